@@ -1,0 +1,1 @@
+"""Compiler options, vector maths, densities and convergence diagnostics."""
