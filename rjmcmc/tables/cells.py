@@ -1,0 +1,189 @@
+"""What the text of a cell means: a number, a date, or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from functools import cache
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+
+TextArray = np.ndarray  # of StringDType
+
+# "None", "-" and "Na" are fair names for a factor's levels, so labels have the shorter list.
+NO_LABEL = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}
+NO_VALUE = {word.lower() for word in NO_LABEL} | {"none", "missing", "nat", "n.a.", "#nv", "\\n"}
+NO_VALUE |= {".", "..", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+TRUTH = {"true": 1.0, "false": 0.0}
+
+_NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:[%s' ]\d{2,3})*[%s' ]\d{3})(?:[%s]\d*)?|[%s]\d+)(?:[eE][-+]?\d+)?"
+POINT = re.compile(_NUMBER % tuple(",,.."))
+COMMA = re.compile(_NUMBER % tuple("..,,"))
+# Wider than what is read, so that a column of "12%" is reported rather than taken for a factor.
+_NUMBER_LIKE = re.compile(r"[-+($€£ ]*(?:[.,]?\d[\d.,' ]*(?:e[-+]?\d+)?|inf|infinity)[-)%$€£ ]*", re.I)
+_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"|(?:\d+[-/. ]+{_MONTH}|{_MONTH}[-/. ]+\d+)[-/., ]+\d{{2,4}})"
+    r"(?:[T, ]+(\d\d?:\d\d[\d:.]*) ?([ap]m)? ?(Z|UTC|[-+]\d[\d:]+)?)?",
+    re.I,
+)
+
+
+class CellError(Exception):
+    """A cell's position in its column and what is wrong; the table adds the column and the row."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the user and the source have said about how values are written."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+    point_may_group: bool = False  # the rest of the file suggests that 1.234 may be 1234
+
+
+def quote(text: object) -> str:
+    text = str(text)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def quote_all(texts: Iterable[object]) -> str:
+    texts = list(texts)
+    return ", ".join(map(quote, texts[:20])) + (f" and {len(texts) - 20} more" if len(texts) > 20 else "")
+
+
+def tidy(cell: str) -> str:
+    """Give typographic signs, spaces and digits their plain form."""
+    return cell if cell.isascii() else unicodedata.normalize("NFKD", cell).translate(_SIGNS)
+
+
+def kind_of(cell: str) -> str:
+    """Return "missing", "date", "number" or "text"."""
+    if cell.lower() in NO_VALUE:
+        return "missing"
+    if _DATE.fullmatch(tidy(cell)):
+        return "date"
+    return "number" if _NUMBER_LIKE.fullmatch(tidy(cell)) else "text"
+
+
+def is_value(cell: str) -> bool:
+    return kind_of(cell) in ("number", "date")
+
+
+def decimal_shown(cell: str) -> str | None:
+    """Return the decimal mark under which alone this cell is a number."""
+    point, comma = bool(POINT.fullmatch(cell)), bool(COMMA.fullmatch(cell))
+    return None if point == comma else "point" if point else "comma"
+
+
+def _decimal_of(cells: TextArray, spelling: Spelling) -> str:
+    marked = cells[(np.strings.find(cells, ",") >= 0) | (np.strings.find(cells, ".") >= 0)]
+    has_comma = bool((np.strings.find(marked, ",") >= 0).any())
+    if not has_comma and not spelling.point_may_group:
+        return "point"
+    # Where both marks occur, one may be a slip of the hand (9,35 among 9.172 and 9.483), so only a
+    # cell that holds two marks can show that the other one parts thousands.
+    has_both = has_comma and bool((np.strings.find(marked, ".") >= 0).any())
+    for cell in map(tidy, marked):
+        if (not has_both or cell.count(",") + cell.count(".") > 1) and (mark := decimal_shown(cell)):
+            return mark
+    for index, cell in enumerate(map(tidy, cells)):
+        if ("," if has_comma else ".") in cell and COMMA.fullmatch(cell):
+            if POINT.fullmatch(cell):
+                raise CellError(
+                    index, "could have a decimal or a thousands mark. Pass --decimal point or --decimal comma"
+                )
+            if has_both:
+                raise CellError(
+                    index, "has a decimal comma among cells with points. Mend it, or pass --decimal comma"
+                )
+    return "point"
+
+
+def _number(index: int, cell: str, mark: str) -> float:
+    cell = tidy(cell)
+    if (POINT if mark == "point" else COMMA).fullmatch(cell):
+        cell = cell.replace(",", "") if mark == "point" else cell.replace(".", "").replace(",", ".")
+        return float(cell.replace(" ", "").replace("'", ""))
+    if cell.lower() in NO_VALUE:
+        return np.nan
+    if other := decimal_shown(cell):
+        raise CellError(index, f"is not a number with a decimal {mark}. Mend it, or pass --decimal {other}")
+    raise CellError(index, "is not a finite number. Write a plain number, or leave the cell empty")
+
+
+def parse_numbers(cells: TextArray, spelling: Spelling) -> FloatArray:
+    mark = spelling.decimal or _decimal_of(cells, spelling)
+    # NumPy converts a clean column many times faster, but it would take "1_2" for 12.
+    if mark == "point" and not (np.strings.find(cells, "_") >= 0).any():
+        try:
+            with np.errstate(over="ignore"):
+                return cells.astype(np.float64)
+        except ValueError:
+            pass
+    if all(cell.lower() in TRUTH or cell.lower() in NO_VALUE for cell in cells):
+        return np.array([TRUTH.get(cell.lower(), np.nan) for cell in cells])
+    return np.fromiter((_number(index, cell, mark) for index, cell in enumerate(cells)), np.float64)
+
+
+def _day(text: str, order: str) -> int:
+    parts = re.findall(r"\w+", text)
+    named = not "".join(parts).isdigit()
+    if len(parts[0]) == 4 and parts[0].isdigit():
+        order = "ymd"
+    elif named:
+        order = "dmy" if parts[0].isdigit() else "mdy"
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    layout = f"{'%y' if len(year) == 2 else '%Y'} {'%b' if named else '%m'} %d"
+    return (datetime.strptime(f"{year} {month[:3]} {day}", layout).date() - date(1970, 1, 1)).days
+
+
+def _part_of_day(clock: str, half: str | None, zone: str | None) -> float:
+    hour, rest = clock.split(":", 1)
+    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    moment = time.fromisoformat(f"{hours:02}:{rest}{(zone or 'Z').upper().replace('UTC', 'Z')}")
+    return datetime.combine(date(1970, 1, 1), moment).astimezone(UTC).timestamp() / 86400
+
+
+def _days(cells: TextArray, order: str) -> FloatArray:
+    day, part_of_day = cache(_day), cache(_part_of_day)
+    days = np.full(len(cells), np.nan)
+    for index, cell in enumerate(cells):
+        try:
+            if match := _DATE.fullmatch(tidy(cell)):
+                days[index] = day(match[1], order) + (part_of_day(*match.groups()[1:]) if match[2] else 0)
+            elif cell.lower() not in NO_VALUE:
+                raise ValueError
+        except ValueError:
+            raise CellError(
+                index, "is not a date like the others. Write it as 2020-12-31, or check --date-order"
+            ) from None
+    return days
+
+
+def parse_dates(cells: TextArray, spelling: Spelling) -> FloatArray:
+    """Return days since 1970-01-01, if all the orders that fit the whole column agree on them."""
+    orders = [spelling.date_order] if spelling.date_order else ["dmy", "mdy", "ymd"]
+    if np.strings.isdigit(cells[np.strings.str_len(cells) > 5].astype("U4")).all():
+        orders = orders[:1]  # the year leads everywhere, so one pass will do
+    readings, failures = {}, []
+    for order in orders:
+        try:
+            readings[order] = _days(cells, order)
+        except CellError as failure:
+            failures.append(failure)
+    if not readings:
+        raise max(failures, key=lambda failure: failure.args[0])
+    first, *others = readings.values()
+    for other in others:
+        if (differing := np.flatnonzero(abs(first - other) > 0)).size:
+            raise CellError(
+                differing[0], f"could be more than one date. Pass --date-order {' or '.join(readings)}"
+            )
+    return first

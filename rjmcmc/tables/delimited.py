@@ -1,0 +1,96 @@
+"""From the bytes of a text file to rows of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+import chardet
+
+from rjmcmc.errors import InputError
+from rjmcmc.tables.cells import COMMA, Spelling, decimal_shown, is_value, kind_of, quote, tidy
+from rjmcmc.tables.layout import HEAD_ROWS, Row, build_table
+from rjmcmc.tables.table import Table
+
+# Left to choose among all encodings, a detector takes short Western files for Asian or Baltic ones.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ONE_COLUMN = "\x1f"  # a separator that splits nothing, so that quotes are still undone
+
+
+def read_delimited(raw: bytes, spelling: Spelling) -> Table:
+    encoding = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError("It is neither text nor a workbook. Save the table as CSV or .xlsx.")
+    lines = io.TextIOWrapper(io.BytesIO(raw), encoding, errors="replace")
+    head = list(islice(lines, HEAD_ROWS))
+    if declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0] if head else "", re.I):
+        head[0] = "\n"
+    sample = [line.rstrip("\n") for line in head if line.strip() and not line.startswith(("#", "```"))]
+    separator = declared[1] if declared else _separator(sample, spelling)
+    if separator not in (",", ONE_COLUMN):
+        marks = {decimal_shown(cell.strip()) for row in _split(sample, separator) for cell in row}
+        in_doubt = "comma" in marks or (separator == ";" and "point" not in marks)
+        spelling = replace(spelling, point_may_group=in_doubt)
+    # Between commas, an extra cell is more often half of a decimal number than an unquoted row name.
+    row_names = separator != "," or any(line.startswith('"') for line in sample[-1:])
+    return build_table(_rows(chain(head, lines), separator), spelling, row_names=row_names)
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """Split each line by itself, so that a stray quote cannot sway the choice of separator."""
+    return (cells for line in lines for _, cells in _rows([line[:100_000]], separator))
+
+
+def _separator(sample: list[str], spelling: Spelling) -> str:
+    """Choose the separator that gives most lines one width; commas and spaces lose ties."""
+    best, most = ONE_COLUMN, 0
+    for separator in "\t;|, ":
+        for width, count in Counter(map(len, _split(sample, separator))).most_common(1):
+            if width > 1 and count > most:
+                best, most = separator, count
+    if best not in ", ":
+        return best
+    # Commas and spaces also occur inside values: 1,5 and 1 234 and 31 Jan 2024.
+    start = next((index for index, line in enumerate(sample) if is_value(line)), len(sample))
+    whole = [kind_of(line) in ("date", "missing") or _is_one_number(line) for line in sample[start:]]
+    if 2 * sum(whole) <= len(sample) - 1 or sum(whole) < 0.8 * len(whole):
+        first = next(_split(sample, best))
+        words = (
+            best == " " and len(first) == 1 and not any(map(is_value, sample[-1].replace('"', "").split()))
+        )
+        return ONE_COLUMN if words else best
+    if start == 0 and not spelling.decimal and best == ",":
+        raise InputError(
+            f"{quote(next(line for line in sample if best in line))} could be one number or two, and there "
+            "is no header. Add a line of column names, or pass --decimal comma for a single column."
+        )
+    one_name = start == 0 or len(next(_split([sample[start - 1]], best))) == 1
+    return ONE_COLUMN if one_name or (best == "," and spelling.decimal == "comma") else best
+
+
+def _is_one_number(line: str) -> bool:
+    line = tidy(line.strip())
+    return bool(COMMA.fullmatch(line) or decimal_shown(line))
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            if breaks := reader.line_num - number:
+                # A cell may hold line breaks, but not what looks like whole rows.
+                swallowed = sum(cell.count(separator) for cell in cells if "\n" in cell)
+                if swallowed >= breaks * (len(cells) - 1) or breaks > 50:
+                    raise csv.Error
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"Row {number} has a cell that runs on, as after a quote that is never closed. Mend that cell."
+        ) from None

@@ -1,0 +1,189 @@
+"""Find the header and the data among titles, comments, units and totals."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from rjmcmc.errors import InputError
+from rjmcmc.tables.cells import CellError, Spelling, TextArray, is_value, kind_of, parse_numbers, quote
+from rjmcmc.tables.table import Table
+
+Row = tuple[int, list[str]]  # the number by which a user finds it, and its cells
+
+HEAD_ROWS = 500
+MAX_CELLS = 50_000_000
+_COMMENT = re.compile(r"```|#(?!N/A|NV|NAME\?|[A-Z/0]+!|#+$)")  # spreadsheet errors begin with # too
+_UNIT = re.compile(r"|-|\(\D.*\)|\[.*\]")
+_TOTAL = re.compile(
+    r"(\w+ |sub-?)?totals?( \(.*\))?:?|(sum|summe|gesamt|somme|totale|totaal|mean|average|median|sd):?", re.I
+)
+
+
+def build_table(rows: Iterator[Row], spelling: Spelling, *, row_names: bool = False) -> Table:
+    """`row_names` allows rows one cell longer than the header, as R's write.table leaves them."""
+    rows = (row for row in rows if "".join(row[1]).strip())
+    head = [(number, [cell.strip() for cell in cells]) for number, cells in islice(rows, HEAD_ROWS)]
+    header, start = _find_header(head)
+    notes = []
+    if above := [number for number, cells in head[: max(start - 1, 0)] if not _COMMENT.match(cells[0])]:
+        notes.append(f"Skipped {len(above)} row(s) above the header, from row {above[0]}.")
+    body = head[start:]
+    if header and body and all(map(_UNIT.fullmatch, body[0][1])):
+        notes.append(f"Skipped row {body.pop(0)[0]}, which looks like units.")
+    names = header or ["column 1"]
+    if header and row_names and _has_row_names(header, body):
+        names = ["", *header]
+        notes.append("Rows have one more cell than the header, so the first is taken as a row name.")
+    numbers, grid = _gather(chain(body, rows), names, body, notes)
+    kept = _rows_before_footer(grid, numbers, spelling, notes)
+    if not kept:
+        raise InputError("It has a header but no rows of data. Check that the table was saved whole.")
+    # Columns without a name are row labels or margins, and `y ~ .` must not pick them up.
+    columns = [grid[:kept, index] for index, name in enumerate(names) if name]
+    names = [name for name in names if name]
+    return Table(tuple(names), columns, numbers[:kept], spelling, notes=tuple(notes), headerless=not header)
+
+
+def _extent(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _find_header(head: list[Row]) -> tuple[list[str], int]:
+    """Return the names (none for a bare single column) and the position of the row after them."""
+    plain = [index for index, (_, cells) in enumerate(head) if not _COMMENT.match(cells[0])]
+    if not plain:
+        raise InputError("It is empty. Check that the table was saved whole.")
+    filled = {index: sum(map(bool, head[index][1])) for index in plain}
+    width = Counter(filled[index] for index in reversed(plain)).most_common(1)[0][0]
+    single = 2 * sum(_extent(head[index][1]) > 1 for index in plain) < len(plain) and width == 1
+
+    def is_data(index: int) -> bool:
+        cells = head[index][1]
+        return any(map(is_value, cells)) and not cells[0].endswith(":") and 2 * filled[index] >= width
+
+    def merit(index: int) -> tuple[float, int]:
+        number, cells = head[index]
+        count = sum(kind_of(cell) != "missing" and not _UNIT.fullmatch(cell) for cell in cells)
+        # Among equals the first wins, unless an empty row sets it off as a title.
+        later = 0 if not mostly_data else index if single else number - index
+        return count + 0.5 * (count and not cells[0]), later
+
+    mostly_data = 2 * sum(map(is_data, plain[-20:])) >= len(plain[-20:]) - 1
+    first = next(filter(is_data, plain), len(head))
+    best = max((index for index in plain if index < first), key=merit, default=None)
+    if best is not None and (2 * merit(best)[0] > width or first == len(head) or merit(best)[0] >= 2):
+        return head[best][1], best + 1
+    if single:
+        return [], 0
+    number, cells = head[first]
+    if best == first - 1 and len(head[best][1]) == len(cells) - 1 == 1 and is_value(cells[1]):
+        return head[best][1], first  # one column with row names
+    if first and first - 1 not in plain:  # NumPy's savetxt writes the header as a comment
+        names = [head[first - 1][1][0].lstrip("# ") or "#", *head[first - 1][1][1:]]
+        if len(names) == len(cells) or (names[0] == "#" and len(names) == len(cells) + 1):
+            return names[-len(cells) :], first
+    if "text" in map(kind_of, cells):
+        return cells, first + 1  # some names are numbers, such as years
+    raise InputError(
+        f"Row {number} holds values, and there is no header above it. Add a row of column names."
+    )
+
+
+def _has_row_names(header: list[str], body: list[Row]) -> bool:
+    rows = [cells for _, cells in body if not _COMMENT.match(cells[0])]
+    if 2 * sum(_extent(cells) == len(header) + 1 for cells in rows) <= len(rows):
+        return False
+    labels = {cells[0] for cells in rows}
+    return len(labels) == len(rows) and all(label.isdigit() or not is_value(label) for label in labels)
+
+
+def _gather(
+    rows: Iterator[Row], names: list[str], head: list[Row], notes: list[str]
+) -> tuple[np.ndarray, TextArray]:
+    """Pack the rows into one array of text, in blocks, since Python strings take four times the room."""
+    width = _extent(names)
+    usual = max(Counter(len(cells) for _, cells in head).most_common(1), default=(width,))[0]
+    labelled = not any(is_value(cells[0]) for _, cells in head)
+    numbers: list[int] = []
+    comments: list[int] = []
+    blocks: list[TextArray] = []
+    pending: list[str] = []
+    footnote: Row | None = None
+
+    def pack() -> None:
+        blocks.append(np.strings.strip(np.array(pending, dtype=np.dtypes.StringDType())))
+        pending.clear()
+        if len(numbers) * width > MAX_CELLS:
+            raise InputError(f"It has over {MAX_CELLS:,} cells. Keep only the columns and rows you need.")
+
+    for number, cells in rows:
+        # Among labels, "#3" in a full row is a label; anywhere else it is a row commented out.
+        if _COMMENT.match(cells[0]) and not (labelled and len(cells) == usual and cells[0][1:2].isalnum()):
+            comments.append(number)
+            continue
+        if len(cells) != len(names):
+            if len(cells) < width and kind_of(cells[0]) == "text" and not any(map(is_value, cells)):
+                footnote = footnote or (number, cells)
+                continue
+            if len(cells) < width or len(cells) not in (width, usual) or "".join(cells[width:]).strip():
+                raise _ragged((number, cells), len(names))
+        if footnote:
+            raise _ragged(footnote, len(names))
+        numbers.append(number)
+        pending += cells[:width]
+        if len(pending) > 100_000:
+            pack()
+    pack()
+    if comments:
+        notes.append(f"Skipped {len(comments)} comment row(s) among the data, from row {comments[0]}.")
+    if footnote:
+        notes.append(f"Skipped the text below the table, from row {footnote[0]}.")
+    return np.array(numbers, dtype=np.int64), np.concatenate(blocks).reshape(-1, width)
+
+
+def _ragged(row: Row, width: int) -> InputError:
+    return InputError(
+        f"Row {row[0]}, which starts {quote(row[1][0])}, has {len(row[1])} cell(s), not {width}. "
+        "Give it one cell per column, and put quotes around any cell that holds the separator."
+    )
+
+
+def _rows_before_footer(grid: TextArray, numbers: np.ndarray, spelling: Spelling, notes: list[str]) -> int:
+    kept, first = len(grid), grid[:, 0]
+    among_values = any(map(is_value, first[:HEAD_ROWS]))
+    while kept > max(1, len(grid) - 20):
+        label, *others = filter(None, grid[kept - 1].tolist())
+        # A word that recurs in its column is a level of a factor.
+        total = _TOTAL.fullmatch(label) and (grid[:kept] == label).sum() == 1
+        remark = not others and grid.shape[1] > 1 and kind_of(label) == "text" and first[kept - 1] == label
+        if not (total or (remark and (among_values or ":" in label))):
+            break
+        kept -= 1
+        notes.append(f"Skipped row {numbers[kept]}, {quote(label)}, which looks like a footer.")
+    lower = np.strings.lower(first[:kept])
+    for index in np.flatnonzero(np.strings.find(lower, "total") >= 0)[:HEAD_ROWS]:
+        if _TOTAL.fullmatch(first[index]):
+            notes.append(
+                f"Row {numbers[index]}, {quote(first[index])}, is read as data. Delete it if a total."
+            )
+            break
+    if kept > 4 and _last_row_is_sum(grid[:kept], spelling):
+        notes.append(
+            f"Row {numbers[kept - 1]} is the sum of those above, and is read as data. Delete it if a total."
+        )
+    return kept
+
+
+def _last_row_is_sum(grid: TextArray, spelling: Spelling) -> bool:
+    columns = [column for column in grid.T if kind_of(column[-1]) == "number"]
+    try:
+        return bool(columns) and all(
+            np.count_nonzero(values) > 4 and abs(np.nansum(values[:-1]) - values[-1]) < 1e-4 * abs(values[-1])
+            for values in (parse_numbers(column, spelling) for column in columns)
+            if not np.isinf(values).any()
+        )
+    except CellError:
+        return False
