@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 import chardet
 
@@ -29,6 +29,9 @@ def read_delimited(raw: bytes, spelling: Spelling) -> Table:
     if declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0] if head else "", re.I):
         head[0] = "\n"
     sample = [line.rstrip("\n") for line in head if line.strip() and not line.startswith(("#", "```"))]
+    comments = list(takewhile(lambda line: line.startswith("#"), head))
+    if comments and sample and is_value(sample[0]):  # NumPy's savetxt writes the header as a comment
+        sample.insert(0, comments[-1].lstrip("# "))
     separator = declared[1] if declared else _separator(sample, spelling)
     if separator not in (",", ONE_COLUMN):
         marks = {decimal_shown(cell.strip()) for row in _split(sample, separator) for cell in row}

@@ -15,7 +15,7 @@ Row = tuple[int, list[str]]  # the number by which a user finds it, and its cell
 
 HEAD_ROWS = 500
 MAX_CELLS = 50_000_000
-_COMMENT = re.compile(r"```|#(?!N/A|NV|NAME\?|[A-Z/0]+!|#+$)")  # spreadsheet errors begin with # too
+_COMMENT = re.compile(r"```|#(?!N/A|NV|NAME\?|[A-Z/0]+!)")  # spreadsheet errors begin with # too
 _UNIT = re.compile(r"|-|\(\D.*\)|\[.*\]")
 _TOTAL = re.compile(
     r"(\w+ |sub-?)?totals?( \(.*\))?:?|(sum|summe|gesamt|somme|totale|totaal|mean|average|median|sd):?", re.I
@@ -66,18 +66,24 @@ def _find_header(head: list[Row]) -> tuple[list[str], int]:
 
     def merit(index: int) -> tuple[float, int]:
         number, cells = head[index]
-        count = sum(kind_of(cell) != "missing" and not _UNIT.fullmatch(cell) for cell in cells)
-        # Among equals the first wins, unless an empty row sets it off as a title.
-        later = 0 if not mostly_data else index if single else number - index
-        return count + 0.5 * (count and not cells[0]), later
+        count = sum(kind_of(cell) == "text" and not _UNIT.fullmatch(cell) for cell in cells)
+        # Among equals the first wins, unless an empty row sets it off as a title. Above a single column
+        # the last wins, unless it looks like a spoilt value.
+        later = number - index
+        if single:
+            later = -1 if cells[0].startswith("#") or any(map(is_value, cells[0].split())) else index
+        return count + 0.5 * (count and not cells[0]), later if mostly_data else 0
 
     mostly_data = 2 * sum(map(is_data, plain[-20:])) >= len(plain[-20:]) - 1
     first = next(filter(is_data, plain), len(head))
     best = max((index for index in plain if index < first), key=merit, default=None)
-    if best is not None and (2 * merit(best)[0] > width or first == len(head) or merit(best)[0] >= 2):
-        return head[best][1], best + 1
+    if best is not None and (words := merit(best)[0]):
+        size = max(words, filled[best])
+        if size >= 2 or 2 * size > width or first == len(head):
+            return head[best][1], best + 1
     if single:
         return [], 0
+    first = min(first, plain[-1])
     number, cells = head[first]
     if best == first - 1 and len(head[best][1]) == len(cells) - 1 == 1 and is_value(cells[1]):
         return head[best][1], first  # one column with row names
@@ -138,7 +144,7 @@ def _gather(
             pack()
     pack()
     if comments:
-        notes.append(f"Skipped {len(comments)} comment row(s) among the data, from row {comments[0]}.")
+        notes.append(f"Skipped {len(comments)} comment row(s), from row {comments[0]}.")
     if footnote:
         notes.append(f"Skipped the text below the table, from row {footnote[0]}.")
     return np.array(numbers, dtype=np.int64), np.concatenate(blocks).reshape(-1, width)
@@ -155,7 +161,7 @@ def _rows_before_footer(grid: TextArray, numbers: np.ndarray, spelling: Spelling
     kept, first = len(grid), grid[:, 0]
     among_values = any(map(is_value, first[:HEAD_ROWS]))
     while kept > max(1, len(grid) - 20):
-        label, *others = filter(None, grid[kept - 1].tolist())
+        label, *others = [cell for cell in grid[kept - 1].tolist() if cell] or [""]
         # A word that recurs in its column is a level of a factor.
         total = _TOTAL.fullmatch(label) and (grid[:kept] == label).sum() == 1
         remark = not others and grid.shape[1] > 1 and kind_of(label) == "text" and first[kept - 1] == label
@@ -163,27 +169,28 @@ def _rows_before_footer(grid: TextArray, numbers: np.ndarray, spelling: Spelling
             break
         kept -= 1
         notes.append(f"Skipped row {numbers[kept]}, {quote(label)}, which looks like a footer.")
-    lower = np.strings.lower(first[:kept])
-    for index in np.flatnonzero(np.strings.find(lower, "total") >= 0)[:HEAD_ROWS]:
+    worded = (np.strings.find(first[:kept], "otal") >= 0) | (np.strings.find(first[:kept], "OTAL") >= 0)
+    for index in [*np.flatnonzero(worded)[:HEAD_ROWS], *range(kept)[-20:]]:
         if _TOTAL.fullmatch(first[index]):
             notes.append(
                 f"Row {numbers[index]}, {quote(first[index])}, is read as data. Delete it if a total."
             )
             break
-    if kept > 4 and _last_row_is_sum(grid[:kept], spelling):
+    # Unlabelled sums belong to tables kept by hand; checking a huge one would only cost time.
+    if 4 < kept < 100_000 and _last_row_is_sum(grid[:kept], spelling):
         notes.append(
             f"Row {numbers[kept - 1]} is the sum of those above, and is read as data. Delete it if a total."
         )
     return kept
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _last_row_is_sum(grid: TextArray, spelling: Spelling) -> bool:
     columns = [column for column in grid.T if kind_of(column[-1]) == "number"]
     try:
         return bool(columns) and all(
             np.count_nonzero(values) > 4 and abs(np.nansum(values[:-1]) - values[-1]) < 1e-4 * abs(values[-1])
             for values in (parse_numbers(column, spelling) for column in columns)
-            if not np.isinf(values).any()
         )
     except CellError:
         return False

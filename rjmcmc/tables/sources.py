@@ -100,7 +100,8 @@ def _read_workbook(raw: bytes, sheet: str | int | None, spelling: Spelling) -> T
                 raise InputError(
                     f"It has no sheet {quote(sheet)}. Pass --sheet with one of {quote_all(names)}."
                 )
-        page = next((page for page in map(book.get_sheet_by_name, wanted) if page.start), None)
+        pages = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
+        page = next((page for page in pages if page.start), None)
     except CalamineError as error:
         raise InputError(
             f"It does not open as a workbook ({quote(error)}). Save the table as CSV or .xlsx."

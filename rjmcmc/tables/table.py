@@ -60,7 +60,9 @@ class Table:
             folded = {fold(own): own for own in self.names}
             nearest = difflib.get_close_matches(fold(name), folded, n=1)
             hint = f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""
-            raise InputError(f"There is no column {quote(name)}.{hint} Columns: {quote_all(self.names)}.")
+            message = f"There is no column {quote(name)}.{hint} Columns: {quote_all(self.names)}."
+            # A wrong choice of sheet or header shows itself here first.
+            raise InputError(" ".join([message, *self.notes]))
         return matches[0]
 
     def kind(self, name: str) -> str:
@@ -96,6 +98,8 @@ class Table:
             numbers = None if kind == "text" else self.numbers(name)
         except InputError:
             numbers = None
+        if numbers is not None and np.isnan(numbers).all() and values.dtype.kind == "T":
+            numbers, kind = None, "text"  # nothing but "None", say
         # In memory there are None and NaN to say "missing", so the text "NA" is meant as a level.
         missing = {""} if self._in_memory and kind == "text" else cells.NO_LABEL
         levels: dict[str, str | None] = {}
