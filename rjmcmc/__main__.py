@@ -1,0 +1,3 @@
+from rjmcmc.cli import main
+
+main(prog_name="rjmcmc")

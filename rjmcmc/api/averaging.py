@@ -1,0 +1,63 @@
+"""Averages over the draws of several models at once, with their Monte Carlo errors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.space import Predictive
+from rjmcmc.numerics.convergence import mcse_mean
+from rjmcmc.records import Draws
+
+_BATCHES = 50  # in a chain: enough for an error, at a fraction of the cost of every lag
+Estimate = tuple[FloatArray, FloatArray]  # values and their Monte Carlo errors
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Sets of draws and their weights. Methods take a (row, draw) array for each set."""
+
+    draws: list[Draws]
+    weights: FloatArray
+    weight_error: Callable[[FloatArray], FloatArray] | None = None  # of an average of (set, row) values
+
+    def average(self, values: Sequence[FloatArray]) -> FloatArray:
+        return self.weights @ np.array([part.mean(axis=1) for part in values])
+
+    def estimate(self, values: Sequence[FloatArray]) -> Estimate:
+        means = np.array([part.mean(axis=1) for part in values])
+        errors = np.array([_mcse(part, draws.chains) for part, draws in zip(values, self.draws, strict=True)])
+        error = np.linalg.norm(self.weights[:, None] * errors, axis=0)
+        return self.weights @ means, np.hypot(error, self.weight_error(means) if self.weight_error else 0)
+
+    def spread(self, squares: Sequence[FloatArray]) -> Estimate:
+        """Return the root of an average of squares."""
+        variance, error = self.estimate(squares)
+        sd = np.sqrt(variance)
+        return sd, np.divide(error, 2 * sd, out=np.zeros_like(sd), where=sd > 0)
+
+    def quantile(self, parts: Sequence[Predictive], probability: float) -> Estimate:
+        """Return a quantile of the mixture of all the draws' predictive distributions."""
+        from scipy.optimize.elementwise import bracket_root, find_root
+
+        centre = self.average([part.mean for part in parts])
+        scale = np.sqrt(self.average([part.variance + (part.mean - centre[:, None]) ** 2 for part in parts]))
+
+        def excess(z: FloatArray, rows: IntArray) -> FloatArray:
+            values = centre[rows] + scale[rows] * z
+            return self.average([part.cdf(values, rows) for part in parts]) - probability
+
+        rows, guess = np.arange(len(centre)), 0.55 * np.log(probability / (1 - probability))
+        bracket = bracket_root(excess, np.full(len(rows), guess - 0.2), guess + 0.2, args=(rows,)).bracket
+        z = find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-5}).x
+        _, error = self.estimate([part.cdf(centre + scale * z, rows) for part in parts])
+        density = excess(z + 0.01, rows) / (0.01 * scale)
+        return centre + scale * z, error / density
+
+
+def _mcse(values: FloatArray, chains: int) -> FloatArray:
+    by_chain = values.reshape(len(values), chains, -1)
+    length = max(1, by_chain.shape[2] // _BATCHES)
+    whole = by_chain[..., : by_chain.shape[2] // length * length]
+    return mcse_mean(whole.reshape(len(values), chains, -1, length).mean(axis=3).transpose(1, 2, 0))

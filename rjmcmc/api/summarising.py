@@ -1,0 +1,92 @@
+"""Posterior summaries of each model's parameters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.api.choosing import sampled_model
+from rjmcmc.api.diagnosis import diagnose
+from rjmcmc.api.kinds import RunOrPath, reopen
+from rjmcmc.api.result import Page, Result, Row, plain
+from rjmcmc.api.scoring import AVERAGED, run_notes
+from rjmcmc.api.text import listed, with_error
+from rjmcmc.arrays import FloatArray
+from rjmcmc.numerics import convergence
+from rjmcmc.records import Note
+
+_QUANTILES = {"q5": 0.05, "q50": 0.5, "q95": 0.95}
+_MOST_PRINTED = 45  # rows, beyond those of the most probable model
+_POOR_RHAT = 1.05
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Result):
+    """A row for each parameter of each model, with the priors."""
+
+    priors: list[str]
+    probabilities: dict[str, float]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"priors": self.priors}
+
+    def page(self) -> Page:
+        shown, hidden = self._leading_models()
+        cells = [["parameter", "mean", "sd", "5%", "50%", "95%", "ess", "rhat"]]
+        for model in dict.fromkeys(row["model"] for row in self.rows if row["model"] in shown):
+            cells.append([f"[{model}]", *[""] * 7])
+            cells += [_cells(row) for row in self.rows if row["model"] == model]
+        below = ["Brackets hold the Monte Carlo error of the last digits."]
+        if hidden:
+            below.append(f"Not shown: {listed(hidden)}. Name one with --model, or use --csv for all.")
+        return Page([], cells, [*below, "", "Priors:", *self.priors])
+
+    def _leading_models(self) -> tuple[list[str], list[str]]:
+        models = [row["model"] for row in self.rows]
+        ranked = sorted(dict.fromkeys(models), key=lambda model: -self.probabilities.get(model, np.inf))
+        totals = np.cumsum([models.count(model) for model in ranked])
+        count = max(1 + (AVERAGED in ranked), int(np.sum(totals <= _MOST_PRINTED)))
+        return ranked[:count], ranked[count:]
+
+
+def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
+    """Summarise the parameters of every model that has draws, or of the one named."""
+    run, space = reopen(run)
+    diagnosis = diagnose(run, space)
+    chosen = [*run.within, None] if model is None else [sampled_model(run, space, model)]
+    rows, notes, priors = [], list(run_notes(run, space, diagnosis)), space.priors(None)
+    for index in chosen:
+        name, draws = (AVERAGED, run.posterior) if index is None else (run.names[index], run.within[index])
+        own = [{"model": name} | row for row in _rows(space.parameters(index, draws))]
+        if any(row["rhat"] > _POOR_RHAT for row in own):
+            notes.append(Note(name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough."))
+        rows += own
+        priors += [] if index is None else [f"{name}: {line}" for line in space.priors(index)]
+    probabilities = dict(zip(run.names, diagnosis.probabilities.probability.tolist(), strict=True))
+    return Summary(plain(rows), notes, priors, probabilities)
+
+
+def _rows(parameters: dict[str, FloatArray]) -> Iterator[Row]:
+    if not parameters:
+        return
+    draws = np.stack(list(parameters.values()), axis=-1)
+    scale = np.abs(draws).max(axis=(0, 1)) + np.finfo(float).tiny  # so that squares cannot overflow
+    columns = {
+        "mean": draws.mean(axis=(0, 1)),
+        "mean_mcse": convergence.mcse_mean(draws),
+        "sd": scale * (draws / scale).std(axis=(0, 1), ddof=1),
+        "sd_mcse": convergence.mcse_sd(draws),
+    }
+    for key, probability in _QUANTILES.items():
+        columns[key] = np.quantile(draws, probability, axis=(0, 1))
+        columns[f"{key}_mcse"] = convergence.mcse_quantile(draws, probability)
+    rhat, ess = convergence.diagnose(draws)
+    columns |= {"ess": ess, "ess_tail": convergence.ess_tail(draws), "rhat": rhat}
+    for j, label in enumerate(parameters):
+        yield {"parameter": label} | {key: values[j] for key, values in columns.items()}
+
+
+def _cells(row: Row) -> list[str]:
+    estimates = [with_error(row[key], row[f"{key}_mcse"]) for key in ("mean", "sd", *_QUANTILES)]
+    return [f"  {row['parameter']}", *estimates, with_error(row["ess"], 0, 0), with_error(row["rhat"], 0, 2)]

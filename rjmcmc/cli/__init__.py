@@ -1,0 +1,42 @@
+"""The command line: parse, call the API, print. Nothing heavy is imported until a command runs."""
+
+import os
+from typing import Any
+
+import click
+
+from rjmcmc import __version__
+from rjmcmc.cli.fit import fit
+from rjmcmc.cli.results import predict, score, summary
+from rjmcmc.errors import InputError, RjmcmcError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RjmcmcError as error:
+            from rjmcmc.api.text import printable
+
+            failure = click.ClickException("\n".join(map(printable, str(error).split("\n"))))
+            failure.exit_code = 2 if isinstance(error, InputError) else 1
+            raise failure from None
+        except MemoryError:
+            raise click.ClickException("Out of memory. Keep fewer --draws, or use fewer --jobs.") from None
+
+
+@click.group(cls=_Commands, commands=[fit, score, summary, predict], context_settings={"show_default": True})
+@click.version_option(__version__)
+@click.help_option("-h", "--help")
+def main() -> None:
+    """Which model do the data support, how sure is that, and what should you predict?
+
+    \b
+    Example:
+      rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
+      rjmcmc predict cars.h5 --data new.csv
+
+    Exit status: 0 done, 1 failed, 2 bad usage or input, 3 finished but not converged.
+    """
+    # BLAS would start threads at import, only for the API to switch them off.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,0 +1,81 @@
+"""`rjmcmc fit`: a subcommand for each kind of candidates."""
+
+from typing import Any
+
+import click
+
+import rjmcmc
+from rjmcmc.cli import options
+
+_fitting = options.together(
+    click.argument("data", type=click.Path(allow_dash=True, readable=False)),
+    click.option("-o", "--output", type=click.Path(), metavar="RUN.h5", help="Where to write the archive."),
+    click.option("--overwrite", is_flag=True, help="Replace the archive if it exists."),
+    click.option("--seed", type=int, help="Fixes every draw.  [default: random, and recorded]"),
+    click.option("--chains", default=4),
+    click.option("--draws", default=1000, help="Draws kept from each chain."),
+    click.option("--precision", default=0.005, help="Run until every probability's error is under this."),
+    click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain."),
+    click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),
+    click.option("--model-prior", metavar="uniform|beta-binomial|P1,P2,...", help="The candidates' prior."),
+    options.jobs,
+    options.reading,
+    options.criteria,
+    options.printing,
+)
+
+
+@click.group()
+def fit() -> None:
+    """Sample rival models of a table, and score them.
+
+    DATA is a CSV or other text table, an Excel workbook, or - for standard input.
+
+    \b
+    Example:
+      rjmcmc fit mixture galaxy.csv --y velocity -o galaxy.h5
+    """
+
+
+@fit.command()
+@click.option("--x", required=True, metavar="COLUMN", help="The predictor.")
+@click.option("--y", required=True, metavar="COLUMN", help="The response.")
+@click.option("--max-degree", default=6)
+@click.option("--g", type=float, help="Of Zellner's g-prior.  [default: the number of rows]")
+@_fitting
+def polynomial(x: str, y: str, max_degree: int, g: float | None, **rest: Any) -> None:
+    """Choose the degree of a polynomial.
+
+    \b
+    Example:
+      rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
+    """
+    _fit(rjmcmc.Polynomial(x, y, max_degree, g), **rest)
+
+
+@fit.command()
+@click.option("--y", required=True, metavar="COLUMN", help="The values.")
+@click.option("--max-components", default=30)
+@click.option("--resolution", type=float, help="The step of rounded values.  [default: found from the data]")
+@_fitting
+def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) -> None:
+    """Choose the number of components of a normal mixture.
+
+    \b
+    Example:
+      rjmcmc fit mixture galaxy.csv --y velocity -o galaxy.h5
+    """
+    _fit(rjmcmc.Mixture(y, max_components, resolution), **rest)
+
+
+def _fit(candidates: Any, data: str, criteria: str | None, form: str | None, **settings: Any) -> None:
+    from rjmcmc.api.score_table import chosen_columns
+    from rjmcmc.storage.destination import check_destination
+
+    # Both are checked again later, but by then the table's path is gone and the sampling done.
+    chosen_columns(criteria)
+    if settings["output"] is not None:
+        check_destination(settings["output"], settings["overwrite"], inputs=[data])
+    table = options.read(data, settings)
+    run = rjmcmc.sample(candidates, table, **settings)
+    options.show_score(rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"]), form)

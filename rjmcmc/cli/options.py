@@ -1,0 +1,61 @@
+"""Options that several commands share, and the printing of results."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from rjmcmc.api.result import Result
+    from rjmcmc.api.score_table import Score
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+NOT_CONVERGED = 3
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+printing = together(
+    click.option("--json", "form", flag_value="json", help="Print JSON."),
+    click.option("--csv", "form", flag_value="csv", help="Print CSV."),
+)
+reading = together(
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="Settles numbers like 1,234."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Settles dates like 03/04/20."
+    ),
+)
+criteria = click.option("--criteria", metavar="all|NAME,...", help="The columns of the printed table.")
+jobs = click.option("--jobs", type=int, help="Threads to use.  [default: one for each core]")
+
+
+def read(data: str | None, options: dict[str, Any]) -> Any:
+    """Read a table, taking the `reading` options out of `options`."""
+    from rjmcmc.tables import read_table
+
+    chosen = {key: options.pop(key) for key in ("sheet", "decimal", "date_order")}
+    return None if data is None else read_table(data, **chosen)
+
+
+def show(result: "Result", form: str | None) -> None:
+    if form == "json":
+        click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+        return
+    click.echo(result.to_csv() if form == "csv" else result.table() + "\n", nl=False)
+    if result.notes:
+        click.echo("\n" + result.remarks(), err=True)
+
+
+def show_score(result: "Score", form: str | None) -> None:
+    show(result, form)
+    if not result.converged:
+        raise SystemExit(NOT_CONVERGED)

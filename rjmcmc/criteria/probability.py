@@ -1,0 +1,147 @@
+"""Posterior model probabilities and Bayes factors, from a jump chain's visits and, failing that, the evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.numerics.convergence import mcse_mean
+from rjmcmc.records import Evidence, Visits
+
+CHAIN, EVIDENCE, BOUND = "chain", "evidence", "upper bound"
+_UNSEEN = 3.0  # an event that N independent draws miss has a chance under 3 / N, with 95% confidence
+
+
+@dataclass(frozen=True)
+class LogEvidences:
+    """Log evidences up to a shared constant, with what the delta method needs to find their errors."""
+
+    log: FloatArray
+    influence: FloatArray  # (chain, batch, model): the part of the error that comes from the jump chain
+    loadings: FloatArray  # (source, model): the parts that come from independent estimates of evidence
+
+    def error_of(self, gradient: FloatArray) -> FloatArray:
+        """Return the Monte Carlo errors of functions whose derivatives by `log` are the columns."""
+        return np.hypot(
+            mcse_mean(self.influence @ gradient), np.linalg.norm(self.loadings @ gradient, axis=0)
+        )
+
+    def against(self, reference: int) -> tuple[FloatArray, FloatArray]:
+        """Return the log Bayes factors against a model and their errors; NaN where there is no estimate."""
+        contrast = np.eye(len(self.log))
+        contrast[reference] -= 1
+        known = np.isfinite(self.log) & np.isfinite(self.log[reference])
+        difference = np.subtract(self.log, self.log[reference], out=np.full(len(known), np.nan), where=known)
+        return difference, np.where(known, self.error_of(contrast), np.nan)
+
+
+@dataclass(frozen=True)
+class ModelProbabilities:
+    """Arrays by model. Bayes factors are against `best`, the most probable; NaN marks no estimate."""
+
+    probability: FloatArray
+    probability_mcse: FloatArray
+    best: int
+    log_bayes_factor: FloatArray
+    log_bayes_factor_mcse: FloatArray
+    source: tuple[str | None, ...]
+    chain_log_bayes_factor: FloatArray  # what the jumps say, whichever source was used
+    chain_log_bayes_factor_mcse: FloatArray
+    estimates: LogEvidences
+
+    def mcse_of_average(self, values: FloatArray) -> FloatArray:
+        """Return the error that the probabilities bring to averages of (model, column) values."""
+        return _error_of_average(self.estimates, self.probability, values)
+
+
+def model_probabilities(
+    visits: Visits, log_prior: FloatArray, evidence: Evidence | None, tolerance: float
+) -> ModelProbabilities:
+    """Estimate the probabilities of the models under `log_prior`.
+
+    A Bayes factor comes from the visits, unless their error is over `tolerance` and the evidence is better.
+    """
+    from_chain = estimates = _from_visits(visits)
+    by_evidence = np.zeros(len(log_prior), dtype=bool)
+    if evidence is not None and np.isfinite(evidence.log).any():
+        estimates, by_evidence = _mended(from_chain, evidence, log_prior, tolerance)
+    log_posterior = np.where(log_prior > -np.inf, estimates.log + log_prior, -np.inf)
+    best = int(np.argmax(log_posterior))
+    probability = np.exp(log_posterior - log_posterior[best])
+    probability /= probability.sum()
+    mcse = _error_of_average(estimates, probability, np.eye(len(log_prior)))
+    log_factor, log_factor_mcse = estimates.against(best)
+
+    unseen = (estimates.log == -np.inf) & (log_prior > -np.inf)
+    if evidence is None and np.sum(log_prior > -np.inf) > 1:
+        # Batches say nothing of a model that is rarely or never seen, so allow for one more effective visit.
+        effective = max(index_ess(visits.counts, np.arange(len(log_prior))) or 0, len(visits.counts))
+        mcse = np.where(log_prior > -np.inf, np.hypot(mcse, 1 / effective), 0.0)
+        bound = np.log(min(1.0, _UNSEEN / effective) / probability[best]) + log_prior[best]
+        log_factor[unseen] = bound - log_prior[unseen]
+    source = tuple(
+        None if np.isnan(value) else BOUND if bounded else EVIDENCE if mended else CHAIN
+        for value, bounded, mended in zip(log_factor, unseen, by_evidence, strict=True)
+    )
+    return ModelProbabilities(
+        probability, mcse, best, log_factor, log_factor_mcse, source, *from_chain.against(best), estimates
+    )
+
+
+def frequencies(counts: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return each model's share of the sweeps, and each batch's contribution to the error of that share."""
+    lengths = counts.sum(axis=2, keepdims=True)
+    share = counts.sum(axis=(0, 1)) / lengths.sum()
+    return share, (counts - lengths * share) / lengths.mean()
+
+
+def index_ess(counts: IntArray, sizes: IntArray) -> float | None:
+    """Return the effective sample size of the models' size over all sweeps; None if it never varied."""
+    share, residuals = frequencies(counts)
+    if np.ptp(sizes[share > 0]) == 0:
+        return None
+    variance, error = share @ (sizes - share @ sizes) ** 2, mcse_mean(residuals @ sizes)
+    return float(variance / error**2) if error > 0 else float(counts.sum())
+
+
+def index_rhat(counts: IntArray) -> float | None:
+    """Return the split R-hat of the model index's rank; None if it never varied within a chain."""
+    if counts.shape[1] < 4:
+        return None
+    halves = np.concatenate([part.sum(axis=1) for part in np.array_split(counts, 2, axis=1)])
+    shares, overall = halves / halves.sum(axis=1, keepdims=True), halves.sum(axis=0) / halves.sum()
+    rank = np.cumsum(overall) - overall / 2
+    means = shares @ rank
+    within = np.mean(np.sum(shares * (rank - means[:, None]) ** 2, axis=1))
+    return float(np.sqrt(1 + means.var(ddof=1) / within)) if within > 0 else None
+
+
+def _from_visits(visits: Visits) -> LogEvidences:
+    share, residuals = frequencies(visits.counts)
+    seen = share > 0
+    log = np.full(len(share), -np.inf)
+    log[seen] = np.log(share[seen]) - visits.log_prior[seen]
+    return LogEvidences(log, residuals / np.where(seen, share, 1.0), np.zeros((1, len(share))))
+
+
+def _mended(
+    chain: LogEvidences, evidence: Evidence, log_prior: FloatArray, tolerance: float
+) -> tuple[LogEvidences, BoolArray]:
+    """Hang the models that the chain leaves unresolved on the most probable one, by their evidence."""
+    known = np.isfinite(evidence.log)
+    anchor = int(np.argmax(np.where(known, evidence.log + log_prior, -np.inf)))
+    chain_factor, chain_error = chain.against(anchor)
+    resolved = chain_error <= np.fmax(tolerance, np.hypot(evidence.mcse, evidence.mcse[anchor]))
+    mended = known & ~resolved
+    mended[anchor] = False
+    log = np.where(mended, evidence.log - evidence.log[anchor], np.where(resolved, chain_factor, -np.inf))
+    log[anchor] = 0.0
+    influence = np.where(resolved, chain.influence - chain.influence[..., [anchor]], 0.0)
+    loadings = np.diag(np.where(mended, evidence.mcse, 0.0))
+    loadings[anchor] = -evidence.mcse[anchor] * mended
+    mended[anchor] = resolved.sum() <= 1 and mended.any()
+    return LogEvidences(log, influence, loadings), mended
+
+
+def _error_of_average(estimates: LogEvidences, probability: FloatArray, values: FloatArray) -> FloatArray:
+    return estimates.error_of(probability[:, None] * (values - probability @ values))

@@ -1,0 +1,1 @@
+"""What is believed: candidates, their priors and their likelihoods."""

@@ -1,0 +1,134 @@
+"""Normal mixtures with an unknown number of components (Richardson and Green 1997)."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.checks import positive_number, whole_number
+from rjmcmc.errors import InputError
+from rjmcmc.models.columns import complete_rows, require_variation
+from rjmcmc.models.mixture_density import pointwise
+from rjmcmc.models.rounding import distinct_values, recording_resolution
+from rjmcmc.models.space import NotApplicable, Space
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+
+MAX_COMPONENTS = 100
+
+# The paper's default prior, with the data's midrange as origin and its range as unit:
+# mean ~ N(0, 1), precision ~ Gamma(ALPHA, beta), beta ~ Gamma(BETA_SHAPE, BETA_RATE), weights uniform.
+ALPHA, BETA_SHAPE, BETA_RATE = 2.0, 0.2, 10.0
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Mixtures of 1 to `max_components` normals, as rival models for column `y`.
+
+    Each value stands for an interval of width `resolution`. By default that is found from the data
+    if any value repeats, and values are otherwise taken as exact.
+    """
+
+    y: str
+    max_components: int = 30
+    resolution: float | None = None
+
+    def __post_init__(self) -> None:
+        most = whole_number("max_components", self.max_components, 1, MAX_COMPONENTS)
+        object.__setattr__(self, "max_components", most)
+        if self.resolution is not None:
+            object.__setattr__(self, "resolution", positive_number("resolution", self.resolution))
+
+    def select(self, table: Table) -> Dataset:
+        return complete_rows(table, [self.y])
+
+    def bind(self, data: Dataset) -> "MixtureSpace":
+        if len(data) < 3:
+            raise InputError(f"A mixture needs at least 3 values, and {self.y!r} has {len(data)}.")
+        require_variation(data, self.y)
+        return MixtureSpace(self, data)
+
+
+class MixtureSpace(Space):
+    """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
+
+    def __init__(self, candidates: Mixture, data: Dataset) -> None:
+        self.data, self.response, self.covariates = data, candidates.y, ()
+        self.sizes = np.arange(1, candidates.max_components + 1)
+        self.names = tuple(f"{k} component{'s' * (k > 1)}" for k in self.sizes.tolist())
+        self.range = float(np.ptp(self.observed))
+        self.midrange = float(self.observed.min()) + self.range / 2
+        self.values, self.counts = distinct_values(self.observed)
+        if len(self.values) == 1:
+            raise InputError(f"Column {self.response!r} is constant but for rounding error. Name another.")
+        self.resolution = candidates.resolution or recording_resolution(self.values, self.counts)
+        self.candidates = replace(candidates, resolution=self.resolution or None)
+        if self.resolution:
+            text = (
+                f"{len(data) - len(self.values):,} values repeat others, so the data are taken as rounded: "
+                f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
+            )
+            self.notes = (Note(None, text),)
+
+    def variables(self, components: FloatArray, beta: FloatArray) -> dict[str, FloatArray]:
+        """Name draws made on the prior's scale, and put them in the user's units."""
+        weight, mean, sd = np.moveaxis(components, -1, 0)
+        return {
+            "weight": weight,
+            "mean": np.where(sd > 0, self.midrange + self.range * mean, 0.0),
+            "sd": self.range * sd,
+            "beta": self.range**2 * beta,
+        }
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "mixture", **asdict(self.candidates)}
+
+    def priors(self, model: int | None) -> list[str]:
+        if model is not None:
+            return []
+        return [
+            "weight ~ dirichlet(1, ..., 1)",
+            f"mean ~ normal({self.midrange:g}, {self.range:g})",
+            f"1/sd^2 ~ gamma({ALPHA:g}, beta)",
+            f"beta ~ gamma({BETA_SHAPE:g}, {BETA_RATE / self.range**2:g})",
+        ]
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        if model is None:
+            mean, variance = _moments(draws)
+            shown = {"overall mean": mean, "overall sd": np.sqrt(variance)}
+        else:
+            shown = {
+                f"{name}[{j + 1}]": draws.variables[name][..., j]
+                for j in range(self.sizes[model])
+                for name in ("weight", "mean", "sd")
+                if (name, model) != ("weight", 0)
+            }
+        return shown | {"beta": draws.variables["beta"]}
+
+    def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
+        values, row = np.unique(data.columns[self.response], return_inverse=True)
+        components = np.stack([draws.pooled(name) for name in ("weight", "mean", "sd")], axis=-1)
+        sizes = self.sizes[draws.model.ravel()]
+        if sizes.max() > components.shape[1]:
+            raise InputError("The draws have fewer components than their sizes say. Fit the model again.")
+        out = np.empty((len(components), len(values)))
+        pointwise(values, self.resolution, components, sizes, np.empty((2, len(values))), out)
+        return np.ascontiguousarray(out.T[row])
+
+    def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        mean, variance = _moments(draws)
+        shape = (len(data), mean.size)
+        # Sheppard's correction: a replicate is rounded as the data were.
+        rounded = variance.ravel() + self.resolution**2 / 12
+        return np.broadcast_to(mean.ravel(), shape), np.broadcast_to(rounded, shape)
+
+    def posterior_mean(self, model: int | None, draws: Draws) -> Draws:
+        raise NotApplicable("No DIC for mixtures: the posterior mean of their components is no good fit.")
+
+
+def _moments(draws: Draws) -> tuple[FloatArray, FloatArray]:
+    weight, mean, sd = (draws.variables[name] for name in ("weight", "mean", "sd"))
+    overall = np.sum(weight * mean, axis=-1)
+    return overall, np.sum(weight * (sd**2 + (mean - overall[..., None]) ** 2), axis=-1)

@@ -1,0 +1,164 @@
+"""Polynomial regression of unknown degree under Zellner's (1986) g-prior."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.checks import positive_number, whole_number
+from rjmcmc.errors import InputError
+from rjmcmc.models.columns import complete_rows, require_variation
+from rjmcmc.models.space import NotApplicable, Space
+from rjmcmc.numerics.orthogonal import OrthogonalBasis
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+
+MAX_DEGREE = 30
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """Polynomials in column `x` of degree 0 to `max_degree`, as rival models for column `y`.
+
+    Errors are normal. The intercept and the log of the noise have flat priors, and the other
+    coefficients have Zellner's g-prior; `g` defaults to the number of rows.
+    """
+
+    x: str
+    y: str
+    max_degree: int = 6
+    g: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "max_degree", whole_number("max_degree", self.max_degree, 0, MAX_DEGREE))
+        if self.g is not None:
+            object.__setattr__(self, "g", positive_number("g", self.g, below=1e100))
+
+    def select(self, table: Table) -> Dataset:
+        if table.resolve(self.x) == table.resolve(self.y):
+            raise InputError(f"x and y are both the column {table.resolve(self.y)!r}. Name two columns.")
+        return complete_rows(table, [self.x, self.y])
+
+    def bind(self, data: Dataset) -> "PolynomialSpace":
+        if len(data) < 3:
+            raise InputError(f"A polynomial needs at least 3 complete rows, and the table has {len(data)}.")
+        require_variation(data, self.x)
+        require_variation(data, self.y)
+        return PolynomialSpace(self, data)
+
+
+class PolynomialSpace(Space):
+    """The polynomials on a table, reduced to sufficient statistics in an orthonormal basis.
+
+    There the g-prior makes every coefficient but the intercept independently N(0, g sigma**2).
+    """
+
+    def __init__(self, candidates: Polynomial, data: Dataset) -> None:
+        self.g = candidates.g or float(len(data))
+        self.candidates = replace(candidates, g=self.g)
+        self.data, self.response, self.covariates = data, candidates.y, (candidates.x,)
+        x = data.columns[candidates.x]
+        distinct = len(np.unique(x))
+        self.basis, values = OrthogonalBasis.fit(x, min(candidates.max_degree, distinct - 1))
+        self.sizes = np.arange(self.basis.degree + 1)
+        self.names = tuple(f"degree {degree}" for degree in self.sizes)
+        self.left_out = candidates.max_degree - self.basis.degree
+
+        self.level = float(self.observed.mean())
+        centred = self.observed - self.level
+        self.least_squares = values @ centred
+        # Summed from the top, since subtracting from the total loses a near-perfect fit's residuals.
+        unexplained = np.sum((centred - self.least_squares @ values) ** 2)
+        self.rss = unexplained + np.append(np.cumsum(self.least_squares[:0:-1] ** 2)[::-1], 0.0)
+        explained = np.append(0.0, np.cumsum(self.least_squares[1:] ** 2))
+        self.posterior_rss = self.rss + explained / (1 + self.g)
+        self.notes = (*self._unidentified(distinct), *self._overstated_noise())
+
+    def log_evidence(self) -> FloatArray:
+        """Return each degree's log marginal likelihood in closed form (Liang et al. 2008)."""
+        n = len(self.data)
+        constant = math.lgamma((n - 1) / 2) - (n - 1) / 2 * math.log(math.pi) - math.log(n) / 2
+        return constant - self.sizes / 2 * math.log1p(self.g) - (n - 1) / 2 * np.log(self.posterior_rss)
+
+    def variables(self, orthogonal: FloatArray, sigma: FloatArray) -> dict[str, FloatArray]:
+        """Name the draws, adding the coefficients of the powers of x in the user's units."""
+        terms = orthogonal.shape[-1]
+        with np.errstate(over="ignore", invalid="ignore"):  # x**30 in extreme units; scoring never uses these
+            coefficient = orthogonal @ self.basis.powers()[:terms, :terms]
+        coefficient[..., 0] += self.level
+        return {"coefficient": coefficient, "sigma": sigma, "orthogonal": orthogonal}
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "polynomial", **asdict(self.candidates)}
+
+    def priors(self, model: int | None) -> list[str]:
+        if model is not None:
+            return []
+        return ["Intercept, log(sigma) ~ flat", f"other coefficients ~ Zellner's g-prior, g = {self.g:g}"]
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        x = self.candidates.x
+        powers = range(0 if model is None else model + 1)
+        labels = [("Intercept", x)[power] if power < 2 else f"{x}^{power}" for power in powers]
+        labels = [f"{label}^1" if label == "sigma" else label for label in labels]
+        coefficients = {label: draws.variables["coefficient"][..., j] for j, label in enumerate(labels)}
+        return coefficients | {"sigma": draws.variables["sigma"]}
+
+    def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
+        sigma = draws.pooled("sigma")
+        values = self._curve(draws, data)
+        values -= (data.columns[self.response] - self.level)[:, None]
+        values *= values
+        values *= -0.5 / sigma**2
+        values -= np.log(sigma * math.sqrt(2 * math.pi))
+        return values
+
+    def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        if len(self.data) <= 3:
+            raise NotApplicable("With only 3 rows, a new observation has no finite variance.")
+        predictive = self.predictive(draws, data)
+        return predictive.mean, predictive.variance
+
+    def predictive(self, draws: Draws, data: Dataset) -> "_Normal":
+        mean = self._curve(draws, data) + self.level
+        return _Normal(mean, np.broadcast_to(draws.pooled("sigma") ** 2, mean.shape))
+
+    def posterior_mean(self, model: int | None, draws: Draws) -> Draws:
+        orthogonal = draws.variables["orthogonal"].mean(axis=(0, 1), keepdims=True)
+        sigma = np.exp(np.log(draws.variables["sigma"]).mean(keepdims=True))
+        return Draws(draws.model[:1, :1], {"orthogonal": orthogonal, "sigma": sigma})
+
+    def _curve(self, draws: Draws, data: Dataset) -> FloatArray:
+        orthogonal = draws.pooled("orthogonal")
+        return self.basis.at(data.columns[self.candidates.x])[: orthogonal.shape[1]].T @ orthogonal.T
+
+    def _unidentified(self, distinct: int) -> list[Note]:
+        if not self.left_out:
+            return []
+        degrees = ", ".join(f"degree {self.basis.degree + 1 + j}" for j in range(self.left_out))
+        reason = f"the {distinct} distinct values of {self.candidates.x!r}"
+        return [Note(None, f"Left out, because {reason} cannot identify them: {degrees}.")]
+
+    def _overstated_noise(self) -> list[Note]:
+        best = int(np.argmax(self.log_evidence()))
+        if len(self.data) - best < 4 or self.posterior_rss[best] < 4 * self.rss[best]:
+            return []
+        text = (
+            f"The curve fits far more closely than the g-prior with g = {self.g:g} expects, so sigma and "
+            "the intervals are over twice what the residuals suggest, and small terms may be missed. "
+            "A larger g (--g) allows for so close a fit."
+        )
+        return [Note(None, text)]
+
+
+@dataclass(frozen=True)
+class _Normal:
+    mean: FloatArray
+    variance: FloatArray
+
+    def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
+        from scipy.special import ndtr
+
+        return ndtr((values[:, None] - self.mean[rows]) / np.sqrt(self.variance[rows]))

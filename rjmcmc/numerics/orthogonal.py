@@ -1,0 +1,64 @@
+"""Polynomials that are orthonormal on given points (Forsythe 1957), built by Arnoldi's method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+
+# Below this, what a further power adds to the lower ones is rounding error.
+_NEGLIGIBLE = 1e-8
+
+
+@dataclass(frozen=True)
+class OrthogonalBasis:
+    """With u = (x - centre) / scale, u times polynomial j is the sum of recurrence[i, j] times polynomial i."""
+
+    centre: float
+    scale: float
+    constant: float
+    recurrence: FloatArray
+
+    @classmethod
+    def fit(cls, x: FloatArray, degree: int) -> tuple["OrthogonalBasis", FloatArray]:
+        """Return the basis and its (degree + 1, len(x)) values, to the highest degree that x identifies."""
+        centre, scale = float(x.mean()), float(x.std())
+        u = (x - centre) / scale
+        values = np.empty((degree + 1, len(x)))
+        values[0] = len(x) ** -0.5
+        recurrence = np.zeros((degree + 1, degree))
+        for j in range(degree):
+            rest = u * values[j]
+            for _ in range(2):  # one pass leaves the rounding error of the large terms behind
+                overlap = values[: j + 1] @ rest
+                rest -= overlap @ values[: j + 1]
+                recurrence[: j + 1, j] += overlap
+            recurrence[j + 1, j] = np.linalg.norm(rest)
+            if recurrence[j + 1, j] < _NEGLIGIBLE:
+                degree = j
+                break
+            values[j + 1] = rest / recurrence[j + 1, j]
+        return cls(centre, scale, len(x) ** -0.5, recurrence[: degree + 1, :degree]), values[: degree + 1]
+
+    @property
+    def degree(self) -> int:
+        return int(self.recurrence.shape[1])
+
+    def at(self, x: FloatArray) -> FloatArray:
+        """Return the (degree + 1, len(x)) values at any points."""
+        u = (x - self.centre) / self.scale
+        return self._recur(np.full(len(x), self.constant), lambda values: u * values)
+
+    def powers(self) -> FloatArray:
+        """Return each polynomial's coefficients of 1, x, x**2 and so on, one polynomial to a row."""
+        first = self.constant * np.eye(self.degree + 1)[0]
+        return self._recur(first, lambda c: (np.roll(c, 1) - self.centre * c) / self.scale)
+
+    def _recur(self, first: FloatArray, times_u: Callable[[FloatArray], FloatArray]) -> FloatArray:
+        rows = np.empty((self.degree + 1, len(first)))
+        rows[0] = first
+        for j in range(self.degree):
+            lower = self.recurrence[: j + 1, j] @ rows[: j + 1]
+            rows[j + 1] = (times_u(rows[j]) - lower) / self.recurrence[j + 1, j]
+        return rows

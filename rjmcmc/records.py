@@ -1,0 +1,112 @@
+"""The plain records that samplers fill, archives hold and criteria read."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+
+Team = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
+POSTERIOR, BALANCED = "posterior", "balanced"
+
+
+class Note(NamedTuple):
+    """Something the user should know about one model, or about the run when `model` is None."""
+
+    model: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The columns that the candidates name, on the rows where all of them are filled."""
+
+    columns: dict[str, FloatArray]
+    rows: IntArray  # where the user finds each row in their own table
+    dropped: int = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: slice | IntArray) -> "Dataset":
+        return Dataset({name: values[rows] for name, values in self.columns.items()}, self.rows[rows])
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Kept draws. Every array starts with the axes (chain, draw); a parameter that is absent is 0."""
+
+    model: IntArray
+    variables: dict[str, FloatArray]
+    log_likelihood: FloatArray | None = None  # (chain, draw, observation)
+
+    @property
+    def chains(self) -> int:
+        return int(self.model.shape[0])
+
+    def pooled(self, name: str) -> FloatArray:
+        """Return a variable with its chains laid end to end."""
+        values = self.variables[name]
+        return values.reshape(self.model.size, *values.shape[2:])
+
+
+@dataclass(frozen=True)
+class Visits:
+    """How many sweeps jump chains spent in each model, and the model prior that they ran under."""
+
+    counts: IntArray  # (chain, batch, model); the last batch may be short
+    log_prior: FloatArray
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each model's log marginal likelihood, found without the jumps; NaN where there is none."""
+
+    log: FloatArray
+    mcse: FloatArray
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What was asked of the sampler. With the candidates and the data, it fixes every draw."""
+
+    seed: int
+    chains: int
+    draws: int
+    precision: float
+    sweeps: int | None
+    max_sweeps: int
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A fit: everything that `score`, `summary` and `predict` need, and all that an archive holds."""
+
+    candidates: dict[str, Any]  # as JSON, never as code
+    names: tuple[str, ...]
+    response: str
+    data: Dataset
+    settings: Settings
+    posterior: Draws  # model and parameters together, as the jump chain drew them
+    within: dict[int, Draws]  # given each model that has draws of its own
+    visits: Visits
+    balanced: Visits | None  # a second jump chain, under a prior that evens out its visits
+    evidence: Evidence | None
+    state: dict[str, Any] = field(default_factory=dict)  # where the chains stopped: JSON values and arrays
+
+    @property
+    def log_prior(self) -> FloatArray:
+        """The user's prior on the models."""
+        return self.visits.log_prior
+
+    @property
+    def sweeps(self) -> int:
+        """Sweeps of the jump chains after warm-up, summed over chains."""
+        return int(np.sum(self.visits.counts))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Run: {len(self.names)} candidates for {self.response!r}, {len(self.data)} observations, "
+            f"{self.sweeps:,} sweeps. Pass it to rjmcmc.score, summary or predict.>"
+        )

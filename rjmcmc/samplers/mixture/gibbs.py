@@ -1,0 +1,115 @@
+"""Updates given each observation's component: parameters, then births and deaths of empty components."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
+from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
+from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.random import draw_category, draw_truncated_normal
+from rjmcmc.samplers.mixture.state import Data, State, clear, copy
+
+COUNT, SUM, SQUARES = 0, 1, 2
+
+
+def size_given_filled(log_prior: FloatArray, n: int) -> FloatArray:
+    """Return, in row f, the cumulative weights of k - 1 when f components hold all n observations.
+
+    With uniform weights summed out, p(k | f) is proportional to p(k) k! / (k - f)! (k - 1)! / (n + k - 1)!
+    (Frühwirth-Schnatter, Malsiner-Walli and Grün 2021).
+    """
+    most = len(log_prior)
+    log_factorial = np.array([math.lgamma(j + 1) for j in range(most + 1)])
+    k, filled = np.arange(1, most + 1), np.arange(most + 1)[:, None]
+    common = log_prior + log_factorial[k] + log_factorial[k - 1] - [math.lgamma(n + size) for size in k]
+    logs = np.where(k >= filled, common - log_factorial[np.abs(k - filled)], -np.inf)
+    peak = logs.max(axis=1, keepdims=True)
+    return np.cumsum(np.exp(logs - np.where(peak > -np.inf, peak, 0.0)), axis=1)
+
+
+@kernel
+def weigh_in_logs(data: Data, state: State, k: int, i: int) -> None:
+    """Fill `state.cumulative` for a value so far from every component that its densities underflow."""
+    peak, total = -math.inf, 0.0
+    for j in range(k):
+        state.cumulative[j] = log_component_density(data.values[i], data.width, state.components[j])
+        peak = max(peak, state.cumulative[j])
+    for j in range(k):
+        total += math.exp(state.cumulative[j] - peak)
+        state.cumulative[j] = total
+
+
+@kernel
+def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
+    """Draw each observation's component and, if it was rounded, its exact value; keep only their sums."""
+    components, sums, cumulative = state.components, state.sums, state.cumulative[:k]
+    for j in range(len(sums)):
+        clear(sums[j])
+    for i in range(len(data.values)):
+        total = 0.0
+        for j in range(k):
+            total += components[j, WEIGHT] * state.densities[j, i]
+            cumulative[j] = total
+        if not total > UNDERFLOW:
+            weigh_in_logs(data, state, k, i)
+        for _ in range(int(data.counts[i])):
+            j = draw_category(rng, cumulative)
+            offset = data.values[i] - components[j, MEAN]
+            if data.width > 0:
+                sd, half = components[j, SD], 0.5 * data.width
+                offset = sd * draw_truncated_normal(rng, (offset - half) / sd, (offset + half) / sd)
+            sums[j, COUNT] += 1
+            sums[j, SUM] += offset
+            sums[j, SQUARES] += offset * offset
+
+
+@kernel
+def update_filled(rng: Generator, state: State, k: int, beta: float) -> tuple[int, float]:
+    """Draw the means and sds of the components that hold observations, and move those to the front.
+
+    Return their number and a new beta, drawn with the empty components summed out.
+    """
+    components, filled, precisions = state.components, 0, 0.0
+    for j in range(k):
+        n, offsets, squares = state.sums[j, COUNT], state.sums[j, SUM], state.sums[j, SQUARES]
+        if n == 0:
+            continue
+        mean, precision = components[j, MEAN], 1 / components[j, SD] ** 2
+        variance = 1 / (n * precision + 1)
+        shift = variance * (precision * offsets - mean) + math.sqrt(variance) * rng.standard_normal()
+        squares = max(squares - shift * (2 * offsets - n * shift), 0.0)
+        precision = rng.standard_gamma(ALPHA + 0.5 * n) / (beta + 0.5 * squares)
+        components[filled, MEAN], components[filled, SD] = mean + shift, 1 / math.sqrt(precision)
+        components[filled, WEIGHT] = rng.standard_gamma(1 + n)
+        filled += 1
+        precisions += precision
+    return filled, rng.standard_gamma(BETA_SHAPE + ALPHA * filled) / (BETA_RATE + precisions)
+
+
+@kernel
+def birth_and_death(rng: Generator, sizes: FloatArray, filled: int) -> int:
+    """Draw the number of components outright: the limit of many of the paper's births and deaths."""
+    return 1 + draw_category(rng, sizes[filled])
+
+
+@kernel
+def complete(rng: Generator, state: State, filled: int, k: int, beta: float) -> None:
+    """Draw the empty components from the prior, make the weights sum to 1, and sort by mean."""
+    components, moving, total = state.components, state.proposed[0], 0.0
+    for j in range(filled, k):
+        components[j, WEIGHT] = rng.standard_exponential()
+        components[j, MEAN] = rng.standard_normal()
+        components[j, SD] = math.sqrt(beta / rng.standard_gamma(ALPHA))
+    for j in range(k):
+        total += components[j, WEIGHT]
+    for j in range(k):
+        copy(components[j], moving)
+        moving[WEIGHT] /= total
+        place = j
+        while place > 0 and components[place - 1, MEAN] > moving[MEAN]:
+            copy(components[place - 1], components[place])
+            place -= 1
+        copy(moving, components[place])

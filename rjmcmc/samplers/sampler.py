@@ -1,0 +1,69 @@
+"""What the driver asks of a sampler."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.records import Draws
+
+MODEL = 0  # where a position holds the index of its model
+
+
+class Sampler(ABC):
+    """Moves a position: a vector that holds a model's index, then whatever its parameters need.
+
+    A sampler keeps nothing between calls, so chains can share it, and the next position depends only
+    on the last one and the generator, never on how the sweeps were cut into calls.
+    """
+
+    width: int  # of a position
+    warm_up: int  # sweeps discarded from each chain
+    first_round: int  # sweeps of each jump chain before convergence is first judged
+    max_sweeps: int  # the default cap on each chain
+    largest_start: int | None = None  # chains start spread over this many of the first models
+
+    @abstractmethod
+    def start(self, rng: Generator, model: int) -> FloatArray:
+        """Return a position in the model, more widely scattered than its posterior."""
+
+    @abstractmethod
+    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
+        """Sweep once for each row of the zeroed `path`, under a prior on models, and record each position."""
+
+    @abstractmethod
+    def draws(self, positions: FloatArray) -> Draws:
+        """Turn (chain, draw, width) positions into named variables in the user's units."""
+
+
+class EvidenceSampler(Sampler):
+    """A sampler of few enough models that each can also be sampled, and its evidence found, alone."""
+
+    rough_log_evidence: FloatArray  # for tuning only: errors in it cost speed, never accuracy
+
+    @abstractmethod
+    def thinning(self, model: int) -> int:
+        """Return the sweeps within a model that give a nearly independent draw."""
+
+    @abstractmethod
+    def evidence(self, rng: Generator, model: int, positions: FloatArray | None) -> tuple[float, float]:
+        """Return a model's log evidence and its Monte Carlo error, given its draws if it has any."""
+
+
+def destinations(log_prior: FloatArray, rough_log_evidence: FloatArray) -> FloatArray:
+    """Return how often to propose each model: mostly as often as it should be visited, sometimes evenly.
+
+    Any model can be proposed from any other, so an excluded or improbable one is no barrier.
+    """
+    allowed = log_prior > -np.inf
+    guess = log_prior[allowed] + rough_log_evidence[allowed]
+    guess = np.exp(guess - guess.max())
+    proposal = np.zeros(len(log_prior))
+    proposal[allowed] = 0.95 * guess / guess.sum() + 0.05 / allowed.sum()
+    return proposal
+
+
+def bridged(log_prior: FloatArray) -> FloatArray:
+    """Fill the dips in a prior on sizes, so that moves of one step can cross a size that it excludes."""
+    return np.minimum(np.maximum.accumulate(log_prior), np.maximum.accumulate(log_prior[::-1])[::-1])

@@ -1,0 +1,58 @@
+"""Putting a file in place so that it is either whole or absent, and never replaces one by surprise."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+from rjmcmc.errors import ArchiveError, RjmcmcError
+
+
+def check_destination(output: str | PathLike[str], overwrite: bool, inputs: Iterable[object] = ()) -> None:
+    """Refuse now an output that could not, or should not, be written later."""
+    path = Path(output)
+    try:
+        if path.exists():
+            if not path.is_file():
+                raise ArchiveError(f"{output} is a folder or a device. Give the output a file's name.")
+            files = [Path(source) for source in inputs if isinstance(source, str | PathLike)]
+            if any(source.exists() and path.samefile(source) for source in files):
+                raise ArchiveError(f"{output} is an input of this command. Give the output another name.")
+            if not overwrite:
+                raise ArchiveError(f"{output} already exists. Choose another name, or pass --overwrite.")
+        trial = _beside(path.resolve())
+        trial.touch(exist_ok=False)
+        trial.unlink()
+    except OSError as error:
+        raise ArchiveError(
+            f"Cannot write {output}: {_reason(error)}. Choose another folder or name."
+        ) from None
+
+
+@contextmanager
+def replacing(output: str | PathLike[str], overwrite: bool) -> Iterator[Path]:
+    """Yield a hidden path to write; once that is safely on disk, give it the output's name."""
+    path = Path(output).resolve()
+    partial = _beside(path)
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        if path.exists() and not overwrite:
+            spare = partial.rename(path.with_stem(f"{path.stem}-{secrets.token_hex(3)}"))
+            raise RjmcmcError(f"{output} appeared while this was running, so the result is in {spare.name}.")
+        partial.replace(path)
+    except OSError as error:
+        raise RjmcmcError(f"Could not write {output}: {_reason(error)}. No file was changed.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.partial")
+
+
+def _reason(error: OSError) -> str:
+    return os.strerror(error.errno).lower() if error.errno else str(error)

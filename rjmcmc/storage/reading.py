@@ -1,0 +1,95 @@
+"""Reading an archive. It holds only JSON and arrays of numbers, so nothing in it can run."""
+
+import json
+import math
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from rjmcmc.errors import ArchiveError
+from rjmcmc.records import Dataset, Draws, Evidence, Run, Settings, Visits
+from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+
+
+def load(path: str | PathLike[str]) -> Run:
+    """Read the run in an archive that `sample` wrote."""
+    try:
+        is_hdf5 = Path(path).open("rb").close() or h5py.is_hdf5(path)
+    except OSError as error:
+        raise ArchiveError(f"Cannot read {path}: {str(error.strerror).lower()}. Check the path.") from None
+    if not is_hdf5:
+        raise ArchiveError(f"{path} is not an HDF5 file. Pass the archive that `rjmcmc fit -o` wrote.")
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return _run(_Reader(file, Path(path).stat().st_size).resolve(_manifest(file, path)))
+    except ArchiveError:
+        raise
+    except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        fault = "cut short" if "truncated" in str(error) else "damaged"
+        raise ArchiveError(f"{path} is {fault}. Copy it again from its source, or fit again.") from error
+
+
+def _manifest(file: h5py.File, path: str | PathLike[str]) -> Any:
+    if MANIFEST not in file.attrs:
+        raise ArchiveError(f"{path} is an HDF5 file, but not one that rjmcmc wrote.")
+    manifest = json.loads(file.attrs[MANIFEST])
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise ArchiveError(
+            f"{path} has format version {manifest['format_version']}, and this rjmcmc reads up to "
+            f"{FORMAT_VERSION}. Upgrade rjmcmc."
+        )
+    return manifest
+
+
+def _run(entries: dict[str, Any]) -> Run:
+    return Run(
+        candidates=entries["candidates"],
+        names=tuple(entries["names"]),
+        response=entries["response"],
+        data=Dataset(**entries["data"]),
+        settings=Settings(**entries["settings"]),
+        posterior=Draws(**entries["posterior"]),
+        within={int(model): Draws(**entry) for model, entry in entries["within"].items()},
+        visits=Visits(**entries["visits"]),
+        balanced=entries["balanced"] and Visits(**entries["balanced"]),
+        evidence=entries["evidence"] and Evidence(**entries["evidence"]),
+        state=entries["state"],
+    )
+
+
+class _Reader:
+    def __init__(self, file: h5py.File, size: int) -> None:
+        self.file, self.unread = file, size
+        self.array = cache(self._array)
+
+    def resolve(self, entry: Any) -> Any:
+        """Put the arrays in place of the manifest's references to them."""
+        if isinstance(entry, list):
+            return [self.resolve(item) for item in entry]
+        if not isinstance(entry, dict):
+            return entry
+        if isinstance(entry.get(DATASET), str):
+            return self.array(entry[DATASET])
+        if isinstance(entry.get(PACKED), list):
+            start, shape, dtype = entry[PACKED]
+            piece = self.array(STATE)[start : start + math.prod(shape)].reshape(shape)
+            return piece if dtype == "float64" else piece.astype(np.int64)
+        return {key: self.resolve(item) for key, item in entry.items()}
+
+    def _array(self, path: str) -> np.ndarray:
+        """Read a dataset, unless it leads to another file or claims more than this one holds."""
+        node = self.file
+        for name in path.strip("/").split("/"):
+            if not isinstance(node.get(name, getlink=True), h5py.HardLink):
+                raise ValueError(f"{path} is missing or is a link")
+            node = node[name]
+        self.unread -= node.nbytes
+        if node.is_virtual or node.external or node.dtype.kind not in "if" or self.unread < 0:
+            raise ValueError(f"{path} is not plain numbers held in this file")
+        if node.id.get_storage_size() < node.nbytes:
+            raise ValueError(f"{path} was never fully written")
+        return node[()]

@@ -1,0 +1,136 @@
+"""Writing a run as an HDF5 file that ArviZ and xarray can also open."""
+
+import json
+import platform
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from os import PathLike
+from typing import Any
+
+import h5py
+import numba
+import numpy as np
+
+from rjmcmc import __version__
+from rjmcmc.records import Draws, Run, Visits
+from rjmcmc.storage.destination import replacing
+from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+
+_AXES = ("chain", "draw", "observation")
+_CHUNK_VALUES = 2**17
+
+
+def save(run: Run, output: str | PathLike[str], overwrite: bool = False) -> None:
+    # Through a Python file, a full disk raises OSError; HDF5's own driver can crash while closing.
+    with replacing(output, overwrite) as partial, partial.open("wb+") as stream:
+        with h5py.File(stream, "w", libver=("v110", "v110")) as file:
+            # Text of fixed length is checksummed; text of variable length is not.
+            file.attrs[MANIFEST] = np.bytes_(json.dumps(_write(file, run), allow_nan=False))
+
+
+def _write(file: h5py.File, run: Run) -> dict[str, Any]:
+    """Write the arrays, and return the manifest."""
+    rows = run.data.rows
+    columns = {
+        name: _Group(file, "observed_data" if name == run.response else "constant_data", rows).put(
+            name, values, ["observation"]
+        )
+        for name, values in run.data.columns.items()
+    }
+    evidence = run.evidence and {
+        key: _Group(file, "evidence").put(key, values, ["model"])
+        for key, values in vars(run.evidence).items()
+    }
+    versions = {"rjmcmc": __version__, "numpy": np.__version__, "numba": numba.__version__}
+    return {
+        "format_version": FORMAT_VERSION,
+        "versions": versions | {"python": platform.python_version()},
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "candidates": run.candidates,
+        "names": run.names,
+        "response": run.response,
+        "settings": asdict(run.settings),
+        "data": {
+            "columns": columns,
+            "rows": {DATASET: "/observed_data/observation"},
+            "dropped": run.data.dropped,
+        },
+        "posterior": _draws(file, run, run.posterior, "posterior", "log_likelihood"),
+        "within": {
+            str(model): _draws(file, run, draws, f"posterior_{model}", f"log_likelihood_{model}")
+            for model, draws in run.within.items()
+        },
+        "visits": _visits(file, "visits", run.visits),
+        "balanced": run.balanced and _visits(file, "balanced_visits", run.balanced),
+        "evidence": evidence,
+        "state": _state(file, run.state),
+    }
+
+
+def _draws(file: h5py.File, run: Run, draws: Draws, name: str, pointwise_name: str) -> dict[str, Any]:
+    group = _Group(file, name)
+    entry = {
+        "model": group.put("model", draws.model, _AXES[:2]),
+        "variables": {key: group.put(key, values, _AXES[:2]) for key, values in draws.variables.items()},
+    }
+    if draws.log_likelihood is not None:
+        pointwise = _Group(file, pointwise_name, run.data.rows)
+        entry["log_likelihood"] = pointwise.put(run.response, draws.log_likelihood, _AXES)
+    return entry
+
+
+def _visits(file: h5py.File, name: str, visits: Visits) -> dict[str, Any]:
+    group = _Group(file, name)
+    return {
+        "counts": group.put("counts", visits.counts, ["chain", "batch", "model"]),
+        "log_prior": group.put("log_prior", visits.log_prior, ["model"]),
+    }
+
+
+def _state(file: h5py.File, state: dict[str, Any]) -> Any:
+    """Pack the chains' many small arrays into one dataset, which is far quicker to write and to open."""
+    pieces, filled = [np.zeros(1)], 1
+
+    def pack(value: Any) -> Any:
+        nonlocal filled
+        if isinstance(value, np.ndarray):
+            pieces.append(value.ravel())
+            filled += value.size
+            return {PACKED: [filled - value.size, value.shape, value.dtype.name]}
+        if isinstance(value, dict):
+            return {key: pack(item) for key, item in value.items()}
+        return [pack(item) for item in value] if isinstance(value, list | tuple) else value
+
+    packed = pack(state)
+    group, name = STATE.split("/")
+    _Group(file, group).put(name, np.concatenate(pieces), [])
+    return packed
+
+
+class _Group:
+    """A flat group in which every axis has a dimension scale, as netCDF readers require."""
+
+    def __init__(self, file: h5py.File, name: str, observations: np.ndarray | None = None) -> None:
+        self.group, self.observations = file.require_group(name), observations
+
+    def put(self, label: str, values: np.ndarray, axes: Sequence[str]) -> dict[str, str]:
+        """Write an array whose first axes have these names, and return its entry in the manifest."""
+        name = re.sub(r"[^\w.\-]", "_", label)[:100].lstrip(".") or "_"
+        while name in self.group or name in _AXES or re.search(r"_dim_\d+$", name):
+            name += "_"
+        dataset = self._dataset(name, values)
+        for j, length in enumerate(values.shape):
+            axis = axes[j] if j < len(axes) else f"{name}_dim_{j - len(axes)}"
+            if axis not in self.group:
+                labels = self.observations if axis == "observation" else None
+                self._dataset(axis, np.arange(length) if labels is None else labels).make_scale(axis)
+            dataset.dims[j].attach_scale(self.group[axis])
+        return {DATASET: dataset.name}
+
+    def _dataset(self, name: str, values: np.ndarray) -> h5py.Dataset:
+        # Equal chunks along the last axis, so that some observations can be read without the rest.
+        pieces = -(-values.size // _CHUNK_VALUES)
+        chunks = (*values.shape[:-1], -(-values.shape[-1] // pieces))
+        return self.group.create_dataset(name, data=values, chunks=chunks, fletcher32=True)
