@@ -17,11 +17,11 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.criteria.inputs import require_draws, require_same_draws
 from rjmcmc.errors import InputError
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inline_kernel, kernel
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.numerics.vector import exp
 
-_BATCH_VALUES = 2**16
+_BATCH_VALUES = 2**17
 
 
 class Batch(NamedTuple):
@@ -95,6 +95,12 @@ class Densities:
         )
 
 
+@inline_kernel
+def log_ratio(a: float, b: float) -> float:
+    """Return log(a / b) without overflow. Never reordered, it is exactly 0 when no draw differs and a = b."""
+    return math.log(a) - math.log(b)
+
+
 @kernel
 def _exponentiate(
     values: FloatArray, highest: FloatArray, density: FloatArray, lppd: FloatArray, influence: FloatArray
@@ -105,6 +111,6 @@ def _exponentiate(
         for s in range(draws):
             density[i, s] = exp(values[i, s] - top)
             total += density[i, s]
-        lppd[i] = top + math.log1p((total - draws) / draws)  # exactly `top` if no draw differs
+        lppd[i] = top + log_ratio(total, float(draws))
         for s in range(draws):
             influence[s] += density[i, s] * (draws / total)

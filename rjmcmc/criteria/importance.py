@@ -9,6 +9,7 @@ alone, so it stays exact even where r or p underflows.
 import math
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.criteria.density import log_ratio
 from rjmcmc.criteria.psis import MIN_TAIL, fit_pareto, smooth
 from rjmcmc.criteria.tail import order_smallest
 from rjmcmc.numerics.compiler import kernel
@@ -147,6 +148,6 @@ def _estimate(
         variance += pull * pull
         concentration += share * share
         influence[s] += draws * pull
-    estimate[0] = log_unit + (math.log(term_sum) - math.log(weight_sum))
+    estimate[0] = log_unit + log_ratio(term_sum, weight_sum)
     estimate[1] = variance
     estimate[2] = concentration

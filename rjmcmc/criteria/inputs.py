@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
 
-_BLOCK_VALUES = 2**18
-_TILE_VALUES = 2**13
+_BLOCK_VALUES = 2**20
+_TILE_VALUES = 2**15
 
 
 def real_array(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -80,7 +80,8 @@ def by_model(pointwise_elpd: Any) -> FloatArray:
 def transposed_blocks(values: NDArray[Any]) -> Iterator[FloatArray]:
     """Yield float64 blocks ``(observations, chains * draws)``, each overwriting the one before."""
     chains, draws, observations = values.shape
-    width = max(8, _BLOCK_VALUES // (chains * draws))  # at least a cache line of each draw
+    # At least a cache line of each draw, and otherwise a small part of the input.
+    width = max(8, min(observations // 32, _BLOCK_VALUES // (chains * draws)))
     buffer = np.empty((min(width, observations), chains, draws))
     for start in range(0, observations, width):
         columns = values[:, :, start : start + width]

@@ -1,5 +1,7 @@
 """Finding the few smallest of many values, in order, without sorting them all."""
 
+import numpy as np
+
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.numerics.compiler import inline_kernel, kernel
 
@@ -21,14 +23,17 @@ def order_smallest(
     cutoff = _cutoff(values, low, high, wanted)
     count = 0
     for s in range(len(values)):
-        found[count] = s  # overwritten unless it counts: a branch here would often be mispredicted
+        # Overwritten unless it counts, as a branch would be mispredicted. Unsigned skips the wraparound test.
+        found[np.uint64(count)] = s
         count += values[s] < cutoff
     for j in range(count):
         work[j] = values[found[j]]
         order[j] = -1
     # A value's place is the number below it. That is quadratic, but it vectorises, and a Pareto tail is
     # only about the square root of the draws long.
-    candidates = work[:count]
+    candidates = work[: (count + 15) // 16 * 16]  # padded to whole vectors
+    for j in range(count, len(candidates)):
+        candidates[j] = cutoff
     for j in range(count):
         place = _count_below(candidates, candidates[j])
         while order[place] >= 0:  # taken by an equal value
