@@ -1,20 +1,21 @@
 """Checks of the numbers that users pass as options."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
+from typing import Any
 
 from rjmcmc.errors import InputError
 
 
-def whole_number(name: str, value: object, low: int, high: int) -> int:
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """Return `value` if it is a whole number from `low` to `high`."""
-    if isinstance(value, Integral | float) and not isinstance(value, bool):
-        if low <= value <= high and int(value) == value:  # type: ignore[operator]
-            return int(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and low <= value <= high and int(value) == value:
+        return int(value)
     raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
 
 
-def positive_number(name: str, value: object, below: float = math.inf) -> float:
+def positive_number(name: str, value: Any, below: float = math.inf) -> float:
     """Return `value` if it lies strictly between 0 and `below`."""
     if isinstance(value, Real) and 0 < float(value) < below:
         return float(value)

@@ -1,5 +1,6 @@
 """The plain records that samplers fill, archives hold and criteria read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ class Dataset:
     columns: dict[str, FloatArray]
     rows: IntArray  # where the user finds each row in their own table
     dropped: int = 0
+    notes: Sequence[str] = ()  # on how the table was read
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -13,6 +13,7 @@ from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.scoring import run_notes
 from rjmcmc.api.text import listed, with_error
 from rjmcmc.api.workers import workers
+from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.criteria.probability import ModelProbabilities
 from rjmcmc.errors import InputError
@@ -22,7 +23,6 @@ from rjmcmc.numerics.convergence import mcse_quantile
 from rjmcmc.records import Dataset, Note, Run
 from rjmcmc.tables import read_table
 
-_GRID_POINTS = 101
 _NEGLIGIBLE_WEIGHT = 1e-12
 
 
@@ -116,14 +116,21 @@ def _new_rows(space: Space, data: Any) -> tuple[dict[str, Any], Dataset, Any]:
     if data is None and space.covariates:
         return {name: space.data.columns[name] for name in names}, space.data, slice(None)
     if data is None:
-        low, high = space.observed.min(), space.observed.max()
-        data = {space.response: np.linspace(low - (high - low) / 8, high + (high - low) / 8, _GRID_POINTS)}
+        data = {space.response: _grid(space.observed.min(), space.observed.max())}
     table = read_table(data)
     new = complete_rows(table, names)
     shown = {
         name: table.numbers(name) if table.kind(name) == "number" else table.labels(name) for name in names
     }
     return shown, new, np.isin(table.row_numbers, new.rows)
+
+
+def _grid(low: float, high: float) -> FloatArray:
+    """Return 50 to 125 round numbers that reach a little past both limits."""
+    margin = (high - low) / 8
+    steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(margin / 12.5))
+    step = steps[steps >= margin / 12.5][0]
+    return step * np.arange(np.floor((low - margin) / step), np.ceil((high + margin) / step) + 1)
 
 
 def _observations(space: Space, blend: Blend, rows: Dataset, level: float) -> dict[str, Estimate]:
@@ -151,8 +158,10 @@ def _densities(space: Space, blend: Blend, rows: Dataset, level: float) -> dict[
 
 
 def _new_data_notes(space: Space, new: Dataset) -> list[Note]:
-    notes = []
-    if new.dropped and new is not space.data:
+    if new is space.data:
+        return []
+    notes = [Note(None, text) for text in new.notes]
+    if new.dropped:
         notes.append(Note(None, f"{new.dropped:,} of the new rows have an empty cell, so no prediction."))
     for name in space.covariates:
         fitted, values = space.data.columns[name], new.columns[name]

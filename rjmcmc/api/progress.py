@@ -34,9 +34,9 @@ def progress_bar(shown: bool | None) -> Iterator[Callable[[int, int], None]]:
         yield lambda made, due: None
         return
     from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-    columns = (*Progress.get_default_columns()[:2], "{task.completed:,} of {task.total:,} sweeps")
+    columns: list[Any] = ["Sampling", BarColumn(), "{task.completed:,} of {task.total:,} sweeps"]
     console = Console(stderr=True)
     with Progress(
         *columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False

@@ -69,6 +69,7 @@ def run_notes(run: Run, space: Space, diagnosis: Diagnosis) -> Iterator[Note]:
     if run.data.dropped:
         rows = f"{run.data.dropped:,} row{'s' * (run.data.dropped > 1)}"
         yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
+    yield from (Note(None, text) for text in run.data.notes)
     yield from space.notes
 
 

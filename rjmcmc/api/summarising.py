@@ -58,7 +58,7 @@ def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
     rows, notes, priors = [], list(run_notes(run, space, diagnosis)), space.priors(None)
     for index in chosen:
         name, draws = (AVERAGED, run.posterior) if index is None else (run.names[index], run.within[index])
-        own = [{"model": name} | row for row in _rows(space.parameters(index, draws))]
+        own: list[Row] = [{"model": name} | row for row in _rows(space.parameters(index, draws))]
         if any(row["rhat"] > _POOR_RHAT for row in own):
             notes.append(Note(name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough."))
         rows += own

@@ -11,6 +11,10 @@ from rjmcmc.cli.results import predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
 
 
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -18,9 +22,8 @@ class _Commands(click.Group):
         except RjmcmcError as error:
             from rjmcmc.api.text import printable
 
-            failure = click.ClickException("\n".join(map(printable, str(error).split("\n"))))
-            failure.exit_code = 2 if isinstance(error, InputError) else 1
-            raise failure from None
+            failure = _BadInput if isinstance(error, InputError) else click.ClickException
+            raise failure("\n".join(map(printable, str(error).split("\n")))) from None
         except MemoryError:
             raise click.ClickException("Out of memory. Keep fewer --draws, or use fewer --jobs.") from None
 

@@ -1,4 +1,4 @@
-"""Posterior model probabilities and Bayes factors, from a jump chain's visits and, failing that, the evidence."""
+"""Posterior model probabilities and Bayes factors, from a jump chain's visits or else the evidence."""
 
 from dataclasses import dataclass
 

@@ -19,7 +19,7 @@ def complete_rows(table: Table, names: Iterable[str]) -> Dataset:
     if not filled.any():
         raise InputError(f"No row has a value in {_each(columns)}. Fill them in, or name other columns.")
     kept = {name: values[filled] for name, values in columns.items()}
-    return Dataset(kept, table.row_numbers[filled], int(np.sum(~filled)))
+    return Dataset(kept, table.row_numbers[filled], int(np.sum(~filled)), table.notes)
 
 
 def require_variation(data: Dataset, name: str) -> None:

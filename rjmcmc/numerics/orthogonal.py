@@ -13,7 +13,7 @@ _NEGLIGIBLE = 1e-8
 
 @dataclass(frozen=True)
 class OrthogonalBasis:
-    """With u = (x - centre) / scale, u times polynomial j is the sum of recurrence[i, j] times polynomial i."""
+    """With u = (x - centre) / scale, u times polynomial j sums recurrence[i, j] times polynomial i."""
 
     centre: float
     scale: float

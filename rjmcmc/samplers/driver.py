@@ -10,7 +10,7 @@ A sampler with no evidence has the first team alone, and its draws are also sort
 """
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Executor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ class Driver:
         """Bring the teams' chains to the given lengths, reporting the sweeps made and due."""
         places = [(team, index) for team in lengths for index in range(self.settings.chains)]
         due = sum(lengths[team] + self.sampler.warm_up for team, _ in places)
-        running = {}
+        running: dict[Future[Chain], tuple[Team, int]] = {}
         while places or running:
             for team, index in places:
                 if self.teams[team][index].sweeps < lengths[team]:

@@ -18,10 +18,10 @@ from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STA
 def load(path: str | PathLike[str]) -> Run:
     """Read the run in an archive that `sample` wrote."""
     try:
-        is_hdf5 = Path(path).open("rb").close() or h5py.is_hdf5(path)
+        Path(path).open("rb").close()
     except OSError as error:
         raise ArchiveError(f"Cannot read {path}: {str(error.strerror).lower()}. Check the path.") from None
-    if not is_hdf5:
+    if not h5py.is_hdf5(path):
         raise ArchiveError(f"{path} is not an HDF5 file. Pass the archive that `rjmcmc fit -o` wrote.")
     try:
         with h5py.File(path, "r", locking=False) as file:

@@ -24,10 +24,13 @@ _CHUNK_VALUES = 2**17
 
 def save(run: Run, output: str | PathLike[str], overwrite: bool = False) -> None:
     # Through a Python file, a full disk raises OSError; HDF5's own driver can crash while closing.
-    with replacing(output, overwrite) as partial, partial.open("wb+") as stream:
-        with h5py.File(stream, "w", libver=("v110", "v110")) as file:
-            # Text of fixed length is checksummed; text of variable length is not.
-            file.attrs[MANIFEST] = np.bytes_(json.dumps(_write(file, run), allow_nan=False))
+    with (
+        replacing(output, overwrite) as partial,
+        partial.open("wb+") as stream,
+        h5py.File(stream, "w", libver=("v110", "v110")) as file,
+    ):
+        # Text of fixed length is checksummed; text of variable length is not.
+        file.attrs[MANIFEST] = np.bytes_(json.dumps(_write(file, run), allow_nan=False))
 
 
 def _write(file: h5py.File, run: Run) -> dict[str, Any]:
@@ -56,6 +59,7 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
             "columns": columns,
             "rows": {DATASET: "/observed_data/observation"},
             "dropped": run.data.dropped,
+            "notes": run.data.notes,
         },
         "posterior": _draws(file, run, run.posterior, "posterior", "log_likelihood"),
         "within": {

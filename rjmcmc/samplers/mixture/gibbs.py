@@ -31,32 +31,39 @@ def size_given_filled(log_prior: FloatArray, n: int) -> FloatArray:
 
 
 @kernel
-def weigh_in_logs(data: Data, state: State, k: int, i: int) -> None:
-    """Fill `state.cumulative` for a value so far from every component that its densities underflow."""
-    peak, total = -math.inf, 0.0
+def rescale_in_logs(data: Data, state: State, k: int, i: int) -> None:
+    """Mend the cumulative densities at a value so far from every component that they underflowed."""
+    peak = -math.inf
     for j in range(k):
-        state.cumulative[j] = log_component_density(data.values[i], data.width, state.components[j])
-        peak = max(peak, state.cumulative[j])
+        state.densities[j, i] = log_component_density(data.values[i], data.width, state.components[j])
+        peak = max(peak, state.densities[j, i])
+    state.total[i] = 0.0
     for j in range(k):
-        total += math.exp(state.cumulative[j] - peak)
-        state.cumulative[j] = total
+        state.total[i] += math.exp(state.densities[j, i] - peak)
+        state.densities[j, i] = state.total[i]
 
 
 @kernel
 def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
-    """Draw each observation's component and, if it was rounded, its exact value; keep only their sums."""
-    components, sums, cumulative = state.components, state.sums, state.cumulative[:k]
-    for j in range(len(sums)):
+    """Draw each observation's component and, if it was rounded, its exact value; keep only their sums.
+
+    It turns `state.densities` into weighted running sums over the components.
+    """
+    components, sums, shares, total = state.components, state.sums, state.densities, state.total
+    clear(total)
+    for j in range(k):
         clear(sums[j])
-    for i in range(len(data.values)):
-        total = 0.0
-        for j in range(k):
-            total += components[j, WEIGHT] * state.densities[j, i]
-            cumulative[j] = total
-        if not total > UNDERFLOW:
-            weigh_in_logs(data, state, k, i)
+        weight, share = components[j, WEIGHT], shares[j]
+        for i in range(len(total)):
+            total[i] += weight * share[i]
+            share[i] = total[i]
+    for i in range(len(total)):
+        if not total[i] > UNDERFLOW:
+            rescale_in_logs(data, state, k, i)
         for _ in range(int(data.counts[i])):
-            j = draw_category(rng, cumulative)
+            threshold, j = rng.random() * total[i], 0
+            for below in range(k - 1):
+                j += shares[below, i] <= threshold
             offset = data.values[i] - components[j, MEAN]
             if data.width > 0:
                 sd, half = components[j, SD], 0.5 * data.width

@@ -25,13 +25,12 @@ class State(NamedTuple):
     fresh: FloatArray  # densities of the one or two components that a proposal brings
     total: FloatArray  # the mixture's density at each value
     logs: FloatArray
-    cumulative: FloatArray
     sums: FloatArray  # per component: its observations' count, and their offsets' sum and sum of squares
 
     @classmethod
     def empty(cls, most: int, values: int) -> "State":
-        shapes = [(most, 3), (most, values), (most, 3), (2, values), values, values, most, (most, 3)]
-        return cls(*(np.zeros(shape) for shape in shapes))  # type: ignore[call-overload]
+        shapes = [(most, 3), (most, values), (most, 3), (2, values), values, values, (most, 3)]
+        return cls(*(np.zeros(shape) for shape in shapes))
 
 
 @kernel
