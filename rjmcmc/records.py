@@ -23,16 +23,20 @@ class Note(NamedTuple):
 class Dataset:
     """The columns that the candidates name, on the rows where all of them are filled."""
 
-    columns: dict[str, FloatArray]
+    columns: dict[str, FloatArray]  # the first axis runs over rows
     rows: IntArray  # where the user finds each row in their own table
     dropped: int = 0
     notes: Sequence[str] = ()  # on how the table was read
+    levels: dict[str, Sequence[str]] = field(default_factory=dict)  # of text columns, which hold indices
+    constants: dict[str, Any] = field(default_factory=dict)  # numbers and arrays that belong to no row
+    span: slice | IntArray = field(default_factory=lambda: slice(None))  # of the rows this was taken from
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: slice | IntArray) -> "Dataset":
-        return Dataset({name: values[rows] for name, values in self.columns.items()}, self.rows[rows])
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Dataset(columns, self.rows[rows], levels=self.levels, constants=self.constants, span=rows)
 
 
 @dataclass(frozen=True)
