@@ -1,0 +1,196 @@
+"""Design matrices: which columns each term has, and their values on any rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import InputError
+from rjmcmc.formulas.arithmetic import Calculator
+from rjmcmc.formulas.formula import Formula
+from rjmcmc.formulas.syntax import Node
+from rjmcmc.formulas.terms import Product, name_of
+from rjmcmc.formulas.variables import Factor, Levels, Numeric
+from rjmcmc.records import Dataset
+from rjmcmc.tables.cells import quote
+
+MAX_COLUMNS, MAX_GROUP_TERMS, MAX_GROUP_EFFECTS = 10_000, 200, 1_000_000
+
+_Block = list[tuple[int, int]]  # variables to multiply, each with how many of its first columns to skip
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    labels: tuple[str, ...]
+    columns: slice
+    requires: tuple[str, ...]  # its marginal terms in the same formula, the intercept aside
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    """A coefficient for each level of a grouping, all with one sd."""
+
+    name: str
+    sd_name: str
+    levels: tuple[str, ...]
+
+
+class Design:
+    """A formula with the levels, bases and constants of the data that it was fitted to."""
+
+    def __init__(self, formula: Formula, data: Dataset) -> None:
+        self.formula, self.intercept = formula, () in formula.terms
+        self._fixed = _Columns(formula.terms, data)
+        self.terms = self._fixed.terms
+        self._calculate = Calculator()
+        self.offset(data)
+        groups: dict[tuple[str, frozenset[Node]], GroupTerm] = {}
+        self._varying: list[tuple[_Grouping, _Columns, list[int]]] = []
+        for effects, by in formula.groups:
+            grouping, columns, name, kept = _Grouping(by, data), _Columns(effects, data), name_of(by), []
+            for index, label in enumerate(label for term in columns.terms for label in term.labels):
+                if (label, frozenset(by)) not in groups:  # (1 | g) + (x | g) has one intercept per group
+                    plain = label == "Intercept"
+                    names = (
+                        (f"1|{name}", f"sd({name})") if plain else (f"{label}|{name}", f"sd({label}|{name})")
+                    )
+                    groups[label, frozenset(by)] = GroupTerm(*names, grouping.labels)
+                    kept.append(index)
+            self._varying.append((grouping, columns, kept))
+            count = sum(len(group.levels) for group in groups.values())
+            if max(len(groups), len(self._varying)) > MAX_GROUP_TERMS or count > MAX_GROUP_EFFECTS:
+                raise InputError(
+                    f"The group effects pass the limit of {MAX_GROUP_TERMS} sds or {MAX_GROUP_EFFECTS:,} "
+                    "coefficients. Let fewer terms vary."
+                )
+        self.groups = tuple(groups.values())
+
+    def matrix(self, data: Dataset) -> FloatArray:
+        """Return the (rows, columns) values of the terms. Each column is contiguous."""
+        return self._fixed.values(data).T
+
+    def offset(self, data: Dataset) -> FloatArray:
+        parts = (self._calculate(node.parts[0], data, node) for node in self.formula.offsets)
+        return sum(parts, np.zeros(len(data)))
+
+    def group_values(self, data: Dataset) -> list[tuple[IntArray, FloatArray]]:
+        """For each of `groups`, return the rows' levels (-1 if new) and what their coefficients multiply."""
+        pairs = []
+        for grouping, columns, kept in self._varying:
+            index, values = grouping.index(data), columns.values(data)
+            pairs += [(index, values[place]) for place in kept]
+        return pairs
+
+
+class _Columns:
+    """The columns of some terms, under treatment coding."""
+
+    def __init__(self, terms: Sequence[Product], data: Dataset) -> None:
+        places = {node: at for at, node in enumerate(dict.fromkeys(node for term in terms for node in term))}
+        self._variables = [_learn(node, data) for node in places]
+        factors = {node for node, at in places.items() if isinstance(self._variables[at], Factor)}
+        labels = [
+            [f"{node.text}[{label}]" for label in variable.labels] if node in factors else variable.labels
+            for node, variable in zip(places, self._variables, strict=True)
+        ]
+        names = {frozenset(term): name_of(term) for term in terms if term}
+        self._blocks: list[tuple[slice, _Block]] = []
+        spanned: set[frozenset[Node]] = set()
+        described, self._width = [], 0
+        for term in terms:
+            start, own = self._width, []
+            for coding in _codings(term, factors, spanned):
+                block = [(places[node], skip) for node, skip in coding]
+                width = math.prod(len(labels[at]) - skip for at, skip in block)
+                self._blocks.append((slice(self._width, self._width + width), block))
+                self._width += width
+                if self._width > MAX_COLUMNS:
+                    raise InputError(
+                        f"With {quote(name_of(term))} the formula passes the limit of {MAX_COLUMNS:,} "
+                        "columns. Use fewer interactions, or a group effect such as (1 | a:b)."
+                    )
+                # As in R, the first variable changes fastest.
+                choices = product(*(labels[at][skip:] for at, skip in reversed(block)))
+                own += [":".join(reversed(choice)) or "Intercept" for choice in choices]
+            requires = tuple(
+                names[part] for part in _subsets(term) if part in names and len(part) < len(term)
+            )
+            described.append(Term(name_of(term), tuple(own), slice(start, self._width), requires))
+        self.terms = tuple(described)
+
+    @np.errstate(all="ignore")
+    def values(self, data: Dataset) -> FloatArray:
+        """Return (columns, rows) values."""
+        values = [variable.values(data) for variable in self._variables]
+        result = np.empty((self._width, len(data)))
+        for columns, block in self._blocks:
+            first, *others = [values[at][skip:] for at, skip in block] or [np.ones((1, 1))]
+            for other in others:
+                first = (other[:, None] * first).reshape(len(other) * len(first), len(data))
+            result[columns] = first
+        if not np.isfinite(result).all():
+            column, row = np.argwhere(~np.isfinite(result))[0]
+            name = next(term.name for term in self.terms if column < term.columns.stop)
+            raise InputError(
+                f"{quote(name)} is not a finite number in row {data.rows[row]}. Change the units."
+            )
+        return result
+
+
+class _Grouping:
+    """The combinations of levels that occur in the fitted data."""
+
+    def __init__(self, by: Product, data: Dataset) -> None:
+        self._parts = [Levels(node, data) for node in by]
+        self._places = {key: place for place, key in enumerate(sorted(set(self._keys(data))))}
+        self.labels = tuple(
+            ":".join(part.labels[at] for part, at in zip(self._parts, key, strict=True))
+            for key in self._places
+        )
+        if len(self.labels) == 1:
+            raise InputError(
+                f"{quote(name_of(by))} has one level only, {quote(self.labels[0])}. Leave it out."
+            )
+
+    def _keys(self, data: Dataset) -> Iterator[tuple[int, ...]]:
+        return zip(*(part.index(data).tolist() for part in self._parts), strict=True)
+
+    def index(self, data: Dataset) -> IntArray:
+        return np.array([self._places.get(key, -1) for key in self._keys(data)], dtype=np.int64)
+
+
+def _learn(node: Node, data: Dataset) -> Factor | Numeric:
+    is_factor = node.calls("C", "factor") or (node.kind == "column" and node.value in data.levels)
+    return Factor(node, data) if is_factor else Numeric(node, data)
+
+
+def _subsets(nodes: Sequence[Node]) -> Iterator[frozenset[Node]]:
+    return (frozenset(part) for size in range(len(nodes) + 1) for part in combinations(nodes, size))
+
+
+def _codings(
+    term: Product, factors: set[Node], spanned: set[frozenset[Node]]
+) -> list[list[tuple[Node, int]]]:
+    """Return the blocks of columns that `term` adds to what is `spanned`, and add them to it.
+
+    A term spans one product of contrasts for each subset of its factors. Two new products that differ by
+    one factor merge into a block with all that factor's levels. This gives R's columns wherever those are
+    independent and span the term, and mends the rest, such as a:b beside an intercept.
+    """
+    own, numeric = [node for node in term if node in factors], frozenset(term) - factors
+    new = [part for part in _subsets(own) if part | numeric not in spanned]
+    spanned.update(part | numeric for part in new)
+    blocks = dict.fromkeys((part, numeric) for part in new)  # those without their first level; those whole
+    for factor in own:
+        for contrasts, whole in list(blocks):
+            if factor in contrasts and (rest := contrasts - {factor}, whole) in blocks:
+                del blocks[contrasts, whole], blocks[rest, whole]
+                blocks[rest, whole | {factor}] = None
+    return [
+        [(node, int(node in contrasts)) for node in term if node in contrasts or node in whole]
+        for contrasts, whole in blocks
+    ]

@@ -1,0 +1,101 @@
+"""Reading a formula, and tying its names to a table's columns."""
+
+import re
+from dataclasses import dataclass, field
+
+from rjmcmc.errors import InputError
+from rjmcmc.formulas.response import Response, read_response
+from rjmcmc.formulas.syntax import Node, branch, column, read, require_short, spell
+from rjmcmc.formulas.terms import Expander, Product, is_group, name_of
+from rjmcmc.tables import Table
+from rjmcmc.tables.cells import quote
+from rjmcmc.tables.table import fold
+
+
+@dataclass(frozen=True)
+class Formula:
+    """What `parse` returns. It holds no data, and `parse(formula.text)` gives it back."""
+
+    text: str
+    response: Response | None = field(repr=False)
+    covariates: tuple[str, ...] = field(repr=False)  # the columns needed to predict
+    terms: tuple[Product, ...] = field(repr=False)
+    offsets: tuple[Node, ...] = field(repr=False)
+    groups: tuple[tuple[tuple[Product, ...], Product], ...] = field(repr=False)  # what varies, and by what
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.response.column, *self.covariates) if self.response else self.covariates
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        """The names that `Design.terms` will have."""
+        return tuple(map(name_of, self.terms))
+
+
+def parse(text: str, table: Table | None = None) -> Formula:
+    """Read "response ~ terms", or terms alone. A table resolves the names and gives "." its meaning."""
+    if not isinstance(text, str):
+        raise InputError(f"A formula is text, such as 'y ~ x', not {quote(text)}.")
+    if table is None:
+        return _build(*read(text))
+    try:
+        return _build(*read(_resolved_text(text, table)))
+    except InputError as error:
+        raise InputError(f"{error}{_backtick_hint(text, table)}") from None
+
+
+def _build(left: Node | None, right: Node) -> Formula:
+    response = read_response(left) if left else None
+    expander = Expander()
+    terms, offsets, groups = [], [], []
+    for term in expander.side(right):
+        if term and is_group(term[0]):
+            groups += expander.group(term[0])
+        elif term and term[0].calls("offset"):
+            offsets.append(term[0])
+        else:
+            terms.append(term)
+    used = [*terms, offsets, *(term for effects, grouping in groups for term in (*effects, grouping))]
+    variables = dict.fromkeys(variable for term in used for variable in term)
+    covariates = dict.fromkeys(name for variable in variables for name in variable.columns())
+    if response and response.column in covariates:
+        raise InputError(f"The response {quote(response.column)} is on both sides. Remove it from the right.")
+    if response and isinstance(response.trials, str):
+        covariates[response.trials] = None
+    text = f"{left.text} ~ {right.text}" if left else right.text
+    require_short(text)  # again, since the spaces added must not keep an archive from reading it back
+    return Formula(text, response, tuple(covariates), tuple(terms), tuple(offsets), tuple(groups))
+
+
+def _resolved_text(text: str, table: Table) -> str:
+    own = {name: name for name in table.names}
+
+    def resolve(node: Node) -> Node:
+        if node.kind == "pi" and "pi" in own:
+            return column("pi")
+        if node.kind == "column":
+            if node.value not in own:
+                own[node.value] = table.resolve(node.value)
+            return column(own[node.value])
+        return branch(node.kind, node.value, *map(resolve, node.parts)) if node.parts else node
+
+    left, right = read(text)
+    if left is None:
+        return resolve(right).text
+    left, right = resolve(left), resolve(right)
+    if not any(node.kind == "dot" for node in right.walk()):
+        return f"{left.text} ~ {right.text}"
+    taken = set(left.columns())
+    terms = Expander([name for name in table.names if name not in taken]).side(right)
+    names = ([] if () in terms else ["0"]) + [name_of(term) for term in terms if term]
+    return f"{left.text} ~ {' + '.join(names) or 1}"
+
+
+def _backtick_hint(text: str, table: Table) -> str:
+    unquoted = fold(re.sub("`[^`]*`", "`", text[:2000]))
+    for name in sorted(table.names, key=len, reverse=True):
+        awkward = not name.isidentifier() and not name.isdigit() and spell(name) != name
+        if awkward and fold(name) in unquoted:
+            return f" Write the column {quote(name)} as {spell(name)}."
+    return ""
