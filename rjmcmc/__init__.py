@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `rjmcmc --help` need not wait for Numba.
 _HOMES = {
+    "Components": "models.custom.definition",
+    "Model": "models.custom.definition",
     "Mixture": "models.mixture",
     "Polynomial": "models.polynomial",
     "Run": "records",
@@ -18,7 +20,7 @@ _HOMES = {
     "score": "api.scoring",
     "summary": "api.summarising",
 }
-_MODULES = ("criteria",)
+_MODULES = ("criteria", "densities", "priors")
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from rjmcmc.api.scoring import score as score
     from rjmcmc.api.summarising import summary as summary
     from rjmcmc.errors import InputError as InputError
+    from rjmcmc.models.custom.definition import Components as Components
+    from rjmcmc.models.custom.definition import Model as Model
     from rjmcmc.models.mixture import Mixture as Mixture
     from rjmcmc.models.polynomial import Polynomial as Polynomial
     from rjmcmc.records import Run as Run

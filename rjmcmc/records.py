@@ -34,6 +34,14 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def shown(self, name: str) -> Any:
+        """Return a column as the user wrote it."""
+        return (
+            [self.levels[name][int(j)] for j in self.columns[name]]
+            if name in self.levels
+            else self.columns[name]
+        )
+
     def take(self, rows: slice | IntArray) -> "Dataset":
         columns = {name: values[rows] for name, values in self.columns.items()}
         return Dataset(columns, self.rows[rows], levels=self.levels, constants=self.constants, span=rows)
@@ -46,10 +54,17 @@ class Draws:
     model: IntArray
     variables: dict[str, FloatArray]
     log_likelihood: FloatArray | None = None  # (chain, draw, observation)
+    # From a user's function, so that scoring needs no code. Outputs are (chain, draw, observation or 1).
+    outputs: Sequence[FloatArray] = ()
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @property
     def chains(self) -> int:
         return int(self.model.shape[0])
+
+    def take(self, draws: slice) -> "Draws":
+        variables = {name: values[:, draws] for name, values in self.variables.items()}
+        return Draws(self.model[:, draws], variables, outputs=[values[:, draws] for values in self.outputs])
 
     def pooled(self, name: str) -> FloatArray:
         """Return a variable with its chains laid end to end."""
@@ -94,17 +109,24 @@ class Run:
     response: str
     data: Dataset
     settings: Settings
-    posterior: Draws  # model and parameters together, as the jump chain drew them
+    posterior: Draws | None  # model and parameters together; None if the models cannot be compared
     within: dict[int, Draws]  # given each model that has draws of its own
     visits: Visits
     balanced: Visits | None  # a second jump chain, under a prior that evens out its visits
     evidence: Evidence | None
+    notes: Sequence[Note] = ()  # from the sampler
+    failures: Sequence[str] = ()  # that more sweeps would not mend
+    space: Any = None  # the candidates bound to the data, with any code; never stored
     state: dict[str, Any] = field(default_factory=dict)  # where the chains stopped: JSON values and arrays
 
     @property
     def log_prior(self) -> FloatArray:
         """The user's prior on the models."""
         return self.visits.log_prior
+
+    def all_draws(self) -> dict[int | None, Draws]:
+        """Return each model's draws, then under None the joint ones."""
+        return {**self.within, **({None: self.posterior} if self.posterior else {})}  # type: ignore[dict-item]
 
     @property
     def sweeps(self) -> int:

@@ -37,12 +37,16 @@ class Blend:
         sd = np.sqrt(variance)
         return sd, np.divide(error, 2 * sd, out=np.zeros_like(sd), where=sd > 0)
 
-    def quantile(self, parts: Sequence[Predictive], probability: float) -> Estimate:
+    def quantile(self, parts: Sequence[Predictive], probability: float, rough_scale: float) -> Estimate:
         """Return a quantile of the mixture of all the draws' predictive distributions."""
         from scipy.optimize.elementwise import bracket_root, find_root
 
         centre = self.average([part.mean for part in parts])
         scale = np.sqrt(self.average([part.variance + (part.mean - centre[:, None]) ** 2 for part in parts]))
+        if not np.all(np.isfinite(scale) & (scale > 0)):  # only the search's first guess depends on these
+            centre = np.nan_to_num(centre, posinf=0.0, neginf=0.0)
+            scale = np.where(np.isfinite(scale) & (scale > 0), scale, rough_scale)
+        scale = np.minimum(scale, 100 * rough_scale + 1e-6 * np.abs(centre))
 
         def excess(z: FloatArray, rows: IntArray) -> FloatArray:
             values = centre[rows] + scale[rows] * z
@@ -51,9 +55,27 @@ class Blend:
         rows, guess = np.arange(len(centre)), 0.55 * np.log(probability / (1 - probability))
         bracket = bracket_root(excess, np.full(len(rows), guess - 0.2), guess + 0.2, args=(rows,)).bracket
         z = find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-5}).x
+        if all(part.discrete for part in parts):
+            return np.round(centre + scale * z), np.zeros(len(rows))
         _, error = self.estimate([part.cdf(centre + scale * z, rows) for part in parts])
         density = excess(z + 0.01, rows) / (0.01 * scale)
         return centre + scale * z, error / density
+
+    def sample_quantile(self, values: Sequence[FloatArray], probability: float) -> Estimate:
+        """Return a quantile of the values themselves."""
+        pooled = np.concatenate(values, axis=1)
+        weights = np.concatenate(
+            [np.full(v.shape[1], w / v.shape[1]) for v, w in zip(values, self.weights, strict=True)]
+        )
+        order = pooled.argsort(axis=1)
+        pooled, below = np.take_along_axis(pooled, order, axis=1), weights[order].cumsum(axis=1)
+
+        def at(share: FloatArray) -> FloatArray:
+            return pooled[np.arange(len(pooled)), np.sum(below[:, :-1] < share[:, None], axis=1)]
+
+        quantile = at(np.full(len(pooled), probability))
+        _, error = self.estimate([(part <= quantile[:, None]).astype(float) for part in values])
+        return quantile, (at(probability + error) - at(probability - error)) / 2
 
 
 def _mcse(values: FloatArray, chains: int) -> FloatArray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.criteria.probability import (
+    EVIDENCE,
     ModelProbabilities,
     frequencies,
     index_ess,
@@ -42,7 +43,7 @@ class Mixing(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    probabilities: ModelProbabilities
+    probabilities: ModelProbabilities | None  # None if a model has no evidence
     model_ess: float | None
     max_rhat: float | None
     min_ess: float | None
@@ -50,21 +51,24 @@ class Diagnosis:
 
     @property
     def failures(self) -> list[str]:
-        return [shortfall.text for shortfall in self.shortfalls if shortfall.text]
+        return list(dict.fromkeys(shortfall.text for shortfall in self.shortfalls if shortfall.text))
 
 
 def diagnose(run: Run, space: Space) -> Diagnosis:
     adaptive = run.settings.sweeps is None
     tolerance = LOG_FACTOR_MCSE if adaptive else _ROUGH_LOG_FACTOR_MCSE
-    found = model_probabilities(run.balanced or run.visits, run.log_prior, run.evidence, tolerance)
-    sizes = space.sizes if len(set(space.sizes)) == len(space.sizes) else np.arange(len(space.sizes))
+    sizes = space.sizes if space.ordered else np.arange(len(space.sizes))
     model_ess, model_rhat = index_ess(run.visits.counts, sizes), index_rhat(run.visits.counts)
-    shortfalls = [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
+    found, shortfalls = None, [Shortfall("", 1, text) for text in run.failures]
+    if space.comparable(run.log_prior):
+        found = model_probabilities(run.balanced or run.visits, run.log_prior, run.evidence, tolerance)
+        shortfalls += [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
+        shortfalls += _precision(run, found) if adaptive else []
     if adaptive:
-        shortfalls += _precision(run, found)
+        shortfalls += _evidence_precision(run)
 
     rhats, esses = [model_rhat] if model_rhat else [], []
-    for model, draws in [(None, run.posterior), *run.within.items()]:
+    for model, draws in run.all_draws().items():
         mixing = _mixing(space, model, draws)
         if mixing is None:
             continue
@@ -75,9 +79,13 @@ def diagnose(run: Run, space: Space) -> Diagnosis:
             continue
         rhats.append(mixing.rhat)
         esses.append(mixing.ess)
-        team = model if model is not None and run.balanced else POSTERIOR
+        team = POSTERIOR if model is None else _home(run, model)
         shortfalls += _parameters(team, mixing, run.settings)
     return Diagnosis(found, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls)
+
+
+def _home(run: Run, model: int) -> Team:
+    return model if len(run.within) > 1 else POSTERIOR
 
 
 def _mixing(space: Space, model: int | None, draws: Draws) -> Mixing | None:
@@ -141,14 +149,23 @@ def _against_evidence(run: Run, found: ModelProbabilities) -> Iterator[Shortfall
 
 
 def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
-    jumps = BALANCED if run.balanced else POSTERIOR
-    worst, precision = found.probability_mcse.max(), run.settings.precision
-    if worst > precision:
-        text = f"a probability has a Monte Carlo error of {worst:.2g}, over {precision:g}"
-        yield Shortfall(jumps, (worst / precision) ** 2, text)
-    if run.balanced is None:
-        return
-    # The jumps go on for each Bayes factor that they can resolve within the cap; the evidence has the rest.
-    factors = (found.chain_log_bayes_factor_mcse / LOG_FACTOR_MCSE) ** 2
-    room = run.settings.max_sweeps * run.settings.chains / run.balanced.counts.sum()
-    yield from (Shortfall(BALANCED, factor, None) for factor in factors if 1 < factor < room)
+    precision = run.settings.precision
+    for model in np.argsort(-found.probability_mcse)[:3].tolist():
+        if (error := found.probability_mcse[model]) > precision:
+            worst = found.probability_mcse.max()
+            text = f"a probability has a Monte Carlo error of {worst:.2g}, over {precision:g}"
+            jumps = BALANCED if run.balanced else POSTERIOR
+            teams = (model, found.best) if found.source[model] == EVIDENCE else (jumps,)
+            yield from (Shortfall(team, (error / precision) ** 2, text) for team in teams)
+    if run.balanced:
+        # The jumps go on for each Bayes factor that they can afford to resolve; the evidence has the rest.
+        factors = (found.chain_log_bayes_factor_mcse / LOG_FACTOR_MCSE) ** 2
+        yield from (Shortfall(BALANCED, factor, None) for factor in factors if factor > 1)
+
+
+def _evidence_precision(run: Run) -> Iterator[Shortfall]:
+    wanted = LOG_FACTOR_MCSE / np.sqrt(2)  # a Bayes factor has two
+    for model in run.within if run.evidence else ():
+        if run.evidence and (error := run.evidence.mcse[model]) > wanted:
+            text = f"the log evidence of {run.names[model]} has an error of {error:.2g}, over {wanted:.2g}"
+            yield Shortfall(_home(run, model), (error / wanted) ** 2, text)

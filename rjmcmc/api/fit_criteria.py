@@ -1,5 +1,6 @@
 """The criteria of one model's fit, or the average's. Each function gives some keys of its row."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,9 +50,15 @@ def _estimates(**pairs: tuple[float, float]) -> Row:
 
 @_gives("mean_deviance p_dic dic p_v dic_v")
 def _dic(fit: Fit) -> Row:
-    plug_in = fit.space.posterior_mean(fit.model, fit.draws)
-    at_mean = sum(fit.space.log_likelihood(plug_in, rows).sum() for rows in blocks(fit.space.data, 1))
-    return vars(dic(fit.pointwise.deviance, -2 * at_mean))
+    at_mean = fit.space.deviance_at_mean(fit.model, fit.draws)
+    try:
+        deviance = fit.pointwise.deviance
+    except NotApplicable:
+        deviance = fit.space.deviance(fit.draws)
+    found = dic(deviance, at_mean) if math.isfinite(at_mean) else None
+    if found is None or found.p_dic < -4 * found.p_dic_mcse - 1e-6:
+        raise NotApplicable("No DIC: the posterior mean fits worse than the draws do, as between two modes.")
+    return vars(found)
 
 
 @_gives("lppd p_waic waic p_waic_mean waic_mean", "waic_se waic_mean_se high_variance")
@@ -76,6 +83,8 @@ def _loo(fit: Fit) -> Row:
         rows = listed([str(row) for row in fit.space.data.rows[psis.high_k]])
         where = f"row{'s' * (len(psis.high_k) > 1)} {rows}"
         fit.remarks.append(f"Pareto k passes {psis.k_threshold:.2g} at {where}, so LOO may be too high.")
+    if len(psis.tied):
+        fit.remarks.append("Repeated draws inflate Pareto k at some rows, which are not counted in high_k.")
     return _estimates(
         elpd_loo=(psis.elpd, psis.mcse),
         p_loo=(psis.p, psis.p_mcse),
@@ -90,6 +99,8 @@ def _predictive_loss(fit: Fit) -> Row:
     space, pieces = fit.space, blocks(fit.space.data, fit.draws.model.size)
     moments = ((rows.columns[space.response], *space.moments(fit.draws, rows)) for rows in pieces)
     found = predictive_loss(moments, fit.draws.chains)
+    if not math.isfinite(found.loss):
+        raise NotApplicable("No predictive loss: under some draws, a new observation has no finite variance.")
     return _estimates(
         loss_g=(found.g, found.g_mcse), loss_p=(found.p, found.p_mcse), loss=(found.loss, found.loss_mcse)
     ) | {"predictive_sd": found.predictive_sd, "residual_sd": found.residual_sd}
@@ -106,5 +117,5 @@ def criteria_row(fit: Fit) -> Row:
         try:
             row |= criterion.compute(fit)
         except NotApplicable as reason:
-            fit.remarks.append(str(reason))
+            fit.remarks += [] if str(reason) in fit.remarks else [str(reason)]
     return row

@@ -1,9 +1,13 @@
 """Which space and which sampler go with each kind of candidates. Each is imported only when used."""
 
+import runpy
+import sys
 from os import PathLike
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from rjmcmc.api.progress import compile_notice
 from rjmcmc.errors import ArchiveError, InputError
 from rjmcmc.models.space import Candidates, Space
 from rjmcmc.records import Run
@@ -14,36 +18,68 @@ RunOrPath = Run | str | PathLike[str]
 
 
 class _Kind(NamedTuple):
-    candidates: str
+    space: str
     sampler: str
 
 
 _KINDS = {
-    "polynomial": _Kind("polynomial:Polynomial", "polynomial:PolynomialSampler"),
-    "mixture": _Kind("mixture:Mixture", "mixture:MixtureSampler"),
+    "polynomial": _Kind("polynomial:PolynomialSpace", "polynomial:PolynomialSampler"),
+    "mixture": _Kind("mixture:MixtureSpace", "mixture:MixtureSampler"),
+    "models": _Kind("custom.listing:ModelsSpace", "automatic:AutomaticSampler"),
+    "components": _Kind("custom.components:ComponentsSpace", "components:ComponentsSampler"),
 }
 
 
-def as_candidates(candidates: Any) -> Candidates:
-    if isinstance(candidates, type) or not hasattr(candidates, "bind"):
-        raise InputError(
-            f"The first argument must be the candidates, such as rjmcmc.Polynomial(x=..., y=...), "
-            f"not a {type(candidates).__name__}. The data come second."
-        )
-    return candidates
+def as_candidates(given: Any) -> Candidates:
+    if hasattr(given, "bind") and not isinstance(given, type):
+        return given
+    from rjmcmc.models.custom import components, definition, listing
+
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    if all(isinstance(model, definition.Model) for model in listed):
+        return listing.Models(listed)
+    if len(listed) == 1 and isinstance(listed[0], definition.Components):
+        return components.Parts(listed[0])
+    found = " and ".join(dict.fromkeys(type(item).__name__ for item in listed))
+    raise InputError(
+        f"The candidates must be a list of Model, or one such as Polynomial or Components; not {found}."
+    )
 
 
 def sampler_for(space: Space) -> Sampler:
     return resolve_name(f"rjmcmc.samplers.{_KINDS[space.describe()['kind']].sampler}")(space)
 
 
-def reopen(source: RunOrPath) -> tuple[Run, Space]:
-    """Return a run, loading it if need be, with its candidates bound to its data again."""
+def reopen(source: RunOrPath, models: Any = None) -> tuple[Run, Space]:
+    """Return a run, loading it if need be, with its candidates bound to its data.
+
+    `models` supplies the code of users' models: the candidates, or the path of a file that defines them.
+    """
     if not isinstance(source, Run | str | PathLike):
         raise InputError(f"Pass a run or the path of an archive, not a {type(source).__name__}.")
     run = source if isinstance(source, Run) else load(source)
-    options = dict(run.candidates)
-    kind = options.pop("kind", None)
+    description = dict(run.candidates)
+    kind = description.pop("kind", None)
     if kind not in _KINDS:
         raise ArchiveError(f"This version of rjmcmc knows no candidates of the kind {kind!r}. Upgrade it.")
-    return run, resolve_name(f"rjmcmc.models.{_KINDS[kind].candidates}")(**options).bind(run.data)
+    space = run.space or resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(run.data, **description)
+    if models is not None:
+        with compile_notice():
+            candidates = candidates_in(models) if isinstance(models, str | PathLike) else models
+            space = space.with_code(as_candidates(candidates), run.within)
+    return run, space
+
+
+def candidates_in(path: str | PathLike[str]) -> Any:
+    """Run a Python file that the user named, and return its `candidates`."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}. Name the Python file that defines `candidates`.")
+    sys.path.insert(
+        0, str(Path(path).resolve().parent)
+    )  # as for a script, so that it can import its neighbours
+    defined = runpy.run_path(str(path))
+    if "candidates" not in defined:
+        raise InputError(
+            f"{path} does not define `candidates`. End it with `candidates = [Model(...), ...]`."
+        )
+    return defined["candidates"]

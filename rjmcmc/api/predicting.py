@@ -1,6 +1,6 @@
 """Predictions, averaged over the models or from one of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,12 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.criteria.probability import ModelProbabilities
 from rjmcmc.errors import InputError
-from rjmcmc.models.columns import complete_rows
-from rjmcmc.models.space import NotApplicable, Space, blocks
-from rjmcmc.numerics.convergence import mcse_quantile
+from rjmcmc.models.mixture import MixtureSpace
+from rjmcmc.models.space import NO_PREDICTIVE, NotApplicable, Space, blocks
 from rjmcmc.records import Dataset, Note, Run
-from rjmcmc.tables import read_table
 
 _NEGLIGIBLE_WEIGHT = 1e-12
+_IGNORABLE_WEIGHT = 1e-3  # for models that cannot predict
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +46,7 @@ def predict(
     *,
     model: str | int | None = None,
     level: float = 0.9,
+    models: Any = None,
     jobs: int | None = None,
 ) -> Prediction:
     """Predict new observations, or for a mixture give the density at new values.
@@ -61,23 +61,25 @@ def predict(
         One model to predict from. By default all are averaged by their posterior probabilities.
     level
         The probability between `lower` and `upper`.
+    models
+        For users' own models and new data: the candidates that were fitted, or the file that defines them.
     jobs
         Threads to use; by default, one for each core.
     """
     level = positive_number("level", level, below=1)
-    run, space = reopen(run)
+    run, space = reopen(run, models)
     diagnosis = diagnose(run, space)
-    blend = _blend(run, space, diagnosis.probabilities, model)
-    shown, new, places = _new_rows(space, data)
-    estimate = _observations if space.covariates else _densities
+    blend, blend_notes = _blend(run, space, diagnosis.probabilities, model)
+    count, shown, new, places = _new_rows(space, data)
+    estimate = _densities if space.gives_densities else _observations
     pieces = blocks(new, sum(draws.model.size for draws in blend.draws))
     try:
         with workers(jobs) as executor:
+            blend = replace(blend, draws=[space.at(draws, new) for draws in blend.draws])
             parts = list(executor.map(lambda rows: estimate(space, blend, rows, level), pieces))
     except NotApplicable as reason:
         raise InputError(str(reason)) from None
 
-    count = len(next(iter(shown.values())))
     columns = {}
     for key in parts[0]:
         for j, suffix in enumerate(("", "_mcse")):
@@ -88,41 +90,61 @@ def predict(
         dict(zip([*shown, *columns], row, strict=True))
         for row in zip(*shown.values(), *columns.values(), strict=True)
     ]
-    notes = [*run_notes(run, space, diagnosis), *_new_data_notes(space, new)]
+    notes = [*run_notes(run, space, diagnosis), *blend_notes, *_new_data_notes(space, new)]
+    if not np.isfinite(columns.get("sd", np.zeros(count))[places]).all():
+        notes.append(
+            Note(None, "A blank mean or sd does not exist: under some draws the tails are too heavy.")
+        )
     source = (
         "Averaged over the models" if model is None else f"From {run.names[sampled_model(run, space, model)]}"
     )
-    subject = "a new observation" if space.covariates else "the density"
+    subject = "the density" if space.gives_densities else "a new observation"
     legend = f"{source}; lower and upper hold {subject} with probability {level:g}."
     return Prediction(plain(rows), notes, tuple(shown), legend)
 
 
-def _blend(run: Run, space: Space, found: ModelProbabilities, model: str | int | None) -> Blend:
-    if model is not None:
-        return Blend([run.within[sampled_model(run, space, model)]], np.ones(1))
-    models = np.flatnonzero(found.probability > _NEGLIGIBLE_WEIGHT).tolist()
+def _blend(
+    run: Run, space: Space, found: ModelProbabilities | None, model: str | int | None
+) -> tuple[Blend, list[Note]]:
+    if model is not None or (found is None and len(run.within) == 1):
+        index = next(iter(run.within)) if model is None else sampled_model(run, space, model)
+        if not space.predicts(index):
+            raise InputError(f"{run.names[index]!r} cannot predict. {NO_PREDICTIVE}")
+        return Blend([run.within[index]], np.ones(1)), []
+    if found is None or run.posterior is None:
+        raise InputError("These models have no probabilities by which to average. Name one with --model.")
     if run.evidence is None:
-        return Blend([run.posterior], np.ones(1))
+        return Blend([run.posterior], np.ones(1)), []
+    models = np.flatnonzero(found.probability > _NEGLIGIBLE_WEIGHT).tolist()
+    silent = [m for m in models if not space.predicts(m)]
+    if found.probability[silent].sum() > _IGNORABLE_WEIGHT:
+        names = listed([repr(run.names[m]) for m in silent])
+        raise InputError(f"The average needs {names}. {NO_PREDICTIVE} Or name another with --model.")
+    notes = [
+        Note(run.names[m], "Left out of the average: improbable, and gives no predictions.") for m in silent
+    ]
+    models = [m for m in models if m not in silent]
     # Each model's own draws, since a rare model with a wild curve has few among the joint ones.
     spread = np.eye(len(run.names))[:, models]
     weights = found.probability[models] / found.probability[models].sum()
     draws = [run.within[m] for m in models]
-    return Blend(draws, weights, lambda means: found.mcse_of_average(spread @ (means - weights @ means)))
+    return Blend(
+        draws, weights, lambda means: found.mcse_of_average(spread @ (means - weights @ means))
+    ), notes
 
 
-def _new_rows(space: Space, data: Any) -> tuple[dict[str, Any], Dataset, Any]:
-    """Return the inputs as they are to be shown, the complete rows, and where those lie among all."""
-    names = space.covariates or (space.response,)
-    if data is None and space.covariates:
-        return {name: space.data.columns[name] for name in names}, space.data, slice(None)
-    if data is None:
+def _new_rows(space: Space, data: Any) -> tuple[int, dict[str, Any], Dataset, Any]:
+    """Return the number of rows, the inputs to show, the complete rows, and where those lie among all."""
+    names = [name for name in space.covariates if space.data.columns[name].ndim == 1]
+    if data is None and isinstance(space, MixtureSpace):
         data = {space.response: _grid(space.observed.min(), space.observed.max())}
-    table = read_table(data)
-    new = complete_rows(table, names)
+    if data is None:
+        return len(space.data), {name: space.data.shown(name) for name in names}, space.data, slice(None)
+    table, new = space.new_rows(data)
     shown = {
         name: table.numbers(name) if table.kind(name) == "number" else table.labels(name) for name in names
     }
-    return shown, new, np.isin(table.row_numbers, new.rows)
+    return len(table.row_numbers), shown, new, np.isin(table.row_numbers, new.rows)
 
 
 def _grid(low: float, high: float) -> FloatArray:
@@ -134,6 +156,7 @@ def _grid(low: float, high: float) -> FloatArray:
 
 
 def _observations(space: Space, blend: Blend, rows: Dataset, level: float) -> dict[str, Estimate]:
+    rough_scale = float(space.observed.std()) or 1.0
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
         parts = [space.predictive(draws, rows) for draws in blend.draws]
         mean = blend.estimate([part.mean for part in parts])
@@ -142,18 +165,17 @@ def _observations(space: Space, blend: Blend, rows: Dataset, level: float) -> di
             "mean": mean,
             "mean_sd": blend.spread(squares),
             "sd": blend.spread([square + part.variance for square, part in zip(squares, parts, strict=True)]),
-            "lower": blend.quantile(parts, (1 - level) / 2),
-            "upper": blend.quantile(parts, (1 + level) / 2),
+            "lower": blend.quantile(parts, (1 - level) / 2, rough_scale),
+            "upper": blend.quantile(parts, (1 + level) / 2, rough_scale),
         }
 
 
 def _densities(space: Space, blend: Blend, rows: Dataset, level: float) -> dict[str, Estimate]:
-    (draws,) = blend.draws
-    density = np.exp(space.log_likelihood(draws, rows))
-    by_chain = density.T.reshape(*draws.model.shape, -1)
-    limits = {"lower": (1 - level) / 2, "upper": (1 + level) / 2}
-    return {"density": blend.estimate([density])} | {
-        key: (np.quantile(density, p, axis=1), mcse_quantile(by_chain, p)) for key, p in limits.items()
+    densities = [np.exp(space.log_likelihood(draws, rows)) for draws in blend.draws]
+    return {
+        "density": blend.estimate(densities),
+        "lower": blend.sample_quantile(densities, (1 - level) / 2),
+        "upper": blend.sample_quantile(densities, (1 + level) / 2),
     }
 
 
@@ -163,7 +185,9 @@ def _new_data_notes(space: Space, new: Dataset) -> list[Note]:
     notes = [Note(None, text) for text in new.notes]
     if new.dropped:
         notes.append(Note(None, f"{new.dropped:,} of the new rows have an empty cell, so no prediction."))
-    for name in space.covariates:
+    for name in () if space.gives_densities else space.covariates:
+        if name in new.levels or new.columns[name].ndim > 1:
+            continue
         fitted, values = space.data.columns[name], new.columns[name]
         outside = [str(row) for row in new.rows[(values < fitted.min()) | (values > fitted.max())]]
         if outside:

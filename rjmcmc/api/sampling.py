@@ -16,8 +16,8 @@ from rjmcmc.api.workers import workers
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.model_prior import log_model_prior
-from rjmcmc.models.space import Space, blocks
-from rjmcmc.records import BALANCED, POSTERIOR, Draws, Run, Settings, Team
+from rjmcmc.models.space import NotApplicable, Space, blocks
+from rjmcmc.records import BALANCED, Draws, Run, Settings, Team
 from rjmcmc.samplers.driver import Driver
 from rjmcmc.storage.destination import check_destination
 from rjmcmc.storage.writing import save
@@ -50,7 +50,7 @@ def sample(
     Parameters
     ----------
     candidates
-        The rival models, such as ``Polynomial(x="speed", y="dist")``.
+        The rival models, such as ``Polynomial(x="speed", y="dist")`` or a list of `Model`.
     data
         A DataFrame, a mapping of arrays, the path of a table, or the result of `read_table`.
     output, overwrite
@@ -75,19 +75,25 @@ def sample(
     settings = _settings(seed, chains, draws, precision, sweeps, max_sweeps)
     if output is not None:
         check_destination(output, overwrite, inputs=[data])
-    space = candidates.bind(candidates.select(read_table(data)))
-    log_prior = log_model_prior(model_prior, space)
+    table = read_table(data, rows_like=candidates.response)
     with workers(jobs) as executor, progress_bar(progress) as report:
+        space = candidates.bind(candidates.select(table))
+        space.check_size(settings.chains * settings.draws)
+        log_prior = log_model_prior(model_prior, space)
         sampler = sampler_for(space)
         if max_sweeps is None and sweeps is None:
             settings = replace(settings, max_sweeps=max(sampler.max_sweeps, settings.draws))
-        driver = Driver(sampler, log_prior, settings)
+        driver = Driver(sampler, log_prior, settings, executor, jumps=space.comparable(log_prior))
         lengths = driver.first_lengths()
         while lengths:
-            driver.advance(lengths, executor, report)
+            driver.advance(lengths, report)
             run = _gather(driver, space)
-            lengths = _next_lengths(run, space, driver.lengths())
-        run = replace(run, posterior=_with_pointwise(run.posterior, space), state=driver.state())
+            lengths = _next_lengths(run, space, driver)
+        within = dict(
+            zip(run.within, executor.map(space.completed, run.within, run.within.values()), strict=True)
+        )
+        posterior = run.posterior and _with_pointwise(space.completed(None, run.posterior), space)
+        run = replace(run, posterior=posterior, within=within, notes=driver.notes(), state=driver.state())
     if output is not None:
         save(run, output, overwrite)
     return run
@@ -112,7 +118,6 @@ def _settings(
 
 
 def _gather(driver: Driver, space: Space) -> Run:
-    visits = driver.visits(POSTERIOR)
     return Run(
         candidates=space.describe(),
         names=space.names,
@@ -121,18 +126,23 @@ def _gather(driver: Driver, space: Space) -> Run:
         settings=driver.settings,
         posterior=driver.posterior(),
         within=driver.within(),
-        visits=visits,
-        balanced=driver.visits(BALANCED) if BALANCED in driver.teams else None,
+        visits=driver.visits(),
+        balanced=driver.balanced(),
         evidence=driver.evidence(),
+        failures=driver.sampler.failures,
+        space=space,
     )
 
 
-def _next_lengths(run: Run, space: Space, lengths: dict[Team, int]) -> dict[Team, int]:
+def _next_lengths(run: Run, space: Space, driver: Driver) -> dict[Team, int]:
     """Return the new length of each team that falls short and still has room to grow."""
-    cap = run.settings.max_sweeps
+    cap, lengths = run.settings.max_sweeps, driver.lengths()
+    spare = min(cap, getattr(driver.sampler, "spare_sweeps", cap))
     wanted: dict[Team, int] = {}
     if min(lengths.values()) < cap:
-        for team, factor, _ in diagnose(run, space).shortfalls:
+        for team, factor, text in diagnose(run, space).shortfalls:
+            if team not in lengths or (team == BALANCED and not text and factor * lengths[team] > spare):
+                continue
             length = math.ceil(lengths[team] * np.clip(1.1 * factor, _LEAST_GROWTH, _MOST_GROWTH))
             wanted[team] = min(cap, max(length, wanted.get(team, 0)))
     return {team: length for team, length in wanted.items() if length > lengths[team]}
@@ -142,5 +152,8 @@ def _with_pointwise(draws: Draws, space: Space) -> Draws:
     """Add the pointwise log-likelihood, which other tools need, unless it is too large."""
     if draws.log_likelihood is not None or 8 * draws.model.size * len(space.data) > _MAX_POINTWISE_BYTES:
         return draws
-    parts = [space.log_likelihood(draws, rows).T for rows in blocks(space.data, draws.model.size)]
+    try:
+        parts = [space.log_likelihood(draws, rows).T for rows in blocks(space.data, draws.model.size)]
+    except NotApplicable:
+        return draws
     return replace(draws, log_likelihood=np.concatenate(parts, axis=1).reshape(*draws.model.shape, -1))

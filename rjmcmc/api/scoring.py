@@ -33,9 +33,7 @@ def score(run: RunOrPath, *, criteria: str | Sequence[str] | None = None, jobs: 
     """
     columns = chosen_columns(criteria)
     run, space = reopen(run)
-    fits = {
-        model: Fit(space, model, draws, []) for model, draws in [*run.within.items(), (None, run.posterior)]
-    }
+    fits = {model: Fit(space, model, draws, []) for model, draws in run.all_draws().items()}
     with workers(jobs) as executor:
         diagnosis = diagnose(run, space)
         found = dict(zip(fits, executor.map(criteria_row, fits.values()), strict=True))
@@ -47,12 +45,12 @@ def score(run: RunOrPath, *, criteria: str | Sequence[str] | None = None, jobs: 
         _posterior_row(run, space, diagnosis.probabilities, model) | blank | found.get(model, {})
         for model in range(len(run.names))
     ]
-    notes = [*run_notes(run, space, diagnosis), *_model_notes(run, diagnosis.probabilities)]
+    notes = [*run_notes(run, space, diagnosis), *_model_notes(run, space, diagnosis.probabilities)]
     notes += [Note(AVERAGED if m is None else run.names[m], text) for m in fits for text in fits[m].remarks]
     return Score(
         rows=plain(rows),
         notes=notes,
-        averaged=plain(blank | found[None]),
+        averaged=plain(blank | found.get(None, {})),
         observations=len(run.data),
         dropped_rows=run.data.dropped,
         response=run.response,
@@ -70,19 +68,21 @@ def run_notes(run: Run, space: Space, diagnosis: Diagnosis) -> Iterator[Note]:
         rows = f"{run.data.dropped:,} row{'s' * (run.data.dropped > 1)}"
         yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
     yield from (Note(None, text) for text in run.data.notes)
-    yield from space.notes
+    yield from (*space.notes, *run.notes)
 
 
-def _posterior_row(run: Run, space: Space, found: ModelProbabilities, model: int) -> Row:
+def _posterior_row(run: Run, space: Space, found: ModelProbabilities | None, model: int) -> Row:
     return {
         "name": run.names[model],
         "size": space.sizes[model],
         "prior_probability": math.exp(run.log_prior[model]),
-        "probability": found.probability[model],
-        "probability_mcse": found.probability_mcse[model],
-        "log_bayes_factor": found.log_bayes_factor[model],
-        "log_bayes_factor_mcse": found.log_bayes_factor_mcse[model],
-        "log_bayes_factor_source": found.source[model],
+        "probability": found and found.probability[model],
+        "probability_mcse": found and found.probability_mcse[model],
+        "log_bayes_factor": found and found.log_bayes_factor[model],
+        "log_bayes_factor_mcse": found and found.log_bayes_factor_mcse[model],
+        "log_bayes_factor_source": found and found.source[model],
+        "jump_log_bayes_factor": found and found.chain_log_bayes_factor[model],
+        "jump_log_bayes_factor_mcse": found and found.chain_log_bayes_factor_mcse[model],
         "log_evidence": run.evidence and run.evidence.log[model],
         "log_evidence_mcse": run.evidence and run.evidence.mcse[model],
     }
@@ -103,7 +103,11 @@ def _differences(fits: dict[int | None, Fit], rows: dict[int | None, Row]) -> di
     return differences
 
 
-def _model_notes(run: Run, found: ModelProbabilities) -> Iterator[Note]:
+def _model_notes(run: Run, space: Space, found: ModelProbabilities | None) -> Iterator[Note]:
+    for model, reason in space.no_evidence.items():
+        yield Note(run.names[model], f"No evidence or Bayes factor, because {reason}.")
+    if found is None:
+        yield Note(None, "Without every model's evidence, none has a probability and there is no average.")
     if run.evidence is None:
         yield Note(
             None, "These models have no log_evidence of their own; the jumps give their Bayes factors."
@@ -114,9 +118,9 @@ def _model_notes(run: Run, found: ModelProbabilities) -> Iterator[Note]:
             continue
         if model not in run.within:
             yield Note(name, "Too rarely visited for criteria, which need 1% of the sweeps and every chain.")
-        if found.source[model] == BOUND:
+        if found and found.source[model] == BOUND:
             yield Note(name, "Never visited, so the Bayes factor is a 95% upper bound.")
-        if found.source[model] == EVIDENCE:
+        if found and found.source[model] == EVIDENCE:
             yield Note(name, "The jumps did not resolve this probability, so it comes from the evidence.")
 
 

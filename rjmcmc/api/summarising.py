@@ -54,16 +54,17 @@ def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
     """Summarise the parameters of every model that has draws, or of the one named."""
     run, space = reopen(run)
     diagnosis = diagnose(run, space)
-    chosen = [*run.within, None] if model is None else [sampled_model(run, space, model)]
+    chosen = list(run.all_draws()) if model is None else [sampled_model(run, space, model)]
     rows, notes, priors = [], list(run_notes(run, space, diagnosis)), space.priors(None)
     for index in chosen:
-        name, draws = (AVERAGED, run.posterior) if index is None else (run.names[index], run.within[index])
+        name, draws = AVERAGED if index is None else run.names[index], run.all_draws()[index]
         own: list[Row] = [{"model": name} | row for row in _rows(space.parameters(index, draws))]
         if any(row["rhat"] > _POOR_RHAT for row in own):
             notes.append(Note(name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough."))
         rows += own
         priors += [] if index is None else [f"{name}: {line}" for line in space.priors(index)]
-    probabilities = dict(zip(run.names, diagnosis.probabilities.probability.tolist(), strict=True))
+    found = diagnosis.probabilities
+    probabilities = dict(zip(run.names, found.probability if found else np.exp(run.log_prior), strict=True))
     return Summary(plain(rows), notes, priors, probabilities)
 
 

@@ -1,5 +1,6 @@
 """`rjmcmc fit`: a subcommand for each kind of candidates."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -68,14 +69,36 @@ def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) 
     _fit(rjmcmc.Mixture(y, max_components, resolution), **rest)
 
 
-def _fit(candidates: Any, data: str, criteria: str | None, form: str | None, **settings: Any) -> None:
+@fit.command()
+@click.option("--models", required=True, metavar="MODELS.py", help="A Python file that defines `candidates`.")
+@_fitting
+def custom(models: str, **rest: Any) -> None:
+    """Compare your own models, written as Python functions.
+
+    \b
+    Example:
+      rjmcmc fit custom puromycin.csv --models dose_response.py -o dose.h5
+    """
+    from rjmcmc.api.kinds import candidates_in
+
+    _fit(candidates_in(models), inputs=[models], **rest)
+
+
+def _fit(
+    candidates: Any,
+    data: str,
+    criteria: str | None,
+    form: str | None,
+    inputs: Sequence[str] = (),
+    **settings: Any,
+) -> None:
     from rjmcmc.api.score_table import chosen_columns
     from rjmcmc.storage.destination import check_destination
 
     # Both are checked again later, but by then the table's path is gone and the sampling done.
     chosen_columns(criteria)
     if settings["output"] is not None:
-        check_destination(settings["output"], settings["overwrite"], inputs=[data])
+        check_destination(settings["output"], settings["overwrite"], inputs=[data, *inputs])
     table = options.read(data, settings)
     run = rjmcmc.sample(candidates, table, **settings)
     options.show_score(rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"]), form)

@@ -44,6 +44,7 @@ def summary(run: str, model: str | None, form: str | None) -> None:
 @_run
 @click.option("--data", type=click.Path(allow_dash=True, readable=False), help="A table of new rows.")
 @_model
+@click.option("--models", metavar="MODELS.py", help="The file that defines your own models, for new rows.")
 @click.option("--level", default=0.9, help="The probability between lower and upper.")
 @options.jobs
 @options.reading

@@ -1,6 +1,7 @@
 """Taking the columns that candidates name from a table."""
 
 from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -44,6 +45,21 @@ def complete_rows(table: Table, names: Iterable[str], text: Container[str] = ())
     return Dataset(kept, table.row_numbers[filled], int(np.sum(~filled)), table.notes, levels, constants)
 
 
+def recoded(new: Dataset, fitted: Dataset) -> Dataset:
+    """Give the text columns of new data the indices that their labels had in the fitted data."""
+    columns = dict(new.columns)
+    for name, labels in new.levels.items():
+        known = {label: j for j, label in enumerate(fitted.levels[name])}
+        for label in labels:
+            if label not in known:
+                raise InputError(
+                    f"{name!r} is {label!r} in the new data, a level that was not fitted. "
+                    f"Use {_each(list(known)[:8], 'or')}."
+                )
+        columns[name] = np.array([known[label] for label in labels], dtype=float)[columns[name].astype(int)]
+    return replace(new, columns=columns, levels=fitted.levels)
+
+
 def _numeric(name: str, value: object) -> np.ndarray:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf" or not array.size:
@@ -66,5 +82,5 @@ def require_variation(data: Dataset, name: str) -> None:
         )
 
 
-def _each(names: Iterable[str]) -> str:
-    return " and ".join(repr(name) for name in names)
+def _each(names: Iterable[str], joint: str = "and") -> str:
+    return f" {joint} ".join(repr(name) for name in names)

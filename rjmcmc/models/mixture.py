@@ -40,6 +40,10 @@ class Mixture:
         if self.resolution is not None:
             object.__setattr__(self, "resolution", positive_number("resolution", self.resolution))
 
+    @property
+    def response(self) -> str:
+        return self.y
+
     def select(self, table: Table) -> Dataset:
         return complete_rows(table, [self.y])
 
@@ -53,8 +57,10 @@ class Mixture:
 class MixtureSpace(Space):
     """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
 
+    gives_densities = True
+
     def __init__(self, candidates: Mixture, data: Dataset) -> None:
-        self.data, self.response, self.covariates = data, candidates.y, ()
+        self.data, self.response, self.covariates = data, candidates.y, (candidates.y,)
         self.sizes = np.arange(1, candidates.max_components + 1)
         self.names = tuple(f"{k} component{'s' * (k > 1)}" for k in self.sizes.tolist())
         self.range = float(np.ptp(self.observed))
@@ -83,6 +89,10 @@ class MixtureSpace(Space):
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "mixture", **asdict(self.candidates)}
+
+    @classmethod
+    def restore(cls, data: Dataset, **description: Any) -> "MixtureSpace":
+        return Mixture(**description).bind(data)
 
     def priors(self, model: int | None) -> list[str]:
         if model is not None:
@@ -124,7 +134,7 @@ class MixtureSpace(Space):
         rounded = variance.ravel() + self.resolution**2 / 12
         return np.broadcast_to(mean.ravel(), shape), np.broadcast_to(rounded, shape)
 
-    def posterior_mean(self, model: int | None, draws: Draws) -> Draws:
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         raise NotApplicable("No DIC for mixtures: the posterior mean of their components is no good fit.")
 
 

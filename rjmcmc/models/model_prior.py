@@ -11,6 +11,7 @@ from rjmcmc.models.space import Space
 
 def log_model_prior(choice: str | Sequence[float] | None, space: Space) -> FloatArray:
     """Turn "uniform", "beta-binomial" or a weight per candidate into log probabilities."""
+    choice = space.model_weights if choice is None else choice
     if choice is None or (isinstance(choice, str) and choice.lower() == "uniform"):
         weights = np.ones(len(space.names))
     elif isinstance(choice, str) and choice.lower() == "beta-binomial":

@@ -36,6 +36,10 @@ class Polynomial:
         if self.g is not None:
             object.__setattr__(self, "g", positive_number("g", self.g, below=1e100))
 
+    @property
+    def response(self) -> str:
+        return self.y
+
     def select(self, table: Table) -> Dataset:
         if table.resolve(self.x) == table.resolve(self.y):
             raise InputError(f"x and y are both the column {table.resolve(self.y)!r}. Name two columns.")
@@ -93,6 +97,10 @@ class PolynomialSpace(Space):
     def describe(self) -> dict[str, Any]:
         return {"kind": "polynomial", **asdict(self.candidates)}
 
+    @classmethod
+    def restore(cls, data: Dataset, **description: Any) -> "PolynomialSpace":
+        return Polynomial(**description).bind(data)
+
     def priors(self, model: int | None) -> list[str]:
         if model is not None:
             return []
@@ -125,10 +133,10 @@ class PolynomialSpace(Space):
         mean = self._curve(draws, data) + self.level
         return _Normal(mean, np.broadcast_to(draws.pooled("sigma") ** 2, mean.shape))
 
-    def posterior_mean(self, model: int | None, draws: Draws) -> Draws:
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         orthogonal = draws.variables["orthogonal"].mean(axis=(0, 1), keepdims=True)
         sigma = np.exp(np.log(draws.variables["sigma"]).mean(keepdims=True))
-        return Draws(draws.model[:1, :1], {"orthogonal": orthogonal, "sigma": sigma})
+        return self.deviance(Draws(draws.model[:1, :1], {"orthogonal": orthogonal, "sigma": sigma})).item()
 
     def _curve(self, draws: Draws, data: Dataset) -> FloatArray:
         orthogonal = draws.pooled("orthogonal")
@@ -157,6 +165,7 @@ class PolynomialSpace(Space):
 class _Normal:
     mean: FloatArray
     variance: FloatArray
+    discrete = False
 
     def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
         from scipy.special import ndtr

@@ -1,14 +1,18 @@
 """What the rest of the package may ask of any kind of candidates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.columns import complete_rows
 from rjmcmc.records import Dataset, Draws, Note
-from rjmcmc.tables import Table
+from rjmcmc.tables import Table, read_table
 
 _VALUES_IN_A_BLOCK = 2**19
+NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
 
 
 class NotApplicable(Exception):
@@ -17,6 +21,9 @@ class NotApplicable(Exception):
 
 class Predictive(Protocol):
     """The distribution of a new observation at some rows, given each draw. Arrays are (row, draw)."""
+
+    @property
+    def discrete(self) -> bool: ...
 
     @property
     def mean(self) -> FloatArray: ...
@@ -31,6 +38,9 @@ class Predictive(Protocol):
 class Candidates(Protocol):
     """Rival models that name columns and hold no data."""
 
+    @property
+    def response(self) -> str: ...
+
     def select(self, table: Table) -> Dataset:
         """Take from a table what the models use."""
 
@@ -43,11 +53,15 @@ class Space(ABC):
 
     data: Dataset
     response: str
-    covariates: tuple[str, ...]  # the columns that a prediction needs; none for a density estimate
+    covariates: tuple[str, ...]  # the columns that a prediction needs
+    gives_densities = False  # of the response, in place of predictions
     names: tuple[str, ...]
     sizes: IntArray
     notes: tuple[Note, ...] = ()
     left_out = 0  # candidates that were asked for, after the last of `names`, but cannot be fitted
+    ordered = True  # whether the sizes put the models in a line
+    model_weights: Sequence[float] | str | None = None  # the model prior, unless the user gives one
+    no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor
 
     @property
     def observed(self) -> FloatArray:
@@ -56,6 +70,11 @@ class Space(ABC):
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """Return the JSON from which the space can be made again, with every default filled in."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, data: Dataset, *args: Any, **description: Any) -> "Space":
+        """Undo `describe`."""
 
     @abstractmethod
     def priors(self, model: int | None) -> list[str]:
@@ -77,9 +96,45 @@ class Space(ABC):
         """Return the distribution of a new observation at each row, or raise NotApplicable."""
         raise NotApplicable("These models give densities, not predictions from covariates.")
 
+    def comparable(self, log_prior: FloatArray) -> bool:
+        """Say whether the models that the prior allows have probabilities."""
+        return all(log_prior[model] == -np.inf for model in self.no_evidence)
+
+    def predicts(self, model: int) -> bool:
+        return True
+
+    def deviance(self, draws: Draws) -> FloatArray:
+        """Return -2 times the log-likelihood of all the data, as a (chain, draw) array."""
+        total = sum(
+            self.log_likelihood(draws, rows).sum(axis=0) for rows in blocks(self.data, draws.model.size)
+        )
+        return -2 * np.reshape(total, draws.model.shape)
+
     @abstractmethod
-    def posterior_mean(self, model: int | None, draws: Draws) -> Draws:
-        """Return the single draw that DIC plugs in, or raise NotApplicable."""
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        """Return what DIC plugs in, or raise NotApplicable."""
+
+    def new_rows(self, source: Any) -> tuple[Table, Dataset]:
+        """Read the data at which to predict."""
+        table = read_table(source)
+        return table, complete_rows(table, self.covariates)
+
+    # The rest matter only where the likelihood is a user's code, which an archive does not hold.
+
+    def check_size(self, draws: int) -> None:  # noqa: B027
+        """Refuse a number of kept draws that would not fit."""
+
+    def completed(self, model: int | None, draws: Draws) -> Draws:
+        """Add to finished draws whatever scoring will need."""
+        return draws
+
+    def at(self, draws: Draws, data: Dataset) -> Draws:
+        """Ready draws for use on these rows, or on blocks of them."""
+        return draws
+
+    def with_code(self, candidates: Any, within: Mapping[int, Draws]) -> "Space":
+        """Return this space with the code of candidates, once they are shown to be the fitted ones."""
+        return self
 
 
 def blocks(data: Dataset, draws: int) -> Iterator[Dataset]:

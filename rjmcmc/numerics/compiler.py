@@ -2,9 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -14,6 +16,7 @@ from platformdirs import user_cache_path
 # `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
 _SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _digests: dict[str, str] = {}
+_choosing_folder = threading.Lock()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -34,20 +37,63 @@ def inline_kernel(function: Callable[..., Any]) -> Any:
     return _cached(function, fastmath={"contract"}, _nrt=False, forceinline=True)
 
 
+def view_kernel(function: Callable[..., Any]) -> Any:
+    """Paste a function into its callers, which lets it return a slice without counting references."""
+    return _cached(function, inline="always")
+
+
+def specialised(template: Any, label: str, **names: Any) -> Any:
+    """Compile a copy of a kernel in which some of its globals are bound to other values.
+
+    A closure, or a function passed as an argument, would do the same but never hit the cache.
+    """
+    source = getattr(template, "py_func", template)
+    function = FunctionType(source.__code__, source.__globals__ | names, source.__name__)
+    function.__qualname__ = f"{source.__name__}_{label}".replace("-", "_")
+    return _cached(
+        function, _digest(source) + digest_of(names.values()), fastmath=_SAFE_FAST_MATH, _nrt=False
+    )
+
+
+def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
+    """Compile the functions that the package wrote around a user's, and return the last.
+
+    `fingerprint` must cover all that they call, beyond our own kernels among `names`.
+    """
+    key = hashlib.sha256((source + fingerprint + digest_of(names.values())).encode()).hexdigest()[:32]
+    namespace = {"__name__": __name__, **names}
+    # Numba caches only functions that claim a file; a notebook's have none.
+    exec(compile(source, __file__, "exec"), namespace)
+    *inner, outer = [value for name, value in namespace.items() if name not in names and callable(value)]
+    for function in (*inner, outer):
+        function.__qualname__ += f"_{key}"
+    namespace |= {function.__name__: numba.njit(function, error_model="numpy") for function in inner}
+    return _cached(outer, f"models/{key}")
+
+
 def cache_folder() -> Path:
     """Return the folder that holds compiled code. Deleting it is always safe."""
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     return Path(chosen) / "rjmcmc" if chosen else user_cache_path("rjmcmc")
 
 
-def _cached(function: Callable[..., Any], **options: Any) -> Any:
+def digest_of(values: Iterable[Any]) -> str:
+    """Fingerprint the files of those values that are our kernels."""
+    modules = {value.py_func.__module__ for value in values if isinstance(value, Dispatcher)}
+    return "".join(_digests.get(name, "") for name in sorted(modules))
+
+
+def _cached(function: Callable[..., Any], folder: str | None = None, **options: Any) -> Any:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
         # Numba misses edits to callees in other files, so each state of the source gets its own folder.
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder() / _digest(function))
-        with suppress(RuntimeError):  # nowhere to write: compile in every process instead
-            compiled.enable_caching()
-        numba.config.CACHE_DIR = usual
+        own = str(cache_folder() / (folder or _digest(function)))
+        with _choosing_folder, suppress(RuntimeError):  # with nowhere to write, each process compiles
+            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, own
+            try:
+                compiled.enable_caching()
+            finally:
+                numba.config.CACHE_DIR = usual
     return compiled
 
 
@@ -55,10 +101,9 @@ def _digest(function: Callable[..., Any]) -> str:
     """Fingerprint a function's file and, through their own digests, the files of the kernels it imports."""
     module = function.__module__
     if module not in _digests:
-        imported = {v.py_func.__module__ for v in function.__globals__.values() if isinstance(v, Dispatcher)}
         digest = hashlib.sha256(
             Path(__file__).read_bytes() + Path(function.__code__.co_filename).read_bytes()
         )
-        digest.update("".join(_digests.get(name, "") for name in sorted(imported)).encode())
+        digest.update(digest_of(function.__globals__.values()).encode())
         _digests[module] = digest.hexdigest()[:16]
     return _digests[module]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.samplers.sampler import MODEL, Sampler
+from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
 _SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
@@ -24,6 +24,7 @@ class Chain:
     visits: BatchCounts
     kept: Thinned | None
     kept_by_model: dict[int, Thinned] | None
+    log_weights: Thinned | None
     block: int = 8  # sweeps in the next call, set by the clock: it changes no draw
 
     def advance(self, sampler: Sampler, until: int) -> "Chain":
@@ -36,6 +37,8 @@ class Chain:
         self.block = max(1, int(min(in_time, _VALUES_IN_A_BLOCK / sampler.width)))
         if self.sweeps >= 0:
             self._record(path)
+            if self.log_weights and isinstance(sampler, EvidenceSampler):
+                self.log_weights.add(sampler.log_weights(path)[:, None])
         self.sweeps += count
         return self
 
@@ -57,6 +60,7 @@ class Chain:
             "position": self.position,
             "sweeps": self.sweeps,
             "visits": vars(self.visits),
+            "log_weights": self.log_weights and vars(self.log_weights),
             "kept": self.kept and _trimmed(self.kept),
             "kept_by_model": {
                 str(m): _trimmed(kept) for m, kept in sorted((self.kept_by_model or {}).items())

@@ -11,47 +11,66 @@ A sampler with no evidence has the first team alone, and its draws are also sort
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
-from rjmcmc.records import BALANCED, POSTERIOR, Draws, Evidence, Settings, Team, Visits
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.records import BALANCED, POSTERIOR, Draws, Evidence, Note, Settings, Team, Visits
 from rjmcmc.samplers.chain import Chain
 from rjmcmc.samplers.sampler import EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
 LEAST_SHARE = 0.01  # of the sweeps, for a model's draws in a jump chain to be reported
 _FEWEST_DRAWS = 10  # from each chain, likewise
+_MOST_LOG_WEIGHTS = 2**15
+_WITHIN, _EVIDENCE, _TUNING = 2, 3, 4  # random streams, after those of the two jump teams
 
 
 class Driver:
-    def __init__(self, sampler: Sampler, log_prior: FloatArray, settings: Settings) -> None:
-        self.sampler, self.settings = sampler, settings
+    def __init__(
+        self,
+        sampler: Sampler,
+        log_prior: FloatArray,
+        settings: Settings,
+        executor: Executor,
+        jumps: bool = True,
+    ) -> None:
+        """Tune the sampler and start its chains. Without `jumps`, each model is only sampled alone."""
+        self.sampler, self.log_prior, self.settings, self.executor = sampler, log_prior, settings, executor
         self.allowed = np.flatnonzero(log_prior > -np.inf).tolist()
+        sampler.tune(partial(self._generator, _TUNING), log_prior, executor)
         priors: dict[Team, FloatArray] = {POSTERIOR: log_prior}
-        if isinstance(sampler, EvidenceSampler) and len(self.allowed) > 1:
+        self._alone = isinstance(sampler, EvidenceSampler) and len(self.allowed) == 1
+        if isinstance(sampler, EvidenceSampler) and not self._alone:
             priors[BALANCED] = np.where(log_prior > -np.inf, -sampler.rough_log_evidence, -np.inf)
-            priors |= {m: np.where(np.arange(len(log_prior)) == m, 0.0, -np.inf) for m in self.allowed}
+            priors = priors if jumps else {}
+            for model in self.allowed:
+                priors[model] = np.where(np.arange(len(log_prior)) == model, 0.0, -np.inf)
         self.teams = {
             team: [self._new_chain(team, prior, index) for index in range(settings.chains)]
             for team, prior in priors.items()
         }
+        self._evidence: dict[tuple[int, int], tuple[float, float]] = {}
 
     def first_lengths(self) -> dict[Team, int]:
         """Return the sweeps per chain that each team should make before convergence is judged."""
         sampler, settings = self.sampler, self.settings
-        lengths = dict.fromkeys(self.teams, settings.sweeps or max(sampler.first_round, settings.draws))
+        lengths = dict.fromkeys(self.teams, max(sampler.first_round, settings.draws))
         if isinstance(sampler, EvidenceSampler):
             lengths |= {m: settings.draws * sampler.thinning(m) for m in self.allowed if m in self.teams}
+            if POSTERIOR in lengths:
+                likeliest = int(np.argmax(self.log_prior + sampler.rough_log_evidence))
+                lengths[POSTERIOR] = max(lengths[POSTERIOR], settings.draws * sampler.thinning(likeliest))
+        if settings.sweeps:
+            lengths |= {team: settings.sweeps for team in (POSTERIOR, BALANCED) if team in lengths}
         return {team: min(length, settings.max_sweeps) for team, length in lengths.items()}
 
     def lengths(self) -> dict[Team, int]:
         return {team: chains[0].sweeps for team, chains in self.teams.items()}
 
-    def advance(
-        self, lengths: Mapping[Team, int], executor: Executor, report: Callable[[int, int], None]
-    ) -> None:
+    def advance(self, lengths: Mapping[Team, int], report: Callable[[int, int], None]) -> None:
         """Bring the teams' chains to the given lengths, reporting the sweeps made and due."""
         places = [(team, index) for team in lengths for index in range(self.settings.chains)]
         due = sum(lengths[team] + self.sampler.warm_up for team, _ in places)
@@ -59,7 +78,7 @@ class Driver:
         while places or running:
             for team, index in places:
                 if self.teams[team][index].sweeps < lengths[team]:
-                    task = executor.submit(self.teams[team][index].advance, self.sampler, lengths[team])
+                    task = self.executor.submit(self.teams[team][index].advance, self.sampler, lengths[team])
                     running[task] = team, index
             finished, _ = wait(running, return_when=FIRST_COMPLETED)
             places = [running.pop(task) for task in finished]
@@ -67,12 +86,19 @@ class Driver:
                 self.teams[team][index] = task.result()
             report(sum(c.sweeps + self.sampler.warm_up for t in lengths for c in self.teams[t]), due)
 
-    def visits(self, team: Team) -> Visits:
-        chains = self.teams[team]
-        return Visits(np.stack([chain.visits.counts for chain in chains]), chains[0].log_prior)
+    def visits(self) -> Visits:
+        """Return the jump chains' visits or, if there are none, the first model's."""
+        return Visits(self._counts(next(iter(self.teams))), self.log_prior)
 
-    def posterior(self) -> Draws:
-        return self.sampler.draws(self._positions(POSTERIOR))
+    def balanced(self) -> Visits | None:
+        return (
+            Visits(self._counts(BALANCED), self.teams[BALANCED][0].log_prior)
+            if BALANCED in self.teams
+            else None
+        )
+
+    def posterior(self) -> Draws | None:
+        return self.sampler.draws(self._positions(POSTERIOR)) if POSTERIOR in self.teams else None
 
     def within(self) -> dict[int, Draws]:
         return {model: self.sampler.draws(positions) for model, positions in self._by_model().items()}
@@ -80,18 +106,40 @@ class Driver:
     def evidence(self) -> Evidence | None:
         if not isinstance(self.sampler, EvidenceSampler):
             return None
-        positions, models = self._by_model(), range(len(self.sampler.rough_log_evidence))
-        found = [self.sampler.evidence(self._generator(3, m), m, positions.get(m)) for m in models]
-        return Evidence(*np.array(found).T)
+        return Evidence(*np.array(list(self.executor.map(self._evidence_of, range(len(self.log_prior))))).T)
+
+    def notes(self) -> list[Note]:
+        models = [None, *self.allowed] if isinstance(self.sampler, EvidenceSampler) else [None]
+        teams = [
+            (model, self.teams.get(POSTERIOR if model is None else self._home(model))) for model in models
+        ]
+        last = [(model, np.array([chain.position for chain in chains])) for model, chains in teams if chains]
+        return [note for model, positions in last for note in self.sampler.notes(model, positions)]
 
     def state(self) -> dict[str, Any]:
         return {str(team): [chain.state() for chain in chains] for team, chains in self.teams.items()}
+
+    def _home(self, model: int) -> Team:
+        return POSTERIOR if self._alone else model
+
+    def _counts(self, team: Team) -> IntArray:
+        return np.stack([chain.visits.counts for chain in self.teams[team]])
+
+    def _evidence_of(self, model: int) -> tuple[float, float]:
+        assert isinstance(self.sampler, EvidenceSampler)
+        chains = self.teams[self._home(model)] if model in self.allowed else []
+        key = model, sum(chain.sweeps for chain in chains)
+        if key not in self._evidence:  # it changes only when the model's chains have grown
+            kept = [chain.log_weights.positions[:, 0] for chain in chains if chain.log_weights]
+            rng = self._generator(_EVIDENCE, model)
+            self._evidence[key] = self.sampler.evidence(rng, model, np.stack(kept) if kept else None)
+        return self._evidence[key]
 
     def _generator(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.settings.seed, spawn_key=key))
 
     def _new_chain(self, team: Team, log_prior: FloatArray, index: int) -> Chain:
-        key = (2, team) if isinstance(team, int) else ([POSTERIOR, BALANCED].index(team), 0)
+        key = (_WITHIN, team) if isinstance(team, int) else ([POSTERIOR, BALANCED].index(team), 0)
         rng = self._generator(*key, index)
         allowed = np.flatnonzero(log_prior > -np.inf)[: self.sampler.largest_start]
         first = allowed[round(index * (len(allowed) - 1) / max(1, self.settings.chains - 1))]
@@ -103,6 +151,7 @@ class Driver:
             visits=BatchCounts(np.zeros((1, len(log_prior)), dtype=np.int64)),
             kept=None if team == BALANCED else Thinned.empty(self.settings.draws, self.sampler.width),
             kept_by_model=None if isinstance(self.sampler, EvidenceSampler) else {},
+            log_weights=Thinned.empty(_MOST_LOG_WEIGHTS, 1) if self._alone or isinstance(team, int) else None,
         )
 
     def _positions(self, team: Team) -> FloatArray:
@@ -110,8 +159,8 @@ class Driver:
 
     def _by_model(self) -> dict[int, FloatArray]:
         if isinstance(self.sampler, EvidenceSampler):
-            return {m: self._positions(m if m in self.teams else POSTERIOR) for m in self.allowed}
-        counts, found = self.visits(POSTERIOR).counts.sum(axis=1), {}
+            return {m: self._positions(self._home(m)) for m in self.allowed}
+        counts, found = self._counts(POSTERIOR).sum(axis=1), {}
         common = (counts.sum(axis=0) >= LEAST_SHARE * counts.sum()) & (counts.min(axis=0) >= _FEWEST_DRAWS)
         for model in np.flatnonzero(common).tolist():
             kept = [c.kept_by_model[model].positions for c in self.teams[POSTERIOR] if c.kept_by_model]

@@ -138,7 +138,8 @@ def sweep(
 
 
 class PolynomialSampler(EvidenceSampler):
-    warm_up, first_round, max_sweeps = 200, 50_000, 100_000_000
+    warm_up, first_round = 200, 50_000
+    max_sweeps = spare_sweeps = 100_000_000
 
     def __init__(self, space: PolynomialSpace) -> None:
         self.space = space
@@ -168,5 +169,5 @@ class PolynomialSampler(EvidenceSampler):
     def thinning(self, model: int) -> int:
         return 4
 
-    def evidence(self, rng: Generator, model: int, positions: FloatArray | None) -> tuple[float, float]:
+    def evidence(self, rng: Generator, model: int, log_weights: FloatArray | None) -> tuple[float, float]:
         return float(self.rough_log_evidence[model]), 0.0

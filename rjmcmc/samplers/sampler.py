@@ -1,14 +1,17 @@
 """What the driver asks of a sampler."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.records import Draws
+from rjmcmc.records import Draws, Note
 
 MODEL = 0  # where a position holds the index of its model
+Streams = Callable[[int], Generator]  # independent generators, by number
 
 
 class Sampler(ABC):
@@ -23,6 +26,14 @@ class Sampler(ABC):
     first_round: int  # sweeps of each jump chain before convergence is first judged
     max_sweeps: int  # the default cap on each chain
     largest_start: int | None = None  # chains start spread over this many of the first models
+    failures: Sequence[str] = ()  # reasons to distrust the run that no number of sweeps would mend
+
+    def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> None:  # noqa: B027
+        """Adapt the moves before any chain starts. They stay fixed from then on."""
+
+    def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
+        """Remark on the last positions of a model's own chains, or of the jump chains."""
+        return []
 
     @abstractmethod
     def start(self, rng: Generator, model: int) -> FloatArray:
@@ -41,14 +52,24 @@ class EvidenceSampler(Sampler):
     """A sampler of few enough models that each can also be sampled, and its evidence found, alone."""
 
     rough_log_evidence: FloatArray  # for tuning only: errors in it cost speed, never accuracy
+    spare_sweeps: int  # that a chain may make for a Bayes factor that the evidence could supply
 
     @abstractmethod
     def thinning(self, model: int) -> int:
         """Return the sweeps within a model that give a nearly independent draw."""
 
+    def log_weights(self, path: FloatArray) -> FloatArray:
+        """Return what the evidence needs to know of positions. Far more of these are kept than draws."""
+        return np.empty(0)
+
     @abstractmethod
-    def evidence(self, rng: Generator, model: int, positions: FloatArray | None) -> tuple[float, float]:
-        """Return a model's log evidence and its Monte Carlo error, given its draws if it has any."""
+    def evidence(self, rng: Generator, model: int, log_weights: FloatArray | None) -> tuple[float, float]:
+        """Return a model's log evidence and its Monte Carlo error; an excluded model has no log weights."""
+
+
+def undefined_note(model: str | None, count: float) -> list[Note]:
+    text = f"The log-likelihood was NaN at {int(count):,} proposals, which were rejected as if it were -inf."
+    return [Note(model, text)] if count else []
 
 
 def destinations(log_prior: FloatArray, rough_log_evidence: FloatArray) -> FloatArray:

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from rjmcmc.errors import ArchiveError
-from rjmcmc.records import Dataset, Draws, Evidence, Run, Settings, Visits
+from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
 from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 
 
@@ -50,15 +50,25 @@ def _run(entries: dict[str, Any]) -> Run:
         candidates=entries["candidates"],
         names=tuple(entries["names"]),
         response=entries["response"],
-        data=Dataset(**entries["data"]),
+        data=_dataset(**entries["data"]),
         settings=Settings(**entries["settings"]),
-        posterior=Draws(**entries["posterior"]),
+        posterior=entries["posterior"] and Draws(**entries["posterior"]),
         within={int(model): Draws(**entry) for model, entry in entries["within"].items()},
         visits=Visits(**entries["visits"]),
         balanced=entries["balanced"] and Visits(**entries["balanced"]),
         evidence=entries["evidence"] and Evidence(**entries["evidence"]),
+        notes=[Note(*note) for note in entries["notes"]],
+        failures=entries["failures"],
         state=entries["state"],
     )
+
+
+def _dataset(constants: dict[str, Any], **rest: Any) -> Dataset:
+    # Single numbers are kept as text, since JSON has no infinity.
+    numbers = {
+        k: (int if v.lstrip("-").isdigit() else float)(v) for k, v in constants.items() if isinstance(v, str)
+    }
+    return Dataset(constants=constants | numbers, **rest)
 
 
 class _Reader:

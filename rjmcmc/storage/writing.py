@@ -46,6 +46,10 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
         key: _Group(file, "evidence").put(key, values, ["model"])
         for key, values in vars(run.evidence).items()
     }
+    constants = {
+        name: _Group(file, "constants").put(name, value, []) if np.ndim(value) else repr(value)
+        for name, value in run.data.constants.items()
+    }
     versions = {"rjmcmc": __version__, "numpy": np.__version__, "numba": numba.__version__}
     return {
         "format_version": FORMAT_VERSION,
@@ -60,27 +64,35 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
             "rows": {DATASET: "/observed_data/observation"},
             "dropped": run.data.dropped,
             "notes": run.data.notes,
+            "levels": run.data.levels,
+            "constants": constants,
         },
-        "posterior": _draws(file, run, run.posterior, "posterior", "log_likelihood"),
-        "within": {
-            str(model): _draws(file, run, draws, f"posterior_{model}", f"log_likelihood_{model}")
-            for model, draws in run.within.items()
-        },
+        "posterior": run.posterior and _draws(file, run, run.posterior, ""),
+        "within": {str(model): _draws(file, run, draws, f"_{model}") for model, draws in run.within.items()},
         "visits": _visits(file, "visits", run.visits),
         "balanced": run.balanced and _visits(file, "balanced_visits", run.balanced),
         "evidence": evidence,
+        "notes": run.notes,
+        "failures": run.failures,
         "state": _state(file, run.state),
     }
 
 
-def _draws(file: h5py.File, run: Run, draws: Draws, name: str, pointwise_name: str) -> dict[str, Any]:
-    group = _Group(file, name)
-    entry = {
+def _draws(file: h5py.File, run: Run, draws: Draws, suffix: str) -> dict[str, Any]:
+    group = _Group(file, "posterior" + suffix)
+    entry: dict[str, Any] = {
+        "facts": draws.facts,
+        "outputs": [
+            _Group(file, "outputs" + suffix, run.data.rows).put(
+                f"output_{j}", values, _AXES[: 2 + (values.shape[2] > 1)]
+            )
+            for j, values in enumerate(draws.outputs)
+        ],
         "model": group.put("model", draws.model, _AXES[:2]),
         "variables": {key: group.put(key, values, _AXES[:2]) for key, values in draws.variables.items()},
     }
     if draws.log_likelihood is not None:
-        pointwise = _Group(file, pointwise_name, run.data.rows)
+        pointwise = _Group(file, "log_likelihood" + suffix, run.data.rows)
         entry["log_likelihood"] = pointwise.put(run.response, draws.log_likelihood, _AXES)
     return entry
 

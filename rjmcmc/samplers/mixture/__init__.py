@@ -8,6 +8,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture import ALPHA, MixtureSpace
 from rjmcmc.numerics.compiler import allocating_kernel, kernel
+from rjmcmc.numerics.linear import copy
 from rjmcmc.numerics.random import accepts
 from rjmcmc.records import Draws
 from rjmcmc.samplers.mixture.gibbs import (
@@ -18,7 +19,7 @@ from rjmcmc.samplers.mixture.gibbs import (
     update_filled,
 )
 from rjmcmc.samplers.mixture.split_merge import try_split_or_merge
-from rjmcmc.samplers.mixture.state import Data, State, copy, refresh
+from rjmcmc.samplers.mixture.state import Data, State, refresh
 from rjmcmc.samplers.sampler import MODEL, Sampler, bridged
 
 BETA, COMPONENTS = 1, 2  # a position is k - 1, beta, then each component's weight, mean and sd

@@ -9,8 +9,9 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
 from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.linear import clear, copy
 from rjmcmc.numerics.random import draw_category, draw_truncated_normal
-from rjmcmc.samplers.mixture.state import Data, State, clear, copy
+from rjmcmc.samplers.mixture.state import Data, State
 
 COUNT, SUM, SQUARES = 0, 1, 2
 

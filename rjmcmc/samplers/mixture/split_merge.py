@@ -8,8 +8,9 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture import ALPHA
 from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT, normal_densities
 from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.linear import add_scaled, clear, copy
 from rjmcmc.numerics.random import accepts, draw_index
-from rjmcmc.samplers.mixture.state import Data, State, add_scaled, clear, copy, log_likelihood, log_normal
+from rjmcmc.samplers.mixture.state import Data, State, log_likelihood, log_normal
 
 _LOG_GAMMA_ALPHA = math.lgamma(ALPHA)
 

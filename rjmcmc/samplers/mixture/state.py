@@ -8,6 +8,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT, log_densities, normal_densities
 from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.linear import add_scaled, clear
 
 
 class Data(NamedTuple):
@@ -31,24 +32,6 @@ class State(NamedTuple):
     def empty(cls, most: int, values: int) -> "State":
         shapes = [(most, 3), (most, values), (most, 3), (2, values), values, values, (most, 3)]
         return cls(*(np.zeros(shape) for shape in shapes))
-
-
-@kernel
-def copy(source: FloatArray, to: FloatArray) -> None:
-    for i in range(len(source)):
-        to[i] = source[i]
-
-
-@kernel
-def add_scaled(weight: float, source: FloatArray, to: FloatArray) -> None:
-    for i in range(len(to)):
-        to[i] += weight * source[i]
-
-
-@kernel
-def clear(values: FloatArray) -> None:
-    for i in range(len(values)):
-        values[i] = 0.0
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Users' own models: plain Python functions with priors."""

@@ -1,0 +1,170 @@
+"""What users write: `Model` and `Components`."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from rjmcmc.checks import whole_number
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.models.columns import complete_rows
+from rjmcmc.models.custom.code import Call, Form
+from rjmcmc.models.families import family_named
+from rjmcmc.models.priors import Dirichlet, Prior
+from rjmcmc.models.response import checked_response
+from rjmcmc.records import Dataset
+from rjmcmc.tables import Table
+
+MAX_COUNT = 200
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    _: KW_ONLY
+    response: str
+    priors: Mapping[str, Prior] = field(default_factory=dict)
+    family: str | None = None
+    predictor: Callable[..., Any] | None = None
+    log_likelihood: Callable[..., Any] | None = None
+    log_prior: Callable[..., Any] | None = None
+
+    _leading = ("theta",)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise ModelError(f"A model's first argument is its name, not {self.name!r}.")
+        with_predictor = callable(self.predictor) and self.family and self.log_likelihood is None
+        with_likelihood = callable(self.log_likelihood) and self.predictor is None and self.family is None
+        if not (with_predictor or with_likelihood):
+            raise ModelError(f"Model {self.name!r} needs either predictor= with family=, or log_likelihood=.")
+        if not isinstance(self.priors, Mapping):
+            raise ModelError(f"The priors of {self.name!r} must be a dict, such as {{'mean': Normal(0, 1)}}.")
+        if self.family:
+            family_named(self.family)
+
+    def arguments(self) -> dict[str, bool]:
+        """Return the names by which the functions ask for data, and whether each must be there."""
+        found: dict[str, bool] = {}
+        for function in filter(None, (self.predictor, self.log_likelihood, self.log_prior)):
+            found |= {
+                name: needed or found.get(name, False) for name, needed in self._named(function).items()
+            }
+        return found
+
+    def form(self, data: Dataset, shared: int, component: int | None = None) -> Form:
+        def call(function: Any) -> Call:
+            return Call(function, {n: n for n in self._named(function) if n in data.columns | data.constants})
+
+        family = family_named(self.family) if self.family else None
+        if family:
+            family.check(data, self.response)
+        main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)
+        return Form(main, log_prior or None, family, self.response, shared, component)
+
+    def _named(self, function: Any) -> dict[str, bool]:
+        parameters = list(inspect.signature(getattr(function, "py_func", function)).parameters.values())
+        if len(parameters) < len(self._leading):
+            raise ModelError(f"The functions of {self.name!r} must take {' and '.join(self._leading)} first.")
+        named = [
+            p for p in parameters[len(self._leading) :] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
+        return {p.name: p.default is p.empty for p in named}
+
+
+@dataclass(frozen=True)
+class Model(Definition):
+    """A model given by a Python function and its priors.
+
+    Parameters
+    ----------
+    name, response
+        What the model is called, and the column that it explains.
+    priors
+        A prior for each parameter. The function's first argument, ``theta``, holds their values in this
+        order, with vectors spread out. Its other arguments are matched to the data by name.
+    predictor, family
+        A function that returns the family's parameters, each one number or one for each row.
+    log_likelihood
+        Instead of those, a function that returns each row's log density, or one number for them all.
+    log_prior
+        A function with the same kind of arguments, whose value is added to the log prior.
+    """
+
+
+@dataclass(frozen=True, kw_only=True)
+class Components(Definition):
+    """An unknown number of like parts, such as peaks or change points.
+
+    The arguments are those of `Model`, and the functions take ``components`` after ``theta``: an array
+    with a row for each part, possibly none.
+
+    Parameters
+    ----------
+    component_priors
+        A prior for each column of ``components``.
+    counts, count_prior
+        The numbers of parts to compare, and their weights: a list, or a function such as ``Poisson(3)``.
+    order_by
+        The column by which the rows of ``components`` are sorted; by default, the first.
+    """
+
+    component_priors: Mapping[str, Prior]
+    counts: Iterable[int] = range(11)
+    count_prior: Sequence[float] | Callable[[int], float] | None = None
+    order_by: str | None = None
+
+    _leading = ("theta", "components")  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        counts = [whole_number("Each of counts", count, 0, MAX_COUNT) for count in self.counts]
+        if not counts or counts != sorted(set(counts)):
+            raise ModelError(f"The counts of {self.name!r} must rise, as range(0, 11) does; not {counts}.")
+        object.__setattr__(self, "counts", tuple(counts))
+        if not self.component_priors or set(self.component_priors) & set(self.priors):
+            raise ModelError(
+                f"{self.name!r} needs component_priors, with names that differ from its priors'."
+            )
+        for name, prior in self.component_priors.items():
+            usable = (
+                isinstance(prior, Prior) and prior.proper and not (prior.size or isinstance(prior, Dirichlet))
+            )
+            if not usable:
+                raise ModelError(
+                    f"The component prior of {name!r} is {prior!r}, but must be a proper prior on one "
+                    "number: with an improper one, no count has a Bayes factor."
+                )
+        if self.order_by is not None and self.order_by not in self.component_priors:
+            raise ModelError(
+                f"order_by is {self.order_by!r}. Name one of {', '.join(self.component_priors)}."
+            )
+
+
+def select(definitions: Sequence[Definition], table: Table) -> Dataset:
+    """Take from a table what any of the definitions use."""
+    response, names = definitions[0].response, []
+    for definition in definitions:
+        if definition.response != response:
+            raise ModelError(
+                f"{definitions[0].name!r} explains {response!r} but {definition.name!r} explains "
+                f"{definition.response!r}. Only models of one response can be compared."
+            )
+        for name, needed in definition.arguments().items():
+            if needed or table.has(name):
+                names.append(_found(definition, name, table))
+    if table.resolve(response) in table.constants:
+        raise InputError(f"The response {response!r} must have one number for each row.")
+    columns = [name for name in (response, *names) if table.resolve(name) not in table.constants]
+    data = complete_rows(table, [response, *names], text=[n for n in columns if table.kind(n) == "text"])
+    return checked_response(data, response)
+
+
+def _found(definition: Definition, name: str, table: Table) -> str:
+    try:
+        table.resolve(name)
+    except InputError as error:
+        raise ModelError(
+            f"Model {definition.name!r} has an argument {name!r} that the data lack. {error}"
+        ) from None
+    return name

@@ -1,0 +1,136 @@
+"""A list of users' models, bound to the data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.models.custom import stored
+from rjmcmc.models.custom.code import Code
+from rjmcmc.models.custom.definition import Model, select
+from rjmcmc.models.custom.normalising import USABLE_ERROR, Normaliser, normaliser
+from rjmcmc.models.custom.stored import Outline, UserSpace
+from rjmcmc.models.custom.trial import tried
+from rjmcmc.models.listed import ListedSpace, Member, require_distinct
+from rjmcmc.models.observation import Group
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.target import Target, Traits
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+
+
+class Models:
+    def __init__(self, models: Sequence[Model]) -> None:
+        require_distinct([model.name for model in models])
+        self.models, self.response = models, models[0].response
+
+    def select(self, table: Table) -> Dataset:
+        return select(self.models, table)
+
+    def bind(self, data: Dataset) -> "ModelsSpace":
+        return ModelsSpace([UserMember.compiled(model, data) for model in self.models], data, self.response)
+
+
+class UserMember(Member):
+    def __init__(self, outline: Outline, rescaling: Normaliser, code: Code | None = None) -> None:
+        self.outline, self.rescaling, self._code = outline, rescaling, code
+        self.name, self.family, self.pointwise = outline.name, outline.family, outline.pointwise
+        self.parameters = Parameters(outline.parsed_priors())
+        self.size = self.parameters.count
+
+    @classmethod
+    def compiled(cls, model: Model, data: Dataset) -> "UserMember":
+        parameters = Parameters(model.priors)
+        form = tried(
+            model.name,
+            model.form(data, parameters.count),
+            data,
+            list(parameters.typical()),
+            parameters.labels,
+        )
+        code, rescaling, notes = Code(form, data), Normaliser(0.0, 0.0), []
+        if model.log_prior and all(prior.proper for prior in model.priors.values()):
+            rescaling = normaliser(code, parameters, budget=4e7)
+            if rescaling.log and rescaling.mcse <= USABLE_ERROR:
+                notes.append(
+                    f"With log_prior the prior summed to exp({rescaling.log:.3f} ± {rescaling.mcse:.3f}), "
+                    "so it was rescaled to 1."
+                )
+        return cls(
+            Outline.of(model.name, code, model.priors, notes),
+            rescaling._replace(mcse=min(rescaling.mcse, 1)),
+            code,
+        )
+
+    @property
+    def code(self) -> Code:
+        if self._code is None:
+            raise InputError(stored.NEEDS_CODE)
+        return self._code
+
+    @property
+    def target(self) -> Target:
+        return self.code.target(self.parameters.elements, -self.rescaling.log)
+
+    @property
+    def traits(self) -> Traits:
+        return self.code.traits
+
+    @property
+    def no_evidence(self) -> str | None:
+        if self.rescaling.mcse > USABLE_ERROR:
+            return "log_prior leaves so little of the other priors that the sum of what is left is unknown"
+        return super().no_evidence
+
+    def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
+        return self.code.outputs(theta, np.full(len(theta), theta.shape[1]), data)
+
+    def priors(self) -> list[str]:
+        return super().priors() + ["times exp(log_prior)"] * self.outline.has_log_prior
+
+
+class ModelsSpace(UserSpace, ListedSpace):
+    members: Sequence[UserMember]
+
+    def __init__(self, members: Sequence[UserMember], data: Dataset, response: str) -> None:
+        super().__init__(members, data, response)
+        self.outlines = [member.outline for member in members]
+        self.notes = tuple(Note(outline.name, text) for outline in self.outlines for text in outline.notes)
+
+    def describe(self) -> dict[str, Any]:
+        models = [{"outline": asdict(m.outline), "rescaling": list(m.rescaling)} for m in self.members]
+        return {"kind": "models", "response": self.response, "models": models}
+
+    @classmethod
+    def restore(cls, data: Dataset, response: str, models: list[Any]) -> "ModelsSpace":
+        members = [
+            UserMember(Outline(**entry["outline"]), Normaliser(*entry["rescaling"])) for entry in models
+        ]
+        return cls(members, data, response)
+
+    def rebound(self, candidates: Any) -> "ModelsSpace":
+        given = {model.name: model for model in getattr(candidates, "models", ())}
+        for name in self.names:
+            if name not in given:
+                raise ModelError(f"The candidates given have no model {name!r}. Pass those that were fitted.")
+        return Models([given[name] for name in self.names]).bind(self.data)
+
+    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+        return ListedSpace.groups(self, draws, data)
+
+    def outline_of(self, model: int) -> Outline:
+        return self.outlines[model]
+
+    def completed(self, model: int | None, draws: Draws) -> Draws:
+        draws = super().completed(model, draws)
+        if model is None:
+            return draws
+        deviance = super().plug_in(draws)
+        return replace(draws, facts={"deviance_at_mean": deviance if np.isfinite(deviance) else None})
+
+    def plug_in(self, draws: Draws) -> float:
+        deviance = draws.facts["deviance_at_mean"]
+        return np.nan if deviance is None else deviance

@@ -1,0 +1,210 @@
+"""Families for a response that is measured. Each takes a standard deviation or scale, `sigma`."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from scipy import special
+
+from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
+from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
+from rjmcmc.numerics.vector import exp, log1p
+
+Terms = tuple[float, float, float, float]  # a log density, and its slopes by mean, log sigma and log nu
+
+
+@inline_kernel
+def _normal_terms(residual: float, precision: float, log_sigma: float) -> Terms:
+    square = residual * residual * precision
+    return -0.5 * square - log_sigma - HALF_LOG_2PI, residual * precision, square - 1, 0.0
+
+
+@inline_kernel
+def _student_terms(residual: float, precision: float, log_sigma: float, log_nu: float) -> Terms:
+    nu = exp(log_nu)
+    half = 0.5 * nu
+    (upper, upper_slope), (lower, lower_slope) = stirling_remainder(half + 0.5), stirling_remainder(half)
+    constant = half * log1p(1 / nu) - 0.5 + upper - lower - HALF_LOG_2PI
+    constant_slope = half * (log1p(1 / nu) - 1 / (nu + 1) + upper_slope - lower_slope)
+
+    square = residual * residual * precision
+    tail, weight = log1p(square * (1 / nu)), (nu + 1) / (nu + square)
+    by_nu = constant_slope - half * tail + 0.5 * weight * square
+    return (
+        constant - log_sigma - (half + 0.5) * tail,
+        weight * residual * precision,
+        weight * square - 1,
+        by_nu,
+    )
+
+
+class Normal(Family):
+    name = "normal"
+    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
+
+    @staticmethod
+    @inline_kernel
+    def row(y: float, varying: Triple, shared: Triple) -> Row:
+        mean, log_sigma, _ = varying
+        value, by_mean, by_sigma, _ = _normal_terms(y - mean, exp(-2 * log_sigma), log_sigma)
+        return value, (by_mean, by_sigma, 0.0), NONE
+
+    def moments(self, mean: Any, sigma: Any) -> Any:
+        return mean, sigma**2
+
+    def cdf(self, y: FloatArray, mean: Any, sigma: Any) -> Any:
+        return special.ndtr((y - mean) / sigma)
+
+    def draw(self, rng: Generator, mean: Any, sigma: Any) -> Any:
+        return rng.normal(mean, sigma)
+
+
+class Student(Family):
+    name = "student"
+    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
+    shared: ClassVar = {"nu": LOG}
+
+    @staticmethod
+    @inline_kernel
+    def row(y: float, varying: Triple, shared: Triple) -> Row:
+        mean, log_sigma, _ = varying
+        value, by_mean, by_sigma, by_nu = _student_terms(y - mean, exp(-2 * log_sigma), log_sigma, shared[0])
+        return value, (by_mean, by_sigma, 0.0), (by_nu, 0.0, 0.0)
+
+    def moments(self, mean: Any, sigma: Any, nu: Any) -> Any:
+        return np.where(nu > 1, mean, np.nan), sigma**2 * np.where(nu > 2, nu / np.abs(nu - 2), np.inf)
+
+    def cdf(self, y: FloatArray, mean: Any, sigma: Any, nu: Any) -> Any:
+        return special.stdtr(nu, (y - mean) / sigma)
+
+    def draw(self, rng: Generator, mean: Any, sigma: Any, nu: Any) -> Any:
+        return mean + sigma * rng.standard_t(nu)
+
+
+class _Positive(Family):
+    support = "above 0"
+
+    def supports(self, y: FloatArray) -> BoolArray:
+        return y > 0
+
+    def prepare(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return np.log(y), -np.log(y)
+
+
+class LogNormal(_Positive, Normal):
+    """The mean and sigma are those of the log of the response."""
+
+    name = "lognormal"
+
+    def moments(self, mean: Any, sigma: Any) -> Any:
+        expected = np.exp(mean + sigma**2 / 2)
+        return expected, expected**2 * np.expm1(sigma**2)
+
+    def cdf(self, y: FloatArray, mean: Any, sigma: Any) -> Any:
+        return super().cdf(np.log(np.maximum(y, 0)), mean, sigma)
+
+    def draw(self, rng: Generator, mean: Any, sigma: Any) -> Any:
+        return rng.lognormal(mean, sigma)
+
+
+class Gamma(_Positive):
+    name = "gamma"
+    varying: ClassVar = {"mean": LOG, "sigma": LOG}
+
+    @staticmethod
+    @inline_kernel
+    def row(log_y: float, varying: Triple, shared: Triple) -> Row:
+        log_mean, log_sigma, _ = varying
+        log_shape, log_ratio = 2 * (log_mean - log_sigma), log_y - log_mean
+        shape, ratio = exp(log_shape), exp(log_ratio)
+        remainder, remainder_slope = stirling_remainder(shape)
+        misfit = shape * (log_ratio - (ratio - 1))
+        by_shape = misfit + 0.5 - shape * remainder_slope
+        value = misfit + 0.5 * log_shape - HALF_LOG_2PI - remainder
+        return value, (shape * (ratio - 1) + 2 * by_shape, -2 * by_shape, 0.0), NONE
+
+    def moments(self, mean: Any, sigma: Any) -> Any:
+        return mean, sigma**2
+
+    def cdf(self, y: FloatArray, mean: Any, sigma: Any) -> Any:
+        return special.gammainc((mean / sigma) ** 2, np.maximum(y, 0) * mean / sigma**2)
+
+    def draw(self, rng: Generator, mean: Any, sigma: Any) -> Any:
+        return rng.gamma((mean / sigma) ** 2, sigma**2 / mean)
+
+
+@inline_kernel
+def _widened(varying: Triple) -> tuple[float, float, float, float]:
+    """Return both precisions, the wide log scale, and sigma's share of the wide variance."""
+    _, log_sigma, log_extra = varying
+    precision, ratio = exp(-2 * log_sigma), exp(2 * (log_extra - log_sigma))
+    share = 1 / (1 + ratio)
+    return precision, precision * share, log_sigma + 0.5 * log1p(ratio), share
+
+
+@inline_kernel
+def _mixed(narrow: Terms, wide: Terms, share: float, logit_weight: float) -> Row:
+    weight, log_weight, _ = logistic(logit_weight)
+    inlier, log_inlier, _ = logistic(logit_weight + narrow[0] - wide[0])
+    outlier = 1 - inlier
+    by_mean, by_wide = inlier * narrow[1] + outlier * wide[1], outlier * wide[2]
+    # The larger part gives the value, since the other may be a difference of huge numbers.
+    lead = log_weight + narrow[0] - log_inlier
+    value = lead if inlier > 1e-17 else log_weight - logit_weight + wide[0]
+    by_varying = by_mean, inlier * narrow[2] + by_wide * share, by_wide * (1 - share)
+    return value, by_varying, (inlier - weight, inlier * narrow[3], outlier * wide[3])
+
+
+class _Contaminated(Family):
+    """With chance `weight` the scale is sigma; otherwise its square is sigma**2 + extra**2."""
+
+    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG, "extra": LOG}
+    shared: ClassVar = {"weight": LOGIT}
+    mixed = True
+    part: Family
+
+    def moments(self, mean: Any, sigma: Any, extra: Any, weight: Any, *nu: Any) -> Any:
+        narrow, wide = (
+            self.part.moments(mean, sigma, *nu[:1]),
+            self.part.moments(mean, np.hypot(sigma, extra), *nu[1:]),
+        )
+        between = weight * (1 - weight) * (narrow[0] - wide[0]) ** 2
+        return wide[0] + weight * (narrow[0] - wide[0]), weight * narrow[1] + (1 - weight) * wide[1] + between
+
+    def cdf(self, y: FloatArray, mean: Any, sigma: Any, extra: Any, weight: Any, *nu: Any) -> Any:
+        wide = self.part.cdf(y, mean, np.hypot(sigma, extra), *nu[1:])
+        return weight * self.part.cdf(y, mean, sigma, *nu[:1]) + (1 - weight) * wide
+
+    def draw(self, rng: Generator, mean: Any, sigma: Any, extra: Any, weight: Any, *nu: Any) -> Any:
+        wide = self.part.draw(rng, mean, np.hypot(sigma, extra), *nu[1:])
+        return np.where(rng.random(np.shape(mean)) < weight, self.part.draw(rng, mean, sigma, *nu[:1]), wide)
+
+
+class ContaminatedNormal(_Contaminated):
+    name, part = "contaminated-normal", Normal()
+
+    @staticmethod
+    @inline_kernel
+    def row(y: float, varying: Triple, shared: Triple) -> Row:
+        precision, wide_precision, log_wide, share = _widened(varying)
+        narrow = _normal_terms(y - varying[0], precision, varying[1])
+        return _mixed(narrow, _normal_terms(y - varying[0], wide_precision, log_wide), share, shared[0])
+
+
+class ContaminatedLogNormal(_Positive, ContaminatedNormal):
+    name, part = "contaminated-lognormal", LogNormal()
+
+
+class ContaminatedStudent(_Contaminated):
+    name, part = "contaminated-student", Student()
+    shared: ClassVar = {"weight": LOGIT, "nu1": LOG, "nu2": LOG}
+
+    @staticmethod
+    @inline_kernel
+    def row(y: float, varying: Triple, shared: Triple) -> Row:
+        precision, wide_precision, log_wide, share = _widened(varying)
+        narrow = _student_terms(y - varying[0], precision, varying[1], shared[1])
+        wide = _student_terms(y - varying[0], wide_precision, log_wide, shared[2])
+        return _mixed(narrow, wide, share, shared[0])

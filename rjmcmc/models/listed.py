@@ -1,0 +1,132 @@
+"""A plain list of models, each with its own parameters and a compiled likelihood."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import ModelError
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.observation import FamilySpace, Group
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.space import NotApplicable
+from rjmcmc.models.target import Target, Traits
+from rjmcmc.records import Dataset, Draws
+
+MAX_CANDIDATES = 200
+
+
+class Member(ABC):
+    """One model of a list, bound to the data."""
+
+    name: str
+    size: int
+    parameters: Parameters
+    family: Family | None
+    pointwise = True
+
+    @property
+    @abstractmethod
+    def target(self) -> Target: ...
+
+    @property
+    @abstractmethod
+    def traits(self) -> Traits: ...
+
+    @property
+    def no_evidence(self) -> str | None:
+        """Why the model has no evidence, if it has none."""
+        improper = [name for name, prior in self.parameters.priors.items() if not prior.proper]
+        return f"the prior of {improper[0]!r} is improper" if improper else None
+
+    @abstractmethod
+    def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
+        """Return the family's parameters on their link scales, for (draw, parameter) values."""
+
+    def variables(self, theta: FloatArray) -> dict[str, FloatArray]:
+        """Name the parameters, as users are to see them."""
+        return self.parameters.named(theta)
+
+    def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
+        """Undo `variables`, for `count` draws. Vectors may be padded."""
+        return self.parameters.joined(variables, count)
+
+    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        return self.parameters.labelled(variables)
+
+    def priors(self) -> list[str]:
+        return self.parameters.stated()
+
+    def no_start(self, z: FloatArray) -> ModelError:
+        return self.parameters.no_start(self.name, z)
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    if not 1 <= len(names) <= MAX_CANDIDATES:
+        raise ModelError(f"There are {len(names)} candidates. Give from 1 to {MAX_CANDIDATES}.")
+    for name in names:
+        if names.count(name) > 1:
+            raise ModelError(f"Two candidates are both called {name!r}. Give each its own name.")
+        if name == "averaged":
+            raise ModelError("The name 'averaged' is kept for the model average. Choose another.")
+
+
+class ListedSpace(FamilySpace):
+    ordered = False
+
+    def __init__(self, members: Sequence[Member], data: Dataset, response: str) -> None:
+        self.members, self.data, self.response = members, data, response
+        self.names = tuple(member.name for member in members)
+        self.sizes = np.array([member.size for member in members])
+        self.no_evidence = {m: member.no_evidence for m, member in enumerate(members) if member.no_evidence}
+
+    def draws(self, model: IntArray, z: FloatArray) -> Draws:
+        """Name (chain, draw, dimension) values of z. Models that use one name share one variable."""
+        found = []
+        for m in np.unique(model):
+            member, where = self.members[m], model == m
+            theta = member.parameters.constrained(z[where, : member.parameters.count])
+            found += [(name, where, values) for name, values in member.variables(theta).items()]
+        shapes: dict[str, tuple[int, ...]] = {}
+        for name, _, values in found:
+            shapes[name] = max(shapes.get(name, ()), values.shape[1:])
+        variables = {name: np.zeros((*model.shape, *shape)) for name, shape in shapes.items()}
+        for name, where, values in found:
+            columns = values.reshape(len(values), -1)
+            variables[name].reshape(*model.shape, -1)[where, : columns.shape[1]] = columns
+        return Draws(model, variables)
+
+    def thetas(self, draws: Draws) -> Iterator[tuple[Member, IntArray, FloatArray]]:
+        """Yield each model among the draws, with which draws are its own and their parameters."""
+        models = draws.model.ravel()
+        for m in np.unique(models):
+            own = np.flatnonzero(models == m)
+            rows = own if len(own) < len(models) else slice(None)
+            variables = {name: draws.pooled(name)[rows] for name in draws.variables}
+            yield self.members[m], own, self.members[m].theta(variables, len(own))
+
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+        for member, own, theta in self.thetas(draws):
+            yield Group(member.family, own, member.outputs(theta, data), member.pointwise)
+
+    def priors(self, model: int | None) -> list[str]:
+        return [] if model is None else self.members[model].priors()
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        return {} if model is None else self.members[model].labelled(draws.variables)
+
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        if model is None:
+            raise NotApplicable("No DIC for an average of models that have different parameters.")
+        family = self.members[model].family
+        if family and family.mixed:
+            raise NotApplicable("No DIC for mixtures: the posterior mean of their components is no good fit.")
+        return self.plug_in(draws)
+
+    def plug_in(self, draws: Draws) -> float:
+        """Return the deviance at the posterior mean of one model's parameters, taking scales in logs."""
+        ((member, _, theta),) = self.thetas(draws)
+        outputs = member.outputs(member.parameters.centre(theta)[None], self.data)
+        group = Group(member.family, np.zeros(1, dtype=np.int64), outputs, member.pointwise)
+        return -2 * float(group.log_likelihood(self.observed).sum())

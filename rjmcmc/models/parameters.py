@@ -1,0 +1,145 @@
+"""A model's named parameters, laid end to end in one vector, theta."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import ModelError
+from rjmcmc.models import transforms
+from rjmcmc.models.priors import MAX_PARAMETERS, Prior
+
+
+class Parameters:
+    """Where each parameter lies in theta, and the table of `elements` that compiled code reads.
+
+    A parameter whose name is in `information` is partly centred (see `transforms.narrowing`).
+    """
+
+    def __init__(
+        self, priors: Mapping[str, Prior], information: Mapping[str, FloatArray] | None = None
+    ) -> None:
+        for name, prior in priors.items():
+            if not isinstance(prior, Prior) or not isinstance(name, str):
+                raise ModelError(
+                    f"The prior of {name!r} is {prior!r}. Use one from rjmcmc.priors, such as Normal(0, 1)."
+                )
+        self.priors = dict(priors)
+        ends = np.cumsum([0, *(prior.size or 1 for prior in priors.values())]).tolist()
+        self.places = {name: slice(ends[j], ends[j + 1]) for j, name in enumerate(priors)}
+        self.count: int = ends[-1]
+        if self.count > MAX_PARAMETERS:
+            raise ModelError(f"A model has {self.count:,} parameters; the most is {MAX_PARAMETERS:,}.")
+        parts = [self._elements(name, (information or {}).get(name, 0.0)) for name in self._parents_first()]
+        self.elements = np.concatenate([np.empty(0, transforms.ELEMENT), *parts])
+
+    @property
+    def hierarchical(self) -> bool:
+        return bool(np.any(self.elements["parents"] >= 0))
+
+    def constrained(self, z: FloatArray) -> FloatArray:
+        """Return theta for each row of z."""
+        theta = np.zeros((len(z), self.count))
+        transforms.constrain_each(self.elements, np.ascontiguousarray(z), theta)
+        return theta
+
+    def draw(self, rng: Generator, count: int) -> FloatArray:
+        """Draw rows of z from the prior."""
+        z = np.zeros((count, self.count))
+        transforms.draw_prior_each(rng, self.elements, z)
+        return z
+
+    def typical(self) -> FloatArray:
+        """Return one row of theta near the middle of the prior, with no two values tied."""
+        return self.constrained(0.3 * np.sin(1.0 + np.arange(self.count))[None])
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.labelled(self.named(np.zeros(self.count))))
+
+    def named(self, theta: FloatArray) -> dict[str, FloatArray]:
+        """Split the last axis among the parameters."""
+        return {n: theta[..., at if self.priors[n].size else at.start] for n, at in self.places.items()}
+
+    def joined(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
+        """Undo `named` for `count` draws, ignoring any padding."""
+        theta = np.empty((count, self.count))
+        for name, place in self.places.items():
+            theta[:, place] = variables[name].reshape(count, -1)[:, : place.stop - place.start]
+        return theta
+
+    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        """Give each element of a vector its own label."""
+        labelled: dict[str, FloatArray] = {}
+        for name, prior in self.priors.items():
+            values = variables[name]
+            labelled |= (
+                {f"{name}[{j + 1}]": values[..., j] for j in range(prior.size)}
+                if prior.size
+                else {name: values}
+            )
+        return labelled
+
+    def centre(self, theta: FloatArray) -> FloatArray:
+        """Return the mean of rows of theta, taken in logs for a parameter that must be positive."""
+        centre = theta.mean(axis=0)
+        for name, place in self.places.items():
+            if self.priors[name].positive:
+                with np.errstate(divide="ignore"):
+                    centre[place] = np.exp(np.log(theta[:, place]).mean(axis=0))
+        return centre
+
+    def stated(self) -> list[str]:
+        return [f"{name}{f'[1..{p.size}]' if p.size else ''} ~ {p}" for name, p in self.priors.items()]
+
+    def no_start(self, name: str, z: FloatArray) -> ModelError:
+        values = [
+            f"{label}={x:.4g}" for label, x in zip(self.labels, self.constrained(z[None])[0], strict=True)
+        ]
+        return ModelError(
+            f"The log-likelihood of {name!r} is NaN or -inf at every start that was tried, such as "
+            f"{', '.join(values[:12]) or 'with no parameters'}. Look for a log or root of a negative number, "
+            "a scale that is not positive, or priors that exclude all values that could give the data."
+        )
+
+    def _parents_first(self) -> list[str]:
+        parents = {
+            name: [a for a in prior.arguments if isinstance(a, str)] for name, prior in self.priors.items()
+        }
+        for name, prior in self.priors.items():
+            for argument, parent in prior.given.items():
+                if isinstance(parent, str):
+                    self._check_parent(name, argument, parent)
+        try:
+            return list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            raise ModelError(f"These priors depend on each other in a circle: {error.args[1]}.") from None
+
+    def _check_parent(self, name: str, argument: str, parent: str) -> None:
+        prior, about = self.priors[name], f"The {argument} in the prior of {name!r} is {parent!r}"
+        if parent not in self.priors:
+            raise ModelError(f"{about}, which is no parameter. They are {', '.join(self.priors)}.")
+        source = self.priors[parent]
+        if source.size not in (None, prior.size):
+            raise ModelError(f"{about}, which has {source.size} elements. Give both the same size.")
+        low = source.given.get("low", -1) if source.kind == transforms.UNIFORM else -1
+        positive = source.positive or source.kind in (transforms.BETA, transforms.DIRICHLET)
+        if argument in prior.must_be_positive and not (positive or isinstance(low, str) or np.min(low) >= 0):
+            raise ModelError(f"{about}, which can be negative. Give it a prior such as HalfNormal(1).")
+
+    def _elements(self, name: str, information: FloatArray | float) -> np.ndarray:
+        prior, place = self.priors[name], self.places[name]
+        elements = np.zeros(place.stop - place.start, transforms.ELEMENT)
+        elements["index"], elements["kind"] = np.arange(place.start, place.stop), prior.kind
+        elements["parents"], elements["information"] = -1, information
+        for j, argument in enumerate(prior.arguments):
+            if isinstance(argument, str):
+                elements["parents"][:, j] = np.arange(self.count)[self.places[argument]]
+            elements["arguments"][:, j] = np.nan if isinstance(argument, str) else argument
+        elements["constant"] = [
+            transforms.log_constant(prior.kind, *fixed) for fixed in elements["arguments"]
+        ]
+        elements["simplex"][-1] = len(elements) * (prior.kind == transforms.DIRICHLET)
+        return elements

@@ -1,0 +1,68 @@
+"""A model as the compiled samplers see it: a log density on unconstrained numbers z."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.transforms import constrain, pull_back
+from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.pointers import call
+
+
+class Target(NamedTuple):
+    elements: np.ndarray  # the priors
+    address: int  # of the likelihood (see numerics/pointers.py)
+    floats: FloatArray  # its data
+    ints: IntArray
+    offset: float  # the part of the log density that no parameter affects
+
+
+class Traits(NamedTuple):
+    """What a sampler may know of a likelihood. The cost is not timed, so that a seed fixes every draw."""
+
+    cost: float  # of one evaluation, roughly in nanoseconds
+    has_gradient: bool = False
+    scratch: int = 0
+
+
+class Work(NamedTuple):
+    theta: FloatArray
+    scratch: FloatArray
+    undefined: FloatArray  # one number: how often the likelihood was NaN
+
+    @classmethod
+    def empty(cls, dimension: int, scratch: int) -> "Work":
+        return cls(np.zeros(dimension), np.zeros(scratch), np.zeros(1))
+
+
+@kernel
+def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work: Work) -> float:
+    """Return the log-likelihood, with any value that cannot be used turned into a rejection."""
+    value = call(target.address, theta, gradient, target.floats, target.ints, work.scratch)
+    work.undefined[0] += math.isnan(value)
+    return value + target.offset if value < math.inf else -math.inf
+
+
+@kernel
+def log_density(target: Target, z: FloatArray, gradient: FloatArray, work: Work) -> float:
+    """Return the log of the likelihood times the prior, and fill `gradient` unless it is empty."""
+    theta = work.theta[: len(target.elements)]
+    log_prior = constrain(target.elements, z, theta)
+    for value in theta:
+        log_prior += 0 * value  # NaN if it overflowed
+    if not log_prior > -math.inf:
+        return -math.inf
+    value = log_likelihood(target, theta, gradient, work)
+    if len(gradient):
+        pull_back(target.elements, z, theta, gradient)
+    return log_prior + value
+
+
+@kernel
+def log_densities(
+    target: Target, points: FloatArray, gradients: FloatArray, work: Work, out: FloatArray
+) -> None:
+    for s in range(len(points)):
+        out[s] = log_density(target, points[s], gradients[s], work)

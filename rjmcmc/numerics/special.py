@@ -1,0 +1,44 @@
+"""Special functions that vectorise, and that keep their digits when the arguments are huge."""
+
+import math
+
+from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.numerics.vector import exp, log, log1p
+
+HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+@inline_kernel
+def stirling_remainder(x: float) -> tuple[float, float]:
+    """Return log Gamma(x) less Stirling's (x - 1/2) log x - x + log(2 pi) / 2, and its derivative.
+
+    Densities written with it have no large terms that cancel.
+    """
+    small = x < 6.0
+    shifted = x + 6.0 if small else x
+    r = 1 / shifted
+    t = r * r
+    value = r * (1 / 12 - t * (1 / 360 - t * (1 / 1260 - t * (1 / 1680 - t * (1 / 1188 - t * 691 / 360360)))))
+    slope = -t * (1 / 12 - t * (1 / 120 - t * (1 / 252 - t * (1 / 240 - t * (1 / 132 - t * 691 / 32760)))))
+    # Gamma(x + 6) = x (x + 1) ... (x + 5) Gamma(x), with the factors in pairs.
+    a = x * (x + 5)
+    b, c = a + 4, a + 6
+    product, log_ratio = a * b * c, log(shifted / x)
+    t3 = t * t * t
+    step = (x - 0.5) * log_ratio - 6 - log(product * t3)
+    step_slope = log_ratio + 0.5 / x - 0.5 * r - (2 * x + 5) * (b * c + a * (b + c)) / product
+    return value + (step if small else 0.0), slope + (step_slope if small else 0.0)
+
+
+@inline_kernel
+def log_factorial(n: float) -> float:
+    return (n + 0.5) * log(n + 1) - (n + 1) + HALF_LOG_2PI + stirling_remainder(n + 1)[0]
+
+
+@inline_kernel
+def logistic(x: float) -> tuple[float, float, float]:
+    """Return p = 1 / (1 + exp(-x)), log p and log(1 - p)."""
+    small = exp(-abs(x))
+    shared = log1p(small)
+    p = (small if x < 0 else 1.0) / (1 + small)
+    return p, (0.0 if x > 0 else x) - shared, (0.0 if x < 0 else -x) - shared

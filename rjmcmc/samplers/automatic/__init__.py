@@ -1,0 +1,86 @@
+"""Metropolis with no tuning, and jumps, for any list of models that give a log density."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.listed import ListedSpace
+from rjmcmc.records import Draws, Note
+from rjmcmc.samplers.automatic.bridge import bridge
+from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.samplers.automatic.modes import NoStart, search
+from rjmcmc.samplers.automatic.moves import LOG_P, LOG_Q, UNDEFINED, Jumps, Z
+from rjmcmc.samplers.automatic.reference import Reference
+from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
+from rjmcmc.samplers.automatic.warm_up import warm_up
+from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Streams, destinations, undefined_note
+
+
+class AutomaticSampler(EvidenceSampler):
+    warm_up = 200
+
+    def __init__(self, space: ListedSpace) -> None:
+        self.space = space
+        self._densities = [Density(member.target, member.traits) for member in space.members]
+        self.width = Z + max(density.dimension for density in self._densities)
+        cost = max(density.traits.cost + 2 * density.dimension**2 for density in self._densities)
+        self.first_round = int(np.clip(2e7 / cost, 500, 10_000))
+        self.spare_sweeps = int(np.clip(5e8 / cost, 5000, 1_000_000))
+        self.max_sweeps = int(np.clip(2e10 / cost, 50_000, 20_000_000))
+
+    def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> None:
+        models = range(len(self._densities))
+        found = list(executor.map(self._tuned, map(streams, models), models, log_prior > -np.inf))
+        self._sweeper = Sweeper([tuned for tuned, _ in found])
+        self.rough_log_evidence = np.array([tuned.log_evidence for tuned in self._sweeper.models])
+        self.failures = [
+            f"the posterior of {name} has more separate modes than the search could find, "
+            "which ordering its interchangeable parameters may mend"
+            for name, (_, complete) in zip(self.space.names, found, strict=True)
+            if not complete
+        ]
+
+    def _tuned(self, rng: Generator, model: int, wanted: bool) -> tuple[Tuned, bool]:
+        density = self._densities[model]
+        d = density.dimension
+        if not (wanted and d):  # never visited, or with nothing to sample
+            standard = Reference(np.ones(1), np.zeros((1, d)), np.eye(d)[None], 1.0)
+            height = float(density.at(standard.centres)[0]) if wanted else 0.0
+            if height == -np.inf:
+                raise self.space.members[model].no_start(np.zeros(0))
+            return Tuned(density, standard, np.zeros(4), log_evidence=height), True
+        try:
+            reference, complete = search(rng, density)
+        except NoStart as failure:
+            raise self.space.members[model].no_start(*failure.args) from None
+        return warm_up(rng, density, reference), complete
+
+    def start(self, rng: Generator, model: int) -> FloatArray:
+        position = np.concatenate([[model, 0], self._sweeper.models[model].start(rng)])
+        return np.pad(position, (0, self.width - len(position)))
+
+    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
+        to = destinations(log_prior, self.rough_log_evidence)
+        with np.errstate(divide="ignore"):
+            jumps = Jumps(log_prior, np.log(to), np.cumsum(to))
+        self._sweeper.advance(rng, jumps, position, path)
+
+    def draws(self, positions: FloatArray) -> Draws:
+        return self.space.draws(positions[..., MODEL].astype(np.int64), positions[..., Z:])
+
+    def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
+        return [] if model is None else undefined_note(self.space.names[model], positions[:, UNDEFINED].sum())
+
+    def thinning(self, model: int) -> int:
+        return self._sweeper.models[model].thinning
+
+    def log_weights(self, path: FloatArray) -> FloatArray:
+        return path[:, LOG_P] - path[:, LOG_Q]
+
+    def evidence(self, rng: Generator, model: int, log_weights: FloatArray | None) -> tuple[float, float]:
+        tuned = self._sweeper.models[model]
+        if log_weights is None or self.space.members[model].no_evidence:
+            return np.nan, np.nan
+        return bridge(rng, tuned, log_weights) if tuned.density.dimension else (tuned.log_evidence, 0.0)

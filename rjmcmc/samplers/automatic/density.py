@@ -1,0 +1,39 @@
+"""One model's log density, as warm-up and bridge sampling use it from Python."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.target import Target, Traits, Work, log_densities
+from rjmcmc.models.transforms import draw_prior_each
+
+
+@dataclass(frozen=True)
+class Density:
+    target: Target
+    traits: Traits
+
+    @property
+    def dimension(self) -> int:
+        return len(self.target.elements)
+
+    def work(self) -> Work:
+        return Work.empty(self.dimension, self.traits.scratch)
+
+    def at(self, points: FloatArray) -> FloatArray:
+        return self._evaluate(points, 0)[0]
+
+    def gradients(self, points: FloatArray) -> FloatArray:
+        return np.nan_to_num(self._evaluate(points, self.dimension)[1], posinf=0, neginf=0)
+
+    def draw_prior(self, rng: Generator, count: int) -> FloatArray:
+        z = np.zeros((count, self.dimension))
+        draw_prior_each(rng, self.target.elements, z)
+        return z
+
+    def _evaluate(self, points: FloatArray, slopes: int) -> tuple[FloatArray, FloatArray]:
+        values, gradients = np.empty(len(points)), np.zeros((len(points), slopes))
+        log_densities(self.target, np.ascontiguousarray(points), gradients, self.work(), values)
+        return values, gradients

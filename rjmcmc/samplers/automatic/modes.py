@@ -1,0 +1,155 @@
+"""Searching for a posterior's modes from many starts, and Laplace's approximation at each."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.samplers.automatic.climbing import Climb, ascend
+from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.samplers.automatic.fitting import MOST_PARTS
+from rjmcmc.samplers.automatic.reference import Reference
+
+_NEGLIGIBLE = 15.0  # log mass below the largest mode's; generous, since Laplace's masses are rough
+_ISOLATED = 10.0  # widths from any other mode, which local moves will not cross
+_MOST_STARTS = 1024
+_SEARCH_NANOSECONDS = 2e10
+
+
+class NoStart(Exception):
+    """The density was zero or undefined at every start. The argument is one of those starts."""
+
+
+@dataclass(eq=False)
+class Mode:
+    centre: FloatArray
+    height: float
+    factor: FloatArray  # of the covariance
+    finds: int = 1
+
+    def __post_init__(self) -> None:
+        self.log_mass = self.height + np.log(np.diag(self.factor)).sum()
+        self._inverse = Reference(np.ones(1), self.centre[None], self.factor[None], 1).inverses()[0]
+
+    def distance(self, z: FloatArray) -> float:
+        return float(np.linalg.norm(self._inverse @ (z - self.centre)))
+
+
+class Search(NamedTuple):
+    reference: Reference
+    complete: bool  # False if there are likely to be separated modes that it lacks
+
+
+def search(rng: Generator, density: Density) -> Search:
+    """Climb from more and more starts, until no isolated mode that matters has been found only once."""
+    d, traits = density.dimension, density.traits
+    cost_of_a_start = traits.cost * (100 + 20 * d if traits.has_gradient else 60 * d + 8 * d * d)
+    affordable = int(np.clip(_SEARCH_NANOSECONDS / cost_of_a_start, 12, _MOST_STARTS))
+    modes: list[Mode] = []
+    made, wanted = (
+        0,
+        int(np.clip(affordable / 64, 12, 16 + 4 * d)) if traits.has_gradient else min(affordable, 48),
+    )
+    while wanted:
+        peaks = [_climb(density, start) for start in _starts(rng, density, wanted)]
+        for height, z, widths in sorted(peaks, key=lambda peak: -peak[0]):
+            _add(modes, density, height, z, widths)
+        modes.sort(key=lambda mode: -mode.log_mass)
+        modes = [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+        made += wanted
+        wanted = min(made, affordable - made) if _doubtful_share(modes) > 0.01 else 0
+    kept = modes[:MOST_PARTS]
+    weights = 0.7 * _shares(kept) + 0.3 / len(kept)
+    reference = Reference(
+        weights, np.array([m.centre for m in kept]), np.array([m.factor for m in kept]), 8.0 + d
+    )
+    return Search(reference, len(modes) == 1 or _doubtful_share(modes) < 0.1)
+
+
+def _starts(rng: Generator, density: Density, count: int) -> FloatArray:
+    """Draw from the prior, pulling some draws towards its middle, since a vague prior's are absurd."""
+    found = np.empty((0, density.dimension))
+    for tries in (2 * count, 20 * count, 400 * count):
+        points = density.draw_prior(rng, tries)
+        shrunk = rng.random(tries) < 0.5
+        middle = np.clip(np.median(points, axis=0), -5, 5)
+        factors = 10.0 ** -rng.exponential(1.5, (shrunk.sum(), 1))
+        points[shrunk] = middle + factors * (points[shrunk] - middle)
+        found = np.concatenate([found, points[density.at(points) > -np.inf]])
+        if len(found) >= count:
+            break
+    if not len(found):
+        raise NoStart(middle)
+    return found[:count]
+
+
+def _climb(density: Density, z: FloatArray) -> tuple[float, FloatArray, FloatArray]:
+    climb = Climb.empty(len(z), density.traits.has_gradient)
+    return ascend(density.target, z, density.work(), climb), z, climb.widths
+
+
+def _add(modes: list[Mode], density: Density, height: float, z: FloatArray, widths: FloatArray) -> None:
+    if modes and height < max(mode.height for mode in modes) - 2 * _NEGLIGIBLE - 5 * len(z):
+        return
+    for mode in sorted(modes, key=lambda mode: mode.distance(z))[:2]:
+        between = z + np.linspace(0.1, 0.9, 7)[:, None] * (mode.centre - z)
+        # With no valley between them, two peaks are one, unless the new one is clearly the higher.
+        if mode.distance(z) < 0.5 or density.at(between).min() > min(height, mode.height) - 0.5:
+            mode.finds += 1
+            if height > mode.height + 1:
+                modes[modes.index(mode)] = Mode(z, height, _laplace(density, z, height, widths), mode.finds)
+            return
+    modes.append(Mode(z, height, _laplace(density, z, height, widths)))
+
+
+def _laplace(density: Density, z: FloatArray, height: float, widths: FloatArray) -> FloatArray:
+    """Return the Cholesky factor of the inverse curvature.
+
+    It is measured over a good part of a width, which copes with kinks and steps, along axes that are
+    improved each time, which copes with any correlation.
+    """
+    axes = np.diag(widths)
+    for _ in range(5):
+        values, vectors = np.linalg.eigh(_curvature(density, z, height, axes))
+        values = np.clip(np.abs(values), 1e-4 if values.min() > -1e-4 else 0.04, 1e6)
+        axes = axes @ vectors / np.sqrt(values)
+        axes /= np.maximum(1, np.abs(axes / (10 + np.abs(z[:, None]))).max(axis=0))  # along a plateau
+        if values.min() > 0.1 and values.max() < 10:
+            break
+    upper = np.linalg.qr(axes.T).R
+    return upper.T * np.sign(np.diag(upper))
+
+
+def _curvature(density: Density, z: FloatArray, height: float, axes: FloatArray) -> FloatArray:
+    """Return minus the Hessian along the columns of `axes`."""
+    if density.traits.has_gradient:
+        change = (density.gradients(z - 0.25 * axes.T) - density.gradients(z + 0.25 * axes.T)) @ axes
+        return change + change.T
+
+    def bend(steps: FloatArray) -> FloatArray:
+        falls = height - np.array([density.at(z + 0.5 * steps), density.at(z - 0.5 * steps)])
+        falls = np.where(np.isfinite(falls), falls, np.minimum(falls[::-1], 2.0))  # beyond an edge, mirror
+        return 4 * falls.sum(axis=0)
+
+    along = bend(axes.T)
+    curvature = np.diag(along)
+    for i in range(1, len(z)):
+        curvature[i, :i] = curvature[:i, i] = (bend(axes.T[i] + axes.T[:i]) - along[i] - along[:i]) / 2
+    return curvature
+
+
+def _shares(modes: list[Mode]) -> FloatArray:
+    shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
+    return shares / shares.sum()
+
+
+def _doubtful_share(modes: list[Mode]) -> float:
+    """Return the mass of isolated modes that were found once, which estimates that of modes never found."""
+    doubtful = [
+        (mode.finds == 1 or rank >= MOST_PARTS)
+        and all(other is mode or other.distance(mode.centre) > _ISOLATED for other in modes[:MOST_PARTS])
+        for rank, mode in enumerate(modes)
+    ]
+    return float(_shares(modes) @ doubtful)

@@ -1,0 +1,69 @@
+"""A model with its tuning, and the call that sweeps over one or more such models."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.target import Work
+from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.samplers.automatic.moves import Buffers, Jumps, Targets, sweep
+from rjmcmc.samplers.automatic.reference import Packed, Reference, pack
+
+
+@dataclass(frozen=True)
+class Tuned:
+    density: Density
+    reference: Reference
+    steps: FloatArray  # as in Targets
+    thinning: int = 1
+    log_evidence: float = 0.0  # rough
+
+    def start(self, rng: Generator) -> FloatArray:
+        """Return the log density, the log reference and z, at a widely scattered point."""
+        widening = 1 + 1 / np.sqrt(max(1, self.reference.dimension))
+        for factor in (widening, 1.0, 0.1, 0.0):
+            points = self.reference.widened(factor).draw(rng, 8)
+            heights = self.density.at(points)
+            if heights.max() > -np.inf:
+                break
+        first = int(np.argmax(heights > max(heights.max() - 10 - 3 * len(points[0]), -np.inf)))
+        return np.concatenate([[heights[first]], self.reference.log_density(points[[first]]), points[first]])
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    models: list[Tuned]
+
+    def advance(self, rng: Generator, jumps: Jumps, position: FloatArray, path: FloatArray) -> FloatArray:
+        """Sweep once for each row of `path`, and return each move's tries and acceptances."""
+        dimension, parts = self._packed.centres.shape[1], len(self._packed.log_peaks)
+        work = Work.empty(dimension, max(model.density.traits.scratch for model in self.models))
+        buffers = Buffers.empty(dimension, parts)
+        sweep(rng, self._targets, self._packed, jumps, position, work, buffers, path)
+        return buffers.tally
+
+    @cached_property
+    def _packed(self) -> Packed:
+        return pack([model.reference for model in self.models])
+
+    @cached_property
+    def _targets(self) -> Targets:
+        elements, addresses, floats, ints, offsets = zip(
+            *(model.density.target for model in self.models), strict=True
+        )
+        lengths = [
+            [0, 0, 0],
+            *([len(part) for part in own] for own in zip(elements, floats, ints, strict=True)),
+        ]
+        return Targets(
+            np.cumsum(lengths, axis=0),
+            np.concatenate(elements),
+            np.concatenate(floats),
+            np.concatenate(ints),
+            np.array(addresses, dtype=np.int64),
+            np.array(offsets, dtype=float),
+            np.array([model.steps for model in self.models]),
+        )

@@ -1,0 +1,77 @@
+"""Pilot chains that adapt a model's reference and step sizes. Both are frozen before any draw is kept."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.numerics.convergence import ess_bulk
+from rjmcmc.samplers.automatic.bridge import bridge
+from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.samplers.automatic.fitting import refitted
+from rjmcmc.samplers.automatic.moves import JUMP, LOG_P, LOG_Q, Jumps, Z
+from rjmcmc.samplers.automatic.reference import Reference
+from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
+
+_PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
+_WANTED_ACCEPTANCE = np.array([0.3, 0.25, 0.75])  # Crank-Nicolson, random walk, Hamiltonian
+_LARGEST_STEPS = np.array([1.2, 10.0, 2.0])
+_NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
+_STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
+
+
+def warm_up(rng: Generator, density: Density, reference: Reference) -> Tuned:
+    """Run rounds of doubling length, refitting the reference after each, until that gains little."""
+    d, has_gradient = density.dimension, density.traits.has_gradient
+    steps = [1.0, 0.0, 0.0, 0.6] if has_gradient else [1.0, 0.5, 1.5 / math.sqrt(d), 0.0]
+    tuned = Tuned(density, reference, np.array(steps))
+    positions = np.array([[0, 0, *tuned.start(rng)] for _ in range(_PILOTS)])
+    sweeps, enough = (40 + d // 4, 100 + d) if has_gradient else (200 + 20 * d, 400 + 30 * d)
+    cost = (density.traits.cost + 2 * d * d) * (12 if has_gradient else 3) * _PILOTS
+    for done in range(10):
+        tuned, paths, acceptance = _round(rng, tuned, positions, sweeps)
+        draws = paths[..., Z:]
+        ess = np.nan_to_num(ess_bulk(paths[..., LOG_P:])).min() if d else np.inf
+        gradients = density.gradients(draws.reshape(-1, d)) if has_gradient else None
+        better = refitted(tuned.reference, draws, gradients)
+        gain = better.log_density(draws[:, ::4].reshape(-1, d)).mean() - paths[:, ::4, LOG_Q].mean()
+        settled = ess > enough and (acceptance > 0.7 or gain < 0.05 + d * (d + 3) / (4 * ess))
+        tuned = replace(tuned, reference=better)
+        positions[:, LOG_Q] = better.log_density(positions[:, Z:])
+        if done and (settled or 4 * sweeps * cost > _NANOSECONDS):
+            break
+        sweeps *= 2
+    return _finished(rng, tuned, positions, sweeps, acceptance)
+
+
+def _round(
+    rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, adapt: bool = True
+) -> tuple[Tuned, FloatArray, float]:
+    """Return new step sizes, the pilots' thinned paths, and the share of fresh draws that were accepted."""
+    kept, total = [], np.zeros((4, 2))
+    stride = math.ceil(sweeps / _MOST_KEPT)
+    for _ in range(_STAGES):
+        sweeper, tally = Sweeper([tuned]), np.zeros((4, 2))
+        paths = np.zeros((_PILOTS, sweeps // _STAGES, positions.shape[1]))
+        for position, path in zip(positions, paths, strict=True):
+            tally += sweeper.advance(rng, _STAY, position, path)
+        kept.append(paths[:, ::stride].copy())
+        total += tally
+        if adapt:
+            change = np.exp(2 * (tally[1:, 1] / np.maximum(tally[1:, 0], 1) - _WANTED_ACCEPTANCE))
+            tuned = replace(tuned, steps=np.append(1.0, np.minimum(tuned.steps[1:] * change, _LARGEST_STEPS)))
+    return tuned, np.concatenate(kept[adapt:], axis=1), total[JUMP, 1] / total[JUMP, 0]
+
+
+def _finished(rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, acceptance: float) -> Tuned:
+    """Set how often local moves are made, then measure the mixing and the evidence."""
+    # Where fresh draws are often taken, the dearer local moves are needed only to leave the tails.
+    rate = (0.04 if tuned.density.traits.has_gradient else 0.15) / max(acceptance, 1e-3)
+    tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
+    _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
+    ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()
+    log_evidence, _ = bridge(rng, tuned, paths[..., LOG_P] - paths[..., LOG_Q])
+    thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, 500))
+    return replace(tuned, thinning=thinning, log_evidence=log_evidence)
