@@ -1,0 +1,63 @@
+"""Right answers that owe nothing to the package, for benchmarks and tests alike."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+# p(k | galaxy) for k = 1 to 14 under the default prior. No exact answer exists: these pool 19 million
+# sweeps of two separately written samplers, and Green's Nmix agrees within its own error.
+GALAXY_PROBABILITY = 1e-5 * np.array(
+    [0, 1, 6023, 13452, 18747, 19497, 15811, 10919, 6779, 3957, 2217, 1209, 651, 345]
+)
+GALAXY_MCSE = 1e-5 * np.array([0, 1, 31, 43, 33, 24, 25, 21, 16, 11, 7, 5, 4, 3])
+
+
+def example(name: str) -> dict[str, np.ndarray]:
+    table = np.genfromtxt(EXAMPLES / f"{name}.csv", delimiter=",", names=True)
+    return {column: np.ascontiguousarray(table[column]) for column in table.dtype.names}
+
+
+class ExactPolynomials:
+    """The conjugate posterior under the g-prior (Liang et al. 2008), by plain least squares."""
+
+    def __init__(self, x, y, max_degree=6, g=None, prior=None):
+        self.x, self.y, self.n = np.asarray(x, float), np.asarray(y, float), len(y)
+        n, g, self.degrees = self.n, g or self.n, range(max_degree + 1)
+        self.shrinkage = g / (1 + g)
+        centred = self.y - self.y.mean()
+        self.slopes = [self.shrinkage * np.linalg.lstsq(self._design(x, d), centred)[0] for d in self.degrees]
+        self.squares = np.array(
+            [centred @ (centred - self._design(x, d) @ self.slopes[d]) for d in self.degrees]
+        )
+        self.variance = self.squares / (n - 3)  # the posterior mean of sigma**2
+        self.log_evidence = (
+            math.lgamma((n - 1) / 2)
+            - (n - 1) / 2 * np.log(np.pi * self.squares)
+            - (math.log(n) + np.array(self.degrees) * math.log1p(g)) / 2
+        )
+        self.log_bayes_factor = self.log_evidence - self.log_evidence.max()
+        weights = np.exp(self.log_bayes_factor) * (1 if prior is None else np.asarray(prior))
+        self.probability = weights / weights.sum()
+
+    def curve(self, new, degree):
+        """Return the mean at new points, and its variance in units of sigma**2."""
+        rows = self._design(new, degree)
+        leverage = np.sum((rows @ np.linalg.pinv(self._design(self.x, degree))) ** 2, axis=1)
+        return self.y.mean() + rows @ self.slopes[degree], 1 / self.n + self.shrinkage * leverage
+
+    def averaged(self, new):
+        """Return the model-averaged mean, its sd, and the sd of a new observation."""
+        means, spreads = np.array([self.curve(new, d) for d in self.degrees]).transpose(1, 0, 2)
+        mean = self.probability @ means
+        variance = self.probability @ (self.variance[:, None] * spreads + (means - mean) ** 2)
+        noise = self.probability @ self.variance
+        return {"mean": mean, "mean_sd": np.sqrt(variance), "sd": np.sqrt(variance + noise)}
+
+    def _design(self, new, degree):
+        def powers(x):
+            return ((np.asarray(x)[:, None] - self.x.mean()) / self.x.std()) ** np.arange(1, degree + 1)
+
+        return powers(new) - powers(self.x).mean(axis=0)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+
+from benchmarks.common.answers import ExactPolynomials
+from rjmcmc import InputError, Polynomial, predict, sample
+from tests.support import CARS, assert_within_mcse, column, notes
+
+EXACT = ExactPolynomials(CARS["speed"], CARS["dist"])
+SPEEDS = np.array([5.0, 15, 21, 25, 30])
+# Worked out separately.
+AVERAGED = {
+    "mean": [5.252433167, 40.52655738, 64.61506938, 82.88526274, 110.0071319],
+    "mean_sd": [6.636041509, 2.804480405, 3.416157579, 7.045385079, 34.39008345],
+    "sd": [17.03256382, 15.93537868, 16.0543239, 17.1961808, 37.79879658],
+}
+
+
+def student(speeds, degree):
+    mean, spread = EXACT.curve(speeds, degree)
+    return stats.t(49, mean, np.sqrt(EXACT.squares[degree] / 49 * (1 + spread)))
+
+
+def test_averaged_predictions_match_the_closed_form(cars_run):
+    rows = predict(cars_run, {"speed": SPEEDS}).rows
+    for key, exact in AVERAGED.items():
+        assert_allclose(EXACT.averaged(SPEEDS)[key], exact, rtol=1e-8)
+        assert_within_mcse(rows, key, exact, largest_error=0.5)
+
+
+def test_averaged_intervals_are_quantiles_of_the_mixture_of_models(cars_run):
+    rows, parts = predict(cars_run, {"speed": [30]}, level=0.8).rows, [student([30], d) for d in range(7)]
+
+    def excess(y, probability):
+        return EXACT.probability @ [part.cdf(y)[0] for part in parts] - probability
+
+    for key, probability in (("lower", 0.1), ("upper", 0.9)):
+        assert_within_mcse(rows, key, optimize.brentq(excess, 0, 300, (probability,)), largest_error=0.5)
+
+
+def test_one_model_predicts_its_student_distribution(cars_run):
+    rows, exact = predict(cars_run, {"speed": SPEEDS}, model="degree 3").rows, student(SPEEDS, 3)
+    for key, values in {"mean": exact.mean(), "sd": exact.std(), "upper": exact.ppf(0.95)}.items():
+        assert_within_mcse(rows, key, values, largest_error=2)
+
+
+def test_an_excluded_model_is_not_averaged():
+    prior = [0.5, 0, 0.5]
+    run = sample(Polynomial("speed", "dist", 2), CARS, model_prior=prior, seed=1)
+    exact = ExactPolynomials(CARS["speed"], CARS["dist"], 2, prior=prior).averaged(SPEEDS)
+    assert_within_mcse(predict(run, {"speed": SPEEDS}).rows, "mean", exact["mean"], largest_error=0.5)
+    with pytest.raises(InputError, match="excludes it"):
+        predict(run, model=1)
+
+
+def test_new_rows_keep_their_places_and_extrapolation_is_noted(cars_run):
+    found = predict(cars_run, {"speed": [10, np.nan, 40]})
+    assert [row["mean"] is None for row in found.rows] == [False, True, False]
+    assert "outside its fitted range at row 3" in notes(found)
+
+
+def test_without_new_data_the_fitted_rows_are_predicted(cars_run):
+    assert_allclose(column(predict(cars_run, model=1).rows, "speed"), CARS["speed"])
+
+
+def test_a_mixture_gives_the_mean_of_its_draws_densities(galaxy_run):
+    weight, mean, sd = (galaxy_run.posterior.pooled(name) for name in ("weight", "mean", "sd"))
+    each = np.sum(weight * stats.norm.pdf(20, mean, np.where(weight > 0, sd, 1)), axis=1)
+    (row,) = predict(galaxy_run, {"velocity": [20]}).rows
+    assert_allclose([row["density"], row["lower"]], [each.mean(), np.quantile(each, 0.05)])
+
+
+def test_the_default_grid_holds_nearly_all_of_the_density(galaxy_run):
+    rows = predict(galaxy_run).rows
+    assert 0.97 < np.trapezoid(column(rows, "density"), column(rows, "velocity")) <= 1

@@ -1,0 +1,107 @@
+"""Criteria against closed forms, and the table that shows them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import digamma
+
+from benchmarks.common.answers import ExactPolynomials
+from rjmcmc import InputError, Polynomial, criteria, sample, score
+from tests.support import CARS, assert_within_mcse, column, notes
+
+X, Y, N = CARS["speed"], CARS["dist"], 50
+EXACT = ExactPolynomials(X, Y)
+
+
+def test_predictive_loss_matches_the_closed_form(cars_score):
+    curves = [EXACT.curve(X, degree) for degree in range(7)]
+    averaged = EXACT.averaged(X)
+    misfit = [np.sum((Y - mean) ** 2) for mean in [*(mean for mean, _ in curves), averaged["mean"]]]
+    penalty = [*(EXACT.variance * [N + spread.sum() for _, spread in curves]), np.sum(averaged["sd"] ** 2)]
+    rows = [*cars_score.rows, cars_score.averaged]
+    assert_within_mcse(rows, "loss_p", penalty, largest_error=200)
+    assert_within_mcse(rows, "loss", np.add(misfit, penalty), largest_error=200)
+    assert_allclose(column(rows, "loss_g"), misfit, rtol=0.003)
+
+
+def test_dic_matches_the_closed_form(cars_score):
+    curves = [EXACT.curve(X, degree) for degree in range(7)]
+    misfit, spread = np.array([(np.sum((Y - mean) ** 2), spread.sum()) for mean, spread in curves]).T
+    log_variance = np.log(EXACT.squares / 2) - digamma((N - 1) / 2)
+    common = N * (np.log(2 * np.pi) + log_variance)
+    mean_deviance = common + misfit * (N - 1) / EXACT.squares + spread
+    at_mean = common + misfit / np.exp(log_variance)
+    assert_within_mcse(cars_score.rows, "mean_deviance", mean_deviance, largest_error=0.1)
+    assert_within_mcse(cars_score.rows, "dic", 2 * mean_deviance - at_mean, largest_error=0.2)
+
+
+def test_lppd_matches_the_student_predictive(cars_score):
+    densities = []
+    for degree in range(7):
+        mean, spread = EXACT.curve(X, degree)
+        densities.append(stats.t.pdf(Y, N - 1, mean, np.sqrt(EXACT.squares[degree] / (N - 1) * (1 + spread))))
+    exact = np.log([*densities, EXACT.probability @ densities]).sum(axis=1)
+    assert_within_mcse([*cars_score.rows, cars_score.averaged], "lppd", exact, largest_error=0.05)
+
+
+def test_loo_and_its_paired_difference_match_refits(cars_score):
+    # Degree 0 has no g-prior, so leaving a row out is the same as fitting without it.
+    rest = np.array([np.delete(Y, i) for i in range(N)])
+    exact = stats.t.logpdf(Y, N - 2, rest.mean(axis=1), rest.std(axis=1, ddof=1) * np.sqrt(N / (N - 1)))
+    assert_within_mcse(cars_score.rows[:1], "elpd_loo", exact.sum(), largest_error=0.1)
+    assert cars_score.rows[0]["elpd_loo_se"] == pytest.approx(np.sqrt(N) * exact.std(ddof=1), rel=0.05)
+    elpd = column(cars_score.rows, "elpd_loo")
+    assert_allclose(column(cars_score.rows, "elpd_diff"), elpd - elpd.max(), atol=1e-9)
+    assert np.all(
+        column(cars_score.rows, "elpd_diff_se")[1:] < column(cars_score.rows, "elpd_loo_se")[1:] / 2
+    )
+
+
+def test_the_average_is_scored_from_the_stored_pointwise_values(galaxy_run, galaxy_score):
+    pointwise = galaxy_run.posterior.log_likelihood
+    assert galaxy_score.averaged["waic"] == pytest.approx(-2 * criteria.waic(pointwise).elpd)
+    assert galaxy_score.averaged["elpd_is"] == pytest.approx(criteria.loo(pointwise, method="is").elpd)
+
+
+def test_mixture_sizes_get_criteria_bounds_and_reasons(galaxy_score):
+    for row in galaxy_score.rows:
+        assert (row["elpd_loo"] is not None) == (row["probability"] >= 0.01)
+        assert (row["log_bayes_factor_source"] == "upper bound") == (row["probability"] == 0)
+        assert np.isfinite(row["log_bayes_factor"])
+        assert row["dic"] is None
+    assert "upper bound" in notes(galaxy_score, "1 component")
+    assert "No DIC" in notes(galaxy_score, "5 components")
+
+
+def test_an_influential_row_is_named():
+    data = {"x": X, "y": np.where(np.arange(N) == 9, 2000, Y)}
+    found = score(sample(Polynomial("x", "y", 1), data, sweeps=4000, seed=1))
+    assert found.rows[1]["high_k"] == 1
+    assert "at row 10," in notes(found, "degree 1")
+
+
+def test_default_tables_fit_80_columns(cars_score, galaxy_score):
+    for found in (cars_score, galaxy_score):
+        assert max(map(len, str(found).splitlines())) <= 80
+        assert "nan" not in str(found).lower()
+
+
+def test_the_verdict_tells_support_from_prediction(cars_score, galaxy_score):
+    assert cars_score.verdict.startswith("The data favour degree 1 (probability 0.65), but do not rule out")
+    assert "predicts best, but within two standard errors" in cars_score.verdict
+    assert "predictive loss prefers degree 4" in cars_score.verdict
+    assert galaxy_score.verdict.startswith("The data leave the choice open")
+
+
+def test_criteria_choose_the_printed_columns_only(cars_run, cars_score):
+    found = score(cars_run, criteria="p_waic,loss_g")
+    assert ["model", "p_waic", "loss_g"] in [line.split() for line in str(found).splitlines()]
+    assert found.to_dict() == cars_score.to_dict()
+    with pytest.raises(InputError, match="Did you mean 'waic'"):
+        score(cars_run, criteria="wiac")
+
+
+def test_results_convert_to_frames_and_html(cars_score):
+    assert cars_score.to_frame()["size"].tolist() == list(range(7))
+    assert cars_score._repr_html_().count("<tr>") == 9
