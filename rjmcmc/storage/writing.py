@@ -1,5 +1,6 @@
 """Writing a run as an HDF5 file that ArviZ and xarray can also open."""
 
+import io
 import json
 import platform
 import re
@@ -23,14 +24,13 @@ _CHUNK_VALUES = 2**17
 
 
 def save(run: Run, output: str | PathLike[str], overwrite: bool = False) -> None:
-    # Through a Python file, a full disk raises OSError; HDF5's own driver can crash while closing.
-    with (
-        replacing(output, overwrite) as partial,
-        partial.open("wb+") as stream,
-        h5py.File(stream, "w", libver=("v110", "v110")) as file,
-    ):
+    # Built in memory, because HDF5 crashes the process some time after a write of its own has failed.
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=("v110", "v110")) as file:
         # Text of fixed length is checksummed; text of variable length is not.
         file.attrs[MANIFEST] = np.bytes_(json.dumps(_write(file, run), allow_nan=False))
+    with replacing(output, overwrite) as partial:
+        partial.write_bytes(image.getbuffer())
 
 
 def _write(file: h5py.File, run: Run) -> dict[str, Any]:
