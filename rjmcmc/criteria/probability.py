@@ -10,6 +10,7 @@ from rjmcmc.records import Evidence, Visits
 
 CHAIN, EVIDENCE, BOUND = "chain", "evidence", "upper bound"
 _UNSEEN = 3.0  # an event that N independent draws miss has a chance under 3 / N, with 95% confidence
+_LONGEST_STAY = 2000  # sweeps in a model that every chain left, or avoided, during a warm-up of this length
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def model_probabilities(
     unseen = (estimates.log == -np.inf) & (log_prior > -np.inf)
     if evidence is None and np.sum(log_prior > -np.inf) > 1:
         # Batches say nothing of a model that is rarely or never seen, so allow for one more effective visit.
-        effective = max(index_ess(visits.counts, np.arange(len(log_prior))) or 0, len(visits.counts))
+        effective = _effective_visits(visits.counts)
         mcse = np.where(log_prior > -np.inf, np.hypot(mcse, 1 / effective), 0.0)
         bound = np.log(min(1.0, _UNSEEN / effective) / probability[best]) + log_prior[best]
         log_factor[unseen] = bound - log_prior[unseen]
@@ -114,6 +115,15 @@ def index_rhat(counts: IntArray) -> float | None:
     means = shares @ rank
     within = np.mean(np.sum(shares * (rank - means[:, None]) ** 2, axis=1))
     return float(np.sqrt(1 + means.var(ddof=1) / within)) if within > 0 else None
+
+
+def _effective_visits(counts: IntArray) -> float:
+    chains, _, models = counts.shape
+    ess = index_ess(counts, np.arange(models))
+    if ess is None:
+        # Chains that started apart and met have shown that they can move. A lone chain may just be stuck.
+        ess = counts.sum() / _LONGEST_STAY if chains > 1 else 0
+    return max(ess, chains)
 
 
 def _from_visits(visits: Visits) -> LogEvidences:

@@ -43,6 +43,22 @@ def test_a_degree_that_rightly_never_moves_is_converged():
     assert found.diagnostics["model_ess"] is None
 
 
+def test_a_mixture_size_that_rightly_never_moves_is_converged_if_chains_met_there():
+    fit = Mixture("velocity", max_components=3), GALAXY
+    options = {
+        "model_prior": [0.5, 0, 0.5],
+        "precision": 0.02,
+        "max_sweeps": 100_000,
+        "draws": 100,
+        "seed": 1,
+    }
+    found = score(sample(*fit, **options))
+    assert found.converged
+    assert column(found.rows, "probability").tolist() == [0, 0, 1]
+    assert found.rows[0]["log_bayes_factor"] < -2
+    assert not score(sample(*fit, chains=1, **options)).converged
+
+
 def test_jumps_that_contradict_the_evidence_are_not_converged(cars_run):
     wrong = replace(cars_run.evidence, log=cars_run.evidence.log + 0.2 * (np.arange(7) == 3))
     found = score(replace(cars_run, evidence=wrong))
