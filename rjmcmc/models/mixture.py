@@ -64,9 +64,16 @@ class MixtureSpace(Space):
             raise InputError(f"Column {self.response!r} is constant but for rounding error. Name another.")
         self.resolution = candidates.resolution or recording_resolution(self.values, self.counts)
         self.candidates = replace(candidates, resolution=self.resolution or None)
+        # Around anything finer, components shrink onto repeated values until they underflow.
+        finest = np.spacing(np.abs(self.values).max())
+        if 0 < self.resolution < finest:
+            raise InputError(
+                f"A resolution of {self.resolution:g} is finer than numbers as large as those of "
+                f"{self.response!r} can be stored ({finest:.2g}). Give the step they were recorded in."
+            )
         if self.resolution:
             text = (
-                f"{len(data) - len(self.values):,} values repeat others, so the data are taken as rounded: "
+                f"The {len(data):,} values, {len(self.values):,} of them distinct, are taken as rounded: "
                 f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
             )
             self.notes = (Note(None, text),)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from rjmcmc import Mixture, read_table
+from rjmcmc import InputError, Mixture, read_table
 from rjmcmc.records import Dataset, Draws
 
 RNG = np.random.default_rng(0)
@@ -50,3 +50,13 @@ def test_values_that_never_repeat_are_taken_as_exact():
     space = bound(NORMAL)
     assert space.describe()["resolution"] is None
     assert not space.notes
+
+
+def test_a_given_resolution_is_noted_without_claiming_repeats():
+    (note,) = bound(NORMAL, resolution=0.5).notes
+    assert "200 of them distinct" in note.text and "width 0.5 " in note.text
+
+
+def test_a_resolution_finer_than_the_numbers_is_refused():
+    with pytest.raises(InputError, match="1e-300 is finer"):
+        bound(NORMAL.round(), resolution=1e-300)
