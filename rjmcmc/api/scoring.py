@@ -116,7 +116,7 @@ def _model_notes(run: Run, found: ModelProbabilities) -> Iterator[Note]:
             yield Note(name, "Too rarely visited for criteria, which need 1% of the sweeps and every chain.")
         if found.source[model] == BOUND:
             yield Note(name, "Never visited, so the Bayes factor is a 95% upper bound.")
-        if found.source[model] == EVIDENCE:
+        if found.source[model] == EVIDENCE and run.log_prior[model] < 0:
             yield Note(name, "The jumps did not resolve this probability, so it comes from the evidence.")
 
 

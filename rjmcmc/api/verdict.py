@@ -11,6 +11,9 @@ _CLEAR_LEAD = 2  # standard errors of the difference
 def verdict(rows: list[Row]) -> str:
     if len(rows) == 1:
         return "There is one candidate, so nothing to compare."
+    allowed = [row["name"] for row in rows if row["prior_probability"] != 0]
+    if len(allowed) == 1:
+        return f"The model prior allows only {allowed[0]}, so its probability says nothing of the data."
     return " ".join(filter(None, [_support(rows), _prediction(rows)]))
 
 

@@ -94,6 +94,13 @@ def test_the_verdict_tells_support_from_prediction(cars_score, galaxy_score):
     assert galaxy_score.verdict.startswith("The data leave the choice open")
 
 
+def test_a_choice_forced_by_the_prior_is_not_credited_to_the_data():
+    found = score(sample(Polynomial("speed", "dist", 1), CARS, model_prior=[1, 0], sweeps=1000, seed=1))
+    assert found.verdict.startswith("The model prior allows only degree 0")
+    assert "did not resolve" not in notes(found, "degree 0")
+    assert found.rows[1]["log_bayes_factor"] == pytest.approx(22.95, abs=0.01)
+
+
 def test_criteria_choose_the_printed_columns_only(cars_run, cars_score):
     found = score(cars_run, criteria="p_waic,loss_g")
     assert ["model", "p_waic", "loss_g"] in [line.split() for line in str(found).splitlines()]
