@@ -11,6 +11,8 @@ _HOMES = {
     "Model": "models.custom.definition",
     "Mixture": "models.mixture",
     "Polynomial": "models.polynomial",
+    "Regression": "models.regression.listing",
+    "Subsets": "models.regression.subsets",
     "Run": "records",
     "InputError": "errors",
     "load": "storage.reading",
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from rjmcmc.models.custom.definition import Model as Model
     from rjmcmc.models.mixture import Mixture as Mixture
     from rjmcmc.models.polynomial import Polynomial as Polynomial
+    from rjmcmc.models.regression.listing import Regression as Regression
+    from rjmcmc.models.regression.subsets import Subsets as Subsets
     from rjmcmc.records import Run as Run
     from rjmcmc.storage.reading import load as load
     from rjmcmc.tables import read_table as read_table

@@ -25,6 +25,9 @@ class _Kind(NamedTuple):
 _KINDS = {
     "polynomial": _Kind("polynomial:PolynomialSpace", "polynomial:PolynomialSampler"),
     "mixture": _Kind("mixture:MixtureSpace", "mixture:MixtureSampler"),
+    "regression": _Kind("regression.listing:RegressionSpace", "automatic:AutomaticSampler"),
+    "degrees": _Kind("regression.degrees:DegreesSpace", "automatic:AutomaticSampler"),
+    "subsets": _Kind("regression.subsets:SubsetsSpace", "subsets:SubsetsSampler"),
     "models": _Kind("custom.listing:ModelsSpace", "automatic:AutomaticSampler"),
     "components": _Kind("custom.components:ComponentsSpace", "components:ComponentsSampler"),
 }
@@ -38,6 +41,10 @@ def as_candidates(given: Any) -> Candidates:
     listed = list(given) if isinstance(given, list | tuple) else [given]
     if all(isinstance(model, definition.Model) for model in listed):
         return listing.Models(listed)
+    from rjmcmc.models.regression.listing import Regression
+
+    if all(isinstance(each, Regression) for each in listed):
+        return Regression.joined(listed)
     if len(listed) == 1 and isinstance(listed[0], definition.Components):
         return components.Parts(listed[0])
     found = " and ".join(dict.fromkeys(type(item).__name__ for item in listed))

@@ -75,9 +75,10 @@ def sample(
     settings = _settings(seed, chains, draws, precision, sweeps, max_sweeps)
     if output is not None:
         check_destination(output, overwrite, inputs=[data])
-    table = read_table(data, rows_like=candidates.response)
+    # Only users' models take constants, among which the response tells the rows apart.
+    table = read_table(data, rows_like=getattr(candidates, "response", None))
     with workers(jobs) as executor, progress_bar(progress) as report:
-        space = candidates.bind(candidates.select(table))
+        space = candidates.bind(table)
         space.check_size(settings.chains * settings.draws)
         log_prior = log_model_prior(model_prior, space)
         sampler = sampler_for(space)

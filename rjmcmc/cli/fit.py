@@ -1,5 +1,6 @@
 """`rjmcmc fit`: a subcommand for each kind of candidates."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,20 @@ _fitting = options.together(
 )
 
 
+def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+    found = [re.fullmatch(r"(.+?)\s*[=~]\s*([^=~]+)", pair) for pair in pairs]
+    for pair, match in zip(pairs, found, strict=True):
+        if not match:
+            raise click.BadParameter(f"{pair!r} is not NAME=DIST, as in 'sigma=half_normal(1)'.")
+    return {match[1]: match[2] for match in found if match}
+
+
+_family = click.option("--family", metavar="F", help="normal, student, poisson, bernoulli, ...  [default: normal]")
+_priors = click.option(
+    "--prior", "priors", multiple=True, metavar="NAME=DIST", callback=_named_priors, help="May be repeated."
+)
+
+
 @click.group()
 def fit() -> None:
     """Sample rival models of a table, and score them.
@@ -43,15 +58,17 @@ def fit() -> None:
 @click.option("--y", required=True, metavar="COLUMN", help="The response.")
 @click.option("--max-degree", default=6)
 @click.option("--g", type=float, help="Of Zellner's g-prior.  [default: the number of rows]")
+@_family
+@click.option("--trials", metavar="COLUMN", help="For the binomial family.")
 @_fitting
-def polynomial(x: str, y: str, max_degree: int, g: float | None, **rest: Any) -> None:
+def polynomial(x: str, y: str, max_degree: int, g: float | None, family: str | None, trials: str | None, **rest: Any) -> None:
     """Choose the degree of a polynomial.
 
     \b
     Example:
       rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
     """
-    _fit(rjmcmc.Polynomial(x, y, max_degree, g), **rest)
+    _fit(rjmcmc.Polynomial(x, y, max_degree, g, family or ("binomial" if trials else "normal"), trials), **rest)
 
 
 @fit.command()
@@ -67,6 +84,48 @@ def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) 
       rjmcmc fit mixture galaxy.csv --y velocity -o galaxy.h5
     """
     _fit(rjmcmc.Mixture(y, max_components, resolution), **rest)
+
+
+@fit.command()
+@click.option("-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A candidate; repeat it.")
+@click.option("--models", metavar="STUDY.toml", help="A file of candidates instead.")
+@_family
+@click.option("--sigma", metavar="RHS", help="A formula for the log of the scale.")
+@click.option("--extra", metavar="RHS", help="The same for a contaminated family's extra scale.")
+@_priors
+@_fitting
+def regression(formulas: Sequence[str], models: str | None, **rest: Any) -> None:
+    """Compare regressions written as formulas.
+
+    \b
+    Example:
+      rjmcmc fit regression cars.csv -f "dist ~ speed" -f "log(dist) ~ log(speed)"
+    """
+    if bool(formulas) == bool(models):
+        raise click.UsageError("Give either -f FORMULA, once for each candidate, or --models STUDY.toml.")
+    shared = {key: rest.pop(key) for key in ("family", "sigma", "extra", "priors")}
+    if models:
+        _fit(rjmcmc.Regression.from_toml(models, **shared), inputs=[models], **rest)
+    else:
+        _fit(rjmcmc.Regression(formulas, **shared), **rest)
+
+
+@fit.command()
+@click.option("-f", "--formula", required=True, help="The formula with every term.")
+@click.option("--always", multiple=True, metavar="TERM", help="A term that every subset has.")
+@click.option("--g", type=float, help="Of the normal family's g-prior.  [default: the number of rows]")
+@_family
+@_priors
+@_fitting
+def subsets(formula: str, **rest: Any) -> None:
+    """Choose among the subsets of a formula's terms.
+
+    \b
+    Example:
+      rjmcmc fit subsets swiss.csv -f "Fertility ~ ." -o swiss.h5
+    """
+    options = {key: rest.pop(key) for key in ("family", "priors", "always", "g")}
+    _fit(rjmcmc.Subsets(formula, **options), **rest)
 
 
 @fit.command()

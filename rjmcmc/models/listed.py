@@ -52,6 +52,10 @@ class Member(ABC):
         """Undo `variables`, for `count` draws. Vectors may be padded."""
         return self.parameters.joined(variables, count)
 
+    def centre(self, theta: FloatArray) -> FloatArray:
+        """Return the point that DIC plugs in."""
+        return self.parameters.centre(theta)
+
     def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
         return self.parameters.labelled(variables)
 
@@ -127,6 +131,6 @@ class ListedSpace(FamilySpace):
     def plug_in(self, draws: Draws) -> float:
         """Return the deviance at the posterior mean of one model's parameters, taking scales in logs."""
         ((member, _, theta),) = self.thetas(draws)
-        outputs = member.outputs(member.parameters.centre(theta)[None], self.data)
+        outputs = member.outputs(member.centre(theta)[None], self.data)
         group = Group(member.family, np.zeros(1, dtype=np.int64), outputs, member.pointwise)
         return -2 * float(group.log_likelihood(self.observed).sum())

@@ -40,14 +40,8 @@ class Mixture:
         if self.resolution is not None:
             object.__setattr__(self, "resolution", positive_number("resolution", self.resolution))
 
-    @property
-    def response(self) -> str:
-        return self.y
-
-    def select(self, table: Table) -> Dataset:
-        return complete_rows(table, [self.y])
-
-    def bind(self, data: Dataset) -> "MixtureSpace":
+    def bind(self, table: Table) -> "MixtureSpace":
+        data = complete_rows(table, [self.y])
         if len(data) < 3:
             raise InputError(f"A mixture needs at least 3 values, and {self.y!r} has {len(data)}.")
         require_variation(data, self.y)
@@ -99,7 +93,7 @@ class MixtureSpace(Space):
 
     @classmethod
     def restore(cls, data: Dataset, **description: Any) -> "MixtureSpace":
-        return Mixture(**description).bind(data)
+        return cls(Mixture(**description), data)
 
     def priors(self, model: int | None) -> list[str]:
         if model is not None:

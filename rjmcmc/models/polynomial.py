@@ -22,35 +22,52 @@ MAX_DEGREE = 30
 class Polynomial:
     """Polynomials in column `x` of degree 0 to `max_degree`, as rival models for column `y`.
 
-    Errors are normal. The intercept and the log of the noise have flat priors, and the other
-    coefficients have Zellner's g-prior; `g` defaults to the number of rows.
+    Under the normal family, the intercept and the log of the noise have flat priors, and the other
+    coefficients have Zellner's g-prior; `g` defaults to the number of rows. Other families have the
+    default priors of `Regression`. The binomial needs `trials`, a column.
     """
 
     x: str
     y: str
     max_degree: int = 6
     g: float | None = None
+    family: str = "normal"
+    trials: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "max_degree", whole_number("max_degree", self.max_degree, 0, MAX_DEGREE))
         if self.g is not None:
             object.__setattr__(self, "g", positive_number("g", self.g, below=1e100))
 
-    @property
-    def response(self) -> str:
-        return self.y
-
-    def select(self, table: Table) -> Dataset:
+    def bind(self, table: Table) -> Space:
         if table.resolve(self.x) == table.resolve(self.y):
             raise InputError(f"x and y are both the column {table.resolve(self.y)!r}. Name two columns.")
-        return complete_rows(table, [self.x, self.y])
+        if self.trials or self.family.lower() not in ("normal", "gaussian"):
+            from rjmcmc.models.regression.degrees import bind_degrees
 
-    def bind(self, data: Dataset) -> "PolynomialSpace":
+            if self.g is not None:
+                raise InputError(f"g belongs to the normal family's prior. Leave it out for {self.family}.")
+            return bind_degrees(self, table)
+        data = complete_rows(table, [self.x, self.y])
         if len(data) < 3:
             raise InputError(f"A polynomial needs at least 3 complete rows, and the table has {len(data)}.")
-        require_variation(data, self.x)
         require_variation(data, self.y)
         return PolynomialSpace(self, data)
+
+
+def identified(data: Dataset, x: str, max_degree: int) -> tuple[OrthogonalBasis, FloatArray, list[Note]]:
+    """Return the basis to the highest degree that x identifies, its values, and a note on any left out."""
+    require_variation(data, x)
+    distinct = len(np.unique(data.columns[x]))
+    basis, values = OrthogonalBasis.fit(data.columns[x], min(max_degree, distinct - 1))
+    degrees = ", ".join(f"degree {degree}" for degree in range(basis.degree + 1, max_degree + 1))
+    text = f"Left out, because the {distinct} distinct values of {x!r} cannot identify them: {degrees}."
+    return basis, values, [Note(None, text)] if degrees else []
+
+
+def power_labels(x: str, degree: int) -> list[str]:
+    first = f"{x}^1" if x in ("Intercept", "sigma", "nu", "shape", "weight", "extra") else x
+    return ["Intercept", first, *(f"{x}^{power}" for power in range(2, degree + 1))][: degree + 1]
 
 
 class PolynomialSpace(Space):
@@ -63,9 +80,7 @@ class PolynomialSpace(Space):
         self.g = candidates.g or float(len(data))
         self.candidates = replace(candidates, g=self.g)
         self.data, self.response, self.covariates = data, candidates.y, (candidates.x,)
-        x = data.columns[candidates.x]
-        distinct = len(np.unique(x))
-        self.basis, values = OrthogonalBasis.fit(x, min(candidates.max_degree, distinct - 1))
+        self.basis, values, notes = identified(data, candidates.x, candidates.max_degree)
         self.sizes = np.arange(self.basis.degree + 1)
         self.names = tuple(f"degree {degree}" for degree in self.sizes)
         self.left_out = candidates.max_degree - self.basis.degree
@@ -78,7 +93,7 @@ class PolynomialSpace(Space):
         self.rss = unexplained + np.append(np.cumsum(self.least_squares[:0:-1] ** 2)[::-1], 0.0)
         explained = np.append(0.0, np.cumsum(self.least_squares[1:] ** 2))
         self.posterior_rss = self.rss + explained / (1 + self.g)
-        self.notes = (*self._unidentified(distinct), *self._overstated_noise())
+        self.notes = (*notes, *self._overstated_noise())
 
     def log_evidence(self) -> FloatArray:
         """Return each degree's log marginal likelihood in closed form (Liang et al. 2008)."""
@@ -99,7 +114,7 @@ class PolynomialSpace(Space):
 
     @classmethod
     def restore(cls, data: Dataset, **description: Any) -> "PolynomialSpace":
-        return Polynomial(**description).bind(data)
+        return cls(Polynomial(**description), data)
 
     def priors(self, model: int | None) -> list[str]:
         if model is not None:
@@ -107,10 +122,7 @@ class PolynomialSpace(Space):
         return ["Intercept, log(sigma) ~ flat", f"other coefficients ~ Zellner's g-prior, g = {self.g:g}"]
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        x = self.candidates.x
-        powers = range(0 if model is None else model + 1)
-        labels = [("Intercept", x)[power] if power < 2 else f"{x}^{power}" for power in powers]
-        labels = [f"{label}^1" if label == "sigma" else label for label in labels]
+        labels = [] if model is None else power_labels(self.candidates.x, model)
         coefficients = {label: draws.variables["coefficient"][..., j] for j, label in enumerate(labels)}
         return coefficients | {"sigma": draws.variables["sigma"]}
 
@@ -141,13 +153,6 @@ class PolynomialSpace(Space):
     def _curve(self, draws: Draws, data: Dataset) -> FloatArray:
         orthogonal = draws.pooled("orthogonal")
         return self.basis.at(data.columns[self.candidates.x])[: orthogonal.shape[1]].T @ orthogonal.T
-
-    def _unidentified(self, distinct: int) -> list[Note]:
-        if not self.left_out:
-            return []
-        degrees = ", ".join(f"degree {self.basis.degree + 1 + j}" for j in range(self.left_out))
-        reason = f"the {distinct} distinct values of {self.candidates.x!r}"
-        return [Note(None, f"Left out, because {reason} cannot identify them: {degrees}.")]
 
     def _overstated_noise(self) -> list[Note]:
         best = int(np.argmax(self.log_evidence()))

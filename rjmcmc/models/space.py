@@ -38,14 +38,8 @@ class Predictive(Protocol):
 class Candidates(Protocol):
     """Rival models that name columns and hold no data."""
 
-    @property
-    def response(self) -> str: ...
-
-    def select(self, table: Table) -> Dataset:
-        """Take from a table what the models use."""
-
-    def bind(self, data: Dataset) -> "Space":
-        """Set the models, and any part of their priors that depends on it, against the data."""
+    def bind(self, table: Table) -> "Space":
+        """Take from a table what the models use, and set any part of their priors that depends on it."""
 
 
 class Space(ABC):

@@ -25,10 +25,10 @@ class Parts:
     def __init__(self, definition: Components) -> None:
         self.definition, self.response = definition, definition.response
 
-    def select(self, table: Table) -> Dataset:
-        return select([self.definition], table)
+    def bind(self, table: Table) -> "ComponentsSpace":
+        return self.on(select([self.definition], table))
 
-    def bind(self, data: Dataset) -> "ComponentsSpace":
+    def on(self, data: Dataset) -> "ComponentsSpace":
         given = self.definition
         priors, counts = {**given.priors, **given.component_priors}, list(given.counts)
         layout = Layout(priors, list(given.component_priors), given.order_by)
@@ -135,7 +135,7 @@ class ComponentsSpace(UserSpace):
     def rebound(self, candidates: Any) -> "ComponentsSpace":
         if not isinstance(candidates, Parts):
             raise ModelError("The run is of Components, and the candidates given are not. Pass those fitted.")
-        space = candidates.bind(self.data)
+        space = candidates.on(self.data)
         if space.names != self.names:
             raise changed(self.outlines[0].name, "counts")
         return space

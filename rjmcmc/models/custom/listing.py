@@ -27,10 +27,10 @@ class Models:
         require_distinct([model.name for model in models])
         self.models, self.response = models, models[0].response
 
-    def select(self, table: Table) -> Dataset:
-        return select(self.models, table)
+    def bind(self, table: Table) -> "ModelsSpace":
+        return self.on(select(self.models, table))
 
-    def bind(self, data: Dataset) -> "ModelsSpace":
+    def on(self, data: Dataset) -> "ModelsSpace":
         return ModelsSpace([UserMember.compiled(model, data) for model in self.models], data, self.response)
 
 
@@ -116,7 +116,7 @@ class ModelsSpace(UserSpace, ListedSpace):
         for name in self.names:
             if name not in given:
                 raise ModelError(f"The candidates given have no model {name!r}. Pass those that were fitted.")
-        return Models([given[name] for name in self.names]).bind(self.data)
+        return Models([given[name] for name in self.names]).on(self.data)
 
     def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
         return ListedSpace.groups(self, draws, data)

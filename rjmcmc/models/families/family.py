@@ -67,13 +67,7 @@ class Family(ABC):
         return varying + [filler] * (3 - len(varying)) + shared + [filler] * (3 - len(shared))
 
     def natural(self, linked: Sequence[FloatArray]) -> list[FloatArray]:
-        with np.errstate(over="ignore"):
-            inverses: dict[int, Any] = {
-                IDENTITY: np.asarray,
-                LOG: np.exp,
-                LOGIT: lambda x: 1 / (1 + np.exp(-x)),
-            }
-            return [inverses[link](values) for link, values in zip(self.links.values(), linked, strict=True)]
+        return [from_link(link, values) for link, values in zip(self.links.values(), linked, strict=True)]
 
     def check(self, data: Dataset, response: str) -> None:
         """Refuse a response that the family cannot give."""
@@ -101,6 +95,16 @@ class Family(ABC):
     @cached_property
     def _pointwise(self) -> Any:
         return specialised(_pointwise, self.name, _row=self.row)
+
+
+@np.errstate(over="ignore")
+def from_link(link: int, values: FloatArray) -> FloatArray:
+    return values if link == IDENTITY else np.exp(values) if link == LOG else 1 / (1 + np.exp(-values))
+
+
+@np.errstate(divide="ignore")
+def to_link(link: int, values: FloatArray) -> FloatArray:
+    return values if link == IDENTITY else np.log(values if link == LOG else values / (1 - values))
 
 
 def at(values: Any, i: int) -> Any:

@@ -1,0 +1,1 @@
+"""Regressions written as formulas: compared as a list, or searched over subsets of terms."""

@@ -1,0 +1,199 @@
+"""A regression's priors: the user's where given, and otherwise defaults that ignore the units of the data."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.formulas import parse
+from rjmcmc.models import priors
+from rjmcmc.models.families.family import LOG, LOGIT, to_link
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.priors import MAX_PARAMETERS, Prior
+from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
+from rjmcmc.models.regression.scales import orthonormal, scales
+from rjmcmc.models.regression.structure import Block, Predictor, Structure
+
+_LOG_SCALE_SPREAD = 2.0
+
+
+class Given:
+    """The priors that the user set, looked up by any name that covers a coefficient."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts, self.used = texts, set()  # type: ignore[var-annotated]
+        if "sigma" in texts and "precision" in texts:
+            raise ModelError("Both sigma and precision have priors, but each fixes the other. Keep one.")
+        for name, text in texts.items():
+            if text in SHRINKAGE and name != "coefficients":
+                raise ModelError(f"{text} applies to all the terms at once. Write coefficients={text}.")
+
+    def text(self, *names: str) -> str | None:
+        """Return the prior under the first of the names that has one."""
+        found = [key for name in names for key in self.texts if same_term(key, name)]
+        self.used.update(found)
+        return self.texts[found[0]] if found else None
+
+
+def same_term(typed: str, name: str) -> bool:
+    """Compare a name that the user typed with a term's, whatever the spacing, case or order of factors."""
+    with suppress(InputError, ValueError):
+        if typed != name and any(symbol in typed for symbol in "(^*") and not typed.startswith("sd("):
+            (typed,) = parse("0 + " + typed).term_names
+    typed, name = (sorted(text.replace(" ", "").casefold().split(":")) for text in (typed, name))  # type: ignore[assignment]
+    return typed == name
+
+
+class Beliefs:
+    """The coefficients are `base + mapping @ link(theta)`, where theta's elements have independent priors.
+
+    By default the columns of a formula are made orthonormal first. That is Zellner's g-prior with a fixed
+    scale, so no change of units, origin or reference level alters the evidence.
+    """
+
+    def __init__(self, structure: Structure) -> None:
+        if structure.count > MAX_PARAMETERS:
+            raise ModelError(
+                f"{structure.specification.name!r} has {structure.count:,} parameters; the most is "
+                f"{MAX_PARAMETERS:,}. Use fewer terms or levels."
+            )
+        self.structure, self.scales, self.given = structure, scales(structure), Given(structure.specification.priors)
+        self.base, self.mapping = np.zeros(structure.count), np.eye(structure.count)
+        self.links = np.array([block.link for block in structure.blocks.values() for _ in block.labels], dtype=int)
+        self.stated: list[str] = []
+        self.notes: list[str] = []
+        self._priors: dict[str, Prior] = {}
+        self._information: dict[str, FloatArray] = {}
+        for name in structure.family.links:
+            if name in structure.predictors:
+                predictor = structure.predictors[name]
+                self._mean(predictor) if predictor is structure.mean else self._scale(name, predictor)
+                self._groups(predictor)
+            elif name != "trials":
+                self._single(structure.blocks[name])
+        self.parameters = Parameters({name: self._priors[name] for name in structure.blocks}, self._information)
+
+    def coefficients(self, theta: FloatArray) -> FloatArray:
+        linked = theta.copy()
+        for link in (LOG, LOGIT):
+            linked[:, self.links == link] = to_link(link, theta[:, self.links == link])
+        return self.base + linked @ self.mapping.T
+
+    def _set(self, block: Block, prior: Prior, shown: str | None = None) -> None:
+        self._priors[block.name] = prior
+        self.stated.append(f"{shown or block.name} ~ {prior}")
+
+    def _mean(self, predictor: Predictor) -> None:
+        centre, spread = self.scales.centre, self.scales.spread
+        usual, shrunk = [], []
+        for block in predictor.terms:
+            text = self.given.text(block.name, "coefficients")
+            if text is None or (text in SHRINKAGE and block.name == "Intercept"):
+                usual.append(block)
+            elif text in SHRINKAGE:
+                shrunk.append(block)
+            else:
+                self._set(block, parse_prior(text, block.size))
+        if "shrinkage" in self.structure.blocks:
+            self._shrink(predictor, shrunk)
+        self._usual(predictor, usual, centre, spread)
+
+    def _scale(self, name: str, predictor: Predictor) -> None:
+        text, label = self._scale_prior(name)
+        if text is None:
+            centre = math.log(self.scales.noise / 2) - predictor.design.offset(self.structure.data).mean()
+            self._usual(predictor, predictor.terms, centre, _LOG_SCALE_SPREAD)
+            return
+        for block in predictor.terms:
+            shown = f"exp({'-2 ' * (label == 'precision')}{block.name})"
+            self._set(block, bounded(label, parse_prior(text, block.size), math.inf), shown)
+            self.links[block.place] = LOG
+            self.mapping[block.place] *= -0.5 if label == "precision" else 1
+
+    def _scale_prior(self, name: str) -> tuple[str | None, str]:
+        if name == "sigma" and (text := self.given.text("precision")):
+            return text, "precision"
+        return self.given.text(name, name.rstrip("12")), name
+
+    def _single(self, block: Block) -> None:
+        text, label = self._scale_prior(block.name)
+        usual: dict[str, Prior] = {
+            "weight": priors.Beta(1, 1),
+            "nu": priors.Gamma(2, 0.1),  # Juárez and Steel (2010)
+            "shape": priors.LogNormal(1, 2),
+        }
+        prior = usual.get(block.name.rstrip("12"), priors.Exponential(1 / self.scales.noise))
+        if text is not None:
+            prior = bounded(label, parse_prior(text), 1 if block.link == LOGIT else math.inf)
+        self._set(block, prior, label)
+        self.mapping[block.place] *= -0.5 if label == "precision" else 1
+
+    def _columns(self, predictor: Predictor, blocks: list[Block]) -> tuple[list[int], FloatArray, FloatArray]:
+        """Return the blocks' places, their columns (centred if there is an intercept), and their raw sizes."""
+        places = [j for block in blocks for j in range(block.place.start, block.place.stop)]
+        matrix = predictor.design.matrix(self.structure.data)[:, np.array(places, dtype=int) - predictor.place.start]
+        return places, matrix - predictor.design.intercept * matrix.mean(axis=0), np.linalg.norm(matrix, axis=0)
+
+    def _usual(self, predictor: Predictor, blocks: list[Block], centre: float, spread: float) -> None:
+        data, has_intercept = self.structure.data, predictor.design.intercept
+        slopes = [block for block in blocks if not (has_intercept and block is predictor.terms[0])]
+        places, matrix, sizes = self._columns(predictor, slopes)
+        if len(places) + has_intercept > len(data):
+            raise ModelError(
+                f"{self.structure.specification.name!r} has {len(places) + has_intercept} coefficients for "
+                f"{len(data)} rows. Use --prior coefficients=ridge or lasso, or `fit subsets`."
+            )
+        basis, mapping = orthonormal(matrix, sizes)
+        self.mapping[np.ix_(places, places)] = mapping
+        labels = [label for block in slopes for label in block.labels]
+        if aliased := [label for label, column in zip(labels, mapping.T, strict=True) if not column.any()]:
+            self.notes.append(f"Fixed at 0, being constant or made of earlier terms: {', '.join(aliased[:8])}.")
+        if not has_intercept:  # centre the prior on the curve nearest to a constant
+            self.base[places] = centre * mapping[:, mapping.any(axis=0)] @ basis.mean(axis=0)
+        self._priors |= {block.name: priors.Normal(0, spread, size=block.size) for block in slopes}
+        if slopes:
+            about = "" if has_intercept else f", about a constant {centre:.6g}"
+            names = ", ".join(block.name for block in slopes)
+            self.stated.append(f"{names} ~ normal(0, {spread:.6g}) on orthonormal columns{about}")
+        if len(slopes) < len(blocks):
+            intercept, place = predictor.terms[0], predictor.place
+            self._priors[intercept.name] = priors.Normal(centre, spread)
+            self.stated.append(f"{intercept.name}, at the terms' means ~ normal({centre:.6g}, {spread:.6g})")
+            others = slice(place.start + 1, place.stop)
+            self.mapping[place.start] -= predictor.design.matrix(data)[:, 1:].mean(axis=0) @ self.mapping[others]
+
+    def _shrink(self, predictor: Predictor, blocks: list[Block]) -> None:
+        """Give standardised coefficients one scale that the data choose (Park and Casella 2008)."""
+        kind, text = self.given.texts["coefficients"], self.given.text("shrinkage")
+        prior = bounded("shrinkage", parse_prior(text), math.inf) if text else priors.HalfNormal(self.scales.spread)
+        self._set(self.structure.blocks["shrinkage"], prior)
+        places, matrix, sizes = self._columns(predictor, blocks)
+        lengths = np.linalg.norm(matrix, axis=0)
+        factors = np.divide(math.sqrt(len(matrix)), lengths, out=np.zeros(len(places)), where=lengths > 1e-10 * sizes)
+        self.mapping[places, places] = factors
+        information = np.zeros(self.structure.count)
+        information[places] = self.scales.weights @ (matrix * factors) ** 2 * (len(places) < len(matrix))
+        for block in blocks:
+            self._priors[block.name] = SHRINKAGE[kind](0, "shrinkage", size=block.size)
+            self._information[block.name] = information[block.place]
+        self.stated.append(f"standardised coefficients ~ {SHRINKAGE[kind](0, 'shrinkage')}")
+
+    def _groups(self, predictor: Predictor) -> None:
+        is_mean = predictor is self.structure.mean
+        values = predictor.design.group_values(self.structure.data)
+        for effect, sd, (level, value) in zip(predictor.effects, predictor.sds, values, strict=True):
+            rate = (np.sqrt(np.mean(value**2)) or 1.0) / (self.scales.spread if is_mean else 1.0)
+            text = self.given.text(sd.name, "sd")
+            self._set(sd, bounded(sd.name, parse_prior(text), math.inf) if text else priors.Exponential(rate))
+            self._set(effect, priors.Normal(0, sd.name, size=effect.size))
+            weights = self.scales.weights if is_mean else 2.0
+            self._information[effect.name] = np.bincount(level, weights * value**2, len(effect.labels))
+
+
+def unused(names: set[str], believed: list[Beliefs]) -> None:
+    """Refuse a prior whose name no candidate has, which is surely a slip."""
+    for name in sorted(names - {used for beliefs in believed for used in beliefs.given.used}):
+        known = dict.fromkeys(block for beliefs in believed for block in beliefs.structure.blocks if "|" not in block or "(" in block)
+        raise ModelError(f"There is a prior for {name!r}, but no such parameter. Name coefficients, {', '.join(list(known)[:12])}.")

@@ -1,0 +1,158 @@
+"""The log-likelihood of any regression, with its gradient. It is compiled once for each family."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.families import FAMILIES
+from rjmcmc.models.families.family import IDENTITY, LOG
+from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.target import Target, Traits
+from rjmcmc.numerics.compiler import kernel, specialised
+from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
+from rjmcmc.numerics.pointers import address_of
+
+_HEADER = 6  # ints: the numbers of rows, entries and runs; then the coefficient of each shared parameter
+
+# Each family compiles its own copy of `_rows`, with these bound.
+_row: Any = None
+_VARYING = 0
+
+
+@kernel
+def _rows(y: FloatArray, linear: FloatArray, shared: FloatArray, slopes: FloatArray, wanted: bool) -> float:
+    """Sum the rows' log densities. If `wanted`, fill in their slopes, then those of the shared parameters."""
+    n, common, total = len(y), (shared[0], shared[1], shared[2]), 0.0
+    a, b, c = linear[:n], linear[n * (_VARYING > 1) :], linear[2 * n * (_VARYING > 2) :]
+    if not wanted:
+        for i in range(n):
+            total += _row(y[i], (a[i], b[i], c[i]), common)[0]
+        return total
+    by_a, by_b, by_c, first, second, third = slopes[:n], slopes[n:], slopes[2 * n :], 0.0, 0.0, 0.0
+    for i in range(n):
+        value, by_varying, by_shared = _row(y[i], (a[i], b[i], c[i]), common)
+        total += value
+        by_a[i] = by_varying[0]
+        if _VARYING > 1:
+            by_b[i] = by_varying[1]
+        if _VARYING > 2:
+            by_c[i] = by_varying[2]
+        first, second, third = first + by_shared[0], second + by_shared[1], third + by_shared[2]
+    slopes[3 * n], slopes[3 * n + 1], slopes[3 * n + 2] = first, second, third
+    return total
+
+
+_family_rows: Any = None
+
+
+@kernel
+def _likelihood(theta: FloatArray, gradient: FloatArray, floats: FloatArray, ints: IntArray, scratch: FloatArray) -> float:
+    d, n, entries, runs = len(theta), ints[0], ints[1], ints[2]
+    links, table = ints[_HEADER:], ints[_HEADER + d :]
+    y, offsets, base = floats[:n], floats[n : n + _VARYING * n], floats[n + _VARYING * n :]
+    weights, values = base[d:], base[d + entries :]
+    linked, beta, pull, shared = scratch[:d], scratch[d : 2 * d], scratch[2 * d : 3 * d], scratch[3 * d :]
+    linear, slopes = shared[3 : 3 + 3 * n], shared[3 + 3 * n :]
+
+    for j in range(d):
+        x = theta[j]
+        linked[j], beta[j] = x if links[j] == IDENTITY else math.log(x if links[j] == LOG else x / (1 - x)), base[j]
+    for e in range(entries):
+        beta[table[2 * e]] += weights[e] * linked[table[2 * e + 1]]
+    for s in range(3):
+        shared[s] = beta[ints[3 + s]] if ints[3 + s] >= 0 else 0.0
+    copy(offsets, linear)
+    for r in range(2 * entries, 2 * entries + 4 * runs, 4):  # coefficient, first and last row, first value
+        add_scaled(beta[table[r]], values[table[r + 3] :], linear[table[r + 1] : table[r + 2]])
+    total = _family_rows(y, linear, shared, slopes, len(gradient) > 0)
+    if not len(gradient):
+        return total
+
+    clear(pull)
+    clear(gradient)
+    for r in range(2 * entries, 2 * entries + 4 * runs, 4):
+        pull[table[r]] += dot(slopes[table[r + 1] : table[r + 2]], values[table[r + 3] :])
+    for s in range(3):
+        if ints[3 + s] >= 0:
+            pull[ints[3 + s]] += slopes[3 * n + s]
+    for e in range(entries):
+        gradient[table[2 * e + 1]] += weights[e] * pull[table[2 * e]]
+    for j in range(d):
+        if links[j] != IDENTITY:
+            gradient[j] /= theta[j] if links[j] == LOG else theta[j] * (1 - theta[j])
+    return total
+
+
+@cache
+def _compiled(name: str) -> tuple[Any, int]:
+    family = FAMILIES[name]
+    rows = specialised(_rows, name, _row=family.row, _VARYING=len(family.varying))
+    function = specialised(_likelihood, name, _family_rows=rows, _row=family.row, _VARYING=len(family.varying))
+    return function, address_of(function)
+
+
+def packed(
+    structure: Structure, elements: np.ndarray, links: IntArray, base: FloatArray, mapping: FloatArray
+) -> tuple[Target, Traits]:
+    """Lay out a regression whose coefficients are `base + mapping @ link(theta)`.
+
+    Rows are sorted so that each column's non-zero values lie in a few runs, which vectorise.
+    """
+    data, family, n = structure.data, structure.family, len(structure.data)
+    columns = list(_columns(structure))
+    order = _row_order(columns, n)
+    place = np.argsort(order)
+    runs, values, filled = [], [np.zeros(0)], 0
+    for slot, coefficient, rows, column in columns:
+        ranks = np.argsort(place[rows])
+        at = place[rows][ranks]
+        starts = np.flatnonzero(np.diff(at, prepend=-2) > 1)
+        lengths, first = np.diff(starts, append=len(at)), slot * n + at[starts]
+        runs.append(np.column_stack([np.full(len(starts), coefficient), first, first + lengths, filled + starts]))
+        values.append(column[ranks])
+        filled += len(at)
+
+    y, constant = family.prepare(data.columns[structure.response.column])
+    offsets = [
+        structure.predictors[name].design.offset(data) if name in structure.predictors
+        else structure.trials(data) * (name == "trials")
+        for name in family.varying
+    ]  # fmt: skip
+    shared = [structure.blocks[name].place.start for name in family.shared] + [-1] * (3 - len(family.shared))
+    entries, run_count = np.argwhere(mapping.T)[:, ::-1], sum(map(len, runs))
+    ints = np.concatenate([[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)])
+    floats = np.concatenate([y[order], *(o[order] for o in offsets), base, mapping[tuple(entries.T)], *values])
+    target = Target(elements, _compiled(family.name)[1], floats, ints.astype(np.int64), float(constant.sum()))
+    cost = 100 + n * (2 + 2 * len(family.links)) + filled / 3 + 5 * run_count + len(entries) + 20 * len(base)
+    return target, Traits(cost, has_gradient=True, scratch=3 * len(base) + 6 * n + 6)
+
+
+def _columns(structure: Structure) -> Iterator[tuple[int, int, IntArray, FloatArray]]:
+    """Yield each column's slot and coefficient, with the rows where it is not 0 and its values there."""
+    data = structure.data
+    for slot, name in enumerate(structure.family.varying):
+        if name in structure.predictors:
+            predictor = structure.predictors[name]
+            for j, column in enumerate(predictor.design.matrix(data).T, start=predictor.place.start):
+                yield slot, j, np.flatnonzero(column), column[column != 0]
+            for effect, (level, value) in zip(predictor.effects, predictor.design.group_values(data), strict=True):
+                members = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
+                yield from ((slot, effect.place.start + j, rows, value[rows]) for j, rows in enumerate(members))
+        elif name != "trials":
+            yield slot, structure.blocks[name].place.start, np.arange(len(data)), np.ones(len(data))
+
+
+def _row_order(columns: list[tuple[int, int, IntArray, FloatArray]], n: int) -> IntArray:
+    """Bring together the rows that use the same columns, giving the largest sparse columns the first say."""
+    groups = np.zeros(n, dtype=np.int64)
+    for _, _, rows, _ in sorted(columns, key=lambda column: -len(column[2])):
+        if 0 < len(rows) < n:
+            groups *= 2
+            groups[rows] += 1
+            if groups.max() > 2**60:
+                groups = np.unique(groups, return_inverse=True)[1]
+    return np.argsort(groups, kind="stable")

@@ -1,0 +1,195 @@
+"""Rival regressions, compared as a list."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import ModelError
+from rjmcmc.models.listed import ListedSpace, Member, require_distinct
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.regression.beliefs import Beliefs, unused
+from rjmcmc.models.regression.likelihood import packed
+from rjmcmc.models.regression.scales import is_separated
+from rjmcmc.models.regression.specification import Specification, read_study, select, specification, take
+from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.target import Target, Traits
+from rjmcmc.records import Dataset, Note
+from rjmcmc.tables import Table, read_table
+
+SEPARATED = (
+    "The terms separate the outcomes perfectly, so it is the prior, not the data, that keeps the "
+    "coefficients finite."
+)
+
+
+class Regression:
+    """Rival regressions, written as formulas.
+
+    Parameters
+    ----------
+    formulas
+        One or more formulas such as ``"y ~ x + (1 | g)"``, a list of them, or a mapping from each
+        candidate's name to its formula or to a dict of its settings (``formula`` and those below).
+    family
+        By default normal; bernoulli for a response of two labels; binomial with ``y | trials(n)``.
+    sigma, extra
+        Right-hand sides for the logs of the scales.
+    priors
+        By name, such as ``{"coefficients": "normal(0, 10)", "sd(g)": "half_normal(1)"}``.
+    """
+
+    def __init__(
+        self,
+        formulas: str | Sequence[str] | Mapping[str, Any],
+        *more: str,
+        family: str | None = None,
+        sigma: str | None = None,
+        extra: str | None = None,
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        if isinstance(formulas, Mapping):
+            entries = list(formulas.items())
+        else:
+            entries = [(text, text) for text in (formulas if isinstance(formulas, list | tuple) else [formulas])]
+        entries += [(text, text) for text in more]
+        defaults = {"family": family, "sigma": sigma, "extra": extra, "priors": priors}
+        self.specifications = [specification(" ".join(str(n).split()), entry, defaults) for n, entry in entries]
+        require_distinct([each.name for each in self.specifications])
+
+    @classmethod
+    def from_toml(cls, path: str | PathLike[str], **defaults: Any) -> "Regression":
+        """Read a study: a TOML file with a table of settings for each candidate."""
+        return cls(read_study(path), **defaults)
+
+    @classmethod
+    def joined(cls, several: Sequence["Regression"]) -> "Regression":
+        """Put candidates together, adding its family to a name that two of them share."""
+        every = [each for regression in several for each in regression.specifications]
+        names = [each.name for each in every]
+        entries = {}
+        for each in every:
+            settings = asdict(each)
+            name = settings.pop("name") + f" ({each.family or 'normal'})" * (names.count(each.name) > 1)
+            require_distinct([*entries, name])
+            entries[name] = settings
+        return cls(entries)
+
+    def bind(self, table: Table) -> "RegressionSpace":
+        resolved = [each.resolved(table) for each in self.specifications]
+        return RegressionSpace.fitted(resolved, select(resolved, table))
+
+
+class RegressionMember(Member):
+    """Its theta, once sampled, is the vector of coefficients."""
+
+    def __init__(self, structure: Structure, stated: list[str], notes: list[str]) -> None:
+        self.structure, self.stated, self.notes = structure, stated, notes
+        self.name, self.family = structure.specification.name, structure.family
+        design = structure.mean.design
+        self.size = len(design.terms) - design.intercept + len(design.groups)
+
+    @classmethod
+    def fitted(cls, structure: Structure) -> "RegressionMember":
+        structure.check()
+        beliefs = Beliefs(structure)
+        member = cls(structure, beliefs.stated, beliefs.notes + [SEPARATED] * is_separated(structure))
+        member.beliefs = beliefs
+        return member
+
+    @cached_property
+    def beliefs(self) -> Beliefs:
+        return Beliefs(self.structure)
+
+    @property
+    def parameters(self) -> Parameters:  # type: ignore[override]
+        return self.beliefs.parameters
+
+    @cached_property
+    def _packed(self) -> tuple[Target, Traits]:
+        beliefs = self.beliefs
+        return packed(self.structure, beliefs.parameters.elements, beliefs.links, beliefs.base, beliefs.mapping)
+
+    @property
+    def target(self) -> Target:
+        return self._packed[0]
+
+    @property
+    def traits(self) -> Traits:
+        return self._packed[1]
+
+    @property
+    def no_evidence(self) -> str | None:
+        is_flat = any(line.endswith("flat()") for line in self.stated)
+        return "a flat prior is improper" if is_flat else None
+
+    def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
+        return self.structure.outputs(theta, data)
+
+    def variables(self, theta: FloatArray) -> dict[str, FloatArray]:
+        return self.structure.named(self.beliefs.coefficients(theta))
+
+    def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
+        return self.structure.joined(variables, count)
+
+    def centre(self, theta: FloatArray) -> FloatArray:
+        return theta.mean(axis=0)
+
+    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        return self.structure.labelled(variables)
+
+    def priors(self) -> list[str]:
+        return self.stated
+
+
+class RegressionSpace(ListedSpace):
+    members: Sequence[RegressionMember]
+
+    def __init__(self, members: Sequence[RegressionMember], data: Dataset) -> None:
+        super().__init__(members, data, members[0].structure.response.column)
+        self.covariates = tuple(dict.fromkeys(name for member in members for name in member.structure.covariates))
+        self.notes = tuple(Note(member.name, text) for member in members for text in member.notes)
+
+    @classmethod
+    def fitted(cls, specifications: Sequence[Specification], data: Dataset, **rest: Any) -> Any:
+        members = [RegressionMember.fitted(Structure(each, data)) for each in specifications]
+        unused({name for each in specifications for name in each.priors}, [member.beliefs for member in members])
+        kinds = {member.structure.family.discrete: member for member in members}
+        if len(kinds) > 1:
+            raise ModelError(
+                f"{kinds[True].name!r} gives probabilities of counts and {kinds[False].name!r} gives densities, "
+                "which cannot be compared. Use families of one kind, such as poisson and negative-binomial."
+            )
+        return cls(members, data, **rest)
+
+    def describe(self) -> dict[str, Any]:
+        models = [
+            {"specification": asdict(member.structure.specification), "priors": member.stated, "notes": member.notes}
+            for member in self.members
+        ]
+        return {"kind": "regression", "models": models}
+
+    @classmethod
+    def restore(cls, data: Dataset, models: list[Any], **rest: Any) -> "RegressionSpace":
+        members = [
+            RegressionMember(Structure(Specification(**entry["specification"]), data), entry["priors"], entry["notes"])
+            for entry in models
+        ]
+        return cls(members, data, **rest)
+
+    def new_rows(self, source: Any) -> tuple[Table, Dataset]:
+        table = read_table(source)
+        new = take(table, self.covariates)
+        groups = [
+            group.name.partition("|")[2]
+            for member in self.members
+            for predictor in member.structure.predictors.values()
+            for group, (level, _) in zip(predictor.design.groups, predictor.design.group_values(new), strict=True)
+            if np.any(level < 0)
+        ]
+        notes = [f"A value of {name} that was not fitted is predicted as a new group." for name in dict.fromkeys(groups)]
+        return table, replace(new, notes=(*new.notes, *notes))

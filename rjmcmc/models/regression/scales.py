@@ -1,0 +1,91 @@
+"""What the data say roughly, before any fit: the units of the default priors, and weights for tuning."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.families.family import LOGIT, from_link
+from rjmcmc.models.regression.structure import Structure
+
+_LINK_SPREAD = 2.5  # of a term's effect on log odds or a log rate (Gelman et al. 2008)
+_DEPENDENT = 1e-10  # share of a column that the earlier ones leave, below which it adds nothing
+
+
+class Scales(NamedTuple):
+    centre: float  # of the linear predictor, less its offset
+    spread: float
+    noise: float  # the usual size of sigma, in its own units
+    working: FloatArray  # the response on the scale of the linear predictor, less the offset
+    weights: FloatArray  # each row's information about its linear predictor
+
+
+def scales(structure: Structure) -> Scales:
+    family, data = structure.family, structure.data
+    y, offset = family.prepare(data.columns[structure.response.column])[0], structure.mean.design.offset(data)
+    if family.varying[structure.location] == LOGIT:
+        trials = structure.trials(data)
+        share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
+        return Scales(-offset.mean(), _LINK_SPREAD, 1.0, np.log(share / (1 - share)) - offset, trials * p * (1 - p))
+    if family.discrete:
+        centre = np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset)
+        weights = 1 / (1 / (y + 0.5) + 0.3 * bool(family.shared))
+        return Scales(centre, _LINK_SPREAD, 1.0, np.log(y + 0.5) - offset, weights)
+    working = y - offset
+    spread = float(working.std() or y.std())
+    noise = float(np.exp(y).std()) if family.name == "gamma" else spread
+    return Scales(working.mean(), spread, noise, working, _precisions(structure, working, spread))
+
+
+def _precisions(structure: Structure, working: FloatArray, spread: float) -> FloatArray:
+    data, sigma = structure.data, structure.predictors.get("sigma")
+    if sigma and not sigma.terms and not sigma.effects:
+        return np.exp(-2 * sigma.design.offset(data))
+    basis = orthonormal(structure.mean.design.matrix(data))[0]
+    residual, left = working - basis @ (working @ basis) / len(data), len(data) - basis.shape[1]
+    for level, value in structure.mean.design.group_values(data):
+        slopes = np.bincount(level, residual * value) / (np.bincount(level, value**2) + 1e-300)
+        residual, left = residual - slopes[level] * value, left - len(slopes)
+    variance = residual @ residual / left if left > 2 else spread**2 / 4
+    return np.full(len(data), 1 / max(variance, 1e-24 * spread**2))
+
+
+def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
+    """Return orthogonal columns of mean square 1 that span the matrix, and the map to its coefficients.
+
+    The map is square; it has zeros for a column that depends on the earlier ones, judged against `sizes`.
+    Gram and Schmidt's method keeps the exact zeros of a design with separate blocks.
+    """
+    rows, count = matrix.shape
+    basis, mapping, kept = np.zeros((min(rows, count), rows)), np.eye(count), []
+    sizes = np.linalg.norm(matrix, axis=0) if sizes is None else sizes
+    for j in range(count):
+        rest, earlier = matrix[:, j].copy(), basis[: len(kept)]
+        for _ in range(2):
+            overlap = earlier @ rest / rows
+            rest -= overlap @ earlier
+            mapping[:j, j] -= mapping[:j, kept] @ overlap
+        if len(kept) < rows and np.linalg.norm(rest) > _DEPENDENT * sizes[j]:
+            length = np.sqrt(rest @ rest / rows)
+            basis[len(kept)], mapping[:, j] = rest / length, mapping[:, j] / length
+            kept.append(j)
+        else:
+            mapping[:, j] = 0
+    return basis[: len(kept)].T, mapping
+
+
+def is_separated(structure: Structure) -> bool:
+    """Say whether a logistic regression's maximum likelihood is at infinity, by whether Newton's steps end."""
+    if structure.family.varying[structure.location] != LOGIT:
+        return False
+    data = structure.data
+    basis, trials = orthonormal(structure.mean.design.matrix(data))[0], structure.trials(data)
+    linear, change = np.zeros(len(data)), np.zeros(1)
+    for _ in range(25):
+        p = from_link(LOGIT, linear)
+        curvature = (basis.T * (trials * p * (1 - p) + 1e-14)) @ basis
+        change = basis @ np.linalg.lstsq(curvature, (data.columns[structure.response.column] - trials * p) @ basis)[0]
+        linear += change
+        if np.abs(change).max(initial=0) < 1e-6:
+            return False
+    return True

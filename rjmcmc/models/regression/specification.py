@@ -1,0 +1,102 @@
+"""One regression as the user asked for it, and reading several from a study file."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.formulas import Formula, parse
+from rjmcmc.models.columns import complete_rows
+from rjmcmc.models.families import family_named
+from rjmcmc.models.regression.prior_text import canonical
+from rjmcmc.models.response import checked_response
+from rjmcmc.records import Dataset
+from rjmcmc.tables import Table
+
+SCALES = ("sigma", "extra")
+
+
+@dataclass(frozen=True)
+class Specification:
+    """Text only, so that an archive can hold it."""
+
+    name: str
+    formula: str
+    family: str | None = None
+    sigma: str | None = None
+    extra: str | None = None
+    priors: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for key in ("formula", "family", *SCALES):
+            if not isinstance(value := getattr(self, key), str) and (value is not None or key == "formula"):
+                raise ModelError(f"The {key} of {self.name!r} must be text, not {value!r}.")
+        if not isinstance(self.priors, Mapping):
+            raise ModelError(f"The priors of {self.name!r} must map names to priors, as sigma = 'half_normal(1)'.")
+        object.__setattr__(self, "priors", {str(k).strip(): canonical(v) for k, v in self.priors.items()})
+
+    def formulas(self) -> list[Formula]:
+        return [parse(text) for text in (self.formula, self.sigma, self.extra) if text is not None]
+
+    def resolved(self, table: Table) -> "Specification":
+        """Spell the columns as the table does, and settle the family."""
+        formula = parse(self.formula, table)
+        if formula.response is None:
+            raise ModelError(f"The formula {self.formula!r} has no response. Write it as 'y ~ x'.")
+        is_text = table.kind(formula.response.column) == "text"
+        usual = "binomial" if formula.response.trials else "bernoulli" if is_text else "normal"
+        family, scales = family_named(self.family or usual), {}
+        for scale in SCALES:
+            if (text := getattr(self, scale)) is None:
+                continue
+            left, tilde, right = text.partition("~")
+            own = parse(right if tilde and left.strip() == scale else text, table)
+            if scale not in family.varying:
+                raise ModelError(f"The {family.name} family has no {scale}. Drop its formula, or change family.")
+            if own.response or formula.response.column in own.columns:
+                raise ModelError(f"The formula for {scale} must be a right-hand side without the response.")
+            scales[scale] = own.text
+        return replace(self, formula=formula.text, family=family.name, **scales)
+
+
+def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specification:
+    """Build one candidate from a formula, or from a table of its settings."""
+    entry = {"formula": entry} if isinstance(entry, str) else entry
+    keys = [each.name for each in fields(Specification)][1:]
+    if not isinstance(entry, Mapping) or "formula" not in entry:
+        raise ModelError(f"The candidate {name!r} has no formula. Give it one, as formula = 'y ~ x'.")
+    for key in entry:
+        if key not in keys:
+            raise ModelError(f"The candidate {name!r} has a setting {key!r}. Those known are {', '.join(keys)}.")
+    own = entry.get("priors", {})
+    priors = {**(defaults["priors"] or {}), **own} if isinstance(own, Mapping) else own
+    return Specification(name, **{**defaults, **entry, "priors": priors})
+
+
+def read_study(path: str | PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {str(error.strerror).lower()}. Check the path.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}. Give each candidate a [table].") from None
+
+
+def select(specifications: Sequence[Specification], table: Table) -> Dataset:
+    """Take the rows that are complete for every candidate."""
+    responses = list(dict.fromkeys(each.formulas()[0].columns[0] for each in specifications))
+    if len(responses) > 1:
+        raise ModelError(
+            f"The formulas explain both {responses[0]!r} and {responses[1]!r}, but only models of one "
+            f"column can be compared. For a transformation, write it in the formula, as log({responses[0]})."
+        )
+    names = [name for each in specifications for formula in each.formulas() for name in formula.columns]
+    return checked_response(take(table, names), responses[0])
+
+
+def take(table: Table, names: Sequence[str]) -> Dataset:
+    names = list(dict.fromkeys(names))
+    return complete_rows(table, names, text=[name for name in names if table.kind(name) == "text"])
