@@ -114,6 +114,7 @@ class Run:
     visits: Visits
     balanced: Visits | None  # a second jump chain, under a prior that evens out its visits
     evidence: Evidence | None
+    tallies: IntArray | None = None  # (chain, batch, _): sweeps with each term included, then at each size
     notes: Sequence[Note] = ()  # from the sampler
     failures: Sequence[str] = ()  # that more sweeps would not mend
     space: Any = None  # the candidates bound to the data, with any code; never stored

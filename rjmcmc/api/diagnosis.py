@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rjmcmc.arrays import FloatArray
 from rjmcmc.criteria.probability import (
     EVIDENCE,
     ModelProbabilities,
     frequencies,
+    inclusion,
     index_ess,
     index_rhat,
     model_probabilities,
@@ -44,6 +46,7 @@ class Mixing(NamedTuple):
 @dataclass(frozen=True)
 class Diagnosis:
     probabilities: ModelProbabilities | None  # None if a model has no evidence
+    inclusion: tuple[FloatArray, FloatArray] | None  # of each term, with its error
     model_ess: float | None
     max_rhat: float | None
     min_ess: float | None
@@ -57,15 +60,24 @@ class Diagnosis:
 def diagnose(run: Run, space: Space) -> Diagnosis:
     adaptive = run.settings.sweeps is None
     tolerance = LOG_FACTOR_MCSE if adaptive else _ROUGH_LOG_FACTOR_MCSE
-    sizes = space.sizes if space.ordered else np.arange(len(space.sizes))
-    model_ess, model_rhat = index_ess(run.visits.counts, sizes), index_rhat(run.visits.counts)
+    counts, sizes = run.visits.counts, space.sizes if space.ordered else np.arange(len(space.sizes))
+    included = None
+    if run.tallies is not None:
+        counts, sizes = run.tallies[..., len(space.terms) :], np.arange(len(space.terms) + 1)
+        included = inclusion(run.tallies[..., : len(space.terms)], counts)
+    model_ess, model_rhat = index_ess(counts, sizes), index_rhat(counts)
     found, shortfalls = None, [Shortfall("", 1, text) for text in run.failures]
     if space.comparable(run.log_prior):
-        found = model_probabilities(run.balanced or run.visits, run.log_prior, run.evidence, tolerance)
+        found = model_probabilities(
+            run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.unreported
+        )
         shortfalls += [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
         shortfalls += _precision(run, found) if adaptive else []
     if adaptive:
         shortfalls += _evidence_precision(run)
+    if adaptive and included and (worst := included[1].max()) > run.settings.precision:
+        text = f"an inclusion probability has an error of {worst:.2g}, over {run.settings.precision:g}"
+        shortfalls.append(Shortfall(POSTERIOR, (worst / run.settings.precision) ** 2, text))
 
     rhats, esses = [model_rhat] if model_rhat else [], []
     for model, draws in run.all_draws().items():
@@ -81,7 +93,9 @@ def diagnose(run: Run, space: Space) -> Diagnosis:
         esses.append(mixing.ess)
         team = POSTERIOR if model is None else _home(run, model)
         shortfalls += _parameters(team, mixing, run.settings)
-    return Diagnosis(found, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls)
+    return Diagnosis(
+        found, included, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls
+    )
 
 
 def _home(run: Run, model: int) -> Team:

@@ -85,7 +85,7 @@ def sample(
         if max_sweeps is None and sweeps is None:
             settings = replace(settings, max_sweeps=max(sampler.max_sweeps, settings.draws))
         driver = Driver(sampler, log_prior, settings, executor, jumps=space.comparable(log_prior))
-        lengths = driver.first_lengths()
+        space, lengths = sampler.space, driver.first_lengths()
         while lengths:
             driver.advance(lengths, report)
             run = _gather(driver, space)
@@ -130,6 +130,7 @@ def _gather(driver: Driver, space: Space) -> Run:
         visits=driver.visits(),
         balanced=driver.balanced(),
         evidence=driver.evidence(),
+        tallies=driver.tallies(),
         failures=driver.sampler.failures,
         space=space,
     )

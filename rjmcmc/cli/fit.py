@@ -35,7 +35,9 @@ def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -
     return {match[1]: match[2] for match in found if match}
 
 
-_family = click.option("--family", metavar="F", help="normal, student, poisson, bernoulli, ...  [default: normal]")
+_family = click.option(
+    "--family", metavar="F", help="normal, student, poisson, bernoulli, ...  [default: normal]"
+)
 _priors = click.option(
     "--prior", "priors", multiple=True, metavar="NAME=DIST", callback=_named_priors, help="May be repeated."
 )
@@ -61,14 +63,18 @@ def fit() -> None:
 @_family
 @click.option("--trials", metavar="COLUMN", help="For the binomial family.")
 @_fitting
-def polynomial(x: str, y: str, max_degree: int, g: float | None, family: str | None, trials: str | None, **rest: Any) -> None:
+def polynomial(
+    x: str, y: str, max_degree: int, g: float | None, family: str | None, trials: str | None, **rest: Any
+) -> None:
     """Choose the degree of a polynomial.
 
     \b
     Example:
       rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
     """
-    _fit(rjmcmc.Polynomial(x, y, max_degree, g, family or ("binomial" if trials else "normal"), trials), **rest)
+    _fit(
+        rjmcmc.Polynomial(x, y, max_degree, g, family or ("binomial" if trials else "normal"), trials), **rest
+    )
 
 
 @fit.command()

@@ -56,19 +56,20 @@ class ModelProbabilities:
 
 
 def model_probabilities(
-    visits: Visits, log_prior: FloatArray, evidence: Evidence | None, tolerance: float
+    visits: Visits, log_prior: FloatArray, evidence: Evidence | None, tolerance: float, unreported: int = 0
 ) -> ModelProbabilities:
     """Estimate the probabilities of the models under `log_prior`.
 
     A Bayes factor comes from the visits, unless their error is over `tolerance` and the evidence is better.
+    The last `unreported` models are never the one that Bayes factors are taken against.
     """
     from_chain = estimates = _from_visits(visits)
     by_evidence = np.zeros(len(log_prior), dtype=bool)
     if evidence is not None and np.isfinite(evidence.log).any():
         estimates, by_evidence = _mended(from_chain, evidence, log_prior, tolerance)
     log_posterior = np.where(log_prior > -np.inf, estimates.log + log_prior, -np.inf)
-    best = int(np.argmax(log_posterior))
-    probability = np.exp(log_posterior - log_posterior[best])
+    best = int(np.argmax(log_posterior[: len(log_prior) - unreported]))
+    probability = np.exp(log_posterior - log_posterior.max())
     probability /= probability.sum()
     mcse = _error_of_average(estimates, probability, np.eye(len(log_prior)))
     log_factor, log_factor_mcse = estimates.against(best)
@@ -78,7 +79,10 @@ def model_probabilities(
         # Batches say nothing of a model that is rarely or never seen, so allow for one more effective visit.
         effective = _effective_visits(visits.counts)
         mcse = np.where(log_prior > -np.inf, np.hypot(mcse, 1 / effective), 0.0)
-        bound = np.log(min(1.0, _UNSEEN / effective) / probability[best]) + log_prior[best]
+        bound = (
+            np.log(min(1.0, _UNSEEN / effective) / max(probability[best], 1 / visits.counts.sum()))
+            + log_prior[best]
+        )
         log_factor[unseen] = bound - log_prior[unseen]
     source = tuple(
         None if np.isnan(value) else BOUND if bounded else EVIDENCE if mended else CHAIN
@@ -94,6 +98,14 @@ def frequencies(counts: IntArray) -> tuple[FloatArray, FloatArray]:
     lengths = counts.sum(axis=2, keepdims=True)
     share = counts.sum(axis=(0, 1)) / lengths.sum()
     return share, (counts - lengths * share) / lengths.mean()
+
+
+def inclusion(tallies: IntArray, size_counts: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return the share of sweeps that include each term, and its Monte Carlo error."""
+    lengths = size_counts.sum(axis=2, keepdims=True)
+    share = tallies.sum(axis=(0, 1)) / lengths.sum()
+    effective = index_ess(size_counts, np.arange(size_counts.shape[2])) or lengths.sum()
+    return share, np.hypot(mcse_mean((tallies - lengths * share) / lengths.mean()), 1 / effective)
 
 
 def index_ess(counts: IntArray, sizes: IntArray) -> float | None:

@@ -13,8 +13,9 @@ def log_model_prior(choice: str | Sequence[float] | None, space: Space) -> Float
     """Turn "uniform", "beta-binomial" or a weight per candidate into log probabilities."""
     choice = space.model_weights if choice is None else choice
     if choice is None or (isinstance(choice, str) and choice.lower() == "uniform"):
-        weights = np.ones(len(space.names))
-    elif isinstance(choice, str) and choice.lower() == "beta-binomial":
+        logs = np.zeros(len(space.names)) + space.log_multiplicity
+        return logs - np.logaddexp.reduce(logs)
+    if isinstance(choice, str) and choice.lower() == "beta-binomial":
         # Every size is equally likely, and the candidates of one size share it.
         _, size, sharing = np.unique(space.sizes, return_inverse=True, return_counts=True)
         weights = 1 / sharing[size]

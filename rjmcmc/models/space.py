@@ -53,6 +53,9 @@ class Space(ABC):
     sizes: IntArray
     notes: tuple[Note, ...] = ()
     left_out = 0  # candidates that were asked for, after the last of `names`, but cannot be fitted
+    unreported = 0  # models at the end of `names` that only catch the remaining visits
+    log_multiplicity: FloatArray | float = 0.0  # of the models that each name stands for
+    terms: tuple[str, ...] = ()  # that have inclusion probabilities
     ordered = True  # whether the sizes put the models in a line
     model_weights: Sequence[float] | str | None = None  # the model prior, unless the user gives one
     no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor
@@ -89,6 +92,10 @@ class Space(ABC):
     def predictive(self, draws: Draws, data: Dataset) -> Predictive:
         """Return the distribution of a new observation at each row, or raise NotApplicable."""
         raise NotApplicable("These models give densities, not predictions from covariates.")
+
+    def facts(self, model: int) -> dict[str, Any]:
+        """Return any further keys of a model's row."""
+        return {}
 
     def comparable(self, log_prior: FloatArray) -> bool:
         """Say whether the models that the prior allows have probabilities."""

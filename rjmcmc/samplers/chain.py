@@ -36,20 +36,20 @@ class Chain:
         in_time = count * _SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
         self.block = max(1, int(min(in_time, _VALUES_IN_A_BLOCK / sampler.width)))
         if self.sweeps >= 0:
-            self._record(path)
-            if self.log_weights and isinstance(sampler, EvidenceSampler):
-                self.log_weights.add(sampler.log_weights(path)[:, None])
+            self._record(sampler, path)
         self.sweeps += count
         return self
 
-    def _record(self, path: FloatArray) -> None:
+    def _record(self, sampler: Sampler, path: FloatArray) -> None:
         models = path[:, MODEL].astype(np.int64)
-        self.visits.add(models)
+        self.visits.add(models, sampler.tallied(path))
+        if self.log_weights and isinstance(sampler, EvidenceSampler):
+            self.log_weights.add(sampler.log_weights(path)[:, None])
         if self.kept is None:
             return
         self.kept.add(path)
         if self.kept_by_model is not None:
-            for model in np.flatnonzero(np.bincount(models)).tolist():
+            for model in np.flatnonzero(np.bincount(models)[: sampler.sorted_models]).tolist():
                 empty = Thinned.empty(self.kept.capacity, path.shape[1])
                 self.kept_by_model.setdefault(model, empty).add(path, np.flatnonzero(models == model))
 

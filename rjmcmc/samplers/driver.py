@@ -38,9 +38,10 @@ class Driver:
         jumps: bool = True,
     ) -> None:
         """Tune the sampler and start its chains. Without `jumps`, each model is only sampled alone."""
-        self.sampler, self.log_prior, self.settings, self.executor = sampler, log_prior, settings, executor
+        self.sampler, self.settings, self.executor = sampler, settings, executor
+        narrowed = sampler.tune(partial(self._generator, _TUNING), log_prior, executor)
+        self.log_prior = log_prior = log_prior if narrowed is None else narrowed
         self.allowed = np.flatnonzero(log_prior > -np.inf).tolist()
-        sampler.tune(partial(self._generator, _TUNING), log_prior, executor)
         priors: dict[Team, FloatArray] = {POSTERIOR: log_prior}
         self._alone = isinstance(sampler, EvidenceSampler) and len(self.allowed) == 1
         if isinstance(sampler, EvidenceSampler) and not self._alone:
@@ -97,6 +98,10 @@ class Driver:
             else None
         )
 
+    def tallies(self) -> IntArray | None:
+        counts = [chain.visits.counts[:, len(self.log_prior) :] for chain in self.teams.get(POSTERIOR, ())]
+        return np.stack(counts) if self.sampler.tallies else None
+
     def posterior(self) -> Draws | None:
         return self.sampler.draws(self._positions(POSTERIOR)) if POSTERIOR in self.teams else None
 
@@ -123,7 +128,7 @@ class Driver:
         return POSTERIOR if self._alone else model
 
     def _counts(self, team: Team) -> IntArray:
-        return np.stack([chain.visits.counts for chain in self.teams[team]])
+        return np.stack([chain.visits.counts[:, : len(self.log_prior)] for chain in self.teams[team]])
 
     def _evidence_of(self, model: int) -> tuple[float, float]:
         assert isinstance(self.sampler, EvidenceSampler)
@@ -148,7 +153,7 @@ class Driver:
             log_prior,
             self.sampler.start(rng, int(first)),
             sweeps=-self.sampler.warm_up,
-            visits=BatchCounts(np.zeros((1, len(log_prior)), dtype=np.int64)),
+            visits=BatchCounts(np.zeros((1, len(log_prior) + self.sampler.tallies), dtype=np.int64)),
             kept=None if team == BALANCED else Thinned.empty(self.settings.draws, self.sampler.width),
             kept_by_model=None if isinstance(self.sampler, EvidenceSampler) else {},
             log_weights=Thinned.empty(_MOST_LOG_WEIGHTS, 1) if self._alone or isinstance(team, int) else None,
@@ -162,7 +167,7 @@ class Driver:
             return {m: self._positions(self._home(m)) for m in self.allowed}
         counts, found = self._counts(POSTERIOR).sum(axis=1), {}
         common = (counts.sum(axis=0) >= LEAST_SHARE * counts.sum()) & (counts.min(axis=0) >= _FEWEST_DRAWS)
-        for model in np.flatnonzero(common).tolist():
+        for model in np.flatnonzero(common[: self.sampler.sorted_models]).tolist():
             kept = [c.kept_by_model[model].positions for c in self.teams[POSTERIOR] if c.kept_by_model]
             fewest = min(map(len, kept))
             found[model] = np.stack([rows[np.arange(fewest) * len(rows) // fewest] for rows in kept])

@@ -7,7 +7,8 @@ from concurrent.futures import Executor
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.models.space import Space
 from rjmcmc.records import Draws, Note
 
 MODEL = 0  # where a position holds the index of its model
@@ -21,15 +22,25 @@ class Sampler(ABC):
     on the last one and the generator, never on how the sweeps were cut into calls.
     """
 
+    space: Space
     width: int  # of a position
     warm_up: int  # sweeps discarded from each chain
     first_round: int  # sweeps of each jump chain before convergence is first judged
     max_sweeps: int  # the default cap on each chain
     largest_start: int | None = None  # chains start spread over this many of the first models
+    sorted_models: int | None = None  # how many of the first models have their draws kept apart
+    tallies = 0  # yes-or-no facts that are counted at every sweep, beside the model
     failures: Sequence[str] = ()  # reasons to distrust the run that no number of sweeps would mend
 
-    def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> None:  # noqa: B027
-        """Adapt the moves before any chain starts. They stay fixed from then on."""
+    def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> FloatArray | None:  # noqa: B027
+        """Adapt the moves before any chain starts. They stay fixed from then on.
+
+        A sampler that narrows its `space` here returns the prior on the new one's models.
+        """
+
+    def tallied(self, path: FloatArray) -> BoolArray:
+        """Return, for each position, which of the `tallies` it counts towards."""
+        return np.zeros((len(path), 0), dtype=bool)
 
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         """Remark on the last positions of a model's own chains, or of the jump chains."""

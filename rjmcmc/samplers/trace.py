@@ -4,27 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 
 _MOST_BATCHES = 256
 
 
 @dataclass
 class BatchCounts:
-    """Sweeps spent in each model, by batch. Batches are joined in pairs when there are too many."""
+    """Sweeps spent in each model, then those counted in each tally, by batch. Full batches join in pairs."""
 
-    counts: IntArray  # (batch, model)
+    counts: IntArray  # (batch, model or tally)
     length: int = 1
+    seen: int = 0
 
-    def add(self, models: IntArray) -> None:
-        seen, kinds = int(self.counts.sum()), self.counts.shape[1]
-        total = seen + len(models)
-        while total > _MOST_BATCHES * self.length:
+    def add(self, models: IntArray, tallied: BoolArray) -> None:
+        first, self.seen, kinds = self.seen, self.seen + len(models), self.counts.shape[1]
+        while self.seen > _MOST_BATCHES * self.length:
             self.length *= 2
             self.counts = np.add.reduceat(self.counts, np.arange(0, len(self.counts), 2), axis=0)
-        batches = -(-total // self.length)
-        cells = np.arange(seen, total) // self.length * kinds + models
-        counts = np.bincount(cells, minlength=batches * kinds).reshape(batches, kinds)
+        batches, batch = -(-self.seen // self.length), np.arange(first, self.seen) // self.length
+        counts = np.bincount(batch * kinds + models, minlength=batches * kinds).reshape(batches, kinds)
+        if tallied.size:
+            starts = np.flatnonzero(np.diff(batch, prepend=-1))
+            counts[batch[0] :, -tallied.shape[1] :] = np.add.reduceat(tallied, starts, axis=0, dtype=np.int64)
         counts[: len(self.counts)] += self.counts
         self.counts = counts
 

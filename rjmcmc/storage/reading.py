@@ -58,6 +58,7 @@ def _run(entries: dict[str, Any]) -> Run:
         balanced=entries["balanced"] and Visits(**entries["balanced"]),
         evidence=entries["evidence"] and Evidence(**entries["evidence"]),
         notes=[Note(*note) for note in entries["notes"]],
+        tallies=entries["tallies"],
         failures=entries["failures"],
         state=entries["state"],
     )

@@ -72,6 +72,9 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
         "visits": _visits(file, "visits", run.visits),
         "balanced": run.balanced and _visits(file, "balanced_visits", run.balanced),
         "evidence": evidence,
+        "tallies": None
+        if run.tallies is None
+        else _Group(file, "visits").put("tallies", run.tallies, ["chain", "batch"]),
         "notes": run.notes,
         "failures": run.failures,
         "state": _state(file, run.state),

@@ -1,5 +1,6 @@
 """Families for a response that is measured. Each takes a standard deviation or scale, `sigma`."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
 from rjmcmc.numerics.compiler import inline_kernel
 from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
-from rjmcmc.numerics.vector import exp, log1p
+from rjmcmc.numerics.vector import exp, log, log1p
 
 Terms = tuple[float, float, float, float]  # a log density, and its slopes by mean, log sigma and log nu
 
@@ -136,24 +137,23 @@ class Gamma(_Positive):
 
 
 @inline_kernel
-def _widened(varying: Triple) -> tuple[float, float, float, float]:
-    """Return both precisions, the wide log scale, and sigma's share of the wide variance."""
-    _, log_sigma, log_extra = varying
-    precision, ratio = exp(-2 * log_sigma), exp(2 * (log_extra - log_sigma))
-    share = 1 / (1 + ratio)
-    return precision, precision * share, log_sigma + 0.5 * log1p(ratio), share
+def _widened(varying: Triple) -> tuple[float, float]:
+    """Return the narrow precision, and sigma's share of the wide variance."""
+    return exp(-2 * varying[1]), 1 / (1 + exp(2 * (varying[2] - varying[1])))
 
 
 @inline_kernel
-def _mixed(narrow: Terms, wide: Terms, share: float, logit_weight: float) -> Row:
-    weight, log_weight, _ = logistic(logit_weight)
-    inlier, log_inlier, _ = logistic(logit_weight + narrow[0] - wide[0])
+def _mixed(narrow: Terms, wide: Terms, log_sigma: float, share: float, logit_weight: float) -> Row:
+    """Combine two parts whose log densities lack their scales' logs."""
+    weight, smaller = logistic(logit_weight)[0], exp(-abs(narrow[0] - wide[0]))
+    leads = narrow[0] > wide[0]
+    first = weight * (1.0 if leads else smaller)
+    both = first + logistic(-logit_weight)[0] * math.sqrt(share) * (smaller if leads else 1.0)
+    inlier = first / both
     outlier = 1 - inlier
     by_mean, by_wide = inlier * narrow[1] + outlier * wide[1], outlier * wide[2]
-    # The larger part gives the value, since the other may be a difference of huge numbers.
-    lead = log_weight + narrow[0] - log_inlier
-    value = lead if inlier > 1e-17 else log_weight - logit_weight + wide[0]
     by_varying = by_mean, inlier * narrow[2] + by_wide * share, by_wide * (1 - share)
+    value = (narrow[0] if leads else wide[0]) + log(both) - log_sigma
     return value, by_varying, (inlier - weight, inlier * narrow[3], outlier * wide[3])
 
 
@@ -188,9 +188,12 @@ class ContaminatedNormal(_Contaminated):
     @staticmethod
     @inline_kernel
     def row(y: float, varying: Triple, shared: Triple) -> Row:
-        precision, wide_precision, log_wide, share = _widened(varying)
-        narrow = _normal_terms(y - varying[0], precision, varying[1])
-        return _mixed(narrow, _normal_terms(y - varying[0], wide_precision, log_wide), share, shared[0])
+        (precision, share), residual = _widened(varying), y - varying[0]
+        narrow, wide = (
+            _normal_terms(residual, precision, 0.0),
+            _normal_terms(residual, precision * share, 0.0),
+        )
+        return _mixed(narrow, wide, varying[1], share, shared[0])
 
 
 class ContaminatedLogNormal(_Positive, ContaminatedNormal):
@@ -204,7 +207,7 @@ class ContaminatedStudent(_Contaminated):
     @staticmethod
     @inline_kernel
     def row(y: float, varying: Triple, shared: Triple) -> Row:
-        precision, wide_precision, log_wide, share = _widened(varying)
-        narrow = _student_terms(y - varying[0], precision, varying[1], shared[1])
-        wide = _student_terms(y - varying[0], wide_precision, log_wide, shared[2])
-        return _mixed(narrow, wide, share, shared[0])
+        (precision, share), residual = _widened(varying), y - varying[0]
+        narrow = _student_terms(residual, precision, 0.0, shared[1])
+        wide = _student_terms(residual, precision * share, 0.0, shared[2])
+        return _mixed(narrow, wide, varying[1], share, shared[0])

@@ -13,7 +13,7 @@ from rjmcmc.models.families.family import LOG, LOGIT, to_link
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import MAX_PARAMETERS, Prior
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
-from rjmcmc.models.regression.scales import orthonormal, scales
+from rjmcmc.models.regression.scales import Scales, orthonormal, scales
 from rjmcmc.models.regression.structure import Block, Predictor, Structure
 
 _LOG_SCALE_SPREAD = 2.0
@@ -35,6 +35,21 @@ class Given:
         found = [key for name in names for key in self.texts if same_term(key, name)]
         self.used.update(found)
         return self.texts[found[0]] if found else None
+
+    def scale(self, name: str) -> tuple[str | None, str]:
+        """Return the prior of a parameter of the family, and what it is a prior of."""
+        if name == "sigma" and (text := self.text("precision")):
+            return text, "precision"
+        return self.text(name, name.rstrip("12")), name
+
+
+def usual_prior(name: str, scales: Scales) -> Prior:
+    usual: dict[str, Prior] = {
+        "weight": priors.Beta(1, 1),
+        "nu": priors.Gamma(2, 0.1),  # Juárez and Steel (2010)
+        "shape": priors.LogNormal(1, 2),
+    }
+    return usual.get(name.rstrip("12"), priors.Exponential(1 / scales.noise))
 
 
 def same_term(typed: str, name: str) -> bool:
@@ -59,9 +74,15 @@ class Beliefs:
                 f"{structure.specification.name!r} has {structure.count:,} parameters; the most is "
                 f"{MAX_PARAMETERS:,}. Use fewer terms or levels."
             )
-        self.structure, self.scales, self.given = structure, scales(structure), Given(structure.specification.priors)
+        self.structure, self.scales, self.given = (
+            structure,
+            scales(structure),
+            Given(structure.specification.priors),
+        )
         self.base, self.mapping = np.zeros(structure.count), np.eye(structure.count)
-        self.links = np.array([block.link for block in structure.blocks.values() for _ in block.labels], dtype=int)
+        self.links = np.array(
+            [block.link for block in structure.blocks.values() for _ in block.labels], dtype=int
+        )
         self.stated: list[str] = []
         self.notes: list[str] = []
         self._priors: dict[str, Prior] = {}
@@ -73,7 +94,9 @@ class Beliefs:
                 self._groups(predictor)
             elif name != "trials":
                 self._single(structure.blocks[name])
-        self.parameters = Parameters({name: self._priors[name] for name in structure.blocks}, self._information)
+        self.parameters = Parameters(
+            {name: self._priors[name] for name in structure.blocks}, self._information
+        )
 
     def coefficients(self, theta: FloatArray) -> FloatArray:
         linked = theta.copy()
@@ -101,7 +124,7 @@ class Beliefs:
         self._usual(predictor, usual, centre, spread)
 
     def _scale(self, name: str, predictor: Predictor) -> None:
-        text, label = self._scale_prior(name)
+        text, label = self.given.scale(name)
         if text is None:
             centre = math.log(self.scales.noise / 2) - predictor.design.offset(self.structure.data).mean()
             self._usual(predictor, predictor.terms, centre, _LOG_SCALE_SPREAD)
@@ -112,19 +135,9 @@ class Beliefs:
             self.links[block.place] = LOG
             self.mapping[block.place] *= -0.5 if label == "precision" else 1
 
-    def _scale_prior(self, name: str) -> tuple[str | None, str]:
-        if name == "sigma" and (text := self.given.text("precision")):
-            return text, "precision"
-        return self.given.text(name, name.rstrip("12")), name
-
     def _single(self, block: Block) -> None:
-        text, label = self._scale_prior(block.name)
-        usual: dict[str, Prior] = {
-            "weight": priors.Beta(1, 1),
-            "nu": priors.Gamma(2, 0.1),  # Juárez and Steel (2010)
-            "shape": priors.LogNormal(1, 2),
-        }
-        prior = usual.get(block.name.rstrip("12"), priors.Exponential(1 / self.scales.noise))
+        text, label = self.given.scale(block.name)
+        prior = usual_prior(block.name, self.scales)
         if text is not None:
             prior = bounded(label, parse_prior(text), 1 if block.link == LOGIT else math.inf)
         self._set(block, prior, label)
@@ -133,8 +146,14 @@ class Beliefs:
     def _columns(self, predictor: Predictor, blocks: list[Block]) -> tuple[list[int], FloatArray, FloatArray]:
         """Return the blocks' places, their columns (centred if there is an intercept), and their raw sizes."""
         places = [j for block in blocks for j in range(block.place.start, block.place.stop)]
-        matrix = predictor.design.matrix(self.structure.data)[:, np.array(places, dtype=int) - predictor.place.start]
-        return places, matrix - predictor.design.intercept * matrix.mean(axis=0), np.linalg.norm(matrix, axis=0)
+        matrix = predictor.design.matrix(self.structure.data)[
+            :, np.array(places, dtype=int) - predictor.place.start
+        ]
+        return (
+            places,
+            matrix - predictor.design.intercept * matrix.mean(axis=0),
+            np.linalg.norm(matrix, axis=0),
+        )
 
     def _usual(self, predictor: Predictor, blocks: list[Block], centre: float, spread: float) -> None:
         data, has_intercept = self.structure.data, predictor.design.intercept
@@ -149,7 +168,9 @@ class Beliefs:
         self.mapping[np.ix_(places, places)] = mapping
         labels = [label for block in slopes for label in block.labels]
         if aliased := [label for label, column in zip(labels, mapping.T, strict=True) if not column.any()]:
-            self.notes.append(f"Fixed at 0, being constant or made of earlier terms: {', '.join(aliased[:8])}.")
+            self.notes.append(
+                f"Fixed at 0, being constant or made of earlier terms: {', '.join(aliased[:8])}."
+            )
         if not has_intercept:  # centre the prior on the curve nearest to a constant
             self.base[places] = centre * mapping[:, mapping.any(axis=0)] @ basis.mean(axis=0)
         self._priors |= {block.name: priors.Normal(0, spread, size=block.size) for block in slopes}
@@ -162,16 +183,24 @@ class Beliefs:
             self._priors[intercept.name] = priors.Normal(centre, spread)
             self.stated.append(f"{intercept.name}, at the terms' means ~ normal({centre:.6g}, {spread:.6g})")
             others = slice(place.start + 1, place.stop)
-            self.mapping[place.start] -= predictor.design.matrix(data)[:, 1:].mean(axis=0) @ self.mapping[others]
+            self.mapping[place.start] -= (
+                predictor.design.matrix(data)[:, 1:].mean(axis=0) @ self.mapping[others]
+            )
 
     def _shrink(self, predictor: Predictor, blocks: list[Block]) -> None:
         """Give standardised coefficients one scale that the data choose (Park and Casella 2008)."""
         kind, text = self.given.texts["coefficients"], self.given.text("shrinkage")
-        prior = bounded("shrinkage", parse_prior(text), math.inf) if text else priors.HalfNormal(self.scales.spread)
+        prior = (
+            bounded("shrinkage", parse_prior(text), math.inf)
+            if text
+            else priors.HalfNormal(self.scales.spread)
+        )
         self._set(self.structure.blocks["shrinkage"], prior)
         places, matrix, sizes = self._columns(predictor, blocks)
         lengths = np.linalg.norm(matrix, axis=0)
-        factors = np.divide(math.sqrt(len(matrix)), lengths, out=np.zeros(len(places)), where=lengths > 1e-10 * sizes)
+        factors = np.divide(
+            math.sqrt(len(matrix)), lengths, out=np.zeros(len(places)), where=lengths > 1e-10 * sizes
+        )
         self.mapping[places, places] = factors
         information = np.zeros(self.structure.count)
         information[places] = self.scales.weights @ (matrix * factors) ** 2 * (len(places) < len(matrix))
@@ -195,5 +224,12 @@ class Beliefs:
 def unused(names: set[str], believed: list[Beliefs]) -> None:
     """Refuse a prior whose name no candidate has, which is surely a slip."""
     for name in sorted(names - {used for beliefs in believed for used in beliefs.given.used}):
-        known = dict.fromkeys(block for beliefs in believed for block in beliefs.structure.blocks if "|" not in block or "(" in block)
-        raise ModelError(f"There is a prior for {name!r}, but no such parameter. Name coefficients, {', '.join(list(known)[:12])}.")
+        known = dict.fromkeys(
+            block
+            for beliefs in believed
+            for block in beliefs.structure.blocks
+            if "|" not in block or "(" in block
+        )
+        raise ModelError(
+            f"There is a prior for {name!r}, but no such parameter. Name coefficients, {', '.join(list(known)[:12])}."
+        )

@@ -24,7 +24,9 @@ def bind_degrees(candidates: Polynomial, table: Table) -> "DegreesSpace":
     table.numbers(candidates.x)  # text in x is an error here, not a factor
     data, column = select([of_degree(1)], table), table.resolve(candidates.x)
     degrees = range(identified(data, column, candidates.max_degree)[0].degree + 1)
-    return DegreesSpace.fitted(list(map(of_degree, degrees)), data, x=column, max_degree=candidates.max_degree)
+    return DegreesSpace.fitted(
+        list(map(of_degree, degrees)), data, x=column, max_degree=candidates.max_degree
+    )
 
 
 class DegreesSpace(RegressionSpace):

@@ -50,7 +50,9 @@ _family_rows: Any = None
 
 
 @kernel
-def _likelihood(theta: FloatArray, gradient: FloatArray, floats: FloatArray, ints: IntArray, scratch: FloatArray) -> float:
+def _likelihood(
+    theta: FloatArray, gradient: FloatArray, floats: FloatArray, ints: IntArray, scratch: FloatArray
+) -> float:
     d, n, entries, runs = len(theta), ints[0], ints[1], ints[2]
     links, table = ints[_HEADER:], ints[_HEADER + d :]
     y, offsets, base = floats[:n], floats[n : n + _VARYING * n], floats[n + _VARYING * n :]
@@ -60,7 +62,10 @@ def _likelihood(theta: FloatArray, gradient: FloatArray, floats: FloatArray, int
 
     for j in range(d):
         x = theta[j]
-        linked[j], beta[j] = x if links[j] == IDENTITY else math.log(x if links[j] == LOG else x / (1 - x)), base[j]
+        linked[j], beta[j] = (
+            x if links[j] == IDENTITY else math.log(x if links[j] == LOG else x / (1 - x)),
+            base[j],
+        )
     for e in range(entries):
         beta[table[2 * e]] += weights[e] * linked[table[2 * e + 1]]
     for s in range(3):
@@ -87,12 +92,22 @@ def _likelihood(theta: FloatArray, gradient: FloatArray, floats: FloatArray, int
     return total
 
 
+@kernel
+def _given_rows(
+    shared: FloatArray, slopes: FloatArray, y: FloatArray, _: IntArray, linear: FloatArray
+) -> float:
+    return _family_rows(y, linear, shared, slopes, len(slopes) > 0)
+
+
 @cache
-def _compiled(name: str) -> tuple[Any, int]:
-    family = FAMILIES[name]
-    rows = specialised(_rows, name, _row=family.row, _VARYING=len(family.varying))
-    function = specialised(_likelihood, name, _family_rows=rows, _row=family.row, _VARYING=len(family.varying))
-    return function, address_of(function)
+def _compiled(template: Any, name: str) -> Any:
+    bound = {"_row": FAMILIES[name].row, "_VARYING": len(FAMILIES[name].varying)}
+    return specialised(template, name, **bound, _family_rows=template is not _rows and _compiled(_rows, name))
+
+
+def rows_address(name: str) -> int:
+    """Return the address of a family's log-likelihood given the rows' linear predictors."""
+    return address_of(_compiled(_given_rows, name))
 
 
 def packed(
@@ -112,7 +127,9 @@ def packed(
         at = place[rows][ranks]
         starts = np.flatnonzero(np.diff(at, prepend=-2) > 1)
         lengths, first = np.diff(starts, append=len(at)), slot * n + at[starts]
-        runs.append(np.column_stack([np.full(len(starts), coefficient), first, first + lengths, filled + starts]))
+        runs.append(
+            np.column_stack([np.full(len(starts), coefficient), first, first + lengths, filled + starts])
+        )
         values.append(column[ranks])
         filled += len(at)
 
@@ -124,9 +141,19 @@ def packed(
     ]  # fmt: skip
     shared = [structure.blocks[name].place.start for name in family.shared] + [-1] * (3 - len(family.shared))
     entries, run_count = np.argwhere(mapping.T)[:, ::-1], sum(map(len, runs))
-    ints = np.concatenate([[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)])
-    floats = np.concatenate([y[order], *(o[order] for o in offsets), base, mapping[tuple(entries.T)], *values])
-    target = Target(elements, _compiled(family.name)[1], floats, ints.astype(np.int64), float(constant.sum()))
+    ints = np.concatenate(
+        [[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)]
+    )
+    floats = np.concatenate(
+        [y[order], *(o[order] for o in offsets), base, mapping[tuple(entries.T)], *values]
+    )
+    target = Target(
+        elements,
+        address_of(_compiled(_likelihood, family.name)),
+        floats,
+        ints.astype(np.int64),
+        float(constant.sum()),
+    )
     cost = 100 + n * (2 + 2 * len(family.links)) + filled / 3 + 5 * run_count + len(entries) + 20 * len(base)
     return target, Traits(cost, has_gradient=True, scratch=3 * len(base) + 6 * n + 6)
 
@@ -139,9 +166,13 @@ def _columns(structure: Structure) -> Iterator[tuple[int, int, IntArray, FloatAr
             predictor = structure.predictors[name]
             for j, column in enumerate(predictor.design.matrix(data).T, start=predictor.place.start):
                 yield slot, j, np.flatnonzero(column), column[column != 0]
-            for effect, (level, value) in zip(predictor.effects, predictor.design.group_values(data), strict=True):
+            for effect, (level, value) in zip(
+                predictor.effects, predictor.design.group_values(data), strict=True
+            ):
                 members = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
-                yield from ((slot, effect.place.start + j, rows, value[rows]) for j, rows in enumerate(members))
+                yield from (
+                    (slot, effect.place.start + j, rows, value[rows]) for j, rows in enumerate(members)
+                )
         elif name != "trials":
             yield slot, structure.blocks[name].place.start, np.arange(len(data)), np.ones(len(data))
 

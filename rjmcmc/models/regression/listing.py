@@ -55,10 +55,14 @@ class Regression:
         if isinstance(formulas, Mapping):
             entries = list(formulas.items())
         else:
-            entries = [(text, text) for text in (formulas if isinstance(formulas, list | tuple) else [formulas])]
+            entries = [
+                (text, text) for text in (formulas if isinstance(formulas, list | tuple) else [formulas])
+            ]
         entries += [(text, text) for text in more]
         defaults = {"family": family, "sigma": sigma, "extra": extra, "priors": priors}
-        self.specifications = [specification(" ".join(str(n).split()), entry, defaults) for n, entry in entries]
+        self.specifications = [
+            specification(" ".join(str(n).split()), entry, defaults) for n, entry in entries
+        ]
         require_distinct([each.name for each in self.specifications])
 
     @classmethod
@@ -112,7 +116,9 @@ class RegressionMember(Member):
     @cached_property
     def _packed(self) -> tuple[Target, Traits]:
         beliefs = self.beliefs
-        return packed(self.structure, beliefs.parameters.elements, beliefs.links, beliefs.base, beliefs.mapping)
+        return packed(
+            self.structure, beliefs.parameters.elements, beliefs.links, beliefs.base, beliefs.mapping
+        )
 
     @property
     def target(self) -> Target:
@@ -151,13 +157,17 @@ class RegressionSpace(ListedSpace):
 
     def __init__(self, members: Sequence[RegressionMember], data: Dataset) -> None:
         super().__init__(members, data, members[0].structure.response.column)
-        self.covariates = tuple(dict.fromkeys(name for member in members for name in member.structure.covariates))
+        self.covariates = tuple(
+            dict.fromkeys(name for member in members for name in member.structure.covariates)
+        )
         self.notes = tuple(Note(member.name, text) for member in members for text in member.notes)
 
     @classmethod
     def fitted(cls, specifications: Sequence[Specification], data: Dataset, **rest: Any) -> Any:
         members = [RegressionMember.fitted(Structure(each, data)) for each in specifications]
-        unused({name for each in specifications for name in each.priors}, [member.beliefs for member in members])
+        unused(
+            {name for each in specifications for name in each.priors}, [member.beliefs for member in members]
+        )
         kinds = {member.structure.family.discrete: member for member in members}
         if len(kinds) > 1:
             raise ModelError(
@@ -168,7 +178,11 @@ class RegressionSpace(ListedSpace):
 
     def describe(self) -> dict[str, Any]:
         models = [
-            {"specification": asdict(member.structure.specification), "priors": member.stated, "notes": member.notes}
+            {
+                "specification": asdict(member.structure.specification),
+                "priors": member.stated,
+                "notes": member.notes,
+            }
             for member in self.members
         ]
         return {"kind": "regression", "models": models}
@@ -176,7 +190,9 @@ class RegressionSpace(ListedSpace):
     @classmethod
     def restore(cls, data: Dataset, models: list[Any], **rest: Any) -> "RegressionSpace":
         members = [
-            RegressionMember(Structure(Specification(**entry["specification"]), data), entry["priors"], entry["notes"])
+            RegressionMember(
+                Structure(Specification(**entry["specification"]), data), entry["priors"], entry["notes"]
+            )
             for entry in models
         ]
         return cls(members, data, **rest)
@@ -188,8 +204,13 @@ class RegressionSpace(ListedSpace):
             group.name.partition("|")[2]
             for member in self.members
             for predictor in member.structure.predictors.values()
-            for group, (level, _) in zip(predictor.design.groups, predictor.design.group_values(new), strict=True)
+            for group, (level, _) in zip(
+                predictor.design.groups, predictor.design.group_values(new), strict=True
+            )
             if np.any(level < 0)
         ]
-        notes = [f"A value of {name} that was not fitted is predicted as a new group." for name in dict.fromkeys(groups)]
+        notes = [
+            f"A value of {name} that was not fitted is predicted as a new group."
+            for name in dict.fromkeys(groups)
+        ]
         return table, replace(new, notes=(*new.notes, *notes))

@@ -26,7 +26,9 @@ def scales(structure: Structure) -> Scales:
     if family.varying[structure.location] == LOGIT:
         trials = structure.trials(data)
         share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
-        return Scales(-offset.mean(), _LINK_SPREAD, 1.0, np.log(share / (1 - share)) - offset, trials * p * (1 - p))
+        return Scales(
+            -offset.mean(), _LINK_SPREAD, 1.0, np.log(share / (1 - share)) - offset, trials * p * (1 - p)
+        )
     if family.discrete:
         centre = np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset)
         weights = 1 / (1 / (y + 0.5) + 0.3 * bool(family.shared))
@@ -84,7 +86,10 @@ def is_separated(structure: Structure) -> bool:
     for _ in range(25):
         p = from_link(LOGIT, linear)
         curvature = (basis.T * (trials * p * (1 - p) + 1e-14)) @ basis
-        change = basis @ np.linalg.lstsq(curvature, (data.columns[structure.response.column] - trials * p) @ basis)[0]
+        change = (
+            basis
+            @ np.linalg.lstsq(curvature, (data.columns[structure.response.column] - trials * p) @ basis)[0]
+        )
         linear += change
         if np.abs(change).max(initial=0) < 1e-6:
             return False

@@ -35,7 +35,9 @@ class Specification:
             if not isinstance(value := getattr(self, key), str) and (value is not None or key == "formula"):
                 raise ModelError(f"The {key} of {self.name!r} must be text, not {value!r}.")
         if not isinstance(self.priors, Mapping):
-            raise ModelError(f"The priors of {self.name!r} must map names to priors, as sigma = 'half_normal(1)'.")
+            raise ModelError(
+                f"The priors of {self.name!r} must map names to priors, as sigma = 'half_normal(1)'."
+            )
         object.__setattr__(self, "priors", {str(k).strip(): canonical(v) for k, v in self.priors.items()})
 
     def formulas(self) -> list[Formula]:
@@ -55,7 +57,9 @@ class Specification:
             left, tilde, right = text.partition("~")
             own = parse(right if tilde and left.strip() == scale else text, table)
             if scale not in family.varying:
-                raise ModelError(f"The {family.name} family has no {scale}. Drop its formula, or change family.")
+                raise ModelError(
+                    f"The {family.name} family has no {scale}. Drop its formula, or change family."
+                )
             if own.response or formula.response.column in own.columns:
                 raise ModelError(f"The formula for {scale} must be a right-hand side without the response.")
             scales[scale] = own.text
@@ -70,7 +74,9 @@ def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specifi
         raise ModelError(f"The candidate {name!r} has no formula. Give it one, as formula = 'y ~ x'.")
     for key in entry:
         if key not in keys:
-            raise ModelError(f"The candidate {name!r} has a setting {key!r}. Those known are {', '.join(keys)}.")
+            raise ModelError(
+                f"The candidate {name!r} has a setting {key!r}. Those known are {', '.join(keys)}."
+            )
     own = entry.get("priors", {})
     priors = {**(defaults["priors"] or {}), **own} if isinstance(own, Mapping) else own
     return Specification(name, **{**defaults, **entry, "priors": priors})

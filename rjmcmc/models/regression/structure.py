@@ -83,7 +83,9 @@ class Structure:
 
     @property
     def covariates(self) -> list[str]:
-        return [name for predictor in self.predictors.values() for name in predictor.design.formula.covariates]
+        return [
+            name for predictor in self.predictors.values() for name in predictor.design.formula.covariates
+        ]
 
     def check(self) -> None:
         """Refuse data that this regression cannot have given."""
@@ -100,7 +102,9 @@ class Structure:
         if response.trials is not None:
             trials, y = self.trials(data), data.columns[response.column]
             for i in np.flatnonzero((trials < y) | (trials % 1 != 0))[:1]:
-                raise InputError(f"Row {data.rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Mend it.")
+                raise InputError(
+                    f"Row {data.rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Mend it."
+                )
 
     def trials(self, data: Dataset) -> FloatArray:
         trials = self.response.trials

@@ -57,7 +57,9 @@ class _Transformed(Family):
     def cdf(self, y: FloatArray, *parameters: Any) -> FloatArray:
         ends = np.sort(self.response.inverse(np.array([-np.inf, np.inf])))
         below = self.base.cdf(self.response.forward(y), *parameters)
-        return np.where(y <= ends[0], 0.0, np.where(y >= ends[1], 1.0, below if self.response.increasing else 1 - below))
+        return np.where(
+            y <= ends[0], 0.0, np.where(y >= ends[1], 1.0, below if self.response.increasing else 1 - below)
+        )
 
     def draw(self, rng: Generator, *parameters: Any) -> FloatArray:
         return self.response.inverse(self.base.draw(rng, *parameters))

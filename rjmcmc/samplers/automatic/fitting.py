@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.samplers.automatic.bends import KNOTS, bend_each, fitted_bends
 from rjmcmc.samplers.automatic.reference import Reference
 
 MOST_PARTS = 48
 _DEGREES_OF_FREEDOM = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 1024.0)
 _SPREAD_WEIGHT = 0.02  # shared evenly, so that a part that warm-up missed is still proposed
 _WORTH_A_PART = 0.03  # gain in mean log density
+_ENOUGH_TO_BEND = 300  # draws in a part
 _MOST_SPLIT_DIMENSIONS = 16
 
 
@@ -18,7 +20,10 @@ def refitted(reference: Reference, draws: FloatArray, gradients: FloatArray | No
     """Improve a reference, given (chain, draw, dimension) draws and perhaps the log density's gradients."""
     points = draws.reshape(-1, reference.dimension)
     if gradients is not None:
-        return _with_best_nu(_by_gradients(reference, points, gradients.reshape(points.shape)), points)
+        gradients = gradients.reshape(points.shape)
+        options = [reference, *([_rebent(reference, points)] if len(points) >= _ENOUGH_TO_BEND else [])]
+        options = [_with_best_nu(_by_gradients(option, points, gradients), points) for option in options]
+        return options[-1] if _score(options[-1], points) > _score(options[0], points) + 0.05 else options[0]
     train, test = np.array_split(points, 2)
     shares = (0.0, 0.1, 0.3, 0.6, 0.9, 0.99)
     share = max(shares, key=lambda share: _score(_em(reference, train, share), test))
@@ -35,30 +40,41 @@ def fitted_afresh(points: FloatArray) -> Reference:
     return reference
 
 
+def reweighted(reference: Reference, points: FloatArray) -> Reference:
+    """Move the parts' weights most of the way to their shares of some draws."""
+    return replace(
+        reference,
+        weights=0.6 * _responsibilities(reference, points)[1].mean(axis=1) + 0.4 * reference.weights,
+    )
+
+
 def _score(reference: Reference, points: FloatArray) -> float:
     return float(reference.log_density(points).mean())
 
 
-def _responsibilities(reference: Reference, white: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _responsibilities(reference: Reference, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the points whitened by each part, their chances of belonging to it, and their squared lengths."""
+    white, log_jacobians = reference.whitened(points)
     squares = np.sum(white**2, axis=2)
-    logs = reference.log_parts(squares)
+    logs = reference.log_parts(squares, log_jacobians)
     shares = np.exp(logs - logs.max(axis=0))
-    return shares / shares.sum(axis=0), squares
+    return white, shares / shares.sum(axis=0), squares
 
 
 def _updated(reference: Reference, counts: FloatArray, shifts: FloatArray, scales: FloatArray) -> Reference:
     """Move each part by a shift and a scale matrix that are given in its own whitened units."""
     weights = (1 - _SPREAD_WEIGHT) * counts / counts.sum() + _SPREAD_WEIGHT / len(counts)
     centres = reference.centres + np.einsum("cij,cj->ci", reference.factors, shifts)
-    return Reference(weights, centres, reference.factors @ np.linalg.cholesky(scales), reference.nu)
+    return replace(
+        reference, weights=weights, centres=centres, factors=reference.factors @ np.linalg.cholesky(scales)
+    )
 
 
 def _em(reference: Reference, points: FloatArray, share: float, steps: int = 1) -> Reference:
     """Make steps of EM (Peel and McLachlan 2000), each moving a part `share` of the way."""
     d = reference.dimension
     for _ in range(steps):
-        white = reference.whitened(points)
-        belongs, squares = _responsibilities(reference, white)
+        white, belongs, squares = _responsibilities(reference, points)
         weight = belongs * (reference.nu + d) / (reference.nu + squares)
         counts, totals = belongs.sum(axis=1), weight.sum(axis=1) + 1e-300
         means = np.einsum("cs,csi->ci", weight, white) / totals[:, None]
@@ -75,11 +91,13 @@ def _by_gradients(reference: Reference, points: FloatArray, gradients: FloatArra
 
     It needs far fewer draws than the covariance alone (Modi et al. 2023).
     """
-    white, d = reference.whitened(points), reference.dimension
-    belongs, _ = _responsibilities(reference, white)
+    (white, belongs, _), d = _responsibilities(reference, points), reference.dimension
     counts, shifts, scales = belongs.sum(axis=1), [], []
     for c, weight in enumerate(belongs / (counts[:, None] + 10)):  # the old fit is worth ten draws
-        pulls = gradients @ reference.factors[c]
+        pulls = gradients.copy()
+        if reference.bends is not None:
+            bend_each(reference.bends[c], reference.centres[c] + white[c] @ reference.factors[c].T, pulls)
+        pulls = pulls @ reference.factors[c]
         means = weight @ white[c], weight @ pulls
         spread, pull_spread = (
             ((values - mean).T * weight) @ (values - mean) + (1 - weight.sum()) * np.eye(d)
@@ -92,15 +110,33 @@ def _by_gradients(reference: Reference, points: FloatArray, gradients: FloatArra
     return _updated(reference, counts, np.array(shifts), np.array(scales))
 
 
+def _rebent(reference: Reference, points: FloatArray) -> Reference:
+    """Bend each part's long-tailed coordinates, keeping its correlations."""
+    belongs = _responsibilities(reference, points)[1]
+    bends = (
+        np.zeros((*reference.centres.shape, 2, KNOTS)) if reference.bends is None else reference.bends.copy()
+    )
+    centres, factors = reference.centres.copy(), reference.factors.copy()
+    for c in np.flatnonzero(belongs.sum(axis=1) >= _ENOUGH_TO_BEND):
+        fresh = fitted_bends(points, belongs[c])
+        changed = fresh[:, 1, 0] > 0
+        bends[c, changed], centres[c, changed] = fresh[changed], 0.0
+        factors[c, changed] /= np.linalg.norm(factors[c, changed], axis=1, keepdims=True)
+    return replace(reference, centres=centres, factors=factors, bends=bends)
+
+
 def _power(matrix: FloatArray, exponent: float) -> FloatArray:
     values, vectors = np.linalg.eigh(matrix)
     return vectors * np.maximum(values, 1e-12 * values.max()) ** exponent @ vectors.T
 
 
 def _with_best_nu(reference: Reference, points: FloatArray) -> Reference:
-    squares = np.sum(reference.whitened(points) ** 2, axis=2)
+    white, log_jacobians = reference.whitened(points)
+    squares = np.sum(white**2, axis=2)
     options = [replace(reference, nu=nu) for nu in _DEGREES_OF_FREEDOM]
-    scores = np.array([np.logaddexp.reduce(option.log_parts(squares), axis=0).mean() for option in options])
+    scores = np.array(
+        [np.logaddexp.reduce(option.log_parts(squares, log_jacobians), axis=0).mean() for option in options]
+    )
     # The heaviest tails that cost little, since a proposal that is too light gets stuck.
     return options[int(np.argmax(scores > scores.max() - 0.03))]
 
@@ -121,8 +157,7 @@ def _split_where_it_helps(reference: Reference, train: FloatArray, test: FloatAr
 
 def _halved(reference: Reference, points: FloatArray) -> Reference:
     """Split in two the part whose draws are most skewed, by Mardia's (1970) third moments."""
-    white = reference.whitened(points)
-    belongs, squares = _responsibilities(reference, white)
+    white, belongs, squares = _responsibilities(reference, points)
     tamed = white / np.sqrt(1 + squares / (4 * reference.dimension))[..., None]
     third = [
         np.stack([(t.T * (b * column)) @ t for column in t.T]) for b, t in zip(belongs, tamed, strict=True)

@@ -14,7 +14,7 @@ from rjmcmc.samplers.automatic.reference import Reference
 
 _NEGLIGIBLE = 15.0  # log mass below the largest mode's; generous, since Laplace's masses are rough
 _ISOLATED = 10.0  # widths from any other mode, which local moves will not cross
-_MOST_STARTS = 1024
+_FIRST_STARTS, _USUAL_STARTS, _MOST_STARTS = 16, 48, 1024  # the first are enough if all reach one peak
 _SEARCH_NANOSECONDS = 2e10
 
 
@@ -48,10 +48,7 @@ def search(rng: Generator, density: Density) -> Search:
     cost_of_a_start = traits.cost * (100 + 20 * d if traits.has_gradient else 60 * d + 8 * d * d)
     affordable = int(np.clip(_SEARCH_NANOSECONDS / cost_of_a_start, 12, _MOST_STARTS))
     modes: list[Mode] = []
-    made, wanted = (
-        0,
-        int(np.clip(affordable / 64, 12, 16 + 4 * d)) if traits.has_gradient else min(affordable, 48),
-    )
+    made, wanted, rugged = 0, min(affordable, _FIRST_STARTS if traits.has_gradient else _USUAL_STARTS), False
     while wanted:
         peaks = [_climb(density, start) for start in _starts(rng, density, wanted)]
         for height, z, widths in sorted(peaks, key=lambda peak: -peak[0]):
@@ -59,7 +56,9 @@ def search(rng: Generator, density: Density) -> Search:
         modes.sort(key=lambda mode: -mode.log_mass)
         modes = [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
         made += wanted
+        rugged |= np.ptp([height for height, _, _ in peaks]) > 1
         wanted = min(made, affordable - made) if _doubtful_share(modes) > 0.01 else 0
+        wanted = max(wanted, rugged * (min(affordable, _USUAL_STARTS) - made))
     kept = modes[:MOST_PARTS]
     weights = 0.7 * _shares(kept) + 0.3 / len(kept)
     reference = Reference(

@@ -11,6 +11,7 @@ from rjmcmc.models.target import Target, Work, log_density
 from rjmcmc.numerics.compiler import allocating_kernel, kernel
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.random import accepts, draw_category
+from rjmcmc.samplers.automatic.bends import bent, unbend
 from rjmcmc.samplers.automatic.reference import Packed, colour, draw_reference, log_reference, whiten
 from rjmcmc.samplers.sampler import MODEL
 
@@ -132,6 +133,11 @@ def _kick(target: Target, packed: Packed, part: int, time: float, work: Work, bu
     new, gradient, momentum = buffers.new[:d], buffers.gradient[:d], buffers.momentum[:d]
     colour(packed, part, buffers.white, new)
     log_p = log_density(target, new, gradient, work)
+    for i in range(d):
+        if packed.bends[part, i, 1, 0] > 0:
+            u = packed.centres[part, i] + dot(buffers.white[: i + 1], packed.factors[part, i])
+            _, slope, change = bent(packed.bends[part, i], u)
+            gradient[i] = gradient[i] * slope + change / slope
     add_scaled(time, buffers.white, momentum)
     for i in range(d):
         add_scaled(time * gradient[i], packed.factors[part, i], momentum[: i + 1])
@@ -190,7 +196,7 @@ def try_local(
             c += 1
         log_share = logs[c] - log_q
     part = packed.first[m] + c
-    whiten(packed, part, z, white)
+    _, log_jacobian = whiten(packed, part, z, white)
 
     if move == HAMILTONIAN:
         log_proposal, log_p = _hamiltonian(rng, target, packed, part, step, work, buffers)
@@ -204,6 +210,7 @@ def try_local(
         log_p = log_density(target, new, new[:0], work)
     log_q = log_reference(packed, m, new, buffers.spare, logs)
     log_choice = logs[c] - log_q - log_share
+    log_proposal += unbend(packed.bends[part], new, buffers.spare) - log_jacobian
     return _settle(rng, log_p - position[LOG_P] + log_proposal + log_choice, m, log_p, log_q, new, position)
 
 

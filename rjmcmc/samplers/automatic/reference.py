@@ -9,7 +9,9 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.linear import dot
 from rjmcmc.numerics.random import draw_category
+from rjmcmc.samplers.automatic.bends import KNOTS, bend_each, bent, unbend, unbend_each
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Reference:
     centres: FloatArray  # (part, dimension)
     factors: FloatArray  # (part, dimension, dimension): lower Cholesky factors of the scale matrices
     nu: float
+    bends: FloatArray | None = None  # (part, dimension, 2, knot); centres and factors are then of u, not z
 
     @property
     def dimension(self) -> int:
@@ -28,35 +31,55 @@ class Reference:
         widths = np.linalg.norm(self.factors, axis=2, keepdims=True)
         return np.tril(np.linalg.inv(self.factors / widths)) / widths.transpose(0, 2, 1)
 
-    def whitened(self, points: FloatArray) -> FloatArray:
-        """Return (part, point, dimension) offsets from each centre, in units of its scale."""
-        return (points - self.centres[:, None]) @ self.inverses().transpose(0, 2, 1)
+    def whitened(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return (part, point, dimension) offsets from each centre in units of its scale, and log dz/du."""
+        u, log_jacobians = points[None], np.zeros((len(self.weights), len(points)))
+        if self.bends is not None:
+            u = np.empty((len(self.weights), *points.shape))
+            for c, bends in enumerate(self.bends):
+                unbend_each(bends, np.ascontiguousarray(points), u[c], log_jacobians[c])
+        return (u - self.centres[:, None]) @ self.inverses().transpose(0, 2, 1), log_jacobians
 
     def log_peaks(self) -> FloatArray:
         d, nu = self.dimension, self.nu
         constant = math.lgamma((nu + d) / 2) - math.lgamma(nu / 2) - d / 2 * math.log(nu * math.pi)
         return constant + np.log(self.weights) - np.log(np.diagonal(self.factors, 0, 1, 2)).sum(axis=1)
 
-    def log_parts(self, squares: FloatArray) -> FloatArray:
+    def log_parts(self, squares: FloatArray, log_jacobians: FloatArray) -> FloatArray:
         """Return each part's log weighted density, from (part, point) squared whitened distances."""
-        return self.log_peaks()[:, None] - (self.nu + self.dimension) / 2 * np.log1p(squares / self.nu)
+        tails = (self.nu + self.dimension) / 2 * np.log1p(squares / self.nu)
+        return self.log_peaks()[:, None] - tails - log_jacobians
 
     def log_density(self, points: FloatArray) -> FloatArray:
-        return np.logaddexp.reduce(self.log_parts(np.sum(self.whitened(points) ** 2, axis=2)), axis=0)
+        white, log_jacobians = self.whitened(points)
+        return np.logaddexp.reduce(self.log_parts(np.sum(white**2, axis=2), log_jacobians), axis=0)
 
     def draw(self, rng: Generator, count: int) -> FloatArray:
         part = rng.choice(len(self.weights), count, p=self.weights)
         points = rng.standard_normal((count, self.dimension))
         points *= np.sqrt(self.nu / rng.chisquare(self.nu, (count, 1)))
         for c in np.unique(part):
-            points[part == c] = self.centres[c] + points[part == c] @ self.factors[c].T
+            own = self.centres[c] + points[part == c] @ self.factors[c].T
+            if self.bends is not None:
+                bend_each(self.bends[c], own, own[:0])
+            points[part == c] = own
         return points
+
+    def part(self, c: int) -> "Reference":
+        bends = None if self.bends is None else self.bends[[c]]
+        return Reference(np.ones(1), self.centres[[c]], self.factors[[c]], self.nu, bends)
 
     def widened(self, factor: float) -> "Reference":
         return replace(self, factors=factor * self.factors)
 
     def packed(self) -> "Packed":
         return pack([self])
+
+
+def united(references: list[Reference], weights: FloatArray) -> Reference:
+    packed = pack(references)
+    shares = np.concatenate([weight * each.weights for weight, each in zip(weights, references, strict=True)])
+    return Reference(shares, packed.centres, packed.factors, float(packed.nu.min()), packed.bends)
 
 
 class Packed(NamedTuple):
@@ -69,6 +92,7 @@ class Packed(NamedTuple):
     centres: FloatArray
     factors: FloatArray
     inverses: FloatArray
+    bends: FloatArray
 
 
 def pack(references: list[Reference]) -> Packed:
@@ -79,38 +103,45 @@ def pack(references: list[Reference]) -> Packed:
             [np.pad(a, [(0, 0)] + [(0, most - size) for size in a.shape[1:]]) for a in arrays]
         )
 
+    first = np.cumsum([0, *(len(reference.weights) for reference in references)])
+    bends = np.zeros((first[-1], most, 2, KNOTS))
+    for start, reference in zip(first, references, strict=False):
+        if reference.bends is not None:
+            bends[start : start + len(reference.bends), : reference.dimension] = reference.bends
     return Packed(
-        np.cumsum([0, *(len(reference.weights) for reference in references)]),
+        first,
         np.array([reference.nu for reference in references], dtype=float),
         np.concatenate([np.cumsum(reference.weights) for reference in references]),
         np.concatenate([reference.log_peaks() for reference in references]),
         padded([reference.centres for reference in references]),
         padded([reference.factors for reference in references]),
         padded([reference.inverses() for reference in references]),
+        bends,
     )
 
 
 @kernel
-def whiten(packed: Packed, part: int, z: FloatArray, white: FloatArray) -> float:
-    """Fill in z's offset from a part's centre in units of its scale, and return its squared length."""
-    square, centre = 0.0, packed.centres[part]
+def whiten(packed: Packed, part: int, z: FloatArray, white: FloatArray) -> tuple[float, float]:
+    """Fill in z's offset from a part's centre in units of its scale. Return its squared length and log dz/du."""
+    log_jacobian, square = unbend(packed.bends[part], z, white), 0.0
     for i in range(len(z)):
-        total, row = 0.0, packed.inverses[part, i]
-        for j in range(i + 1):
-            total += row[j] * (z[j] - centre[j])
-        white[i] = total
-        square += total * total
-    return square
+        white[i] -= packed.centres[part, i]
+    for i in range(len(z) - 1, -1, -1):  # from the end, so that it can work in place
+        white[i] = dot(white[: i + 1], packed.inverses[part, i])
+        square += white[i] * white[i]
+    return square, log_jacobian
 
 
 @kernel
-def colour(packed: Packed, part: int, white: FloatArray, z: FloatArray) -> None:
-    """Undo `whiten`."""
+def colour(packed: Packed, part: int, white: FloatArray, z: FloatArray) -> float:
+    """Undo `whiten`, and return log dz/du."""
+    log_jacobian = 0.0
     for i in range(len(z)):
-        total, row = 0.0, packed.factors[part, i]
-        for j in range(i + 1):
-            total += row[j] * white[j]
-        z[i] = packed.centres[part, i] + total
+        z[i] = packed.centres[part, i] + dot(white[: i + 1], packed.factors[part, i])
+        if packed.bends[part, i, 1, 0] > 0:
+            z[i], slope, _ = bent(packed.bends[part, i], z[i])
+            log_jacobian += math.log(slope)
+    return log_jacobian
 
 
 @kernel
@@ -119,8 +150,8 @@ def log_reference(packed: Packed, m: int, z: FloatArray, white: FloatArray, logs
     nu, first, peak, total = packed.nu[m], packed.first[m], -math.inf, 0.0
     parts = packed.first[m + 1] - first
     for c in range(parts):
-        square = whiten(packed, first + c, z, white)
-        logs[c] = packed.log_peaks[first + c] - 0.5 * (nu + len(z)) * math.log1p(square / nu)
+        square, log_jacobian = whiten(packed, first + c, z, white)
+        logs[c] = packed.log_peaks[first + c] - 0.5 * (nu + len(z)) * math.log1p(square / nu) - log_jacobian
         peak = max(peak, logs[c])
     if parts == 1:
         return peak

@@ -6,28 +6,85 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.numerics.convergence import ess_bulk
 from rjmcmc.samplers.automatic.bridge import bridge
 from rjmcmc.samplers.automatic.density import Density
-from rjmcmc.samplers.automatic.fitting import refitted
+from rjmcmc.samplers.automatic.fitting import refitted, reweighted
 from rjmcmc.samplers.automatic.moves import JUMP, LOG_P, LOG_Q, Jumps, Z
-from rjmcmc.samplers.automatic.reference import Reference
+from rjmcmc.samplers.automatic.reference import Reference, united
 from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
 
 _PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
 _WANTED_ACCEPTANCE = np.array([0.3, 0.25, 0.75])  # Crank-Nicolson, random walk, Hamiltonian
 _LARGEST_STEPS = np.array([1.2, 10.0, 2.0])
 _NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
+_MOST_ADAPTED_MODES = 4
+_STRAY_SLACK = 20.0  # in log weight: within this of the evidence, a point belongs to a known mode
 _STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
 
 
 def warm_up(rng: Generator, density: Density, reference: Reference) -> Tuned:
+    """Adapt to a posterior, given Laplace's approximations at its modes, the largest first."""
+    if len(reference.weights) == 1 or not density.traits.has_gradient:
+        return _adapted(rng, density, reference)
+    # In many dimensions, joint pilots would visit a minor mode too seldom to learn its shape.
+    tuned = _adapted(rng, density, reference.part(0))
+    for c in range(1, len(reference.weights)):
+        centre = reference.centres[[c]]
+        if _is_covered(tuned, centre, density.at(centre), slack=2)[0]:
+            continue
+        part = reference.part(c)
+        if len(tuned.reference.weights) < _MOST_ADAPTED_MODES:
+            part = _minor_mode(rng, tuned, part)
+        tuned = replace(tuned, reference=united([tuned.reference, part], np.array([0.85, 0.15])))
+    if len(tuned.reference.weights) == 1:
+        return tuned
+    positions, sweeps = _pilots(rng, tuned), 100 + density.dimension
+    tuned, paths, acceptance = _round(
+        rng, replace(tuned, steps=np.append(1.0, tuned.steps[1:])), positions, sweeps
+    )
+    tuned = replace(
+        tuned, reference=reweighted(tuned.reference, paths[..., Z:].reshape(-1, density.dimension))
+    )
+    positions[:, LOG_Q] = tuned.reference.log_density(positions[:, Z:])
+    return _finished(rng, tuned, positions, 2 * sweeps, acceptance)
+
+
+def _pilots(rng: Generator, tuned: Tuned) -> FloatArray:
+    return np.array([[0, 0, *tuned.start(rng)] for _ in range(_PILOTS)])
+
+
+def _is_covered(tuned: Tuned, points: FloatArray, heights: FloatArray, slack: float) -> BoolArray:
+    return heights - tuned.reference.log_density(points) < tuned.log_evidence + slack
+
+
+def _minor_mode(rng: Generator, known: Tuned, part: Reference) -> Reference:
+    """Fit a part to short pilots that start in it, leaving out draws that stray to the known modes."""
+    density = known.density
+    tuned = Tuned(density, part, np.append(1.0, known.steps[1:]))
+    positions = _pilots(rng, tuned)
+    for calls in (1, 2, 4, 8):
+        paths = []
+        for _ in range(calls):
+            tuned, path, _ = _round(rng, tuned, positions, 40 + density.dimension // 4)
+            paths.append(path.reshape(-1, positions.shape[1]))
+            strayed = _is_covered(known, positions[:, Z:], positions[:, LOG_P], _STRAY_SLACK)
+            positions[strayed] = _pilots(rng, tuned)[strayed]
+        kept = np.concatenate(paths)
+        points = kept[~_is_covered(known, kept[:, Z:], kept[:, LOG_P], _STRAY_SLACK), Z:]
+        if len(points) > 20:
+            tuned = replace(tuned, reference=refitted(tuned.reference, points, density.gradients(points)))
+            positions[:, LOG_Q] = tuned.reference.log_density(positions[:, Z:])
+    return tuned.reference
+
+
+def _adapted(rng: Generator, density: Density, reference: Reference) -> Tuned:
     """Run rounds of doubling length, refitting the reference after each, until that gains little."""
     d, has_gradient = density.dimension, density.traits.has_gradient
     steps = [1.0, 0.0, 0.0, 0.6] if has_gradient else [1.0, 0.5, 1.5 / math.sqrt(d), 0.0]
     tuned = Tuned(density, reference, np.array(steps))
-    positions = np.array([[0, 0, *tuned.start(rng)] for _ in range(_PILOTS)])
+    positions = _pilots(rng, tuned)
     sweeps, enough = (40 + d // 4, 100 + d) if has_gradient else (200 + 20 * d, 400 + 30 * d)
     cost = (density.traits.cost + 2 * d * d) * (12 if has_gradient else 3) * _PILOTS
     for done in range(10):
@@ -68,7 +125,11 @@ def _round(
 def _finished(rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, acceptance: float) -> Tuned:
     """Set how often local moves are made, then measure the mixing and the evidence."""
     # Where fresh draws are often taken, the dearer local moves are needed only to leave the tails.
-    rate = (0.04 if tuned.density.traits.has_gradient else 0.15) / max(acceptance, 1e-3)
+    rate = (
+        max(0.05, 2 * (0.75 - acceptance))
+        if tuned.density.traits.has_gradient
+        else 0.15 / max(acceptance, 1e-3)
+    )
     tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
     _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
     ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()

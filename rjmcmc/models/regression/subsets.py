@@ -1,0 +1,209 @@
+"""The subsets of a formula's terms, as rival models."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.checks import positive_number
+from rjmcmc.errors import ModelError
+from rjmcmc.models.observation import FamilySpace, Group
+from rjmcmc.models.priors import MAX_PARAMETERS
+from rjmcmc.models.regression.beliefs import same_term
+from rjmcmc.models.regression.listing import SEPARATED
+from rjmcmc.models.regression.scales import is_separated
+from rjmcmc.models.regression.specification import Specification, select, take
+from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.regression.subset_prior import SubsetPrior
+from rjmcmc.models.space import NotApplicable
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table, read_table
+
+_MOST_NAMED = 12  # terms in a model's name
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """Every subset of a formula's terms. A factor moves whole, and an interaction needs its main effects.
+
+    Parameters
+    ----------
+    formula, family, priors
+        As for `Regression`. By default the normal family has Zellner's g-prior, as `Polynomial` has.
+    always
+        Terms that every subset has, beside the intercept.
+    g
+        Of the g-prior; by default, the number of rows.
+    """
+
+    formula: str
+    family: str | None = None
+    priors: Mapping[str, Any] | None = field(default=None)
+    always: str | Sequence[str] = ()
+    g: float | None = None
+
+    def bind(self, table: Table) -> "SubsetsSpace":
+        specification = Specification("subsets", self.formula, self.family, priors=dict(self.priors or {}))
+        specification = specification.resolved(table)
+        structure = Structure(specification, select([specification], table))
+        _check(structure)
+        typed = [self.always] if isinstance(self.always, str) else list(self.always)
+        g = None if self.g is None else positive_number("g", self.g, below=1e100)
+        prior = SubsetPrior(structure, g)
+        is_wide = structure.count > len(structure.data) / 2  # where chance alone separates the full model
+        notes = prior.notes + [SEPARATED] * (not is_wide and is_separated(structure))
+        space = SubsetsSpace(structure, _always(structure, typed), g, prior.stated, notes)
+        space.prior = prior
+        return space
+
+
+def _check(structure: Structure) -> None:
+    structure.check()
+    design = structure.mean.design
+    if design.groups or not design.intercept or structure.family.mixed or structure.family.name == "gamma":
+        raise ModelError(
+            "Subsets take a formula with an intercept and no group effects, in the normal, student, "
+            "lognormal, logistic or count families. Compare others with `fit regression`."
+        )
+    if structure.count > MAX_PARAMETERS:
+        raise ModelError(f"The formula has {structure.count:,} coefficients; the most is {MAX_PARAMETERS:,}.")
+
+
+def _always(structure: Structure, typed: list[str]) -> list[str]:
+    terms, kept = structure.mean.design.terms[1:], set()
+    for name in typed:
+        found = [term for term in terms if same_term(name, term.name) or same_term(f"`{name}`", term.name)]
+        if not found:
+            known = ", ".join(term.name for term in terms[:12])
+            raise ModelError(
+                f"{name!r} is to be always in, but is no term of the formula. Those are {known}."
+            )
+        kept |= {found[0].name, *found[0].requires}
+    if len(kept) == len(terms):
+        raise ModelError("The formula has no term that may be left out. Add some, or use `fit regression`.")
+    return [term.name for term in terms if term.name in kept]
+
+
+class SubsetsSpace(FamilySpace):
+    """At first its models are the sizes of subsets, which is what the model prior weighs.
+
+    Once a pilot has found the `leading` subsets, they are those, followed by one for all the others.
+    """
+
+    model_weights = "beta-binomial"
+    ordered = False
+
+    def __init__(
+        self,
+        structure: Structure,
+        always: list[str],
+        g: float | None,
+        stated: list[str],
+        remarks: list[str],
+        leading: list[list[int]] | None = None,
+    ) -> None:
+        self.structure, self.always, self.g, self.stated, self.leading = structure, always, g, stated, leading
+        self.data, self.response = structure.data, structure.response.column
+        self.covariates, self.notes = tuple(structure.covariates), tuple(Note(None, text) for text in remarks)
+        self.free = [term for term in structure.mean.design.terms[1:] if term.name not in always]
+        self.terms = tuple(term.name for term in self.free)
+        count = len(self.free)
+        if leading is None:
+            self.sizes = np.arange(count + 1)
+            self.names = tuple(f"{size} terms" for size in self.sizes)
+            self.log_multiplicity = np.array([math.log(math.comb(count, size)) for size in range(count + 1)])
+        else:
+            self.sizes = np.array([len(always) + len(subset) for subset in leading] + [-1])
+            self.unreported = 1
+            self.names = (*(self.name_of(subset, rank) for rank, subset in enumerate(leading)), "all others")
+
+    @cached_property
+    def prior(self) -> SubsetPrior:
+        return SubsetPrior(self.structure, self.g)
+
+    def led_by(self, leading: list[list[int]]) -> "SubsetsSpace":
+        remarks = [note.text for note in self.notes]
+        space = SubsetsSpace(self.structure, self.always, self.g, self.stated, remarks, leading)
+        space.prior = self.prior
+        return space
+
+    def name_of(self, subset: Sequence[int], rank: int) -> str:
+        names = [*self.always, *(self.terms[j] for j in subset)]
+        if len(names) > _MOST_NAMED:
+            return f"subset {rank + 1} ({len(names)} terms)"
+        return " + ".join(names) or "intercept only"
+
+    def allows(self, subset: Sequence[int]) -> bool:
+        names = {*self.always, *(self.terms[j] for j in subset)}
+        return all(set(self.free[j].requires) <= names for j in subset) and self.is_identified(subset)
+
+    def is_identified(self, subset: Sequence[int]) -> bool:
+        columns, n = self.prior.columns[self.columns_of(subset)], len(self.data)
+        return len(columns) < n and bool(np.linalg.eigvalsh(columns @ columns.T)[0] > 1e-9 * n)
+
+    def columns_of(self, subset: Sequence[int]) -> list[int]:
+        design = self.structure.mean.design
+        terms = [
+            design.terms[0],
+            *(t for t in design.terms if t.name in self.always),
+            *(self.free[j] for j in subset),
+        ]
+        return sorted(j for term in terms for j in range(term.columns.start, term.columns.stop))
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "subsets",
+            "specification": asdict(self.structure.specification),
+            "always": self.always,
+            "g": self.g,
+            "stated": self.stated,
+            "remarks": [note.text for note in self.notes],
+            "leading": self.leading,
+        }
+
+    @classmethod
+    def restore(cls, data: Dataset, specification: Any, **rest: Any) -> "SubsetsSpace":
+        return cls(Structure(Specification(**specification), data), **rest)
+
+    def facts(self, model: int) -> dict[str, Any]:
+        assert self.leading is not None
+        terms = [*self.always, *(self.terms[j] for j in self.leading[model])]
+        evidence = self.prior.log_evidence(self._columns(model))
+        return {"terms": terms} | (
+            {} if evidence is None else {"log_evidence": evidence, "log_evidence_mcse": 0.0}
+        )
+
+    def priors(self, model: int | None) -> list[str]:
+        return self.stated if model is None else []
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        labelled = self.structure.labelled(draws.variables)
+        if model is None:
+            return labelled
+        absent = set(range(self.structure.mean.place.stop)) - set(self._columns(model))
+        return {label: values for j, (label, values) in enumerate(labelled.items()) if j not in absent}
+
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+        outputs = self.structure.outputs(self._coefficients(draws), data)
+        yield Group(self.structure.family, np.arange(draws.model.size), outputs)
+
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        if model is None:
+            raise NotApplicable("No DIC for an average of models that have different parameters.")
+        mean = self.structure.named(self._coefficients(draws).mean(axis=0)[None, None])
+        return self.deviance(replace(draws.take(slice(1)), model=draws.model[:1, :1], variables=mean)).item()
+
+    def new_rows(self, source: Any) -> tuple[Table, Dataset]:
+        table = read_table(source)
+        return table, take(table, self.covariates)
+
+    def _coefficients(self, draws: Draws) -> FloatArray:
+        return self.structure.joined({name: draws.pooled(name) for name in draws.variables}, draws.model.size)
+
+    def _columns(self, model: int) -> list[int]:
+        assert self.leading is not None
+        return self.columns_of(self.leading[model])

@@ -1,0 +1,255 @@
+"""A sweep over subsets: many cheap flips under a normal stand-in, then one test against the true posterior.
+
+For the normal family the stand-in is exact. The mathematics is in docs/methods.md.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.transforms import FLAT, NORMAL, constrain, transform
+from rjmcmc.numerics.cholesky import solve_back
+from rjmcmc.numerics.compiler import allocating_kernel, kernel
+from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
+from rjmcmc.numerics.pointers import call
+from rjmcmc.numerics.random import accepts
+from rjmcmc.numerics.special import HALF_LOG_2PI
+from rjmcmc.samplers.subsets.flips import Gaussian, Subset, Terms, flip, load
+
+# A position is the model, the log-likelihood, z for up to two other parameters, and the coefficients.
+LOG_LIKELIHOOD, OTHERS, BETA = 1, 2, 4
+WIDENING = 1.5  # of the normal that stands in for a heavy-tailed prior
+
+
+class Likelihood(NamedTuple):
+    address: int  # of the family's rows; 0 for the normal family, which needs only the sums below
+    y: FloatArray
+    offsets: FloatArray  # of the mean, then any trials
+    columns: FloatArray
+    has_sigma: bool
+    curvature: FloatArray  # the stand-in is exp(slope'x - x' curvature x / 2), over sigma**2 if normal
+    slope: FloatArray
+    squares: float  # of the response, for the normal family
+
+
+class Priors(NamedTuple):
+    coefficients: np.ndarray  # elements, if any is not normal; in the user's units
+    means: FloatArray
+    sds: FloatArray
+    centre: float
+    others: np.ndarray
+    factors: FloatArray
+    g: float  # 0 unless the prior is conjugate
+
+
+class Tuning(NamedTuple):
+    steps: FloatArray  # for each other parameter, then the coefficients
+    tries: int
+    trusting: bool  # in early warm-up, take the stand-in as true
+
+
+class Buffers(NamedTuple):
+    beta: FloatArray
+    noise: FloatArray
+    theta: FloatArray
+    shared: FloatArray
+    linear: FloatArray
+    taken: FloatArray  # for each step size
+
+
+@kernel
+def set_others(
+    likelihood: Likelihood, priors: Priors, z: FloatArray, buffers: Buffers
+) -> tuple[float, float]:
+    """Ready the buffers for the other parameters' values; return their log prior and log(sigma)."""
+    log_prior, log_sigma = constrain(priors.others, z, buffers.theta), 0.0
+    for j in range(len(priors.others)):
+        value = z[j] if priors.others[j]["kind"] == FLAT else priors.factors[j] * math.log(buffers.theta[j])
+        if likelihood.has_sigma and j == 0:
+            log_sigma = value
+        else:
+            buffers.shared[0] = value
+    if likelihood.has_sigma and likelihood.address:
+        for i in range(len(likelihood.y)):
+            buffers.linear[len(likelihood.y) + i] = log_sigma
+    return log_prior, log_sigma
+
+
+@kernel
+def set_linear(likelihood: Likelihood, beta: FloatArray, buffers: Buffers) -> None:
+    copy(likelihood.offsets, buffers.linear)
+    for column in range(len(beta)):
+        if beta[column] != 0:
+            add_scaled(beta[column], likelihood.columns[column], buffers.linear[: len(likelihood.y)])
+
+
+@kernel
+def log_likelihood(likelihood: Likelihood, ints: IntArray, slopes: FloatArray, buffers: Buffers) -> float:
+    return call(likelihood.address, buffers.shared, slopes, likelihood.y, ints, buffers.linear)
+
+
+@kernel
+def _quadratic(likelihood: Likelihood, beta: FloatArray) -> float:
+    total = 0.0
+    for column in range(len(beta)):
+        if beta[column] != 0:
+            total += beta[column] * dot(beta, likelihood.curvature[column])
+    return total
+
+
+@kernel
+def _log_prior_excess(priors: Priors, beta: FloatArray) -> float:
+    """Return the log of the true prior over its normal stand-in."""
+    total, intercept = 0.0, priors.centre + beta[0]
+    for column in range(len(priors.coefficients) - 1, -1, -1):
+        element, raw = priors.coefficients[column], beta[column] / priors.sds[column] if column else intercept
+        intercept -= raw * priors.means[column]
+        if beta[column] != 0 and element["kind"] != NORMAL and element["kind"] != FLAT:
+            a, b, c = element["arguments"][0], element["arguments"][1], element["arguments"][2]
+            z = (raw - a) / b
+            total += transform(element["kind"], z, a, b, c)[1] + element["constant"]
+            total += 0.5 * (z / WIDENING) ** 2 + math.log(WIDENING) + HALF_LOG_2PI
+    return total
+
+
+@kernel
+def _try_coefficients(
+    rng: Generator,
+    likelihood: Likelihood,
+    priors: Priors,
+    log_proposal: float,
+    position: FloatArray,
+    buffers: Buffers,
+    subset: Subset,
+) -> bool:
+    """Test `buffers.beta` by the true posterior over the stand-in."""
+    old, new, fit = position[BETA:], buffers.beta, 0.0
+    log_ratio = log_proposal + _log_prior_excess(priors, new) - _log_prior_excess(priors, old)
+    if likelihood.address:
+        set_linear(likelihood, new, buffers)
+        fit = log_likelihood(likelihood, subset.order, new[:0], buffers)
+        log_ratio += fit - dot(new, likelihood.slope) + 0.5 * _quadratic(likelihood, new)
+        log_ratio -= position[LOG_LIKELIHOOD] - dot(old, likelihood.slope) + 0.5 * _quadratic(likelihood, old)
+    taken = fit > -math.inf and (log_proposal == math.inf or accepts(rng, log_ratio))
+    if taken:
+        copy(new, old)
+        position[LOG_LIKELIHOOD] = fit
+    return taken
+
+
+@kernel
+def _scatter(subset: Subset, buffers: Buffers) -> None:
+    """Turn whitened values in `buffers.noise` into all the coefficients."""
+    solve_back(subset.precision, buffers.noise)
+    clear(buffers.beta)
+    for i in range(subset.precision.columns[-1]):
+        buffers.beta[subset.precision.columns[i]] = buffers.noise[i]
+
+
+@kernel
+def _walk(rng: Generator, step: float, beta: FloatArray, subset: Subset, buffers: Buffers) -> float:
+    """Propose a random step, which leaves tails that fresh draws rarely reach; return the stand-in's log ratio."""
+    factor, change = subset.precision, 0.0
+    k, size = factor.columns[-1], step * math.exp(0.5 * rng.standard_normal())
+    for j in range(k):
+        white = 0.0
+        for i in range(j, k):
+            white += factor.lower[i, j] * beta[factor.columns[i]]
+        buffers.noise[j] = white + size / math.sqrt(k) * rng.standard_normal()
+        change += 0.5 * ((white - factor.lower[-1, j]) ** 2 - (buffers.noise[j] - factor.lower[-1, j]) ** 2)
+    _scatter(subset, buffers)
+    return change
+
+
+@kernel
+def _update_others(
+    rng: Generator,
+    likelihood: Likelihood,
+    priors: Priors,
+    steps: FloatArray,
+    position: FloatArray,
+    buffers: Buffers,
+    subset: Subset,
+) -> None:
+    z, beta, count, squares = position[OTHERS:BETA], position[BETA:], 0.0, 0.0
+    if likelihood.address:
+        set_linear(likelihood, beta, buffers)
+    else:
+        count, fitted = float(len(likelihood.y)), _quadratic(likelihood, beta)
+        squares = max(
+            likelihood.squares - 2 * dot(beta, likelihood.slope) + fitted, 1e-15 * likelihood.squares
+        )
+        if priors.g:
+            squares += (fitted - count * beta[0] ** 2) / priors.g
+            for column in range(1, len(beta)):
+                count += beta[column] != 0
+    log_prior, log_sigma = set_others(likelihood, priors, z, buffers)
+    current = (
+        log_prior + position[LOG_LIKELIHOOD] - count * log_sigma - 0.5 * squares * math.exp(-2 * log_sigma)
+    )
+    repeats = 1 if likelihood.address else 4
+    for turn in range(repeats * len(priors.others)):
+        j = turn % len(priors.others)
+        before = z[j]
+        z[j] += steps[j] * rng.standard_normal()
+        log_prior, log_sigma = set_others(likelihood, priors, z, buffers)
+        fit = log_likelihood(likelihood, subset.order, z[:0], buffers) if likelihood.address else 0.0
+        proposed = log_prior + fit - count * log_sigma - 0.5 * squares * math.exp(-2 * log_sigma)
+        if accepts(rng, proposed - current):
+            current, position[LOG_LIKELIHOOD] = proposed, fit
+            buffers.taken[j] += 1 / repeats
+        else:
+            z[j] = before
+
+
+@allocating_kernel
+def sweep(
+    rng: Generator,
+    terms: Terms,
+    gaussian: Gaussian,
+    likelihood: Likelihood,
+    priors: Priors,
+    tuning: Tuning,
+    position: FloatArray,
+    subset: Subset,
+    buffers: Buffers,
+    path: FloatArray,
+) -> None:
+    for t in range(len(path)):
+        _sweep_once(rng, terms, gaussian, likelihood, priors, tuning, position, subset, buffers)
+        for j in range(len(position)):
+            path[t, j] = position[j]
+
+
+@kernel
+def _sweep_once(
+    rng: Generator,
+    terms: Terms,
+    gaussian: Gaussian,
+    likelihood: Likelihood,
+    priors: Priors,
+    tuning: Tuning,
+    position: FloatArray,
+    subset: Subset,
+    buffers: Buffers,
+) -> None:
+    log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], tuning.tries
+    weight = 1.0 if likelihood.address else math.exp(-2 * log_sigma)
+    load(terms, gaussian, weight, position[BETA:], subset)
+    if (likelihood.address or len(priors.coefficients)) and not tuning.trusting:
+        change = _walk(rng, tuning.steps[-1], position[BETA:], subset, buffers)
+        buffers.taken[-1] += _try_coefficients(rng, likelihood, priors, change, position, buffers, subset)
+        tries = (
+            tries if rng.random() < 0.7 else int(tries * rng.random() ** 3)
+        )  # in case the stand-in is poor
+    flip(rng, terms, gaussian, weight, subset, tries)
+    for i in range(subset.precision.columns[-1]):
+        buffers.noise[i] = subset.precision.lower[-1, i] + rng.standard_normal()
+    _scatter(subset, buffers)
+    _try_coefficients(
+        rng, likelihood, priors, math.inf if tuning.trusting else 0.0, position, buffers, subset
+    )
+    _update_others(rng, likelihood, priors, tuning.steps, position, buffers, subset)

@@ -1,0 +1,60 @@
+"""The normal likelihood and prior that stand in for the true ones while terms are flipped."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models import transforms
+from rjmcmc.models.regression.subset_prior import SubsetPrior
+from rjmcmc.samplers.subsets.flips import Gaussian
+from rjmcmc.samplers.subsets.moves import WIDENING, Likelihood
+
+
+def with_rows(likelihood: Likelihood, weights: FloatArray, pulls: FloatArray) -> Likelihood:
+    """Give each row the log-likelihood `pull * x - weight * x**2 / 2`, for x its linear predictor."""
+    columns = likelihood.columns
+    return likelihood._replace(curvature=(columns * weights) @ columns.T, slope=columns @ pulls)
+
+
+def averaged(samples: Iterable[tuple[FloatArray, FloatArray, FloatArray]]) -> tuple[FloatArray, FloatArray]:
+    """Return weights and pulls that match some draws' linear predictors, slopes and curvatures on average."""
+    totals, count = np.zeros(1), 0
+    for linear, slopes, curvatures in samples:
+        totals, count = totals + np.stack([linear, slopes, curvatures, slopes**2]), count + 1
+    linear, slopes, weights, information = totals / count
+    if weights.min() < -1e-6 * weights.max():  # a Student-t outlier's; the expected information is positive
+        weights = np.full(len(weights), information.mean())
+    weights = np.maximum(weights, 1e-8 * weights.max())
+    return weights, slopes + weights * linear
+
+
+def gaussian(prior: SubsetPrior, likelihood: Likelihood) -> Gaussian:
+    elements, n = prior.coefficients.elements, len(likelihood.y)
+    gram = prior.columns @ prior.columns.T
+    means = elements["arguments"][:, 0] * prior.sds
+    sds = (
+        elements["arguments"][:, 1] * prior.sds * np.where(elements["kind"] == transforms.NORMAL, 1, WIDENING)
+    )
+    means[0] -= prior.scales.centre
+    precisions = np.divide(1, sds**2, out=np.zeros(len(sds)), where=sds > 0)
+
+    # A prior on the user's intercept ties the centred one to the slopes.
+    intercept = -prior.means / prior.sds * prior.raw_intercept
+    intercept[0] = 1
+    fixed, fixed_b = precisions[0] * np.outer(intercept, intercept), precisions[0] * means[0] * intercept
+    if prior.independent:
+        slopes = np.arange(1, len(sds))
+        fixed[slopes, slopes] += precisions[1:]
+        fixed_b[1:] += (precisions * means)[1:]
+        constants = np.append(0.0, -np.log(sds[1:]) - 0.5 * (precisions * means**2)[1:])
+        needs_gram = np.linalg.eigvalsh(gram)[0] < 1e-8 * n
+        gram = gram if needs_gram else np.zeros((0, 0))
+        return Gaussian(likelihood.curvature, fixed, likelihood.slope, fixed_b, constants, gram, 0.0, 0.0)
+
+    precision = gram / (n * prior.spread**2)
+    precision[0], precision[:, 0] = 0, 0
+    constants = np.full(len(sds), -0.5 * np.log(n * prior.spread**2))
+    scaled = likelihood.curvature + precision * prior.conjugate
+    fixed += precision * (not prior.conjugate)
+    return Gaussian(scaled, fixed, likelihood.slope, fixed_b, constants, gram, 0.5, 0.5 * prior.conjugate)
