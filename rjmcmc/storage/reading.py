@@ -13,6 +13,7 @@ import numpy as np
 from rjmcmc.errors import ArchiveError
 from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
 from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+from rjmcmc.storage.vetting import DAMAGE, Vetted, fault
 
 
 def load(path: str | PathLike[str]) -> Run:
@@ -25,12 +26,13 @@ def load(path: str | PathLike[str]) -> Run:
         raise ArchiveError(f"{path} is not an HDF5 file. Pass the archive that `rjmcmc fit -o` wrote.")
     try:
         with h5py.File(path, "r", locking=False) as file:
-            return _run(_Reader(file, Path(path).stat().st_size).resolve(_manifest(file, path)))
+            return _run(_Reader(Vetted(file, path)).resolve(_manifest(file, path)))
     except ArchiveError:
         raise
-    except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
-        fault = "cut short" if "truncated" in str(error) else "damaged"
-        raise ArchiveError(f"{path} is {fault}. Copy it again from its source, or fit again.") from error
+    except DAMAGE as error:
+        raise ArchiveError(
+            f"{path} is {fault(error)}. Copy it again from its source, or fit again."
+        ) from error
 
 
 def _manifest(file: h5py.File, path: str | PathLike[str]) -> Any:
@@ -72,9 +74,8 @@ def _dataset(constants: dict[str, Any], **rest: Any) -> Dataset:
 
 
 class _Reader:
-    def __init__(self, file: h5py.File, size: int) -> None:
-        self.file, self.unread = file, size
-        self.array = cache(self._array)
+    def __init__(self, source: Vetted) -> None:
+        self.array = cache(source.array)
 
     def resolve(self, entry: Any) -> Any:
         """Put the arrays in place of the manifest's references to them."""
@@ -89,17 +90,3 @@ class _Reader:
             piece = self.array(STATE)[start : start + math.prod(shape)].reshape(shape)
             return piece if dtype == "float64" else piece.astype(np.int64)
         return {key: self.resolve(item) for key, item in entry.items()}
-
-    def _array(self, path: str) -> np.ndarray:
-        """Read a dataset, unless it leads to another file or claims more than this one holds."""
-        node = self.file
-        for name in path.strip("/").split("/"):
-            if not isinstance(node.get(name, getlink=True), h5py.HardLink):
-                raise ValueError(f"{path} is missing or is a link")
-            node = node[name]
-        self.unread -= node.nbytes
-        if node.is_virtual or node.external or node.dtype.kind not in "if" or self.unread < 0:
-            raise ValueError(f"{path} is not plain numbers held in this file")
-        if node.id.get_storage_size() < node.nbytes:
-            raise ValueError(f"{path} was never fully written")
-        return node[()]
