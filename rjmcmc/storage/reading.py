@@ -13,7 +13,7 @@ import numpy as np
 from rjmcmc.errors import ArchiveError
 from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
 from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
-from rjmcmc.storage.vetting import DAMAGE, Vetted, fault
+from rjmcmc.storage.vetting import DAMAGE, Vetted, fault, opened
 
 
 def load(path: str | PathLike[str]) -> Run:
@@ -25,7 +25,7 @@ def load(path: str | PathLike[str]) -> Run:
     if not h5py.is_hdf5(path):
         raise ArchiveError(f"{path} is not an HDF5 file. Pass the archive that `rjmcmc fit -o` wrote.")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with opened(path) as file:
             return _run(_Reader(Vetted(file, path)).resolve(_manifest(file, path)))
     except ArchiveError:
         raise

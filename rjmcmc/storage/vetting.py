@@ -1,6 +1,8 @@
 """Checks on an HDF5 file from anywhere. Left alone, h5py follows links out of it and believes its sizes."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 from h5py import h5z
 
 # What h5py, or code that trusts the contents, raises on a damaged file.
-DAMAGE = (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError)
+DAMAGE = (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError, OverflowError)
 
 _MOST_COMPRESSION = 1100  # zlib cannot pass 1032 to 1
 _FILTERS = {h5z.FILTER_DEFLATE, h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32, h5z.FILTER_SZIP, h5z.FILTER_LZF}
@@ -18,6 +20,13 @@ _FILTERS = {h5z.FILTER_DEFLATE, h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32, h5z.F
 
 class Refused(ValueError):
     """A part of a file that is not safe to read. The message names it."""
+
+
+@contextmanager
+def opened(path: str | PathLike[str]) -> Iterator[h5py.File]:
+    """Open through Python: by path, HDF5 takes locks, or clashes with ArviZ if that has the file open."""
+    with Path(path).open("rb") as raw, h5py.File(raw, "r") as file:
+        yield file
 
 
 def fault(error: Exception) -> str:

@@ -59,6 +59,11 @@ def test_one_of_several_variables_must_be_chosen(version):
     assert z.observed is None
 
 
+def test_a_file_that_is_already_open_is_read():
+    with h5py.File("shuffled_1x.nc"):  # as ArviZ leaves it
+        assert names("shuffled_1x.nc") == ["shuffled_1x"]
+
+
 def test_a_lone_response_is_paired_whatever_its_name():
     with h5py.File("shuffled_023.nc", "r+") as file:
         file.move("log_likelihood/y", "log_likelihood/log_lik")

@@ -17,7 +17,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
 from rjmcmc.storage.foreign import cmdstan, netcdf
 from rjmcmc.storage.layout import MANIFEST
-from rjmcmc.storage.vetting import DAMAGE
+from rjmcmc.storage.vetting import DAMAGE, opened
 
 AnyPath = str | PathLike[str]
 
@@ -36,7 +36,7 @@ def is_archive(path: AnyPath) -> bool:
     try:
         if not Path(path).is_file():
             return False
-        with h5py.File(path, "r", locking=False) as file:
+        with opened(path) as file:
             return MANIFEST in file.attrs
     except DAMAGE:
         return False

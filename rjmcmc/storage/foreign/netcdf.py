@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
-from rjmcmc.storage.vetting import DAMAGE, Refused, Vetted, fault, held
+from rjmcmc.storage.vetting import DAMAGE, Refused, Vetted, fault, held, opened
 
 _POINTWISE, _OBSERVED = "log_likelihood", "observed_data"
 
@@ -18,7 +18,7 @@ _POINTWISE, _OBSERVED = "log_likelihood", "observed_data"
 def read(path: Path, variable: str | None) -> tuple[NDArray[Any], FloatArray | None]:
     """Return the (chain, draw, observation) log-likelihood, and the response if the file has it."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with opened(path) as file:
             return _read(Vetted(file, path, compressed=True), path, variable)
     except InputError:
         raise
