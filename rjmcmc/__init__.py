@@ -13,6 +13,8 @@ _HOMES = {
     "Polynomial": "models.polynomial",
     "Run": "records",
     "InputError": "errors",
+    "ensemble": "api.combining",
+    "export": "api.exporting",
     "load": "storage.reading",
     "predict": "api.predicting",
     "read_table": "tables",
@@ -24,6 +26,8 @@ _MODULES = ("criteria", "densities", "priors")
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
+    from rjmcmc.api.combining import ensemble as ensemble
+    from rjmcmc.api.exporting import export as export
     from rjmcmc.api.predicting import predict as predict
     from rjmcmc.api.sampling import sample as sample
     from rjmcmc.api.scoring import score as score

@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from rjmcmc import __version__
+from rjmcmc.cli.ensemble import ensemble
+from rjmcmc.cli.export import export
 from rjmcmc.cli.fit import fit
 from rjmcmc.cli.results import predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
@@ -28,7 +30,11 @@ class _Commands(click.Group):
             raise click.ClickException("Out of memory. Keep fewer --draws, or use fewer --jobs.") from None
 
 
-@click.group(cls=_Commands, commands=[fit, score, summary, predict], context_settings={"show_default": True})
+@click.group(
+    cls=_Commands,
+    commands=[fit, score, summary, predict, export, ensemble],
+    context_settings={"show_default": True},
+)
 @click.version_option(__version__)
 @click.help_option("-h", "--help")
 def main() -> None:

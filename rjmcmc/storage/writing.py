@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import platform
 import re
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ from rjmcmc.records import Draws, Run, Visits
 from rjmcmc.storage.destination import replacing
 from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 
-_AXES = ("chain", "draw", "observation")
+AXES = ("chain", "draw", "observation")
 _CHUNK_VALUES = 2**17
 
 
@@ -37,17 +38,16 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
     """Write the arrays, and return the manifest."""
     rows = run.data.rows
     columns = {
-        name: _Group(file, "observed_data" if name == run.response else "constant_data", rows).put(
+        name: Group(file, "observed_data" if name == run.response else "constant_data", rows).put(
             name, values, ["observation"]
         )
         for name, values in run.data.columns.items()
     }
     evidence = run.evidence and {
-        key: _Group(file, "evidence").put(key, values, ["model"])
-        for key, values in vars(run.evidence).items()
+        key: Group(file, "evidence").put(key, values, ["model"]) for key, values in vars(run.evidence).items()
     }
     constants = {
-        name: _Group(file, "constants").put(name, value, []) if np.ndim(value) else repr(value)
+        name: Group(file, "constants").put(name, value, []) if np.ndim(value) else repr(value)
         for name, value in run.data.constants.items()
     }
     versions = {"rjmcmc": __version__, "numpy": np.__version__, "numba": numba.__version__}
@@ -79,26 +79,26 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
 
 
 def _draws(file: h5py.File, run: Run, draws: Draws, suffix: str) -> dict[str, Any]:
-    group = _Group(file, "posterior" + suffix)
+    group = Group(file, "posterior" + suffix)
     entry: dict[str, Any] = {
         "facts": draws.facts,
         "outputs": [
-            _Group(file, "outputs" + suffix, run.data.rows).put(
-                f"output_{j}", values, _AXES[: 2 + (values.shape[2] > 1)]
+            Group(file, "outputs" + suffix, run.data.rows).put(
+                f"output_{j}", values, AXES[: 2 + (values.shape[2] > 1)]
             )
             for j, values in enumerate(draws.outputs)
         ],
-        "model": group.put("model", draws.model, _AXES[:2]),
-        "variables": {key: group.put(key, values, _AXES[:2]) for key, values in draws.variables.items()},
+        "model": group.put("model", draws.model, AXES[:2]),
+        "variables": {key: group.put(key, values, AXES[:2]) for key, values in draws.variables.items()},
     }
     if draws.log_likelihood is not None:
-        pointwise = _Group(file, "log_likelihood" + suffix, run.data.rows)
-        entry["log_likelihood"] = pointwise.put(run.response, draws.log_likelihood, _AXES)
+        pointwise = Group(file, "log_likelihood" + suffix, run.data.rows)
+        entry["log_likelihood"] = pointwise.put(run.response, draws.log_likelihood, AXES)
     return entry
 
 
 def _visits(file: h5py.File, name: str, visits: Visits) -> dict[str, Any]:
-    group = _Group(file, name)
+    group = Group(file, name)
     return {
         "counts": group.put("counts", visits.counts, ["chain", "batch", "model"]),
         "log_prior": group.put("log_prior", visits.log_prior, ["model"]),
@@ -121,11 +121,11 @@ def _state(file: h5py.File, state: dict[str, Any]) -> Any:
 
     packed = pack(state)
     group, name = STATE.split("/")
-    _Group(file, group).put(name, np.concatenate(pieces), [])
+    Group(file, group).put(name, np.concatenate(pieces), [])
     return packed
 
 
-class _Group:
+class Group:
     """A flat group in which every axis has a dimension scale, as netCDF readers require."""
 
     def __init__(self, file: h5py.File, name: str, observations: np.ndarray | None = None) -> None:
@@ -133,20 +133,30 @@ class _Group:
 
     def put(self, label: str, values: np.ndarray, axes: Sequence[str]) -> dict[str, str]:
         """Write an array whose first axes have these names, and return its entry in the manifest."""
+        dataset = self.reserve(label, values.shape, values.dtype, axes)
+        dataset[...] = values
+        return {DATASET: dataset.name}
+
+    def reserve(
+        self, label: str, shape: tuple[int, ...], dtype: np.dtype, axes: Sequence[str], width: int = 0
+    ) -> h5py.Dataset:
+        """Make a dataset for the caller to fill, in chunks of `width` along the last axis if given."""
         name = re.sub(r"[^\w.\-]", "_", label)[:100].lstrip(".") or "_"
-        while name in self.group or name in _AXES or re.search(r"_dim_\d+$", name):
+        while name in self.group or name in AXES or re.search(r"_dim_\d+$", name):
             name += "_"
-        dataset = self._dataset(name, values)
-        for j, length in enumerate(values.shape):
+        dataset = self._dataset(name, shape, dtype, width)
+        for j, length in enumerate(shape):
             axis = axes[j] if j < len(axes) else f"{name}_dim_{j - len(axes)}"
             if axis not in self.group:
                 labels = self.observations if axis == "observation" else None
-                self._dataset(axis, np.arange(length) if labels is None else labels).make_scale(axis)
+                scale = self._dataset(axis, (length,), np.dtype(np.int64))
+                scale[...] = np.arange(length) if labels is None else labels
+                scale.make_scale(axis)
             dataset.dims[j].attach_scale(self.group[axis])
-        return {DATASET: dataset.name}
+        return dataset
 
-    def _dataset(self, name: str, values: np.ndarray) -> h5py.Dataset:
+    def _dataset(self, name: str, shape: tuple[int, ...], dtype: np.dtype, width: int = 0) -> h5py.Dataset:
         # Equal chunks along the last axis, so that some observations can be read without the rest.
-        pieces = -(-values.size // _CHUNK_VALUES)
-        chunks = (*values.shape[:-1], -(-values.shape[-1] // pieces))
-        return self.group.create_dataset(name, data=values, chunks=chunks, fletcher32=True)
+        pieces = -(-math.prod(shape) // _CHUNK_VALUES)
+        chunks = (*shape[:-1], width or -(-shape[-1] // pieces))
+        return self.group.create_dataset(name, shape, dtype, chunks=chunks, fletcher32=True)

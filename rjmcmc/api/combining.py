@@ -1,0 +1,275 @@
+"""Combining forecasts that were made elsewhere."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rjmcmc.api.result import Page, Result, Row, plain
+from rjmcmc.api.text import listed
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.checks import positive_number
+from rjmcmc.criteria.ensemble import FEWEST_ROWS, LEAST_WEIGHT, Ensemble, Forecast, fit_ensemble, raw_crps
+from rjmcmc.errors import InputError
+from rjmcmc.records import Note
+from rjmcmc.tables import Table, read_table
+
+_ROWS_PER_MEMBER = 10  # each member costs three parameters
+
+
+class Cases(NamedTuple):
+    """The rows of a table, with NaN for an empty cell."""
+
+    rows: IntArray
+    observed: FloatArray
+    forecasts: FloatArray  # (row, member), uncorrected
+
+    def take(self, chosen: BoolArray) -> "Cases":
+        return Cases(self.rows[chosen], self.observed[chosen], self.forecasts[chosen])
+
+
+class Curve(NamedTuple):
+    """One row's forecast, as in figure 3 of Raftery et al. (2005)."""
+
+    values: FloatArray
+    density: FloatArray
+    components: FloatArray  # (member, value); they sum to the density
+    members: FloatArray  # uncorrected; NaN where absent
+    lower: float
+    upper: float
+    observed: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Combination(Result):
+    """A forecast for each row of the new data or, without any, of the training table."""
+
+    response: str
+    members: list[str]
+    level: float
+    fit: Ensemble
+    cases: Cases
+    training: Row
+    new: Row | None  # the same scores as `training`
+
+    def to_dict(self) -> dict[str, Any]:
+        fit = {key: getattr(self.fit, key) for key in ("weights", "sd", "intercept", "slope", "converged")}
+        extra = {"members": self.members, **fit, "level": self.level, **(self.new or self.training)}
+        return super().to_dict() | plain(extra | {"training": self.training})
+
+    def curve(self, index: int, points: int = 400) -> Curve:
+        """Return the predictive density of `rows[index]`, with all that a plot of it shows."""
+        row, members = self.rows[index], self.cases.forecasts[index]
+        if row["mean"] is None:
+            raise InputError(f"Row {row['row']} has no forecast. Choose another.")
+        forecast = self.fit.forecast(members[None])
+        reach = [*forecast.quantile(1e-4), *forecast.quantile(1 - 1e-4), row["lower"], row["upper"]]
+        values = np.linspace(min(reach), max(reach), points)
+        components = np.exp(forecast.log_components(values)).T
+        return Curve(
+            values, components.sum(axis=0), components, members, row["lower"], row["upper"], row["observed"]
+        )
+
+    def page(self) -> Page:
+        fit, cells = self.fit, [["member", "weight", "intercept", "slope"]]
+        for name, weight, a, b in zip(self.members, fit.weights, fit.intercept, fit.slope, strict=True):
+            cells.append([name, f"{weight:.3f}", _number(a, fit.sd), f"{b:#.4g}"])
+        below = [f"Each member forecasts intercept + slope x its value, with sd {fit.sd:.4g}."]
+        for label, scores in (("training", self.training), ("new", self.new)):
+            if scores and scores["observations"]:
+                below.append(
+                    f"On {_count(scores['observations'], label + ' row')}: CRPS {scores['crps']:.4g} "
+                    f"(raw members {scores['raw_crps']:.4g}; lower is better), and the "
+                    f"{100 * self.level:g}% intervals hold {scores['coverage']:.0%} of the observations."
+                )
+        if self.new is None:
+            below.append("Pass --data to forecast new rows, or --csv to list the training rows.")
+        return Page([f"Forecasts of {self.response}, averaged over the members."], cells, below)
+
+    def table(self) -> str:
+        return super().table() + ("\n\n" + self._listing().table() if self.new else "")
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + (self._listing()._repr_html_() if self.new else "")
+
+    def _listing(self) -> Result:
+        return _Listing(self.rows, [], self.fit.sd, self.level)
+
+
+@dataclass(frozen=True, repr=False)
+class _Listing(Result):
+    sd: float
+    level: float
+
+    def page(self) -> Page:
+        keys = ["mean", "sd", "lower", "median", "upper"]
+        keys += ["observed", "crps"] * any(row["observed"] is not None for row in self.rows)
+        cells = [[str(row["row"]), *(_number(row[key], self.sd) for key in keys)] for row in self.rows]
+        legend = f"lower and upper hold the observation with probability {self.level:g}."
+        return Page([], [["row", *keys], *cells], [legend], 0)
+
+
+def ensemble(
+    train: Any,
+    observed: str,
+    members: str | Sequence[str],
+    data: Any = None,
+    *,
+    level: float = 0.9,
+    bias: str = "regression",
+) -> Combination:
+    """Turn several forecasts of one quantity into a predictive distribution (Raftery et al. 2005).
+
+    Parameters
+    ----------
+    train
+        A table of past forecasts, and what was then observed.
+    observed, members
+        Its columns. The members are a list of names, or one string of them with commas between.
+    data
+        A table of new forecasts, which are scored if it has the observed column. By default, `train`.
+    level
+        The probability between `lower` and `upper`.
+    bias
+        "regression" corrects each member by a straight line, and "additive" by a constant.
+    """
+    level = positive_number("level", level, below=1)
+    table = read_table(train)
+    names = [name.strip() for name in members.split(",")] if isinstance(members, str) else list(members)
+    observed, *names = _distinct_columns(table, [observed, *filter(None, names)])
+    if not names:
+        raise InputError("There are no members. Name the columns of forecasts, as in --members a,b,c.")
+    cases = _cases(table, observed, names)
+    used = _complete(cases, [observed, *names])
+    fit = fit_ensemble(used.observed, used.forecasts, bias, names)
+    notes = [Note(None, text) for text in table.notes]
+    notes += _training_notes(fit, used, names, len(cases.rows) - len(used.rows))
+
+    columns = _columns(fit.forecast(used.forecasts), used, level)
+    training = _scores(columns, used)
+    if data is not None:
+        table = read_table(data)
+        own = _distinct_columns(table, names)
+        # A lone column without a header answers to any name.
+        cases = _cases(table, observed if table.has(observed) and not table.headerless else None, own)
+        notes += [Note(None, text) for text in table.notes]
+    if cases.rows is not used.rows:
+        columns = _columns(fit.forecast(cases.forecasts), cases, level)
+    new = None if data is None else _scores(columns, cases)
+    notes += [Note(None, text) for text in _row_notes(cases, columns["mean"], new, observed)]
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return Combination(plain(rows), notes, observed, names, level, fit, cases, training, new)
+
+
+def _distinct_columns(table: Table, names: list[str]) -> list[str]:
+    own = [table.resolve(name) for name in names]
+    for name in own:
+        if own.count(name) > 1:
+            raise InputError(f"Column {name!r} is used twice. The observed and each member need their own.")
+    return own
+
+
+def _cases(table: Table, observed: str | None, members: list[str]) -> Cases:
+    values = np.full(len(table.row_numbers), np.nan) if observed is None else table.numbers(observed)
+    return Cases(table.row_numbers, values, np.column_stack([table.numbers(name) for name in members]))
+
+
+def _complete(cases: Cases, names: list[str]) -> Cases:
+    """Keep the rows with every cell filled, so that all members are judged on the same ones."""
+    empty = np.isnan(np.column_stack([cases.observed, cases.forecasts]))
+    if not empty.any():
+        return cases
+    used = cases.take(empty.sum(axis=1) == 0)
+    if len(used.rows) < FEWEST_ROWS:
+        worst = empty.sum(axis=0).argmax()
+        raise InputError(
+            f"Training needs at least {FEWEST_ROWS} complete rows, but has {len(used.rows)}: "
+            f"{names[worst]!r} is empty in {empty[:, worst].sum():,} of {len(empty):,}. "
+            f"Fill it in{', or leave it out' if worst else ''}."
+        )
+    return used
+
+
+def _columns(forecast: Forecast, cases: Cases, level: float) -> dict[str, Any]:
+    return {
+        "row": cases.rows,
+        "mean": forecast.mean,
+        "sd": forecast.sd,
+        "lower": forecast.quantile((1 - level) / 2),
+        "median": forecast.quantile(0.5),
+        "upper": forecast.quantile((1 + level) / 2),
+        "observed": cases.observed,
+        "pit": forecast.cdf(cases.observed),
+        "log_density": forecast.log_density(cases.observed),
+        "crps": forecast.crps(cases.observed),
+    }
+
+
+def _scores(columns: dict[str, Any], cases: Cases) -> Row:
+    """Score the rows that have both a forecast and an observation."""
+    y, f = cases.observed, cases.forecasts
+    scored = ~np.isnan(columns["crps"])
+    count = int(scored.sum())
+    averaged = {
+        "crps": columns["crps"],
+        "coverage": (columns["lower"] <= y) & (y <= columns["upper"]),
+        "width": columns["upper"] - columns["lower"],
+        "raw_crps": raw_crps(y, f),
+        "raw_coverage": (np.fmin.reduce(f, axis=1) <= y) & (y <= np.fmax.reduce(f, axis=1)),
+    }
+    return {
+        "observations": count,
+        **{key: float(values[scored].mean()) if count else None for key, values in averaged.items()},
+        "log_likelihood": float(columns["log_density"][scored].sum()) if count else None,
+    }
+
+
+def _training_notes(fit: Ensemble, used: Cases, names: list[str], dropped: int) -> Iterator[Note]:
+    if dropped:
+        yield Note(None, f"{_count(dropped, 'row')} with an empty cell left out of training.")
+    if len(used.rows) < _ROWS_PER_MEMBER * len(names):
+        few = f"{len(used.rows):,} rows are few for {_count(len(names), 'member')}"
+        yield Note(None, f"{few}: the weights are rough, and the intervals may be too narrow.")
+    if not fit.converged:
+        yield Note(None, "The weights were still moving when EM stopped, so they may not be the best.")
+    for k, name in enumerate(names):
+        if (twin := fit.original[k]) != k:
+            yield Note(name, f"The same as {names[twin]} once corrected, so they share a weight equally.")
+        if np.ptp(used.forecasts[:, k]) == 0:
+            yield Note(name, "Constant in training, so it stands for the mean of the observations.")
+        elif fit.slope[k] < 0:
+            yield Note(name, "Falls as the observations rise, so the correction reverses it.")
+
+
+def _row_notes(cases: Cases, mean: FloatArray, new: Row | None, observed: str) -> Iterator[str]:
+    def where(chosen: BoolArray) -> str:
+        return f"row{'s' * (int(chosen.sum()) > 1)} {listed([str(row) for row in cases.rows[chosen]])}"
+
+    blank = np.isnan(mean)
+    if (partial := np.isnan(cases.forecasts).any(axis=1) & ~blank).any():
+        yield (
+            f"A member is missing at {where(partial)}. The others share its weight, "
+            "so the interval may be too narrow."
+        )
+    if blank.any():
+        yield f"No forecast at {where(blank)}: the members there hold under {LEAST_WEIGHT:.0%} of the weight."
+    if new is None:
+        yield "These scores flatter, being of the training rows. Pass later rows with --data for a fair test."
+    elif np.isnan(cases.observed).all():
+        yield f"The new rows have no values of {observed!r}, so no CRPS or coverage."
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _number(value: float | None, sd: float) -> str:
+    """Write a value as far as the third digit of the sd."""
+    if value is None:
+        return ""
+    places = 2 - math.floor(math.log10(sd))
+    if -4 <= places <= 7:
+        return f"{round(value, places) + 0.0:.{max(places, 0)}f}"
+    return f"{value:.{min(15, 2 + int(math.log10(max(abs(value) / sd, 1))))}e}"
