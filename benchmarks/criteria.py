@@ -1,6 +1,6 @@
 """Time PSIS-LOO and WAIC against ArviZ, on one core, and check that the answers agree.
 
-    python benchmarks/criteria.py [--peer-python OTHER_ENV/bin/python]
+    python -m benchmarks criteria [--peer-python OTHER_ENV/bin/python]
 
 ArviZ 0.x and 1.x cannot share an environment, so `--peer-python` names an interpreter that has the other.
 Every contender gets the same values in two memory layouts. Each of our times is set against the best time
@@ -10,7 +10,6 @@ of any peer in either layout.
 import argparse
 import importlib.util
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -117,9 +116,8 @@ def measure(side: str, path: Path, repeats: int) -> Iterator[Timing]:
 
 def measure_with(python: str, side: str, path: Path, repeats: int) -> list[Timing]:
     """Measure one side in a process of its own, with one thread."""
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
-    command = [python, __file__, "--worker", side, str(path), "--repeats", str(repeats)]
-    done = subprocess.run(command, env=os.environ | one_thread, capture_output=True, text=True)
+    command = [python, "-m", "benchmarks", "criteria", "--worker", side, str(path), "--repeats", str(repeats)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
     if done.returncode:
         sys.exit(f"{python} failed:\n{done.stderr}")
     return [Timing(*row) for row in json.loads(done.stdout.splitlines()[-1])]
@@ -149,15 +147,17 @@ def check_agreement(ours: list[Timing], peers: list[Timing]) -> None:
     print(f"The elpds agree within {gap:.1g}.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks criteria", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument(
         "--peer-python", action="append", default=[], help="an interpreter with another ArviZ"
     )
     parser.add_argument("--observations", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=2, help="of each peer; the best time counts")
     parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if options.worker:
         print(json.dumps(list(measure(options.worker[0], Path(options.worker[1]), options.repeats))))
         return
@@ -171,7 +171,3 @@ def main() -> None:
         peers = [row for python in pythons for row in measure_with(python, "arviz", path, options.repeats)]
         report(ours, peers, path.stat().st_size)
     check_agreement(ours, peers)
-
-
-if __name__ == "__main__":
-    main()
