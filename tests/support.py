@@ -46,7 +46,7 @@ def assert_visits(models, exact, largest_error=0.01):
 def assert_same(first, second):
     """Check that two nests of records, containers and arrays are equal to the last bit."""
     if hasattr(first, "__dataclass_fields__"):
-        first, second = vars(first), vars(second)
+        first, second = (vars(each) | {"space": None} for each in (first, second))  # which is never stored
     if isinstance(first, dict):
         assert first.keys() == second.keys()
         first, second = list(first.values()), [second[key] for key in first]

@@ -40,6 +40,7 @@ class Score(Result):
     """A row of probabilities and criteria for each candidate, and one of criteria for their average."""
 
     averaged: Row
+    inclusion: dict[str, tuple[float, float]]  # of each term, with its error
     observations: int
     dropped_rows: int
     response: str
@@ -55,6 +56,13 @@ class Score(Result):
         """What the data support and where the criteria disagree, in plain words."""
         return verdict(self.rows)
 
+    @property
+    def median_model(self) -> list[str] | None:
+        """The terms that are more likely in than out (Barbieri and Berger 2004); None unless for subsets."""
+        return (
+            [term for term, (share, _) in self.inclusion.items() if share > 0.5] if self.inclusion else None
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return plain(
             {
@@ -62,7 +70,9 @@ class Score(Result):
                 "dropped_rows": self.dropped_rows,
                 "models": self.rows,
                 "averaged": self.averaged,
-                "inclusion": None,
+                "inclusion": {term: pair[0] for term, pair in self.inclusion.items()} or None,
+                "inclusion_mcse": {term: pair[1] for term, pair in self.inclusion.items()} or None,
+                "median_model": self.median_model,
                 "diagnostics": self.diagnostics,
                 "verdict": self.verdict,
                 "notes": [note._asdict() for note in self.notes],

@@ -42,8 +42,11 @@ def score(run: RunOrPath, *, criteria: str | Sequence[str] | None = None, jobs: 
 
     blank = blank_row() | dict.fromkeys(("elpd_diff", "elpd_diff_mcse", "elpd_diff_se"))
     rows = [
-        _posterior_row(run, space, diagnosis.probabilities, model) | blank | found.get(model, {})
-        for model in range(len(run.names))
+        _posterior_row(run, space, diagnosis.probabilities, model)
+        | blank
+        | found.get(model, {})
+        | space.facts(model)
+        for model in _reported(run, space, diagnosis.probabilities)
     ]
     notes = [*run_notes(run, space, diagnosis), *_model_notes(run, space, diagnosis.probabilities)]
     notes += [Note(AVERAGED if m is None else run.names[m], text) for m in fits for text in fits[m].remarks]
@@ -51,12 +54,25 @@ def score(run: RunOrPath, *, criteria: str | Sequence[str] | None = None, jobs: 
         rows=plain(rows),
         notes=notes,
         averaged=plain(blank | found.get(None, {})),
+        inclusion=_inclusion(space, diagnosis),
         observations=len(run.data),
         dropped_rows=run.data.dropped,
         response=run.response,
         diagnostics=plain(_diagnostics(run, diagnosis)),
         columns=columns,
     )
+
+
+def _reported(run: Run, space: Space, found: ModelProbabilities | None) -> list[int]:
+    models = list(range(len(run.names) - space.unreported))
+    return sorted(models, key=lambda m: -found.probability[m]) if found and space.terms else models
+
+
+def _inclusion(space: Space, diagnosis: Diagnosis) -> dict[str, tuple[float, float]]:
+    if diagnosis.inclusion is None:
+        return {}
+    certain = dict.fromkeys(getattr(space, "always", ()), (1.0, 0.0))
+    return certain | dict(zip(space.terms, zip(*map(plain, diagnosis.inclusion), strict=True), strict=True))
 
 
 def run_notes(run: Run, space: Space, diagnosis: Diagnosis) -> Iterator[Note]:
@@ -112,7 +128,7 @@ def _model_notes(run: Run, space: Space, found: ModelProbabilities | None) -> It
         yield Note(
             None, "These models have no log_evidence of their own; the jumps give their Bayes factors."
         )
-    for model, name in enumerate(run.names):
+    for model, name in enumerate(run.names[: len(run.names) - space.unreported]):
         if run.log_prior[model] == -np.inf:
             yield Note(name, "Excluded by the model prior, so neither sampled nor averaged.")
             continue

@@ -28,6 +28,7 @@ ELEMENT = np.dtype(
         ("constant", np.float64),  # of the log density of z; NaN if it depends on a parent
         ("information", np.float64),  # the data's rough precision for a parameter whose scale is a parent
         ("simplex", np.int64),  # on the last element of a Dirichlet, its length
+        ("ignored", np.int64),  # whether its density is left out, to find the likelihood's own maximum
     ]
 )
 
@@ -148,7 +149,8 @@ def constrain(elements: np.ndarray, z: FloatArray, theta: FloatArray) -> float:
         factor = narrowing(element, b)
         theta[j], log_density, _, _ = transform(kind, factor * z[j], a, b, c)
         constant = log_constant(kind, a, b, c) if math.isnan(element["constant"]) else element["constant"]
-        total += log_density + constant + (math.log(factor) if factor != 1 else 0.0)
+        if not element["ignored"]:
+            total += log_density + constant + (math.log(factor) if factor != 1 else 0.0)
         if element["simplex"]:
             first, whole = j + 1 - element["simplex"], 0.0
             for i in range(first, j + 1):
@@ -170,6 +172,7 @@ def pull_back(elements: np.ndarray, z: FloatArray, theta: FloatArray, gradient: 
         factor = narrowing(element, b)
         standard = factor * z[j]
         _, _, stretch, slope = transform(element["kind"], standard, a, b, c)
+        slope = 0.0 if element["ignored"] else slope
         if element["parents"][1] >= 0:
             through_prior = (slope * standard + 1) * element["information"] * b
             gradient[element["parents"][1]] += factor * factor * (gradient[j] * standard - through_prior)

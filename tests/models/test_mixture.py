@@ -15,7 +15,7 @@ NORMAL = RNG.normal(10, 2, 200)
 
 def bound(y, **options):
     candidates = Mixture("y", **options)
-    return candidates.bind(candidates.select(read_table({"y": y})))
+    return candidates.bind(read_table({"y": y}))
 
 
 @pytest.mark.parametrize("width", [None, 1e-7, 0.019, 0.3, 5.0])

@@ -27,7 +27,7 @@ def each_jump(request, monkeypatch):
 @each_prior
 def test_jumps_return_the_prior_when_the_likelihood_is_off(each_jump, prior):
     rng, candidates = np.random.default_rng(1), Mixture("velocity", max_components=4)
-    sampler = MixtureSampler(candidates.bind(candidates.select(read_table(GALAXY))))
+    sampler = MixtureSampler(candidates.bind(read_table(GALAXY)))
     position, path = sampler.start(rng, 0), np.zeros((300_000, sampler.width))
     sampler.data = Data(np.empty(0), np.empty(0), 0.0)
     sampler.advance(rng, np.log(prior, where=prior > 0, out=np.full(4, -np.inf)), position, path)

@@ -95,7 +95,7 @@ def test_a_mistuned_proposal_gives_the_same_answer():
     rng = np.random.default_rng(1)
     data = {"x": np.arange(10.0), "y": rng.standard_normal(10)}
     candidates, prior = Polynomial("x", "y", max_degree=3), np.array([0.1, 0.2, 0.3, 0.4])
-    sampler = polynomial.PolynomialSampler(candidates.bind(candidates.select(read_table(data))))
+    sampler = polynomial.PolynomialSampler(candidates.bind(read_table(data)))
     mistuned = proposal([0.5, -0.7, 1.0, 0.3], 1.8, [0.3, -0.2, 0.1, -0.4])
     position, path = sampler.start(rng, 0), np.zeros((400_000, sampler.width))
     polynomial.sweep(rng, sampler.target, mistuned, np.log(prior), position, position.copy(), path)
