@@ -25,6 +25,7 @@ class Member(ABC):
     parameters: Parameters
     family: Family | None
     pointwise = True
+    prior_mcse = 0.0  # of the log of the prior's constant, where that had to be estimated
 
     @property
     @abstractmethod

@@ -51,9 +51,10 @@ class Parameters:
         transforms.draw_prior_each(rng, self.elements, z)
         return z
 
-    def typical(self) -> FloatArray:
-        """Return one row of theta near the middle of the prior, with no two values tied."""
-        return self.constrained(0.3 * np.sin(1.0 + np.arange(self.count))[None])
+    def typical(self, count: int) -> FloatArray:
+        """Return rows of theta that spread out from the middle of the prior, with no two values tied."""
+        turns = np.arange(1, count + 1)[:, None]
+        return self.constrained(0.3 * np.sqrt(turns) * np.sin(turns * (1.0 + np.arange(self.count))))
 
     @property
     def labels(self) -> list[str]:

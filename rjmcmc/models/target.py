@@ -30,7 +30,7 @@ class Traits(NamedTuple):
 class Work(NamedTuple):
     theta: FloatArray
     scratch: FloatArray
-    undefined: FloatArray  # one number: how often the likelihood was NaN
+    undefined: FloatArray  # one number: how often the likelihood was NaN or +inf
 
     @classmethod
     def empty(cls, dimension: int, scratch: int) -> "Work":
@@ -41,7 +41,7 @@ class Work(NamedTuple):
 def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work: Work) -> float:
     """Return the log-likelihood, with any value that cannot be used turned into a rejection."""
     value = call(target.address, theta, gradient, target.floats, target.ints, work.scratch)
-    work.undefined[0] += math.isnan(value)
+    work.undefined[0] += not value < math.inf
     return value + target.offset if value < math.inf else -math.inf
 
 

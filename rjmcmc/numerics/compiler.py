@@ -42,6 +42,11 @@ def view_kernel(function: Callable[..., Any]) -> Any:
     return _cached(function, inline="always")
 
 
+def python_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that calls back into Python, and so takes the GIL."""
+    return _cached(function, nogil=False, _nrt=True)
+
+
 def specialised(template: Any, label: str, **names: Any) -> Any:
     """Compile a copy of a kernel in which some of its globals are bound to other values.
 
@@ -84,7 +89,7 @@ def digest_of(values: Iterable[Any]) -> str:
 
 
 def _cached(function: Callable[..., Any], folder: str | None = None, **options: Any) -> Any:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **{"nogil": True} | options)(function)
     if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
         # Numba misses edits to callees in other files, so each state of the source gets its own folder.
         own = str(cache_folder() / (folder or _digest(function)))

@@ -22,6 +22,13 @@ def address_of(function: Any) -> int:
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
+def _borrowed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """Return the array without its owner, so that each view of it costs no atomic count of references."""
+    array = context.make_array(kind)(context, builder, value)
+    array.meminfo, array.parent = array.meminfo.type(None), array.parent.type(None)
+    return array._getvalue()
+
+
 @intrinsic
 def _call(_: Any, address: Any, theta: Any, gradient: Any, floats: Any, ints: Any, scratch: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -29,7 +36,8 @@ def _call(_: Any, address: Any, theta: Any, gradient: Any, floats: Any, ints: An
         pointer = builder.inttoptr(
             values[0], convention.get_function_type(returned, SIGNATURE.args).as_pointer()
         )
-        status, result = convention.call_function(builder, pointer, returned, SIGNATURE.args, values[1:])
+        arrays = [_borrowed(context, builder, *pair) for pair in zip(SIGNATURE.args, values[1:], strict=True)]
+        status, result = convention.call_function(builder, pointer, returned, SIGNATURE.args, arrays)
         with builder.if_then(status.is_error, likely=False):
             convention.return_status_propagate(builder, status)
         return result

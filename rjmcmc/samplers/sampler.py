@@ -68,7 +68,7 @@ class EvidenceSampler(Sampler):
 
 
 def undefined_note(model: str | None, count: float) -> list[Note]:
-    text = f"The log-likelihood was NaN at {int(count):,} proposals, which were rejected as if it were -inf."
+    text = f"The log-likelihood was NaN (or +inf) at {int(count):,} proposals, which were rejected."
     return [Note(model, text)] if count else []
 
 

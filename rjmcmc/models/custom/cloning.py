@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import sys
 from collections.abc import Iterator
+from functools import partial
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -40,6 +41,8 @@ class Cloner:
     def clone(self, value: Any, names: tuple[str, ...] = ()) -> Any:
         """Return what compiled code should see in place of a value; `names` are those its user mentions."""
         value = value.py_func if isinstance(value, Dispatcher) else value
+        if isinstance(value, partial) and isinstance(value.func, FunctionType) and not value.args:
+            value = _with_defaults(value.func, value.keywords)
         if isinstance(value, ModuleType):
             return self._module(value, names)
         if isinstance(value, FunctionType) and not _is_library(value.__module__):
@@ -51,7 +54,8 @@ class Cloner:
         if function in self._clones:
             self._note("seen", list(self._clones).index(function))
             return self._clones[function]
-        namespace: dict[str, Any] = {"__name__": "user"}
+        # Numba imports a function's module on loading it from the cache, so it must be one that exists.
+        namespace: dict[str, Any] = {"__name__": __name__}
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
         copy.__kwdefaults__ = function.__kwdefaults__
@@ -108,6 +112,17 @@ class Cloner:
 
     def _note(self, *facts: Any) -> None:
         self._digest.update(repr(facts).encode())
+
+
+def _with_defaults(function: FunctionType, keywords: dict[str, Any]) -> Any:
+    """Write a partial as a plain function, which Numba can compile, if its keywords come last."""
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    defaults = dict(zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False)) | keywords
+    last = names[len(names) - len(defaults) :]
+    if set(defaults) != set(last):
+        return partial(function, **keywords)
+    values = tuple(defaults[name] for name in last)
+    return FunctionType(function.__code__, function.__globals__, None, values, function.__closure__)
 
 
 def _is_library(module: str | None) -> bool:

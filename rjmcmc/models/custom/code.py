@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
@@ -24,6 +25,7 @@ from rjmcmc.numerics.pointers import address_of, call
 from rjmcmc.records import Dataset
 
 _VALUES_AT_ONCE = 2**20
+_NOT_THE_USERS = Path(numba.__file__).parent, Path(__file__).parents[2]
 
 # An exception sends the same call to Python, so that it reaches the user whole, with its traceback.
 _WRAPPER = """
@@ -68,6 +70,7 @@ class Form:
     response: str
     shared: int  # the length of theta
     component: int | None  # of each row of `components`, if there is such an argument
+    key: int = 0  # the column by which those rows are sorted
     pointwise: bool = True
     indices: frozenset[str] = frozenset()  # columns that are passed as integers
 
@@ -82,10 +85,10 @@ class Form:
 
     def leading(self, theta: FloatArray) -> list[FloatArray]:
         """Return the arguments that come before the data."""
-        return [
-            theta[: self.shared],
-            *([theta[self.shared :].reshape(-1, self.component)] if self.component else []),
-        ]
+        if not self.component:
+            return [theta]
+        rows = theta[self.shared :].reshape(-1, self.component)
+        return [theta[: self.shared], rows[rows[:, self.key].argsort()]]
 
 
 class Code:
@@ -96,7 +99,7 @@ class Code:
         source = _source(form, data)
         functions = {"main": form.main.function, "log_prior": form.log_prior and form.log_prior.function}
         names = {"np": np, "call": call, "family_total": form.family and form.family.total}
-        names |= {name: getattr(runtime, name) for name in ("per_row", "summed", "store")}
+        names |= {name: getattr(runtime, name) for name in ("per_row", "sort_rows", "summed", "store")}
 
         python: dict[str, Any] = names | functions
         exec(source, python)
@@ -129,7 +132,7 @@ class Code:
 
     def log_prior(self, thetas: FloatArray) -> FloatArray:
         lengths = np.full(len(thetas), thetas.shape[1])
-        return self._each(thetas, lengths, self._packed(PRIOR, self.data), 0)[:, 0]
+        return self._each(thetas.copy(), lengths, self._packed(PRIOR, self.data), 0)[:, 0]
 
     def outputs(self, thetas: FloatArray, lengths: IntArray, data: Dataset) -> list[FloatArray]:
         """Return what the function gives for each theta: (draw, row) arrays, or (draw, 1) if rows agree."""
@@ -184,6 +187,7 @@ def _source(form: Form, data: Dataset) -> str:
     lines = [f"shared = theta[:{form.shared}]"]
     if form.component:
         shape = f"((len(theta) - {form.shared}) // {form.component}, {form.component})"
+        lines.append(f"sort_rows(theta, {form.shared}, {form.component}, {form.key})")
         lines.append(f"components = theta[{form.shared}:].reshape({shape})")
     for j, value in enumerate(form.values(data).values()):
         home, start = "ints" if _is_integer(value) else "floats", f"ints[{HEADER + 2 * j}]"
@@ -224,7 +228,7 @@ def _fault(error: Exception, form: Form) -> str:
     """Find the user's line in Numba's report, which starts from the innermost call."""
     report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     for path, number in re.findall(r'File "([^"]+)", line (\d+)', report):
-        if not {"numba", "rjmcmc"} & set(Path(path).parts[-3:-1]):
+        if not any(Path(path).is_relative_to(folder) for folder in _NOT_THE_USERS):
             line = linecache.getline(path, int(number)).strip()
             return f"line {number} of {Path(path).name}" + (f": {line}" if line else ".")
     code = getattr(form.main.function, "__code__", None)

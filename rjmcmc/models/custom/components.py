@@ -10,7 +10,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Components, select
-from rjmcmc.models.custom.normalising import USABLE_ERROR, normaliser
+from rjmcmc.models.custom.normalising import USABLE_ERROR, normalisers
 from rjmcmc.models.custom.stored import NEEDS_CODE, Outline, UserSpace, changed
 from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.observation import Group
@@ -19,6 +19,12 @@ from rjmcmc.models.priors import Prior
 from rjmcmc.models.space import NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
+
+_IMPROPER = (
+    "A shared parameter's prior is improper. Its unknown constant cancels between counts only if the data "
+    "inform that parameter at every count, and any log_prior is used as written, not rescaled."
+)
+_RESCALED = "With log_prior the prior did not sum to 1 at every count, so it was rescaled to do so."
 
 
 class Parts:
@@ -33,38 +39,63 @@ class Parts:
         priors, counts = {**given.priors, **given.component_priors}, list(given.counts)
         layout = Layout(priors, list(given.component_priors), given.order_by)
         sizes = sorted({counts[0], *counts[1:4], counts[-1]})
-        thetas = [layout.arranged(layout.parameters(k).typical())[0] for k in sizes]
-        form = given.form(data, layout.shared.count, len(layout.columns))
-        code = Code(tried(given.name, form, data, thetas, layout.shared.labels), data)
-        log_sums, notes = _log_sums(code, layout, counts) if given.log_prior else ([0.0] * len(counts), [])
-        outline = Outline.of(given.name, code, priors, notes)
-        return ComponentsSpace(data, given.response, outline, layout, counts, _weights(given), log_sums, code)
+        form = given.form(data, layout.shared.count, len(layout.columns), layout.key)
+        code = Code(
+            tried(given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels), data
+        )
+        outline = Outline.of(given.name, code, priors, [] if layout.proper else [_IMPROPER])
+        space = ComponentsSpace(
+            data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code
+        )
+        space.estimate_sums(range(len(counts)), budget=0)
+        return space
 
 
 class Layout:
-    """Theta holds the shared parameters, then the components one after another, sorted by one column."""
+    """Theta holds the shared parameters, then the components one after another."""
 
     def __init__(self, priors: dict[str, Prior], columns: list[str], order_by: str | None) -> None:
         self.priors, self.columns, self.order_by = priors, columns, order_by
         self.key = columns.index(order_by) if order_by else 0
         self.shared = Parameters({name: prior for name, prior in priors.items() if name not in columns})
+        self.proper = all(prior.proper for prior in priors.values())
+        self._by_count: dict[int, Parameters] = {}
+
+    def length(self, count: int) -> int:
+        return self.shared.count + count * len(self.columns)
 
     def parameters(self, count: int) -> Parameters:
-        parts = {f"{name}[{j + 1}]": self.priors[name] for j in range(count) for name in self.columns}
-        return Parameters(self.shared.priors | parts)
+        if count not in self._by_count:
+            parts = {f"{name}[{j + 1}]": self.priors[name] for j in range(count) for name in self.columns}
+            found = Parameters(self.shared.priors | parts)
+            # The sampler takes a component's elements by their place, and parents are always shared.
+            own = found.elements[found.elements["index"] >= self.shared.count]
+            found.elements = np.concatenate([self.shared.elements, own[own["index"].argsort()]])
+            self._by_count[count] = found
+        return self._by_count[count]
 
-    def rows(self, theta: FloatArray) -> FloatArray:
+    def rows(self, theta: np.ndarray) -> np.ndarray:
         count = (theta.shape[-1] - self.shared.count) // len(self.columns)
         return theta[..., self.shared.count :].reshape(*theta.shape[:-1], count, len(self.columns))
 
-    def arranged(self, theta: FloatArray) -> FloatArray:
-        """Sort the components of each row of theta, or of z."""
-        rows = sorted_by(self.rows(theta), self.key)
-        return np.concatenate([theta[:, : self.shared.count], rows.reshape(len(theta), -1)], axis=1)
+    def order(self, z: FloatArray, column: int) -> IntArray:
+        """Return the indices that sort the components of one z by a column."""
+        places = self.rows(np.arange(len(z)))[self.rows(z)[:, column].argsort()]
+        return np.append(np.arange(self.shared.count), places)
 
 
 def sorted_by(rows: FloatArray, column: int) -> FloatArray:
     return np.take_along_axis(rows, rows[..., [column]].argsort(axis=-2), axis=-2)
+
+
+def telling_column(rows: FloatArray) -> int:
+    """Return the column that best tells parts apart, given (draw, component, column) values."""
+    spreads = [sorted_by(rows, column).var(axis=0) for column in range(rows.shape[-1])]
+    return int(np.argmin([np.log(spread + 1e-300).sum() for spread in spreads]))
+
+
+def _common(visits: IntArray) -> list[int]:
+    return np.flatnonzero(np.bincount(visits) >= 0.004 * len(visits)).tolist()
 
 
 def _weights(given: Components) -> list[float] | None:
@@ -72,21 +103,6 @@ def _weights(given: Components) -> list[float] | None:
     if prior is None:
         return None
     return [float(weight) for weight in (map(prior, given.counts) if callable(prior) else prior)]
-
-
-def _log_sums(code: Code, layout: Layout, counts: Sequence[int]) -> tuple[list[float], list[str]]:
-    if not all(prior.proper for prior in layout.priors.values()):
-        return [0.0] * len(counts), ["A prior is improper, so log_prior is used as written, not rescaled."]
-    found = [normaliser(code, layout.parameters(count), 1e6, layout.arranged) for count in counts]
-    notes = []
-    if any(each.log for each in found):
-        notes.append("With log_prior the prior did not sum to 1 at every count, so it was rescaled to do so.")
-    if rough := [count for count, each in zip(counts, found, strict=True) if each.mcse > USABLE_ERROR]:
-        notes.append(
-            f"From count {rough[0]}, the sum of the prior under log_prior is known only roughly, and so are "
-            "the Bayes factors. Write the term so that the prior sums to 1."
-        )
-    return [each.log for each in found], notes
 
 
 class ComponentsSpace(UserSpace):
@@ -106,6 +122,41 @@ class ComponentsSpace(UserSpace):
         self.names = tuple(f"{count} component{'s' * (count != 1)}" for count in counts)
         self.notes = tuple(Note(None, text) for text in outline.notes)
         self.largest = layout.parameters(counts[-1])
+        self._sum_errors: dict[int, float] = {}
+
+    def estimate_sums(self, models: Sequence[int], budget: float) -> list[float]:
+        """Set `log_sums`, what the prior sums to under log_prior, for some models; return their errors."""
+        counts = self.sizes[list(models)].tolist()
+        if not (counts and self.outlines[0].has_log_prior and self.layout.proper):
+            return [0.0] * len(counts)
+        lengths = [self.layout.length(count) for count in counts]
+        found = normalisers(self.code, self.layout.parameters(max(counts)), lengths, budget)
+        for model, each in zip(models, found, strict=True):
+            self.log_sums[model] = each.log
+        return [each.mcse for each in found]
+
+    def refine_sums(self, visits: IntArray) -> bool:
+        """Estimate the sums closely at and beside the models often visited; say whether any moved much.
+
+        They start rough, since close ones at every count could take longer than the sampling.
+        """
+        common, before = _common(visits), np.array(self.log_sums)
+        near = range(max(common[0] - 1, 0), min(common[-1] + 2, len(self.sizes)))
+        models = [model for model in near if model not in self._sum_errors]
+        self._sum_errors |= zip(models, self.estimate_sums(models, budget=2e7), strict=True)
+        if any(self.log_sums[model] for model in models) and _RESCALED not in self.outlines[0].notes:
+            self.outlines[0].notes.append(_RESCALED)
+            self.notes = (*self.notes, Note(None, _RESCALED))
+        return bool(np.abs(before - self.log_sums).max() > 0.3)
+
+    def rough_sums(self, visits: IntArray) -> list[str]:
+        """Return a reason to distrust the run, if the sum is unknown at a model that matters."""
+        rough = [m for m in _common(visits) if self.log_sums[m] and self._sum_errors[m] > USABLE_ERROR]
+        return [
+            f"with {self.names[model]}, log_prior leaves so little of the other priors that the sum of what "
+            "is left is unknown, which narrower priors may mend"
+            for model in rough[:1]
+        ]
 
     @property
     def code(self) -> Code:
@@ -148,9 +199,9 @@ class ComponentsSpace(UserSpace):
         parameters = self.layout.parameters(int(count.max()))
         theta = parameters.constrained(z.reshape(model.size, -1)[:, : parameters.count])
         theta = theta.reshape(*model.shape, parameters.count)
-        rows = np.where(
-            np.arange(count.max())[:, None] < count[..., None, None], self.layout.rows(theta), 0.0
-        )
+        present = np.arange(count.max())[:, None] < count[..., None, None]
+        rows = sorted_by(np.where(present, self.layout.rows(theta), np.inf), self.layout.key)
+        rows = np.where(present, rows, 0.0)
         parts = {name: rows[..., j] for j, name in enumerate(self.layout.columns)} if count.max() else {}
         return Draws(model, self.layout.shared.named(theta) | parts)
 
@@ -176,8 +227,7 @@ class ComponentsSpace(UserSpace):
         rows = self._rows(draws)
         if self.layout.order_by is None:
             # Labels mean most when the order is by the column that best tells the parts apart.
-            options = [sorted_by(rows, column) for column in range(rows.shape[-1])]
-            rows = min(options, key=lambda option: np.log(option.var(axis=(0, 1)) + 1e-300).sum())
+            rows = sorted_by(rows, telling_column(rows.reshape(-1, *rows.shape[2:])))
         names = list(enumerate(self.layout.columns))
         return shown | {
             f"{name}[{j + 1}]": rows[:, :, j, c] for j in range(self.sizes[model]) for c, name in names

@@ -52,7 +52,7 @@ class Definition:
             }
         return found
 
-    def form(self, data: Dataset, shared: int, component: int | None = None) -> Form:
+    def form(self, data: Dataset, shared: int, component: int | None = None, key: int = 0) -> Form:
         def call(function: Any) -> Call:
             return Call(function, {n: n for n in self._named(function) if n in data.columns | data.constants})
 
@@ -60,7 +60,7 @@ class Definition:
         if family:
             family.check(data, self.response)
         main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)
-        return Form(main, log_prior or None, family, self.response, shared, component)
+        return Form(main, log_prior or None, family, self.response, shared, component, key)
 
     def _named(self, function: Any) -> dict[str, bool]:
         parameters = list(inspect.signature(getattr(function, "py_func", function)).parameters.values())

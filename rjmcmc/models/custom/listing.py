@@ -11,7 +11,7 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom import stored
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Model, select
-from rjmcmc.models.custom.normalising import USABLE_ERROR, Normaliser, normaliser
+from rjmcmc.models.custom.normalising import USABLE_ERROR, Normaliser, normalisers
 from rjmcmc.models.custom.stored import Outline, UserSpace
 from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
@@ -39,21 +39,15 @@ class UserMember(Member):
         self.outline, self.rescaling, self._code = outline, rescaling, code
         self.name, self.family, self.pointwise = outline.name, outline.family, outline.pointwise
         self.parameters = Parameters(outline.parsed_priors())
-        self.size = self.parameters.count
+        self.size, self.prior_mcse = self.parameters.count, rescaling.mcse
 
     @classmethod
     def compiled(cls, model: Model, data: Dataset) -> "UserMember":
         parameters = Parameters(model.priors)
-        form = tried(
-            model.name,
-            model.form(data, parameters.count),
-            data,
-            list(parameters.typical()),
-            parameters.labels,
-        )
+        form = tried(model.name, model.form(data, parameters.count), data, [parameters], parameters.labels)
         code, rescaling, notes = Code(form, data), Normaliser(0.0, 0.0), []
         if model.log_prior and all(prior.proper for prior in model.priors.values()):
-            rescaling = normaliser(code, parameters, budget=4e7)
+            (rescaling,) = normalisers(code, parameters, [parameters.count])
             if rescaling.log and rescaling.mcse <= USABLE_ERROR:
                 notes.append(
                     f"With log_prior the prior summed to exp({rescaling.log:.3f} ± {rescaling.mcse:.3f}), "

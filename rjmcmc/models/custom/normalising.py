@@ -1,7 +1,7 @@
 """Making a prior sum to 1 again after `log_prior` has been added to it. Bayes factors depend on that."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.parameters import Parameters
 
-_BLOCK = 20_000
+FIRST_BLOCK, _LARGEST_BLOCK = 1000, 32_000
 _WANTED_ERROR = 0.002
-USABLE_ERROR = 0.02
+USABLE_ERROR = 0.01
 
 
 class Normaliser(NamedTuple):
@@ -20,27 +20,44 @@ class Normaliser(NamedTuple):
     mcse: float
 
 
-def normaliser(
-    code: Code,
-    parameters: Parameters,
-    budget: float,
-    arrange: Callable[[FloatArray], FloatArray] = np.asarray,
-) -> Normaliser:
-    """Average exp(log_prior) over the other priors. One that is 1 within its error is taken as exactly 1."""
+def normalisers(
+    code: Code, parameters: Parameters, lengths: Sequence[int], budget: float = 4e7
+) -> list[Normaliser]:
+    """Average exp(log_prior) over the other priors, for theta cut to each of `lengths`.
+
+    Draws stop at the error wanted, or when `budget` numbers have been drawn.
+    """
     rng = np.random.default_rng(0)  # part of the model, so the same for every seed
     most = budget / (50 if code.note else 1) / max(1, parameters.count)
-    count, log_sums = 0, np.full(2, -np.inf)
-    while True:
-        logs = code.log_prior(arrange(parameters.constrained(parameters.draw(rng, _BLOCK))))
-        logs = np.where(logs < np.inf, logs, -np.inf)
-        log_sums = np.logaddexp(log_sums, [_log_sum(logs), _log_sum(2 * logs)])
-        count += _BLOCK
-        log_mean = log_sums[0] - math.log(count)
-        seen = log_mean > -np.inf
-        error = math.sqrt(max(math.exp(log_sums[1] - 2 * log_sums[0]) - 1 / count, 0)) if seen else math.inf
-        as_written = seen and abs(log_mean) <= 4 * error + 1e-9 and error < 0.2
-        if error < _WANTED_ERROR * (2 if as_written else 1) or count >= most:
-            return Normaliser(0.0, 0.0) if as_written else Normaliser(log_mean if seen else 0.0, error)
+    log_sums, found = np.full((len(lengths), 2), -np.inf), [Normaliser(0.0, math.inf)] * len(lengths)
+    count, unsettled = 0, list(range(len(lengths)))
+    while unsettled and (not count or count < most):
+        block = int(np.clip(count, FIRST_BLOCK, _LARGEST_BLOCK))
+        theta, count = parameters.constrained(parameters.draw(rng, block)), count + block
+        for j in unsettled:
+            logs = code.log_prior(theta[:, : lengths[j]])
+            logs = np.where(logs < np.inf, logs, -np.inf)
+            log_sums[j] = np.logaddexp(log_sums[j], [_log_sum(logs), _log_sum(2 * logs)])
+            found[j] = _estimate(log_sums[j, 0], log_sums[j, 1], count)
+        unsettled = [
+            j
+            for j in unsettled
+            # A term that cuts off a small region looks like 0 until a draw lands there.
+            if count < 8 * FIRST_BLOCK or found[j].mcse > (_WANTED_ERROR if found[j].log else USABLE_ERROR)
+        ]
+    return [
+        Normaliser(0.0, 0.0) if not log and mcse <= USABLE_ERROR else Normaliser(log, mcse)
+        for log, mcse in found
+    ]
+
+
+def _estimate(log_sum: float, log_sum_of_squares: float, count: int) -> Normaliser:
+    """An average that is 1 within its error is taken as exactly 1: the user has normalised the term."""
+    if log_sum == -math.inf:
+        return Normaliser(-math.log(count), math.inf)
+    log_mean = float(log_sum) - math.log(count)
+    error = math.sqrt(max(math.exp(log_sum_of_squares - 2 * log_sum) - 1 / count, 0))
+    return Normaliser(0.0 if abs(log_mean) <= 4 * error + 1e-9 and error < 0.2 else log_mean, error)
 
 
 def _log_sum(logs: FloatArray) -> float:

@@ -1,7 +1,6 @@
 """What the wrapper around a user's function calls. Each works in Python and in compiled code."""
 
 import math
-import warnings
 from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,8 +11,9 @@ from numba import types
 from numba.extending import overload
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import at, linked
-from rjmcmc.numerics.compiler import allocating_kernel, kernel
+from rjmcmc.numerics.compiler import inline_kernel, kernel, python_kernel
 from rjmcmc.numerics.pointers import address_of, call
 
 # The ints begin with what is asked for, the address and key of the Python version, and the number of rows.
@@ -23,15 +23,14 @@ POSTERIOR, PRIOR, OUTPUTS = 0, 1, 2
 IN_PYTHON: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
-class WrongLength(ValueError):
-    pass
-
-
 def per_row(value: Any, rows: int) -> Any:
     """Return a result that is one number, or one for each row."""
     array = np.asarray(value, dtype=float)
     if array.shape not in ((), (rows,)):
-        raise WrongLength(array.shape)
+        raise ModelError(
+            f"For some parameters a model returns an array of shape {array.shape}, but the data have "
+            f"{rows} rows. Return one number for each row, or one for all."
+        )
     return np.array(array) if array.ndim else float(array)
 
 
@@ -41,10 +40,22 @@ def _compiled_per_row(value: Any, rows: Any) -> Any:
             raise ValueError
         return value
 
+    if isinstance(value, types.List):
+        return lambda value, rows: per_row(np.array(value), rows)
     return checked if isinstance(value, types.Array) and value.ndim else lambda value, rows: at(value, 0)
 
 
 overload(per_row)(lambda value, rows: _compiled_per_row(value, rows))
+
+
+@inline_kernel
+def sort_rows(theta: FloatArray, first: int, width: int, key: int) -> None:
+    """Sort, by one column, the rows that follow `first` in theta. They are few, and mostly in order."""
+    for start in range(first + width, len(theta), width):
+        while start > first and theta[start - width + key] > theta[start + key]:
+            for i in range(start, start + width):
+                theta[i - width], theta[i] = theta[i], theta[i - width]
+            start -= width
 
 
 @kernel
@@ -70,15 +81,23 @@ def call_each(
         out[s, -1] = call(address, thetas[s, : lengths[s]], floats[:0], floats, ints, out[s])
 
 
+def is_undefined(error: Exception) -> bool:
+    """Say whether `math` raised this where compiled code would carry on with NaN or an infinity."""
+    domain = ("math domain error", "expected a positive input", "expected a nonnegative input")
+    return isinstance(error, OverflowError) or (type(error) is ValueError and str(error).startswith(domain))
+
+
 def _run_in_python(theta: FloatArray, floats: FloatArray, ints: IntArray, out: FloatArray) -> float:
     try:
         with np.errstate(all="ignore"):
-            return float(IN_PYTHON[ints[KEY]](theta, floats, ints, out))
-    except OverflowError:  # where compiled code would carry on with an infinity
+            return float(IN_PYTHON[ints[KEY]](theta.copy(), floats, ints, out))
+    except (OverflowError, ValueError) as error:
+        if not is_undefined(error):
+            raise
         return math.nan
 
 
-@allocating_kernel
+@python_kernel
 def _in_python(
     theta: FloatArray, gradient: FloatArray, floats: FloatArray, ints: IntArray, out: FloatArray
 ) -> float:
@@ -90,6 +109,4 @@ def _in_python(
 @cache
 def python_address() -> int:
     """Return the address of a likelihood that hands over to the Python function named in its ints."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", numba.NumbaWarning)  # that it takes the GIL, which is the point
-        return address_of(_in_python)
+    return address_of(_in_python)

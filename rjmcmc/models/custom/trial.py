@@ -1,5 +1,6 @@
 """Running a user's function once in Python, to learn its form and to explain mistakes in their terms."""
 
+import dis
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,37 +12,78 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.custom.code import Call, Form
+from rjmcmc.models.custom.runtime import is_undefined
+from rjmcmc.models.parameters import Parameters
 from rjmcmc.records import Dataset
+
+_TRIES = 100
 
 
 class OutOfRange(ModelError, IndexError):
     pass
 
 
-def tried(name: str, form: Form, data: Dataset, thetas: Sequence[FloatArray], labels: Sequence[str]) -> Form:
-    """Return the form with `indices` and `pointwise` filled in, or raise an error that says what is wrong."""
+def tried(name: str, form: Form, data: Dataset, sizes: Sequence[Parameters], labels: Sequence[str]) -> Form:
+    """Return the form with `indices` and `pointwise` filled in, or raise an error that says what is wrong.
+
+    The function is tried with each of `sizes`, since a count of components may matter to it.
+    """
     form = replace(form, indices=frozenset(set(data.levels) & set(form.entries)))
+    _refuse_labels(name, form, data)
+    thetas = [parameters.typical(_TRIES) for parameters in sizes]
     try:
         form = _with_indices(form, data, thetas)
-        results = [_results(form, data, theta) for theta in thetas]
+        results = [found for options in thetas for found in _results(form, data, options)]
     except (IndexError, ValueError) as error:
         raise _explained(name, error, labels) from error
     for main, log_prior in results:
-        _check_outputs(name, form, main, len(data))
         if _shape(log_prior) != ():
             raise ModelError(f"The log_prior of {name!r} must return one number. Sum its terms.")
-    return replace(form, pointwise=form.family is not None or any(np.ndim(main) for main, _ in results))
+        _check_outputs(name, form, main, len(data))
+    one_number = form.family is None and bool(results) and not any(np.ndim(main) for main, _ in results)
+    return replace(form, pointwise=not one_number)
 
 
-def _results(form: Form, data: Dataset, theta: FloatArray) -> tuple[Any, Any]:
+def _refuse_labels(name: str, form: Form, data: Dataset) -> None:
+    """A text column arrives as integers, so comparing it with one of its labels would be false in silence."""
+    for call in filter(None, (form.main, form.log_prior)):
+        code = getattr(getattr(call.function, "py_func", call.function), "__code__", None)
+        steps = list(dis.get_instructions(code)) if code else []
+        compared = {
+            step.argval
+            for j, step in enumerate(steps)
+            if step.opname == "LOAD_CONST"
+            and isinstance(step.argval, str)
+            and any(later.opname == "COMPARE_OP" for later in steps[j + 1 : j + 3])
+        }
+        for entry in call.arguments.values():
+            levels = list(data.levels.get(entry, ()))
+            for label in sorted(compared.intersection(levels)):
+                raise ModelError(
+                    f"Model {name!r} compares {entry!r} with {label!r}, but a text column arrives as the "
+                    f"indices of its sorted labels. Write {entry} == {levels.index(label)}."
+                )
+
+
+def _results(form: Form, data: Dataset, options: FloatArray) -> list[tuple[Any, Any]]:
+    """Return the results at the first theta where the model is defined, if there is one."""
     values = {entry: _read_only(value) for entry, value in form.values(data).items()}
 
-    def result(call: Call) -> Any:
+    def result(call: Call, theta: FloatArray) -> Any:
         function = getattr(call.function, "py_func", call.function)
-        return function(*form.leading(_read_only(theta)), **{a: values[e] for a, e in call.arguments.items()})
+        leading = map(_read_only, form.leading(theta))
+        return function(*leading, **{argument: values[entry] for argument, entry in call.arguments.items()})
 
-    with np.errstate(all="ignore"):
-        return result(form.main), result(form.log_prior) if form.log_prior else 0.0
+    for theta in options:
+        try:
+            with np.errstate(all="ignore"):
+                log_prior = result(form.log_prior, theta) if form.log_prior else 0.0
+                if _shape(log_prior) != () or log_prior > -np.inf:
+                    return [(result(form.main, theta), log_prior)]
+        except (OverflowError, ValueError) as error:
+            if not is_undefined(error):
+                raise
+    return []
 
 
 def _read_only(value: Any) -> Any:
@@ -53,8 +95,8 @@ def _with_indices(form: Form, data: Dataset, thetas: Sequence[FloatArray]) -> Fo
 
     def works(indices: set[str]) -> bool:
         try:
-            for theta in thetas:
-                _results(replace(form, indices=form.indices | indices), data, theta)
+            for options in thetas:
+                _results(replace(form, indices=form.indices | indices), data, options)
         except (IndexError, TypeError) as error:
             return "integer" not in str(error)
         except Exception:

@@ -9,6 +9,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.listed import ListedSpace
 from rjmcmc.records import Draws, Note
 from rjmcmc.samplers.automatic.bridge import bridge
+from rjmcmc.samplers.automatic.centring import centred, uncentred
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.modes import NoStart, search
 from rjmcmc.samplers.automatic.moves import LOG_P, LOG_Q, UNDEFINED, Jumps, Z
@@ -53,6 +54,8 @@ class AutomaticSampler(EvidenceSampler):
             return Tuned(density, standard, np.zeros(4), log_evidence=height), True
         try:
             reference, complete = search(rng, density)
+            if better := centred(density, reference.centres[0]):
+                density, (reference, complete) = better, search(rng, better)
         except NoStart as failure:
             raise self.space.members[model].no_start(*failure.args) from None
         return warm_up(rng, density, reference), complete
@@ -68,7 +71,11 @@ class AutomaticSampler(EvidenceSampler):
         self._sweeper.advance(rng, jumps, position, path)
 
     def draws(self, positions: FloatArray) -> Draws:
-        return self.space.draws(positions[..., MODEL].astype(np.int64), positions[..., Z:])
+        model, z = positions[..., MODEL].astype(np.int64), positions[..., Z:].copy()
+        for m in np.unique(model):
+            if (density := self._sweeper.models[m].density) is not self._densities[m]:
+                z[model == m, : density.dimension] = uncentred(density, z[model == m, : density.dimension])
+        return self.space.draws(model, z)
 
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         return [] if model is None else undefined_note(self.space.names[model], positions[:, UNDEFINED].sum())
@@ -83,4 +90,5 @@ class AutomaticSampler(EvidenceSampler):
         tuned = self._sweeper.models[model]
         if log_weights is None or self.space.members[model].no_evidence:
             return np.nan, np.nan
-        return bridge(rng, tuned, log_weights) if tuned.density.dimension else (tuned.log_evidence, 0.0)
+        log, mcse = bridge(rng, tuned, log_weights) if tuned.density.dimension else (tuned.log_evidence, 0.0)
+        return log, float(np.hypot(mcse, self.space.members[model].prior_mcse))

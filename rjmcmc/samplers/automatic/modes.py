@@ -1,12 +1,13 @@
 """Searching for a posterior's modes from many starts, and Laplace's approximation at each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.samplers.automatic.climbing import Climb, ascend
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import MOST_PARTS
@@ -31,10 +32,10 @@ class Mode:
 
     def __post_init__(self) -> None:
         self.log_mass = self.height + np.log(np.diag(self.factor)).sum()
-        self._inverse = Reference(np.ones(1), self.centre[None], self.factor[None], 1).inverses()[0]
+        self.inverse = Reference(np.ones(1), self.centre[None], self.factor[None], 1).inverses()[0]
 
     def distance(self, z: FloatArray) -> float:
-        return float(np.linalg.norm(self._inverse @ (z - self.centre)))
+        return float(np.linalg.norm(self.inverse @ (z - self.centre)))
 
 
 class Search(NamedTuple):
@@ -60,12 +61,31 @@ def search(rng: Generator, density: Density) -> Search:
         modes = [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
         made += wanted
         wanted = min(made, affordable - made) if _doubtful_share(modes) > 0.01 else 0
+    return Search(reference_at(modes), len(modes) == 1 or _doubtful_share(modes) < 0.1)
+
+
+def reference_at(modes: list[Mode]) -> Reference:
+    """Put a part at each mode, of a list that starts with the largest."""
     kept = modes[:MOST_PARTS]
-    weights = 0.7 * _shares(kept) + 0.3 / len(kept)
-    reference = Reference(
-        weights, np.array([m.centre for m in kept]), np.array([m.factor for m in kept]), 8.0 + d
-    )
-    return Search(reference, len(modes) == 1 or _doubtful_share(modes) < 0.1)
+    centres, factors = np.array([m.centre for m in kept]), np.array([m.factor for m in kept])
+    return Reference(0.7 * _shares(kept) + 0.3 / len(kept), centres, factors, 8.0 + centres.shape[1])
+
+
+def highest_modes(
+    density: Density,
+    starts: FloatArray,
+    most: int,
+    known: list[Mode],
+    order: Callable[[FloatArray], IntArray],
+) -> list[Mode]:
+    """Add the highest of the climbs from some starts to the known modes. `order` relabels each summit."""
+    if not density.dimension:
+        return known or [Mode(z, density.at(z[None])[0], np.eye(0)) for z in starts[:1]]
+    modes, peaks = list(known), [_climb(density, start) for start in starts]
+    for height, z, widths in sorted(peaks, key=lambda peak: -peak[0])[:most]:
+        _add(modes, density, height, z[order(z)], widths[order(z)])
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
 
 
 def _starts(rng: Generator, density: Density, count: int) -> FloatArray:

@@ -1,135 +1,197 @@
 """Reversible jump over the number of a user's components."""
 
 from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.custom.components import ComponentsSpace
-from rjmcmc.models.target import Work
+from rjmcmc.models.custom.components import ComponentsSpace, telling_column
+from rjmcmc.models.target import Work, log_likelihood
 from rjmcmc.records import Draws, Note
-from rjmcmc.samplers.automatic.fitting import MOST_PARTS, fitted_afresh
+from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.samplers.automatic.fitting import MOST_PARTS, fitted_afresh, refitted
 from rjmcmc.samplers.automatic.reference import Reference
-from rjmcmc.samplers.components.moves import (
+from rjmcmc.samplers.components.landmarks import Survey, no_landmarks, standard
+from rjmcmc.samplers.components.moves import sweep
+from rjmcmc.samplers.components.state import (
+    BIRTH,
     COUNT,
+    FITTED_SPLIT,
     LOG_LIKELIHOOD,
     RUNGS,
     UNDEFINED,
     Buffers,
+    Landmarks,
     Moves,
     Shape,
     Z,
-    evaluate,
-    sweep,
 )
 from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, bridged, undefined_note
 
 _PILOTS = 4
-_POWERS = (*np.geomspace(1e-5, 1, 15), 1.0, 1.0, 1.0)  # of the likelihood, stage by stage
+_EASY_BIRTHS = 0.03  # the share accepted
+_HARD_KINDS = (0.4, 0.1, 0.25, 0.25)
+_POWERS = np.geomspace(1e-5, 1, 15)  # of the likelihood, stage by stage
 
 
 class ComponentsSampler(Sampler):
     """Chains start from the prior and are cooled slowly, so that they find even narrow peaks."""
 
     largest_start = 8
-    tries, split_rate = 6, 0.3
+    tries, leaps = 10, 2
+    kinds = (0.45, 0.15, 0.3, 0.1)  # of those tries, until the pilots show which are accepted
 
     def __init__(self, space: ComponentsSpace) -> None:
         self.space, self.layout = space, space.layout
         self.target = space.code.target(space.largest.elements)
         self.width = Z + space.largest.count
-        cost = space.code.traits.cost * (self.tries + self.layout.shared.count + 4 * len(self.layout.columns))
-        self._stage_sweeps = int(np.clip(2e7 / cost, 20, 150))
+        cost = space.code.traits.cost * (self.tries + self.layout.length(4))
+        self._stage_sweeps = int(np.clip(2e7 / cost, 20, 100))
         self.warm_up = 6 * self._stage_sweeps
         self.first_round = int(np.clip(2e8 / cost, 1000, 5000))
         self.max_sweeps = int(np.clip(1e11 / cost, 10_000, 10_000_000))
 
     def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> None:
-        """Cool some pilot chains, learning the step sizes at each stage and at last where to give birth."""
+        """Cool some pilot chains, learning the step sizes at each stage, then landmarks and births."""
         self._log_prior = log_prior
         rngs = [streams(pilot) for pilot in range(_PILOTS)]
         positions = [self._from_prior(rng, 0) for rng in rngs]
-        width, ladders = (
-            len(self.layout.columns),
-            np.ones((self.layout.shared.count + len(self.layout.columns), RUNGS)),
-        )
-        births = Reference(np.ones(1), np.zeros((1, width)), np.eye(width)[None], 4.0)
-        moves = Moves(0.0, self.tries, self.split_rate, 1.0, births.packed(), np.cumsum(ladders, axis=1))
-        self._stages = []
-        for power in _POWERS:
-            moves = moves._replace(power=float(power))
-            self._stages.append(moves)
-            paths = np.zeros((_PILOTS, self._stage_sweeps, self.width))
-            runs = executor.map(
-                self._sweep, rngs, [self._log_prior] * _PILOTS, [moves] * _PILOTS, positions, paths
-            )
-            walks, jumps = (sum(tallies) for tallies in zip(*runs, strict=True))
-            ladders = _ladders(np.asarray(walks), spread=0.25 if len(self._stages) < len(_POWERS) else 0.05)
-            moves = moves._replace(ladders=ladders)
-            if power == 1:
-                moves = self._with_births(moves, paths.reshape(-1, self.width), np.asarray(jumps))
-        self._moves = moves
 
-    def _with_births(self, moves: Moves, positions: FloatArray, jumps: FloatArray) -> Moves:
-        rows = self.layout.rows(positions[:, Z:])
-        seen = rows[np.arange(rows.shape[1]) < positions[:, [COUNT]]]
-        births, splits = (jumps[:, 1] + 1) / (jumps[:, 0] + 1)
-        if 0 < self.split_rate < 1:
-            moves = moves._replace(split_rate=float(np.clip(splits / (births + splits), 0.1, 0.5)))
-        if len(seen) < 100 * rows.shape[2] or not np.all(seen.std(axis=0) > 0):
+        def run(moves: Moves, sweeps: int, spread: float = 0.25) -> tuple[Moves, FloatArray, FloatArray]:
+            paths = np.zeros((_PILOTS, sweeps, self.width))
+            runs = executor.map(partial(self._sweep, log_prior, moves), rngs, positions, paths)
+            walks, tally = (np.sum(tallies, axis=0) for tallies in zip(*runs, strict=True))
+            return moves._replace(ladders=_ladders(walks, spread)), paths.reshape(-1, self.width), tally
+
+        moves, self._stages = self._first_moves(), []
+        for power in _POWERS:
+            self._stages.append(moves._replace(power=float(power)))
+            moves, seen, _ = run(self._stages[-1], self._stage_sweeps)
+        self._survey = self._surveyed(streams(_PILOTS), positions, seen)
+        references = self._survey.references()
+        moves = moves._replace(leaps=self.leaps, landmarks=self._survey.landmarks(references))
+        for position in positions:
+            self._rescue(position)
+        moves, seen, _ = run(moves, 3 * self._stage_sweeps)
+        while self.space.refine_sums(seen[:, MODEL].astype(np.int64)):
+            moves, seen, _ = run(moves, 3 * self._stage_sweeps)
+        self.failures = self.space.rough_sums(seen[:, MODEL].astype(np.int64))
+        moves, seen, tally = run(self._with_births(moves, seen), 3 * self._stage_sweeps, spread=0.05)
+        acceptance = ((tally[:, 1] + 1) / (tally[:, 0] + 1))[: len(self.kinds)]
+        easy = acceptance[BIRTH] > _EASY_BIRTHS
+        # A pilot is too short to see the rare splits that precise data need, so those keep their share.
+        kinds = acceptance + 0.1 * acceptance.max() if easy else np.array(_HARD_KINDS)
+        kinds[FITTED_SPLIT] *= 0.1 if easy else 1  # it costs many evaluations
+        moves = moves._replace(kinds=np.cumsum(np.sign(self.kinds) * kinds))
+        if easy:
+            self._moves = moves._replace(leaps=min(1, self.leaps))
+        else:
+            own = [streams(_PILOTS + 1 + k) for k in references]
+            better = executor.map(partial(self._refitted, moves), own, references, references.values())
+            self._moves = moves._replace(
+                landmarks=self._survey.landmarks(dict(zip(references, better, strict=True)))
+            )
+
+    def _first_moves(self) -> Moves:
+        ladders = np.cumsum(np.ones((self.layout.length(1), RUNGS)), axis=1)
+        births, none = standard(len(self.layout.columns)).packed(), no_landmarks(self.space.sizes[-1] + 1)
+        return Moves(0.0, self.tries, np.cumsum(self.kinds), 1.0, births, ladders, 0, none)
+
+    def _surveyed(self, rng: Generator, positions: list[FloatArray], seen: FloatArray) -> Survey:
+        counts = seen[:, COUNT].astype(np.int64)
+        usual = np.argmax(np.bincount(counts[counts > 1], minlength=1))
+        key = telling_column(self.layout.rows(seen[counts == usual, Z:])[:, :usual]) if usual else 0
+        largest = Density(self.target, self.space.code.traits)
+        survey = Survey(self.layout, largest, self._shape(self._log_prior).log_prior, key)
+        survey.explore(
+            rng, [(int(p[COUNT]), p[Z : Z + self.layout.length(int(p[COUNT]))]) for p in positions]
+        )
+        return survey
+
+    def _rescue(self, position: FloatArray) -> None:
+        """Move a start to the best mode if cooling left it with spare parts, or in a far worse mode."""
+        k = self._survey.best
+        mode = self._position(k, self._survey.modes[k][0].centre)
+        spare = self.layout.length(int(position[COUNT])) - self.layout.length(k)
+        gain = position[LOG_LIKELIHOOD] - mode[LOG_LIKELIHOOD]
+        if gain < (2 * spare if spare > 0 else -10 - self.layout.length(k)):
+            position[:] = mode
+
+    def _with_births(self, moves: Moves, seen: FloatArray) -> Moves:
+        rows = self.layout.rows(seen[:, Z:])
+        parts = rows[np.arange(rows.shape[1]) < seen[:, [COUNT]]]
+        if len(parts) < 100 * rows.shape[2] or not np.all(parts.std(axis=0) > 0):
             return moves
-        return moves._replace(prior_rate=0.5, births=fitted_afresh(seen).widened(1.5).packed())
+        births = fitted_afresh(parts[:: 1 + len(parts) // 1000]).widened(1.5)
+        return moves._replace(prior_rate=0.5, births=births.packed())
+
+    def _refitted(self, moves: Moves, rng: Generator, k: int, reference: Reference) -> Reference:
+        """Fit a landmark to chains that stay at its count, since overlapping parts are far from normal."""
+        modes, stay = self._survey.modes[k], np.where(self.space.sizes == k, 0.0, -np.inf)
+        positions = [self._position(k, modes[pilot % len(modes)].centre) for pilot in range(_PILOTS)]
+        for sweeps in np.array([2, 2, 4, 4, 8]) * self._stage_sweeps if reference.dimension else ():
+            moves = moves._replace(tries=0, leaps=4, landmarks=self._survey.landmarks({k: reference}))
+            paths = np.zeros((_PILOTS, sweeps, self.width))
+            for position, path in zip(positions, paths, strict=True):
+                self._sweep(stay, moves, rng, position, path)
+            reference = refitted(reference, paths[:, ::2, Z : Z + reference.dimension])
+        return reference
+
+    def _position(self, k: int, z: FloatArray) -> FloatArray:
+        position, theta = np.zeros(self.width), self.layout.parameters(k).constrained(z[None])[0]
+        position[MODEL], position[COUNT], position[Z : Z + len(z)] = (
+            np.searchsorted(self.space.sizes, k),
+            k,
+            z,
+        )
+        position[LOG_LIKELIHOOD] = log_likelihood(self.target, theta, theta[:0], Work.empty(0, 0))
+        return position
 
     def _from_prior(self, rng: Generator, model: int) -> FloatArray:
         """Start in a model or, since the data may be impossible at some counts, in a nearby one."""
-        allowed, shape = np.flatnonzero(self._log_prior > -np.inf), self._shape(self._log_prior)
+        allowed = np.flatnonzero(self._log_prior > -np.inf)
         for nearby in sorted(allowed, key=lambda other: abs(other - model))[: self.largest_start]:
-            parameters, position = self.layout.parameters(self.space.sizes[nearby]), np.zeros(self.width)
-            position[MODEL], position[COUNT] = nearby, self.space.sizes[nearby]
-            for attempt, z in enumerate(parameters.draw(rng, 500)):
-                position[Z : Z + len(z)] = np.clip(z, -8, 8) * 0.7 ** (
+            k = int(self.space.sizes[nearby])
+            parameters = self.layout.parameters(k)
+            for attempt in range(500):
+                z = np.clip(parameters.draw(rng, 1)[0], -8, 8) * 0.7 ** (
                     attempt % 8
-                )  # a vague prior's are absurd
-                evaluate(self.target, shape, position, Work.empty(self.width, 0))
-                if position[LOG_LIKELIHOOD] > -np.inf:
+                )  # vague priors' are absurd
+                if (position := self._position(k, z))[LOG_LIKELIHOOD] > -np.inf:
                     return position
-        raise parameters.no_start(self.space.outlines[0].name, position[Z : Z + parameters.count])
+        raise parameters.no_start(self.space.outlines[0].name, z)
 
     def start(self, rng: Generator, model: int) -> FloatArray:
         position = self._from_prior(rng, model)
-        for moves in self._stages[:-3]:
-            self._sweep(rng, self._log_prior, moves, position, np.zeros((self._stage_sweeps, self.width)))
+        for moves in self._stages:
+            self._sweep(self._log_prior, moves, rng, position, np.zeros((self._stage_sweeps, self.width)))
+        self._rescue(position)
         return position
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
-        self._sweep(rng, log_prior, self._moves, position, path)
+        self._sweep(log_prior, self._moves, rng, position, path)
 
     def _shape(self, log_prior: FloatArray) -> Shape:
         sizes = self.space.sizes
         models, by_count = np.zeros(sizes[-1] + 1, dtype=np.int64), np.full(sizes[-1] + 1, -np.inf)
         models[sizes], by_count[sizes] = np.arange(len(sizes)), log_prior - self.space.log_sums
-        layout = self.layout
         return Shape(
-            layout.shared.count, len(layout.columns), layout.key, models, by_count, bridged(by_count)
+            self.layout.shared.count,
+            len(self.layout.columns),
+            self.layout.key,
+            models,
+            by_count,
+            bridged(by_count),
         )
 
     def _sweep(
-        self, rng: Generator, log_prior: FloatArray, moves: Moves, position: FloatArray, path: FloatArray
+        self, log_prior: FloatArray, moves: Moves, rng: Generator, position: FloatArray, path: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        vectors = [np.zeros(size) for size in (self.width, self.width, self.width, MOST_PARTS)]
-        buffers = Buffers(*vectors, np.zeros((*moves.ladders.shape, 2)), np.zeros((2, 2)))  # type: ignore[call-arg]
-        sweep(
-            rng,
-            self.target,
-            self._shape(log_prior),
-            moves,
-            position,
-            Work.empty(self.width, 0),
-            buffers,
-            path,
-        )
-        return buffers.walks, buffers.jumps
+        buffers, work = Buffers.empty(self.width, MOST_PARTS, len(moves.ladders)), Work.empty(self.width, 0)
+        sweep(rng, self.target, self._shape(log_prior), moves, position, work, buffers, path)
+        return buffers.walks, buffers.tally
 
     def draws(self, positions: FloatArray) -> Draws:
         return self.space.draws(positions[..., MODEL].astype(np.int64), positions[..., Z:])

@@ -1,0 +1,125 @@
+"""What the moves of the components' sampler share: the state, their tuning, and small steps on rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.target import Target, Work, log_likelihood
+from rjmcmc.models.transforms import constrain
+from rjmcmc.numerics.compiler import inline_kernel, view_kernel
+from rjmcmc.samplers.automatic.reference import Packed
+
+# A position is the model, a count of NaN likelihoods, the count, the log-likelihood, and z.
+UNDEFINED, COUNT, LOG_LIKELIHOOD, Z = 1, 2, 3, 4
+BIRTH, INSERTION, SPLIT, FITTED_SPLIT, LEAP, DRIFT = range(6)
+RUNGS = 36  # of the ladder of step sizes, which halve from 4
+
+
+class Shape(NamedTuple):
+    shared: int
+    width: int  # of a component
+    key: int  # the column by which the user sees components sorted
+    models: IntArray  # the index of each count
+    log_prior: FloatArray  # on the count
+    log_bridged: FloatArray  # the same with its gaps filled
+
+
+class Landmarks(NamedTuple):
+    """Approximations to the whole posterior at a few counts, with the components sorted by column `key`."""
+
+    key: int
+    counts: IntArray
+    place: IntArray  # of each count among `counts`, or -1
+    references: Packed
+    modes: FloatArray  # (landmark, parameter): the z of the largest mode
+    axes: FloatArray  # (landmark, component, axis, column): one sd of a component there, given all else
+
+
+class Moves(NamedTuple):
+    power: float  # of the likelihood; below 1 only in warm-up
+    tries: int  # of a change of count by one, in each sweep
+    kinds: FloatArray  # cumulative chances that a try is of each kind, from BIRTH to FITTED_SPLIT
+    prior_rate: float  # the share of births that are drawn from the prior, not from `births`
+    births: Packed
+    ladders: FloatArray  # (shared parameter or column, rung): cumulative chances
+    leaps: int  # in each sweep, and as many drifts
+    landmarks: Landmarks
+
+
+class State(NamedTuple):
+    """Theta is kept beside z, so that a move transforms only what it changes."""
+
+    z: FloatArray
+    theta: FloatArray
+
+
+class Buffers(NamedTuple):
+    now: State
+    new: State
+    saved: State
+    probe: State
+    gaps: FloatArray
+    shift: FloatArray
+    white: FloatArray
+    logs: FloatArray
+    walks: FloatArray  # like the ladders, by tries and acceptances
+    tally: FloatArray  # (move, tries and acceptances)
+
+    @classmethod
+    def empty(cls, dimension: int, parts: int, ladders: int) -> "Buffers":
+        now, new, saved, probe = (State(*np.zeros((2, dimension))) for _ in range(4))
+        gaps, shift, white = np.zeros((3, dimension))
+        logs, walks, tally = np.zeros(parts), np.zeros((ladders, RUNGS, 2)), np.zeros((DRIFT + 1, 2))
+        return cls(now, new, saved, probe, gaps, shift, white, logs, walks, tally)
+
+
+@inline_kernel
+def length(shape: Shape, k: int) -> int:
+    """Return the number of parameters with k components, which is also where component k starts."""
+    return shape.shared + k * shape.width
+
+
+@view_kernel
+def row(shape: Shape, values: np.ndarray, j: int) -> np.ndarray:
+    return values[length(shape, j) : length(shape, j + 1)]
+
+
+@inline_kernel
+def copy_state(source: State, to: State, count: int) -> None:
+    for i in range(count):
+        to.z[i], to.theta[i] = source.z[i], source.theta[i]
+
+
+@inline_kernel
+def refresh(elements: np.ndarray, start: int, stop: int, state: State) -> float:
+    """Bring part of theta up to date with z, and return the log prior of that part."""
+    return constrain(elements[start:stop], state.z, state.theta)
+
+
+@inline_kernel
+def swap(shape: Shape, state: State, i: int, j: int) -> None:
+    for c in range(shape.width):
+        a, b = length(shape, i) + c, length(shape, j) + c
+        state.z[a], state.z[b] = state.z[b], state.z[a]
+        state.theta[a], state.theta[b] = state.theta[b], state.theta[a]
+
+
+@inline_kernel
+def sort(shape: Shape, key: int, k: int, state: State) -> bool:
+    """Sort the components, and return whether they already were."""
+    in_order = True
+    for j in range(1, k):
+        while j > 0 and state.z[length(shape, j - 1) + key] > state.z[length(shape, j) + key]:
+            swap(shape, state, j - 1, j)
+            j, in_order = j - 1, False
+    return in_order
+
+
+@inline_kernel
+def log_fit(target: Target, state: State, count: int, work: Work) -> float:
+    """Return the log-likelihood of the first `count` values of theta."""
+    theta = work.theta[:count]  # a copy, since the likelihood sorts it
+    for i in range(count):
+        theta[i] = state.theta[i]
+    return log_likelihood(target, theta, theta[:0], work)
