@@ -20,6 +20,7 @@ _HOMES = {
     "load": "storage.reading",
     "predict": "api.predicting",
     "read_table": "tables",
+    "resume": "api.sampling",
     "sample": "api.sampling",
     "score": "api.scoring",
     "summary": "api.summarising",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from rjmcmc.api.combining import ensemble as ensemble
     from rjmcmc.api.exporting import export as export
     from rjmcmc.api.predicting import predict as predict
+    from rjmcmc.api.sampling import resume as resume
     from rjmcmc.api.sampling import sample as sample
     from rjmcmc.api.scoring import score as score
     from rjmcmc.api.summarising import summary as summary

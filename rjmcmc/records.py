@@ -17,6 +17,7 @@ class Note(NamedTuple):
 
     model: str | None
     text: str
+    minor: bool = False  # it explains a blank that the usual table does not show
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ class Run:
     tallies: IntArray | None = None  # (chain, batch, _): sweeps with each term included, then at each size
     notes: Sequence[Note] = ()  # from the sampler
     failures: Sequence[str] = ()  # that more sweeps would not mend
+    finished: bool = True  # False in a checkpoint
     space: Any = None  # the candidates bound to the data, with any code; never stored
     state: dict[str, Any] = field(default_factory=dict)  # where the chains stopped: JSON values and arrays
 
@@ -124,6 +126,10 @@ class Run:
     def log_prior(self) -> FloatArray:
         """The user's prior on the models."""
         return self.visits.log_prior
+
+    @property
+    def has_draws(self) -> bool:
+        return bool(self.within or self.posterior)
 
     def all_draws(self) -> dict[int | None, Draws]:
         """Return each model's draws, then under None the joint ones."""

@@ -9,8 +9,14 @@ from rjmcmc.models.space import Space
 from rjmcmc.records import Run
 
 
+def require_draws(run: Run) -> None:
+    if not run.has_draws:
+        raise InputError("This run stopped during warm-up, so it has no draws. `rjmcmc resume` finishes it.")
+
+
 def sampled_model(run: Run, space: Space, name: str | int) -> int:
     """Return the index of a model that has draws of its own, given its name or, if unique, its size."""
+    require_draws(run)
     wanted = " ".join(str(name).split())
     for keys in (run.names, [known.casefold() for known in run.names], [str(size) for size in space.sizes]):
         matches = [j for j, key in enumerate(keys) if key in (wanted, wanted.casefold())]

@@ -58,6 +58,9 @@ class Diagnosis:
 
 
 def diagnose(run: Run, space: Space) -> Diagnosis:
+    unfinished = [] if run.finished else [Shortfall("", 1, "the run is unfinished")]
+    if not run.has_draws:
+        return Diagnosis(None, None, None, None, None, unfinished)
     adaptive = run.settings.sweeps is None
     tolerance = LOG_FACTOR_MCSE if adaptive else _ROUGH_LOG_FACTOR_MCSE
     counts, sizes = run.visits.counts, space.sizes if space.ordered else np.arange(len(space.sizes))
@@ -66,7 +69,7 @@ def diagnose(run: Run, space: Space) -> Diagnosis:
         counts, sizes = run.tallies[..., len(space.terms) :], np.arange(len(space.terms) + 1)
         included = inclusion(run.tallies[..., : len(space.terms)], counts)
     model_ess, model_rhat = index_ess(counts, sizes), index_rhat(counts)
-    found, shortfalls = None, [Shortfall("", 1, text) for text in run.failures]
+    found, shortfalls = None, unfinished + [Shortfall("", 1, text) for text in run.failures]
     if space.comparable(run.log_prior):
         found = model_probabilities(
             run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.unreported

@@ -2,44 +2,94 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rjmcmc.api.result import Row
-from rjmcmc.api.text import listed
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.criteria import Assessment, assess, dic, predictive_loss
+from rjmcmc.criteria.inputs import by_chain, transposed_blocks
+from rjmcmc.criteria.likelihood import aic, bic
+from rjmcmc.criteria.totals import standard_error
 from rjmcmc.models.space import NotApplicable, Space, blocks
-from rjmcmc.records import Draws
+from rjmcmc.records import Draws, Note
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
 
 
-@dataclass
+@dataclass(eq=False)
 class Fit:
-    space: Space
-    model: int | None
-    draws: Draws
-    remarks: list[str]
+    """One row in the making: from our own draws, or from another tool's log-likelihood."""
+
+    name: str
+    row: Row
+    space: Space | None = None
+    model: int | None = None
+    draws: Draws | None = None
+    log_likelihood: Any = None
+    remarks: list[str] = field(default_factory=list)
+    blanks: list[str] = field(default_factory=list)  # why keys that are not usually printed are blank
+    elpd: Any = None  # our best leave-one-out value for each row
+    unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
+    folded: FloatArray | None = None  # each row's K-fold value
+
+    @property
+    def own(self) -> Space:
+        if self.space is None:
+            raise NotApplicable("Another tool's log-likelihood gives only the pointwise criteria.")
+        return self.space
 
     @cached_property
     def pointwise(self) -> Assessment:
-        pieces = blocks(self.space.data, self.draws.model.size)
-        return assess((self.space.log_likelihood(self.draws, rows) for rows in pieces), self.draws.chains)
+        if self.draws is None:
+            values = by_chain(self.log_likelihood)
+            return assess(transposed_blocks(values), len(values))
+        pieces = blocks(self.own.data, self.draws.model.size)
+        return assess((self.own.log_likelihood(self.draws, rows) for rows in pieces), self.draws.chains)
+
+    def assess(self) -> None:
+        """Compute every criterion that applies, and note the reason for each that does not."""
+        for criterion in CRITERIA:
+            try:
+                self.row |= criterion.compute(self)
+            except NotApplicable as reason:
+                (self.blanks if criterion.minor else self.remarks).append(str(reason))
+
+    def record(self, key: str, pointwise: FloatArray, mcse: float) -> None:
+        self.row |= {key: pointwise.sum(), f"{key}_mcse": mcse, f"{key}_se": standard_error(pointwise)}
+
+    def mend(self, rows: IntArray, elpd: FloatArray, mcse: float) -> None:
+        """Put refitted values in the place of some rows' importance-sampling ones."""
+        if not len(rows):
+            return
+        self.elpd[rows], self.unreliable = elpd, np.setdiff1d(self.unreliable, rows)
+        errors = np.nan_to_num(self.pointwise.loo.pointwise_mcse, posinf=1.0)
+        left = np.linalg.norm(np.delete(errors, rows)) / (np.linalg.norm(errors) or 1.0)
+        self.record("elpd_loo", self.elpd, math.hypot(left * self.row["elpd_loo_mcse"], mcse))
+        self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
+        self.row["refitted"] += len(rows)
+
+    def notes(self) -> list[Note]:
+        texts = dict.fromkeys(self.blanks, True) | dict.fromkeys(self.remarks, False)
+        return [Note(self.name, text, minor) for text, minor in texts.items()]
 
 
 class Criterion(NamedTuple):
     keys: tuple[str, ...]
     compute: Callable[[Fit], Row]
+    minor: bool
 
 
 CRITERIA: list[Criterion] = []
 
 
-def _gives(estimates: str, others: str = "") -> Callable[[Callable[[Fit], Row]], None]:
+def _gives(estimates: str, others: str = "", minor: bool = False) -> Callable[[Callable[[Fit], Row]], None]:
     """Register a criterion with its keys, so that they can be left blank. Estimates also have an `_mcse`."""
     keys = (*(key + suffix for key in estimates.split() for suffix in ("", "_mcse")), *others.split())
-    return lambda compute: CRITERIA.append(Criterion(keys, compute))
+    return lambda compute: CRITERIA.append(Criterion(keys, compute, minor))
 
 
 def _estimates(**pairs: tuple[float, float]) -> Row:
@@ -48,13 +98,20 @@ def _estimates(**pairs: tuple[float, float]) -> Row:
     }
 
 
+def _sampled(fit: Fit) -> tuple[Space, Draws]:
+    space = fit.own
+    assert fit.draws, "only models with draws are assessed"
+    return space, fit.draws
+
+
 @_gives("mean_deviance p_dic dic p_v dic_v")
 def _dic(fit: Fit) -> Row:
-    at_mean = fit.space.deviance_at_mean(fit.model, fit.draws)
+    space, draws = _sampled(fit)
+    at_mean = space.deviance_at_mean(fit.model, draws)
     try:
         deviance = fit.pointwise.deviance
     except NotApplicable:
-        deviance = fit.space.deviance(fit.draws)
+        deviance = space.deviance(draws)
     found = dic(deviance, at_mean) if math.isfinite(at_mean) else None
     if found is None or found.p_dic < -4 * found.p_dic_mcse - 1e-6:
         raise NotApplicable("No DIC: the posterior mean fits worse than the draws do, as between two modes.")
@@ -76,13 +133,13 @@ def _waic(fit: Fit) -> Row:
     ) | {"waic_se": 2 * usual.se, "waic_mean_se": 2 * by_mean.se, "high_variance": high_variance}
 
 
-@_gives("elpd_loo p_loo elpd_psis elpd_is elpd_tis", "elpd_loo_se high_k max_k")
+@_gives(
+    "elpd_loo p_loo elpd_psis elpd_is elpd_tis elpd_exact elpd_kfold",
+    "elpd_loo_se elpd_exact_se elpd_kfold_se high_k max_k refitted reliable",
+)
 def _loo(fit: Fit) -> Row:
     psis, plain, truncated = fit.pointwise.loo, fit.pointwise.loo_is, fit.pointwise.loo_tis
-    if len(psis.high_k):
-        rows = listed([str(row) for row in fit.space.data.rows[psis.high_k]])
-        where = f"row{'s' * (len(psis.high_k) > 1)} {rows}"
-        fit.remarks.append(f"Pareto k passes {psis.k_threshold:.2g} at {where}, so LOO may be too high.")
+    fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k
     if len(psis.tied):
         fit.remarks.append("Repeated draws inflate Pareto k at some rows, which are not counted in high_k.")
     return _estimates(
@@ -91,14 +148,22 @@ def _loo(fit: Fit) -> Row:
         elpd_psis=(psis.elpd, psis.mcse),
         elpd_is=(plain.elpd, plain.mcse),
         elpd_tis=(truncated.elpd, truncated.mcse),
-    ) | {"elpd_loo_se": psis.se, "high_k": len(psis.high_k), "max_k": psis.pareto_k.max()}
+    ) | {
+        "elpd_loo_se": psis.se,
+        "high_k": len(psis.high_k),
+        "max_k": psis.pareto_k.max(),
+        "refitted": 0,
+        "reliable": not len(psis.high_k),
+    }
 
 
 @_gives("loss_g loss_p loss", "predictive_sd residual_sd")
 def _predictive_loss(fit: Fit) -> Row:
-    space, pieces = fit.space, blocks(fit.space.data, fit.draws.model.size)
-    moments = ((rows.columns[space.response], *space.moments(fit.draws, rows)) for rows in pieces)
-    found = predictive_loss(moments, fit.draws.chains)
+    space, draws = _sampled(fit)
+    pieces = blocks(space.data, draws.model.size)
+    found = predictive_loss(
+        ((rows.columns[space.response], *space.moments(draws, rows)) for rows in pieces), draws.chains
+    )
     if not math.isfinite(found.loss):
         raise NotApplicable("No predictive loss: under some draws, a new observation has no finite variance.")
     return _estimates(
@@ -106,16 +171,15 @@ def _predictive_loss(fit: Fit) -> Row:
     ) | {"predictive_sd": found.predictive_sd, "residual_sd": found.residual_sd}
 
 
-def blank_row() -> dict[str, Any]:
-    return {key: None for criterion in CRITERIA for key in criterion.keys}
-
-
-def criteria_row(fit: Fit) -> Row:
-    """Compute every criterion that applies, and add the reason for each that does not to the remarks."""
-    row = blank_row()
-    for criterion in CRITERIA:
-        try:
-            row |= criterion.compute(fit)
-        except NotApplicable as reason:
-            fit.remarks += [] if str(reason) in fit.remarks else [str(reason)]
-    return row
+@_gives("", "max_log_likelihood parameters aic bic", minor=True)
+def _likelihood(fit: Fit) -> Row:
+    space, draws = _sampled(fit)
+    if fit.model is None:
+        raise NotApplicable("No AIC, BIC or test for an average of models.")
+    count, maximum = space.free_parameters(fit.model), draws.facts.get("max_log_likelihood")
+    if maximum is None:
+        raise NotApplicable("No AIC, BIC or test: the likelihood has no finite maximum.")
+    criteria = {"aic": aic(maximum, count), "bic": bic(maximum, count, len(space.data))}
+    return {"max_log_likelihood": maximum, "parameters": count} | {
+        key: float(x) for key, x in criteria.items()
+    }

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.api.averaging import Blend, Estimate
-from rjmcmc.api.choosing import sampled_model
+from rjmcmc.api.choosing import require_draws, sampled_model
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.kinds import RunOrPath, reopen
+from rjmcmc.api.posterior_rows import run_notes
 from rjmcmc.api.result import Page, Result, Row, plain
-from rjmcmc.api.scoring import run_notes
+from rjmcmc.api.scoring import score
 from rjmcmc.api.text import listed, with_error
 from rjmcmc.api.workers import workers
 from rjmcmc.arrays import FloatArray
@@ -21,6 +22,12 @@ from rjmcmc.models.mixture import MixtureSpace
 from rjmcmc.models.space import NO_PREDICTIVE, NotApplicable, Space, blocks
 from rjmcmc.records import Dataset, Note, Run
 
+_WEIGHTS = {
+    "posterior": "probability",
+    "stacking": "stacking_weight",
+    "pseudo-bma": "pseudo_bma_weight",
+    "akaike": "akaike_weight",
+}
 _NEGLIGIBLE_WEIGHT = 1e-12
 _IGNORABLE_WEIGHT = 1e-3  # for models that cannot predict
 
@@ -45,6 +52,7 @@ def predict(
     data: Any = None,
     *,
     model: str | int | None = None,
+    weights: str = "posterior",
     level: float = 0.9,
     models: Any = None,
     jobs: int | None = None,
@@ -57,8 +65,8 @@ def predict(
         The result of `sample` or `load`, or the path of an archive.
     data
         A table with the columns that the models use. By default, the fitted rows or, for a mixture, a grid.
-    model
-        One model to predict from. By default all are averaged by their posterior probabilities.
+    model, weights
+        One model to predict from; or how to weigh them all: "posterior", "stacking", "pseudo-bma" or "akaike".
     level
         The probability between `lower` and `upper`.
     models
@@ -68,15 +76,21 @@ def predict(
     """
     level = positive_number("level", level, below=1)
     run, space = reopen(run, models)
+    require_draws(run)
+    if weights not in _WEIGHTS or (model is not None and weights != "posterior"):
+        raise InputError(f"Give either one model, or weights from {', '.join(_WEIGHTS)}; not {weights!r}.")
     diagnosis = diagnose(run, space)
-    blend, blend_notes = _blend(run, space, diagnosis.probabilities, model)
+    if weights == "posterior":
+        blend, blend_notes = _blend(run, space, diagnosis.probabilities, model)
+    else:
+        blend, blend_notes = _scored_blend(replace(run, space=space), weights, jobs)
     count, shown, new, places = _new_rows(space, data)
     estimate = _densities if space.gives_densities else _observations
     pieces = blocks(new, sum(draws.model.size for draws in blend.draws))
     try:
-        with workers(jobs) as executor:
+        with workers(jobs) as pool:
             blend = replace(blend, draws=[space.at(draws, new) for draws in blend.draws])
-            parts = list(executor.map(lambda rows: estimate(space, blend, rows, level), pieces))
+            parts = list(pool.threads.map(lambda rows: estimate(space, blend, rows, level), pieces))
     except NotApplicable as reason:
         raise InputError(str(reason)) from None
 
@@ -96,7 +110,9 @@ def predict(
             Note(None, "A blank mean or sd does not exist: under some draws the tails are too heavy.")
         )
     source = (
-        "Averaged over the models" if model is None else f"From {run.names[sampled_model(run, space, model)]}"
+        f"Averaged over the models by {weights} weights"
+        if model is None
+        else f"From {run.names[sampled_model(run, space, model)]}"
     )
     subject = "the density" if space.gives_densities else "a new observation"
     legend = f"{source}; lower and upper hold {subject} with probability {level:g}."
@@ -131,6 +147,32 @@ def _blend(
     return Blend(
         draws, weights, lambda means: found.mcse_of_average(spread @ (means - weights @ means))
     ), notes
+
+
+def _scored_blend(run: Run, weights: str, jobs: int | None) -> tuple[Blend, list[Note]]:
+    key, scored = _WEIGHTS[weights], score(run, jobs=jobs)
+    rows = {
+        run.names.index(row["name"]): row for row in scored.rows if run.names.index(row["name"]) in run.within
+    }
+    for row in rows.values():
+        if row[key] is None:
+            raise InputError(
+                f"{row['name']!r} has no {weights} weight; `score --criteria weights` says why. Use others."
+            )
+    rows = {model: row for model, row in rows.items() if row[key] > _NEGLIGIBLE_WEIGHT}
+    for model in rows:
+        if not run.space.predicts(model):
+            raise InputError(f"The average needs {run.names[model]!r}. {NO_PREDICTIVE}")
+    shares, errors = (
+        np.array([row.get(name) or 0.0 for row in rows.values()]) for name in (key, f"{key}_mcse")
+    )
+    doubtful = [row["name"] for row in rows.values() if not row["reliable"] and weights != "akaike"]
+    blend = Blend(
+        [run.within[model] for model in rows],
+        shares / shares.sum(),
+        lambda means: np.linalg.norm(errors[:, None] * (means - shares @ means), axis=0),
+    )
+    return blend, [Note(name, "Its weight rests on an unreliable LOO estimate.") for name in doubtful]
 
 
 def _new_rows(space: Space, data: Any) -> tuple[int, dict[str, Any], Dataset, Any]:

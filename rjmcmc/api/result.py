@@ -6,6 +6,7 @@ import io
 import math
 import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ class Page(NamedTuple):
     cells: list[list[str]]
     below: list[str]
     labels: int = 1  # columns of text, before the numbers
+    first: Sequence[list[str]] = ()  # the cells of a table that comes before
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +38,13 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        return plain({"rows": self.rows, "notes": [note._asdict() for note in self.notes]})
+        return plain({"rows": self.rows, "notes": self._note_dicts()})
+
+    def _note_dicts(self) -> list[Row]:
+        return [{"model": note.model, "text": note.text} for note in self.notes]
+
+    def _shows(self, note: Note) -> bool:
+        return not note.minor
 
     def to_frame(self) -> Any:
         """Return the rows as a pandas DataFrame."""
@@ -51,7 +59,8 @@ class Result(ABC):
     def table(self) -> str:
         """Return the printed result without its notes."""
         page = self.page()
-        parts = [_wrapped(page.above), "\n".join(aligned(page.cells, page.labels)), _wrapped(page.below)]
+        tables = ["\n".join(aligned(cells, page.labels)) for cells in (page.first, page.cells)]
+        parts = [_wrapped(page.above), *tables, _wrapped(page.below)]
         return "\n\n".join(filter(None, parts))
 
     def remarks(self) -> str:
@@ -61,7 +70,7 @@ class Result(ABC):
     def merged_notes(self) -> list[str]:
         """Return the notes as sentences, with one for all the models that share a text."""
         models: dict[str, list[str]] = {}
-        for model, text in self.notes:
+        for model, text, _ in filter(self._shows, self.notes):
             models.setdefault(text, []).extend([model] if model else [])
         return [f"Note{f' ({listed(names)})' if names else ''}: {text}" for text, names in models.items()]
 
@@ -69,10 +78,14 @@ class Result(ABC):
         return "\n\n".join(filter(None, [self.table(), self.remarks()]))
 
     def _repr_html_(self) -> str:
-        above, (header, *body), below, _ = self.page()
-        rows = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in body)
-        table = f"<table><thead><tr>{_tagged('th', header)}</tr></thead><tbody>{rows}</tbody></table>"
-        return _tagged("p", above) + table + _tagged("p", below + self.merged_notes())
+        page = self.page()
+        tables = "".join(_html_table(*cells) for cells in (page.first, page.cells) if cells)
+        return _tagged("p", page.above) + tables + _tagged("p", page.below + self.merged_notes())
+
+
+def _html_table(header: list[str], *body: list[str]) -> str:
+    rows = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in body)
+    return f"<table><thead><tr>{_tagged('th', header)}</tr></thead><tbody>{rows}</tbody></table>"
 
 
 def plain(value: Any) -> Any:

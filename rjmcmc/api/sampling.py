@@ -1,32 +1,26 @@
-"""From candidates and a table to a run."""
+"""From candidates and a table to a run, and on from a checkpoint."""
 
-import math
 import secrets
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from rjmcmc.api.diagnosis import diagnose
-from rjmcmc.api.kinds import as_candidates, sampler_for
+from rjmcmc.api.kinds import RunOrPath, as_candidates, reopen, sampler_for
 from rjmcmc.api.progress import progress_bar
+from rjmcmc.api.running import Archive, run_rounds, unstarted
 from rjmcmc.api.workers import workers
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.model_prior import log_model_prior
-from rjmcmc.models.space import NotApplicable, Space, blocks
-from rjmcmc.records import BALANCED, Draws, Run, Settings, Team
-from rjmcmc.samplers.driver import Driver
-from rjmcmc.storage.destination import check_destination
-from rjmcmc.storage.writing import save
+from rjmcmc.records import Run, Settings
+from rjmcmc.storage.destination import claimed
 from rjmcmc.tables import read_table
 
 MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12
 _MAX_KEPT_DRAWS = 400_000
-_MAX_POINTWISE_BYTES = 100e6
-_LEAST_GROWTH, _MOST_GROWTH = 1.25, 4.0  # in a round: the errors that ask for it are themselves estimates
 
 
 def sample(
@@ -42,7 +36,9 @@ def sample(
     sweeps: int | None = None,
     max_sweeps: int | None = None,
     model_prior: str | Sequence[float] | None = None,
+    checkpoint_seconds: float | None = None,
     jobs: int | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> Run:
     """Sample the models and their parameters together.
@@ -66,38 +62,103 @@ def sample(
         Make this many sweeps in each jump chain, after warm-up, instead.
     model_prior
         "uniform", "beta-binomial", or a weight for each candidate. A weight of 0 excludes one.
-    jobs
-        Threads to use; by default, one for each core.
+    checkpoint_seconds
+        The time between checkpoints; by default 30, or more if writing one is slow.
+    jobs, executor
+        Threads to use, by default one for each core; and a Dask client, or its address, to run chains on.
     progress
         Whether to show a progress bar; by default, only on a terminal.
     """
     candidates = as_candidates(candidates)
     settings = _settings(seed, chains, draws, precision, sweeps, max_sweeps)
-    if output is not None:
-        check_destination(output, overwrite, inputs=[data])
-    # Only users' models take constants, among which the response tells the rows apart.
-    table = read_table(data, rows_like=getattr(candidates, "response", None))
-    with workers(jobs) as executor, progress_bar(progress) as report:
-        space = candidates.bind(table)
+    archive = Archive(output, overwrite, _spacing(checkpoint_seconds))
+    with (
+        _claimed(output, overwrite, [data]),
+        workers(jobs, executor) as pool,
+        progress_bar(progress) as report,
+    ):
+        # Only users' models take constants, among which the response tells the rows apart.
+        space = candidates.bind(read_table(data, rows_like=getattr(candidates, "response", None)))
         space.check_size(settings.chains * settings.draws)
         log_prior = log_model_prior(model_prior, space)
         sampler = sampler_for(space)
         if max_sweeps is None and sweeps is None:
             settings = replace(settings, max_sweeps=max(sampler.max_sweeps, settings.draws))
-        driver = Driver(sampler, log_prior, settings, executor, jumps=space.comparable(log_prior))
-        space, lengths = sampler.space, driver.first_lengths()
-        while lengths:
-            driver.advance(lengths, report)
-            run = _gather(driver, space)
-            lengths = _next_lengths(run, space, driver)
-        within = dict(
-            zip(run.within, executor.map(space.completed, run.within, run.within.values()), strict=True)
-        )
-        posterior = run.posterior and _with_pointwise(space.completed(None, run.posterior), space)
-        run = replace(run, posterior=posterior, within=within, notes=driver.notes(), state=driver.state())
-    if output is not None:
-        save(run, output, overwrite)
-    return run
+        archive.keep(lambda: unstarted(space, log_prior, settings, {"log_prior": log_prior}))
+        try:
+            return run_rounds(sampler, log_prior, settings, pool, archive, report)
+        except Exception:
+            archive.discard_if_empty()
+            raise
+
+
+def resume(
+    run: RunOrPath,
+    *,
+    sweeps: int | None = None,
+    precision: float | None = None,
+    max_sweeps: int | None = None,
+    models: Any = None,
+    checkpoint_seconds: float | None = None,
+    jobs: int | None = None,
+    executor: Any = None,
+    progress: bool | None = None,
+) -> Run:
+    """Finish an interrupted run, with the draws that it would have made; or extend a finished one.
+
+    Parameters
+    ----------
+    run
+        The path of an archive, which is updated; or a run in memory.
+    sweeps, precision, max_sweeps
+        A new target, as for `sample`. `sweeps` is the total, not the number to add.
+    models
+        For users' own models: the candidates that were fitted, or the file that defines them.
+    checkpoint_seconds, jobs, executor, progress
+        As for `sample`.
+    """
+    path = run if isinstance(run, str | PathLike) else None
+    archive = Archive(path, True, _spacing(checkpoint_seconds), _is_ours=True)
+    if path is not None and not Path(path).is_file():
+        reopen(path)  # for its message, before a lock is made beside nothing
+    with _claimed(path, True, []), workers(jobs, executor) as pool, progress_bar(progress) as report:
+        old, space = reopen(run, models)
+        is_new_target = (sweeps, precision, max_sweeps) != (None, None, None)
+        if old.finished and not is_new_target:
+            return replace(old, space=space)
+        sampler, settings, state = sampler_for(space), old.settings, old.state
+        if is_new_target:
+            settings, state = (
+                _new_target(old, sampler.max_sweeps, sweeps, precision, max_sweeps),
+                state | {"due": []},
+            )
+        return run_rounds(sampler, state["log_prior"], settings, pool, archive, report, state)
+
+
+def _new_target(
+    run: Run, usual_cap: int, sweeps: int | None, precision: float | None, cap: int | None
+) -> Settings:
+    old, made = run.settings, run.sweeps // run.settings.chains
+    if sweeps is not None and precision is not None:
+        raise InputError("sweeps fixes the length, so precision has no use beside it. Give one of them.")
+    new = _settings(
+        old.seed, old.chains, old.draws, old.precision if precision is None else precision, sweeps, cap
+    )
+    if new.max_sweeps < made:
+        raise InputError(f"Each chain has already made {made:,} sweeps. Give a larger total.")
+    if sweeps is None and cap is None:
+        new = replace(new, max_sweeps=max(usual_cap, old.max_sweeps))
+    return replace(new, draws=old.draws)
+
+
+def _spacing(seconds: float | None) -> float | None:
+    return None if seconds is None else positive_number("checkpoint_seconds", seconds)
+
+
+def _claimed(
+    output: str | PathLike[str] | None, overwrite: bool, inputs: list[Any]
+) -> AbstractContextManager[None]:
+    return nullcontext() if output is None else claimed(output, overwrite, inputs)
 
 
 def _settings(
@@ -116,46 +177,3 @@ def _settings(
         )
     seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
     return Settings(seed, chains, min(draws, cap), positive_number("precision", precision, 1), sweeps, cap)
-
-
-def _gather(driver: Driver, space: Space) -> Run:
-    return Run(
-        candidates=space.describe(),
-        names=space.names,
-        response=space.response,
-        data=space.data,
-        settings=driver.settings,
-        posterior=driver.posterior(),
-        within=driver.within(),
-        visits=driver.visits(),
-        balanced=driver.balanced(),
-        evidence=driver.evidence(),
-        tallies=driver.tallies(),
-        failures=driver.sampler.failures,
-        space=space,
-    )
-
-
-def _next_lengths(run: Run, space: Space, driver: Driver) -> dict[Team, int]:
-    """Return the new length of each team that falls short and still has room to grow."""
-    cap, lengths = run.settings.max_sweeps, driver.lengths()
-    spare = min(cap, getattr(driver.sampler, "spare_sweeps", cap))
-    wanted: dict[Team, int] = {}
-    if min(lengths.values()) < cap:
-        for team, factor, text in diagnose(run, space).shortfalls:
-            if team not in lengths or (team == BALANCED and not text and factor * lengths[team] > spare):
-                continue
-            length = math.ceil(lengths[team] * np.clip(1.1 * factor, _LEAST_GROWTH, _MOST_GROWTH))
-            wanted[team] = min(cap, max(length, wanted.get(team, 0)))
-    return {team: length for team, length in wanted.items() if length > lengths[team]}
-
-
-def _with_pointwise(draws: Draws, space: Space) -> Draws:
-    """Add the pointwise log-likelihood, which other tools need, unless it is too large."""
-    if draws.log_likelihood is not None or 8 * draws.model.size * len(space.data) > _MAX_POINTWISE_BYTES:
-        return draws
-    try:
-        parts = [space.log_likelihood(draws, rows).T for rows in blocks(space.data, draws.model.size)]
-    except NotApplicable:
-        return draws
-    return replace(draws, log_likelihood=np.concatenate(parts, axis=1).reshape(*draws.model.shape, -1))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.choosing import sampled_model
+from rjmcmc.api.choosing import require_draws, sampled_model
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.kinds import RunOrPath, reopen
+from rjmcmc.api.posterior_rows import AVERAGED, run_notes
 from rjmcmc.api.result import Page, Result, Row, plain
-from rjmcmc.api.scoring import AVERAGED, run_notes
 from rjmcmc.api.text import listed, with_error
 from rjmcmc.arrays import FloatArray
 from rjmcmc.numerics import convergence
@@ -53,6 +53,7 @@ class Summary(Result):
 def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
     """Summarise the parameters of every model that has draws, or of the one named."""
     run, space = reopen(run)
+    require_draws(run)
     diagnosis = diagnose(run, space)
     chosen = list(run.all_draws()) if model is None else [sampled_model(run, space, model)]
     rows, notes, priors = [], list(run_notes(run, space, diagnosis)), space.priors(None)

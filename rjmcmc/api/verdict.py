@@ -5,16 +5,28 @@ from rjmcmc.api.text import listed
 
 _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is better
 _DECISIVE = 0.95
-_CLEAR_LEAD = 2  # standard errors of the difference
 
 
-def verdict(rows: list[Row]) -> str:
+def verdict(
+    rows: list[Row],
+    inclusion: dict[str, tuple[float, float]],
+    sensitivity: Row | None,
+    grouped_by: str | None,
+) -> str:
     if len(rows) == 1:
         return "There is one candidate, so nothing to compare."
     allowed = [row["name"] for row in rows if row["prior_probability"] != 0]
     if len(allowed) == 1:
         return f"The model prior allows only {allowed[0]}, so its probability says nothing of the data."
-    return " ".join(filter(None, [_support(rows), _prediction(rows)]))
+    about_priors = sensitivity and _sensitivity(sensitivity)
+    parts = [
+        inclusion and _terms(inclusion),
+        _support(rows),
+        about_priors,
+        _prediction(rows),
+        _folds(rows, grouped_by),
+    ]
+    return " ".join(str(part) for part in parts if part)
 
 
 def _support(rows: list[Row]) -> str:
@@ -40,26 +52,61 @@ def _support(rows: list[Row]) -> str:
 
 
 def _prediction(rows: list[Row]) -> str:
-    ranked = sorted((row for row in rows if row["elpd_loo"] is not None), key=lambda row: -row["elpd_loo"])
-    if len(ranked) < 2:
+    """Rest only on estimates that can be trusted."""
+    scored = sorted((row for row in rows if row["elpd_loo"] is not None), key=lambda row: -row["elpd_loo"])
+    trusted, doubtful = ([row for row in scored if row["reliable"] is wanted] for wanted in (True, False))
+    if len(scored) < 2:
         return ""
-    best, rivals = ranked[0], ranked[1:]
-    close = [row["name"] for row in rivals if -row["elpd_diff"] <= _CLEAR_LEAD * (row["elpd_diff_se"] or 0)]
-    text = f"By LOO, {best['name']} predicts best"
-    text += f", but within two standard errors of {listed(close, 3)}" if close else ", by a clear margin"
-    if best["high_k"]:
-        text += " (a rough estimate: see the notes)"
-    return text + _dissent(ranked, best) + "."
+    names = listed([row["name"] for row in doubtful], 3) if doubtful else ""
+    if len(trusted) < 2:
+        return f"LOO is unreliable for {names}, so it cannot say which predicts best."
+    text = _ranking("By LOO", trusted, "elpd_diff") + _dissent(trusted, trusted[0]) + "."
+    return text + (f" That leaves out {names}, for which LOO is unreliable." if doubtful else "")
+
+
+def _folds(rows: list[Row], grouped_by: str | None) -> str:
+    ranked = sorted(
+        (row for row in rows if row["kfold_diff"] is not None), key=lambda row: -row["kfold_diff"]
+    )
+    criterion = f"Leaving out each {grouped_by}" if grouped_by else "By K-fold cross-validation"
+    return _ranking(criterion, ranked, "kfold_diff") + "." if len(ranked) > 1 else ""
+
+
+def _ranking(criterion: str, ranked: list[Row], key: str) -> str:
+    text = f"{criterion}, {ranked[0]['name']} predicts best"
+    for multiple, words in ((1, "one standard error"), (2, "two standard errors")):
+        if close := [row["name"] for row in ranked[1:] if -row[key] <= multiple * (row[f"{key}_se"] or 0)]:
+            return f"{text}, but within {words} of {listed(close, 3)}"
+    return f"{text}, by a clear margin"
 
 
 def _dissent(rows: list[Row], best: Row) -> str:
     preferring: dict[str, list[str]] = {}
     for key, label in _OTHERS.items():
-        if all(row[key] is not None for row in rows):
+        gives_way = key == "waic" and any(row["high_variance"] for row in rows)
+        if not gives_way and all(row[key] is not None for row in rows):
             choice = min(rows, key=lambda row: row[key])
             if choice is not best:
                 preferring.setdefault(choice["name"], []).append(label)
     return "".join(f"; {listed(by)} prefer{'s' * (len(by) == 1)} {name}" for name, by in preferring.items())
+
+
+def _terms(inclusion: dict[str, tuple[float, float]]) -> str:
+    kept = [term for term, (share, _) in inclusion.items() if share > 0.5]
+    if not kept:
+        return "No term is more likely in than out, so the median-probability model has only the intercept."
+    return f"The median-probability model, of the terms more likely in than out, has {listed(kept, 16)}."
+
+
+def _sensitivity(found: Row) -> str:
+    if not found["winner_changes"]:
+        return "The winner does not change with priors 10 times narrower or wider."
+    changes = [
+        f"{found[width]} if 10 times {width}"
+        for width in ("narrower", "wider")
+        if found[width] != found["winner"]
+    ]
+    return f"The winner changes with the width of the priors: {listed(changes)}."
 
 
 def _rounded(probability: float) -> str:

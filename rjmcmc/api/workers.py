@@ -1,24 +1,55 @@
-"""The threads that sampling and scoring run on."""
+"""The threads, and perhaps the cluster, that sampling and scoring run on."""
 
 import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from rjmcmc.api.progress import compile_notice
 from rjmcmc.checks import whole_number
+from rjmcmc.errors import InputError
+
+_SECONDS_TO_CONNECT = 10
+
+
+class Workers(NamedTuple):
+    threads: Executor
+    cluster: Executor | None = None
+
+    @property
+    def widest(self) -> Executor:
+        """Where to send large tasks whose arguments can be pickled."""
+        return self.cluster or self.threads
 
 
 @contextmanager
-def workers(jobs: int | None) -> Iterator[Executor]:
-    """Yield `jobs` threads, by default one for each core that this process may use."""
+def workers(jobs: int | None, executor: Any = None) -> Iterator[Workers]:
+    """Yield `jobs` threads, by default one for each core, with any executor, Dask client or address."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     pool = ThreadPoolExecutor(cores if jobs is None else whole_number("jobs", jobs, 1, 4096))
     # BLAS's own threads would compete with ours, and make its sums depend on their number.
-    with threadpool_limits(1, "blas"), compile_notice():
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with threadpool_limits(1, "blas"), compile_notice(), ExitStack() as stack:
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)  # waiting would hold up Ctrl-C
+        if isinstance(executor, str):
+            executor = stack.enter_context(_client(executor))
+        if hasattr(executor, "get_executor"):
+            executor = executor.get_executor(pure=False)
+        if executor is not None and not isinstance(executor, Executor):
+            raise InputError("executor must be a Dask client, its address, or a concurrent.futures.Executor.")
+        yield Workers(pool, executor)
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask. Install rjmcmc with its `dask` extra.") from None
+    try:
+        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}. Start one, or check the address."
+        ) from None

@@ -1,6 +1,7 @@
 """The command line: parse, call the API, print. Nothing heavy is imported until a command runs."""
 
 import os
+import sys
 from typing import Any
 
 import click
@@ -8,9 +9,11 @@ import click
 from rjmcmc import __version__
 from rjmcmc.cli.ensemble import ensemble
 from rjmcmc.cli.export import export
-from rjmcmc.cli.fit import fit
+from rjmcmc.cli.fit import fit, resume
 from rjmcmc.cli.results import predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
+
+_INTERRUPTED = 130
 
 
 class _BadInput(click.ClickException):
@@ -26,13 +29,17 @@ class _Commands(click.Group):
 
             failure = _BadInput if isinstance(error, InputError) else click.ClickException
             raise failure("\n".join(map(printable, str(error).split("\n")))) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. If there is an archive, `rjmcmc resume` carries on from it.", err=True)
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)  # without waiting for threads that are in compiled code
         except MemoryError:
             raise click.ClickException("Out of memory. Keep fewer --draws, or use fewer --jobs.") from None
 
 
 @click.group(
     cls=_Commands,
-    commands=[fit, score, summary, predict, export, ensemble],
+    commands=[fit, resume, score, summary, predict, export, ensemble],
     context_settings={"show_default": True},
 )
 @click.version_option(__version__)

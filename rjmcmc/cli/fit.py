@@ -20,7 +20,9 @@ _fitting = options.together(
     click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain."),
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),
     click.option("--model-prior", metavar="uniform|beta-binomial|P1,P2,...", help="The candidates' prior."),
+    options.checkpoints,
     options.jobs,
+    options.scheduler,
     options.reading,
     options.criteria,
     options.printing,
@@ -149,6 +151,23 @@ def custom(models: str, **rest: Any) -> None:
     _fit(candidates_in(models), inputs=[models], **rest)
 
 
+@click.command()
+@click.argument("run", type=click.Path(readable=False))
+@click.option("--sweeps", type=int, help="Extend each chain to this total.")
+@click.option("--precision", type=float, help="Extend until every probability's error is under this.")
+@click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain.")
+@options.together(options.models, options.checkpoints, options.jobs, options.scheduler, options.printing)
+def resume(run: str, form: str | None, **settings: Any) -> None:
+    """Finish an interrupted run, or extend a finished one.
+
+    \b
+    Example:
+      rjmcmc resume galaxy.h5 --precision 0.003
+    """
+    finished = rjmcmc.resume(run, **settings)
+    options.show_score(rjmcmc.score(finished, jobs=settings["jobs"], executor=settings["executor"]), form)
+
+
 def _fit(
     candidates: Any,
     data: str,
@@ -163,7 +182,9 @@ def _fit(
     # Both are checked again later, but by then the table's path is gone and the sampling done.
     chosen_columns(criteria)
     if settings["output"] is not None:
-        check_destination(settings["output"], settings["overwrite"], inputs=[data, *inputs])
+        check_destination(settings["output"], True, inputs=[data, *inputs])
     table = options.read(data, settings)
     run = rjmcmc.sample(candidates, table, **settings)
-    options.show_score(rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"]), form)
+    options.show_score(
+        rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"], executor=settings["executor"]), form
+    )

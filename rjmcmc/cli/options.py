@@ -36,6 +36,11 @@ reading = together(
 )
 criteria = click.option("--criteria", metavar="all|NAME,...", help="The columns of the printed table.")
 jobs = click.option("--jobs", type=int, help="Threads to use.  [default: one for each core]")
+scheduler = click.option("--scheduler", "executor", metavar="ADDRESS", help="A Dask cluster to work on.")
+checkpoints = click.option(
+    "--checkpoint-seconds", type=float, help="Time between checkpoints.  [default: 30]"
+)
+models = click.option("--models", metavar="MODELS.py", help="The file that defines your own models.")
 
 
 def read(data: str | None, options: dict[str, Any]) -> Any:
@@ -51,7 +56,7 @@ def show(result: "Result", form: str | None) -> None:
         click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
         return
     click.echo(result.to_csv() if form == "csv" else result.table() + "\n", nl=False)
-    if result.notes:
+    if result.remarks():
         click.echo("\n" + result.remarks(), err=True)
 
 

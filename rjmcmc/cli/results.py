@@ -1,5 +1,6 @@
 """The commands that read an archive."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -12,18 +13,28 @@ _model = click.option("--model", metavar="NAME", help="One model, by its name or
 
 
 @click.command()
-@_run
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...", type=click.Path(readable=False))
 @options.criteria
-@options.jobs
-@options.printing
-def score(run: str, form: str | None, **settings: Any) -> None:
+@click.option("--exact-loo", is_flag=True, help="Refit without each row.")
+@click.option("--folds", type=int, metavar="K", help="Refit without each of K folds.")
+@click.option("--group", metavar="COLUMN", help="Leave out each group of rows whole.")
+@click.option(
+    "--data", type=click.Path(allow_dash=True, readable=False), help="The table with --group's column."
+)
+@click.option("--refits", default=20, help="The most rows of a model to refit for a high Pareto k.")
+@click.option("--sensitivity", is_flag=True, help="Also fit with priors 10 times narrower and wider.")
+@options.together(options.models, options.jobs, options.scheduler, options.reading, options.printing)
+def score(runs: Sequence[str], data: str | None, form: str | None, **settings: Any) -> None:
     """Print model probabilities, criteria and a verdict.
+
+    Each RUN is an archive, or another tool's draws: ArviZ netCDF, CmdStan CSV or a NumPy array.
 
     \b
     Example:
       rjmcmc score cars.h5 --criteria probability,waic,p_waic
     """
-    options.show_score(rjmcmc.score(run, **settings), form)
+    table = options.read(data, settings)
+    options.show_score(rjmcmc.score(*runs, data=table, **settings), form)
 
 
 @click.command()
@@ -44,7 +55,10 @@ def summary(run: str, model: str | None, form: str | None) -> None:
 @_run
 @click.option("--data", type=click.Path(allow_dash=True, readable=False), help="A table of new rows.")
 @_model
-@click.option("--models", metavar="MODELS.py", help="The file that defines your own models, for new rows.")
+@click.option(
+    "--weights", default="posterior", type=click.Choice(["posterior", "stacking", "pseudo-bma", "akaike"])
+)
+@options.models
 @click.option("--level", default=0.9, help="The probability between lower and upper.")
 @options.jobs
 @options.reading

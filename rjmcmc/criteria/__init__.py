@@ -1,6 +1,7 @@
 """Criteria for comparing models: plain arrays in, frozen records out."""
 
 from rjmcmc.criteria.dic import Dic, dic
+from rjmcmc.criteria.likelihood import aic, bic, likelihood_ratio_test
 from rjmcmc.criteria.loo import Loo, loo, relative_efficiency
 from rjmcmc.criteria.loss import PredictiveLoss, predictive_loss
 from rjmcmc.criteria.pointwise import Assessment, assess
@@ -15,10 +16,13 @@ __all__ = [
     "Loo",
     "PredictiveLoss",
     "Waic",
+    "aic",
     "akaike_weights",
     "assess",
+    "bic",
     "dic",
     "elpd_difference",
+    "likelihood_ratio_test",
     "loo",
     "predictive_loss",
     "pseudo_bma_weights",

@@ -1,16 +1,17 @@
 """A plain list of models, each with its own parameters and a compiled likelihood."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.space import NotApplicable
+from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Draws
 
@@ -25,6 +26,7 @@ class Member(ABC):
     parameters: Parameters
     family: Family | None
     pointwise = True
+    counted: BoolArray | None = None  # as for a space
     prior_mcse = 0.0  # of the log of the prior's constant, where that had to be estimated
 
     @property
@@ -52,6 +54,12 @@ class Member(ABC):
     def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
         """Undo `variables`, for `count` draws. Vectors may be padded."""
         return self.parameters.joined(variables, count)
+
+    def free_parameters(self) -> int:
+        has_shares = bool(self.parameters.elements["simplex"].any())
+        if self.parameters.hierarchical or has_shares or (self.family and self.family.mixed):
+            raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+        return self.parameters.count
 
     def centre(self, theta: FloatArray) -> FloatArray:
         """Return the point that DIC plugs in."""
@@ -84,6 +92,8 @@ class ListedSpace(FamilySpace):
         self.members, self.data, self.response = members, data, response
         self.names = tuple(member.name for member in members)
         self.sizes = np.array([member.size for member in members])
+        kinds = {member.family and member.family.discrete for member in members}
+        self.discrete = kinds.pop() if len(kinds) == 1 else None  # type: ignore[assignment]
         self.no_evidence = {m: member.no_evidence for m, member in enumerate(members) if member.no_evidence}
 
     def draws(self, model: IntArray, z: FloatArray) -> Draws:
@@ -101,6 +111,15 @@ class ListedSpace(FamilySpace):
             columns = values.reshape(len(values), -1)
             variables[name].reshape(*model.shape, -1)[where, : columns.shape[1]] = columns
         return Draws(model, variables)
+
+    def free_parameters(self, model: int) -> int:
+        return self.members[model].free_parameters()
+
+    def without(self, rows: IntArray, model: int | None) -> "ListedSpace":
+        space = copy.copy(self)
+        space.members = [copy.copy(member) if m == model else member for m, member in enumerate(self.members)]
+        space.members[model or 0].counted = ~np.isin(np.arange(len(self.data)), rows)
+        return space
 
     def thetas(self, draws: Draws) -> Iterator[tuple[Member, IntArray, FloatArray]]:
         """Yield each model among the draws, with which draws are its own and their parameters."""

@@ -1,11 +1,12 @@
 """Normal mixtures with an unknown number of components (Richardson and Green 1997)."""
 
+import copy
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.columns import complete_rows, require_variation
@@ -51,7 +52,7 @@ class Mixture:
 class MixtureSpace(Space):
     """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
 
-    gives_densities = True
+    gives_densities, discrete = True, False
 
     def __init__(self, candidates: Mixture, data: Dataset) -> None:
         self.data, self.response, self.covariates = data, candidates.y, (candidates.y,)
@@ -87,6 +88,11 @@ class MixtureSpace(Space):
             "sd": self.range * sd,
             "beta": self.range**2 * beta,
         }
+
+    def without(self, rows: IntArray, model: int | None) -> "MixtureSpace":
+        space, places = copy.copy(self), np.searchsorted(self.values, self.observed[rows], side="right") - 1
+        space.counts = self.counts - np.bincount(places, minlength=len(self.counts))
+        return space
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "mixture", **asdict(self.candidates)}

@@ -76,6 +76,8 @@ class PolynomialSpace(Space):
     There the g-prior makes every coefficient but the intercept independently N(0, g sigma**2).
     """
 
+    proper, discrete = False, False
+
     def __init__(self, candidates: Polynomial, data: Dataset) -> None:
         self.g = candidates.g or float(len(data))
         self.candidates = replace(candidates, g=self.g)
@@ -100,6 +102,49 @@ class PolynomialSpace(Space):
         n = len(self.data)
         constant = math.lgamma((n - 1) / 2) - (n - 1) / 2 * math.log(math.pi) - math.log(n) / 2
         return constant - self.sizes / 2 * math.log1p(self.g) - (n - 1) / 2 * np.log(self.posterior_rss)
+
+    def max_log_likelihood(self, degree: int) -> float:
+        n, is_exact = len(self.data), self.rss[degree] <= 1e-26 * self.rss[0]
+        return math.inf if is_exact else -n / 2 * (math.log(2 * math.pi * self.rss[degree] / n) + 1)
+
+    def free_parameters(self, model: int) -> int:
+        return model + 2
+
+    def nested(self, small: int, large: int) -> bool:
+        return small < large
+
+    def widened(self, factor: float) -> "PolynomialSpace":
+        return PolynomialSpace(replace(self.candidates, g=self.g * factor**2), self.data)
+
+    def exact_loo(self, degree: int, rows: IntArray) -> FloatArray:
+        """Return each row's log density given all the others, which is a Student-t's."""
+        values, residual, shrinkage = self._residuals(degree, rows)
+        spare = 1 - shrinkage @ values**2
+        squares = self.posterior_rss[degree] - residual**2 / spare
+        return _log_student(residual / spare, squares / spare, len(self.data) - 2, self.posterior_rss[degree])
+
+    def held_out(self, degree: int, rows: IntArray) -> tuple[FloatArray, float]:
+        """Return the log densities of some rows given the rest, and the log evidence of the rest."""
+        values, residual, shrinkage = self._residuals(degree, rows)
+        precision = np.diag(1 / shrinkage) - values @ values.T
+        shift, df = np.linalg.solve(precision, values @ residual), len(self.data) - len(rows) - 1
+        if df < 1:
+            raise InputError("A fold leaves fewer than 2 rows to fit. Use more folds.")
+        squares = max(
+            self.posterior_rss[degree] - residual @ residual - shift @ values @ residual,
+            1e-15 * self.posterior_rss[degree],
+        )
+        spread = 1 + np.sum(values * np.linalg.solve(precision, values), axis=0)
+        log_evidence = -0.5 * (
+            degree * math.log(self.g) + np.linalg.slogdet(precision)[1] + df * math.log(squares)
+        )
+        return _log_student(residual + shift @ values, squares * spread, df, squares), log_evidence
+
+    def _residuals(self, degree: int, rows: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        values = self.basis.at(self.data.columns[self.candidates.x][rows])[: degree + 1]
+        shrinkage = np.append(1.0, np.full(degree, self.g / (1 + self.g)))
+        fitted = (shrinkage * self.least_squares[: degree + 1]) @ values
+        return values, self.observed[rows] - self.level - fitted, shrinkage
 
     def variables(self, orthogonal: FloatArray, sigma: FloatArray) -> dict[str, FloatArray]:
         """Name the draws, adding the coefficients of the powers of x in the user's units."""
@@ -164,6 +209,13 @@ class PolynomialSpace(Space):
             "A larger g (--g) allows for so close a fit."
         )
         return [Note(None, text)]
+
+
+def _log_student(residual: FloatArray, squares: FloatArray, df: int, usual: float) -> FloatArray:
+    """Return a Student-t log density whose squared scale is `squares / df`."""
+    squares = np.maximum(squares, 1e-15 * usual)  # the other rows may all be equal
+    constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2)
+    return constant - 0.5 * np.log(math.pi * squares) - (df + 1) / 2 * np.log1p(residual**2 / squares)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 An argument may be a number, an array, or the name of another parameter. `size` makes a vector.
 """
 
+import copy
 import math
 from typing import Any, ClassVar
 
@@ -36,6 +37,15 @@ class Prior:
     def arguments(self) -> list[Argument]:
         """The arguments as `transforms.transform` takes them."""
         return list(self.given.values())
+
+    def widened(self, factor: float) -> "Prior":
+        """Return a coefficient's prior with its scale multiplied; any other prior is left as it is."""
+        scale = next((name for name in ("sd", "scale") if name in self.given), None)
+        if self.positive or scale is None or isinstance(self.given[scale], str):
+            return self
+        wider = copy.copy(self)
+        wider.given = self.given | {scale: np.multiply(self.given[scale], factor).tolist()}
+        return wider
 
     def to_json(self) -> dict[str, Any]:
         return {"label": self.label, "size": self.size, "arguments": list(self.given.values())}

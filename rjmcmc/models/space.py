@@ -1,18 +1,26 @@
 """What the rest of the package may ask of any kind of candidates."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.columns import complete_rows
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
 _VALUES_IN_A_BLOCK = 2**19
 NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
+NO_LIKELIHOOD_CRITERIA = (
+    "No AIC, BIC or test for hierarchical or mixture models: their parameters cannot be counted."
+)
+NEEDS_CODE = (
+    "This needs the models' code, which an archive never holds. Pass the file that defines them with "
+    "--models, or in Python pass models=."
+)
 
 
 class NotApplicable(Exception):
@@ -56,6 +64,9 @@ class Space(ABC):
     unreported = 0  # models at the end of `names` that only catch the remaining visits
     log_multiplicity: FloatArray | float = 0.0  # of the models that each name stands for
     terms: tuple[str, ...] = ()  # that have inclusion probabilities
+    proper = True  # whether no prior has an arbitrary constant, even one that its models share
+    discrete: bool | None = None  # whether it gives probabilities, not densities; None if unknown
+    counted: BoolArray | None = None  # in a refit, the rows that the likelihood has
     ordered = True  # whether the sizes put the models in a line
     model_weights: Sequence[float] | str | None = None  # the model prior, unless the user gives one
     no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor
@@ -115,12 +126,36 @@ class Space(ABC):
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         """Return what DIC plugs in, or raise NotApplicable."""
 
+    def free_parameters(self, model: int) -> int:
+        """Return the number that AIC and BIC count, or raise NotApplicable."""
+        raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+
+    def nested(self, small: Any, large: Any) -> bool:
+        """Say whether one model is known to be a special case of another, off its boundary."""
+        return False
+
+    def without(self, rows: IntArray, model: int | None) -> "Space":
+        """Return the space with the same prior, but a likelihood that lacks some rows, for one model or all."""
+        space = copy.copy(self)
+        space.counted = ~np.isin(np.arange(len(self.data)), rows)
+        return space
+
+    def widened(self, factor: float) -> "Space":
+        """Return the space with its coefficients' priors this many times as wide, or raise NotApplicable."""
+        raise NotApplicable(
+            "No sensitivity: these models have no coefficients whose priors could be widened."
+        )
+
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
         """Read the data at which to predict."""
         table = read_table(source)
         return table, complete_rows(table, self.covariates)
 
     # The rest matter only where the likelihood is a user's code, which an archive does not hold.
+
+    @property
+    def has_code(self) -> bool:
+        return True
 
     def check_size(self, draws: int) -> None:  # noqa: B027
         """Refuse a number of kept draws that would not fit."""

@@ -1,4 +1,4 @@
-"""Polynomials that are orthonormal on given points (Forsythe 1957), built by Arnoldi's method."""
+"""Orthonormal bases: of a matrix's columns, and of polynomials on given points (Forsythe 1957)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from rjmcmc.arrays import FloatArray
 
 # Below this, what a further power adds to the lower ones is rounding error.
 _NEGLIGIBLE = 1e-8
+_DEPENDENT = 1e-10  # share of a column that the earlier ones leave, below which it adds nothing
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,27 @@ class OrthogonalBasis:
             lower = self.recurrence[: j + 1, j] @ rows[: j + 1]
             rows[j + 1] = (times_u(rows[j]) - lower) / self.recurrence[j + 1, j]
         return rows
+
+
+def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
+    """Return orthogonal columns of mean square 1 that span the matrix, and the map to its coefficients.
+
+    The map is square; it has zeros for a column that depends on the earlier ones, judged against `sizes`.
+    Gram and Schmidt's method keeps the exact zeros of a design with separate blocks.
+    """
+    rows, count = matrix.shape
+    basis, mapping, kept = np.zeros((min(rows, count), rows)), np.eye(count), []
+    sizes = np.linalg.norm(matrix, axis=0) if sizes is None else sizes
+    for j in range(count):
+        rest, earlier = matrix[:, j].copy(), basis[: len(kept)]
+        for _ in range(2):
+            overlap = earlier @ rest / rows
+            rest -= overlap @ earlier
+            mapping[:j, j] -= mapping[:j, kept] @ overlap
+        if len(kept) < rows and np.linalg.norm(rest) > _DEPENDENT * sizes[j]:
+            length = np.sqrt(rest @ rest / rows)
+            basis[len(kept)], mapping[:, j] = rest / length, mapping[:, j] / length
+            kept.append(j)
+        else:
+            mapping[:, j] = 0
+    return basis[: len(kept)].T, mapping

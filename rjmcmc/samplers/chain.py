@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import ArchiveError
 from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
@@ -27,9 +28,16 @@ class Chain:
     log_weights: Thinned | None
     block: int = 8  # sweeps in the next call, set by the clock: it changes no draw
 
-    def advance(self, sampler: Sampler, until: int) -> "Chain":
-        """Make one block of sweeps towards a total."""
-        count = min(self.block, (0 if self.sweeps < 0 else until) - self.sweeps)
+    def advance(self, sampler: Sampler, until: int, seconds: float = _SECONDS_IN_A_BLOCK) -> "Chain":
+        """Sweep towards a total for about so many seconds."""
+        end = time.perf_counter() + seconds - _SECONDS_IN_A_BLOCK / 2
+        self._block(sampler, until)
+        while self.sweeps < until and time.perf_counter() < end:
+            self._block(sampler, until)
+        return self
+
+    def _block(self, sampler: Sampler, until: int) -> None:
+        count = min(self.block, (min(0, until) if self.sweeps < 0 else until) - self.sweeps)
         path = np.zeros((count, sampler.width))
         began = time.perf_counter()
         sampler.advance(self.rng, self.log_prior, self.position, path)
@@ -38,7 +46,6 @@ class Chain:
         if self.sweeps >= 0:
             self._record(sampler, path)
         self.sweeps += count
-        return self
 
     def _record(self, sampler: Sampler, path: FloatArray) -> None:
         models = path[:, MODEL].astype(np.int64)
@@ -57,15 +64,38 @@ class Chain:
         """Return all that is needed to carry on, as JSON values and arrays."""
         return {
             "generator": self.rng.bit_generator.state,
-            "position": self.position,
+            "position": self.position.copy(),
             "sweeps": self.sweeps,
-            "visits": vars(self.visits),
-            "log_weights": self.log_weights and vars(self.log_weights),
+            "visits": dict(vars(self.visits)),
+            "log_weights": self.log_weights and dict(vars(self.log_weights)),
             "kept": self.kept and _trimmed(self.kept),
             "kept_by_model": {
                 str(m): _trimmed(kept) for m, kept in sorted((self.kept_by_model or {}).items())
             },
         }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], log_prior: FloatArray, sampler: Sampler) -> "Chain":
+        def padded(kept: dict[str, Any], width: int = sampler.width) -> Thinned:
+            positions = np.pad(kept["positions"], [(0, 0), (0, width - kept["positions"].shape[1])])
+            return Thinned(**kept | {"positions": positions})
+
+        position = state["position"].copy()
+        if position.shape != (sampler.width,) or not 0 <= position[MODEL] < len(log_prior):
+            raise ArchiveError("The archive's chains do not suit its models. Fit again.")
+        rng = np.random.default_rng()
+        rng.bit_generator.state = state["generator"]
+        by_model = {int(model): padded(kept) for model, kept in state["kept_by_model"].items()}
+        return cls(
+            rng,
+            log_prior,
+            position,
+            state["sweeps"],
+            BatchCounts(**state["visits"]),
+            state["kept"] and padded(state["kept"]),
+            None if isinstance(sampler, EvidenceSampler) else by_model,
+            state["log_weights"] and padded(state["log_weights"], 1),
+        )
 
 
 def _trimmed(kept: Thinned) -> dict[str, Any]:

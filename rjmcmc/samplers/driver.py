@@ -9,6 +9,8 @@ Chains come in teams, which differ only in their prior on the models:
 A sampler with no evidence has the first team alone, and its draws are also sorted by model.
 """
 
+import math
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from functools import partial
@@ -19,6 +21,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.records import BALANCED, POSTERIOR, Draws, Evidence, Note, Settings, Team, Visits
 from rjmcmc.samplers.chain import Chain
+from rjmcmc.samplers.portable import Recipe, generator, pickled
 from rjmcmc.samplers.sampler import EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
@@ -36,10 +39,21 @@ class Driver:
         settings: Settings,
         executor: Executor,
         jumps: bool = True,
+        state: dict[str, Any] | None = None,
+        cluster: Executor | None = None,
     ) -> None:
-        """Tune the sampler and start its chains. Without `jumps`, each model is only sampled alone."""
-        self.sampler, self.settings, self.executor = sampler, settings, executor
-        narrowed = sampler.tune(partial(self._generator, _TUNING), log_prior, executor)
+        """Tune the sampler, and start its chains or take them up from a `state`.
+
+        Without `jumps`, each model is only sampled alone. With a `cluster`, the chains run there.
+        """
+        self.sampler, self.settings, self.executor, self.cluster = sampler, settings, executor, cluster
+        self._asked_prior, state, untuned = log_prior, state or {}, cluster and pickled(sampler)
+        sampler.tuning = state.get("tuning", sampler.tuning)
+        by_model = cluster if cluster and isinstance(sampler, EvidenceSampler) else executor
+        narrowed = sampler.tune(partial(self._generator, _TUNING), log_prior, by_model)
+        self._recipe = (
+            Recipe.of(untuned, (settings.seed, _TUNING), log_prior, sampler.tuning) if untuned else None
+        )
         self.log_prior = log_prior = log_prior if narrowed is None else narrowed
         self.allowed = np.flatnonzero(log_prior > -np.inf).tolist()
         priors: dict[Team, FloatArray] = {POSTERIOR: log_prior}
@@ -50,12 +64,18 @@ class Driver:
             for model in self.allowed:
                 priors[model] = np.where(np.arange(len(log_prior)) == model, 0.0, -np.inf)
         self.teams = {
-            team: [self._new_chain(team, prior, index) for index in range(settings.chains)]
+            team: [Chain.restored(saved, prior, sampler) for saved in state["teams"][str(team)]]
+            if "teams" in state
+            else [self._new_chain(team, prior, index) for index in range(settings.chains)]
             for team, prior in priors.items()
         }
+        # The lengths that this round is to reach.
+        self.due = (
+            dict(state["due"]) if state.get("due") else self._first_lengths()
+        )
         self._evidence: dict[tuple[int, int], tuple[float, float]] = {}
 
-    def first_lengths(self) -> dict[Team, int]:
+    def _first_lengths(self) -> dict[Team, int]:
         """Return the sweeps per chain that each team should make before convergence is judged."""
         sampler, settings = self.sampler, self.settings
         lengths = dict.fromkeys(self.teams, max(sampler.first_round, settings.draws))
@@ -71,21 +91,35 @@ class Driver:
     def lengths(self) -> dict[Team, int]:
         return {team: chains[0].sweeps for team, chains in self.teams.items()}
 
-    def advance(self, lengths: Mapping[Team, int], report: Callable[[int, int], None]) -> None:
-        """Bring the teams' chains to the given lengths, reporting the sweeps made and due."""
+    def advance(
+        self, report: Callable[[int, int], None] = lambda made, due: None, pause: float = math.inf
+    ) -> bool:
+        """Bring the chains to the lengths that are due, or level them at the time `pause`; say which."""
+        self._run(self.due, report, pause)
+        self._run(
+            {team: max(chain.sweeps for chain in self.teams[team]) for team in self.due}, report, math.inf
+        )
+        return all(self.teams[team][0].sweeps >= length for team, length in self.due.items())
+
+    def _run(self, lengths: Mapping[Team, int], report: Callable[[int, int], None], pause: float) -> None:
         places = [(team, index) for team in lengths for index in range(self.settings.chains)]
-        due = sum(lengths[team] + self.sampler.warm_up for team, _ in places)
+        due = sum(self.due[team] + self.sampler.warm_up for team, _ in places)
         running: dict[Future[Chain], tuple[Team, int]] = {}
         while places or running:
             for team, index in places:
                 if self.teams[team][index].sweeps < lengths[team]:
-                    task = self.executor.submit(self.teams[team][index].advance, self.sampler, lengths[team])
-                    running[task] = team, index
+                    running[self._submit(self.teams[team][index], lengths[team])] = team, index
             finished, _ = wait(running, return_when=FIRST_COMPLETED)
             places = [running.pop(task) for task in finished]
             for task, (team, index) in zip(finished, places, strict=True):
                 self.teams[team][index] = task.result()
             report(sum(c.sweeps + self.sampler.warm_up for t in lengths for c in self.teams[t]), due)
+            places = places if time.monotonic() < pause else []
+
+    def _submit(self, chain: Chain, until: int) -> Future[Chain]:
+        if self.cluster and self._recipe:
+            return self.cluster.submit(self._recipe.advance, chain, until)
+        return self.executor.submit(chain.advance, self.sampler, until)
 
     def visits(self) -> Visits:
         """Return the jump chains' visits or, if there are none, the first model's."""
@@ -122,7 +156,12 @@ class Driver:
         return [note for model, positions in last for note in self.sampler.notes(model, positions)]
 
     def state(self) -> dict[str, Any]:
-        return {str(team): [chain.state() for chain in chains] for team, chains in self.teams.items()}
+        return {
+            "log_prior": self._asked_prior,
+            "tuning": self.sampler.tuning,
+            "due": list(self.due.items()),
+            "teams": {str(team): [chain.state() for chain in chains] for team, chains in self.teams.items()},
+        }
 
     def _home(self, model: int) -> Team:
         return POSTERIOR if self._alone else model
@@ -141,7 +180,7 @@ class Driver:
         return self._evidence[key]
 
     def _generator(self, *key: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self.settings.seed, spawn_key=key))
+        return generator(self.settings.seed, *key)
 
     def _new_chain(self, team: Team, log_prior: FloatArray, index: int) -> Chain:
         key = (_WITHIN, team) if isinstance(team, int) else ([POSTERIOR, BALANCED].index(team), 0)

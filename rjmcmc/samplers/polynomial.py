@@ -166,6 +166,9 @@ class PolynomialSampler(EvidenceSampler):
         orthogonal = positions[..., TERMS : TERMS + degree.max() + 1]
         return Draws(degree, self.space.variables(orthogonal, positions[..., SIGMA]))
 
+    def max_log_likelihood(self, model: int) -> float:
+        return self.space.max_log_likelihood(model)
+
     def thinning(self, model: int) -> int:
         return 4
 

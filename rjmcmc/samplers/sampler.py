@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -30,6 +31,8 @@ class Sampler(ABC):
     largest_start: int | None = None  # chains start spread over this many of the first models
     sorted_models: int | None = None  # how many of the first models have their draws kept apart
     tallies = 0  # yes-or-no facts that are counted at every sweep, beside the model
+    tuning: Any = None  # JSON values and arrays that spare `tune` its work, if it has any to offer
+    is_refit = False  # whether `tuning` was for slightly different data
     failures: Sequence[str] = ()  # reasons to distrust the run that no number of sweeps would mend
 
     def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> FloatArray | None:  # noqa: B027
@@ -37,6 +40,13 @@ class Sampler(ABC):
 
         A sampler that narrows its `space` here returns the prior on the new one's models.
         """
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.space,)  # untuned: see portable.py
+
+    def max_log_likelihood(self, model: int) -> float:
+        """Maximise the likelihood of a model whose space can count its parameters."""
+        raise NotImplementedError
 
     def tallied(self, path: FloatArray) -> BoolArray:
         """Return, for each position, which of the `tallies` it counts towards."""

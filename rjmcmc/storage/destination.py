@@ -1,5 +1,6 @@
 """Putting a file in place so that it is either whole or absent, and never replaces one by surprise."""
 
+import glob
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -29,6 +30,29 @@ def check_destination(output: str | PathLike[str], overwrite: bool, inputs: Iter
         raise ArchiveError(
             f"Cannot write {output}: {_reason(error)}. Choose another folder or name."
         ) from None
+
+
+@contextmanager
+def claimed(output: str | PathLike[str], overwrite: bool, inputs: Iterable[object] = ()) -> Iterator[None]:
+    """Be the only writer of a file for a whole run. The lock dies with its process, so none goes stale."""
+    from filelock import FileLock, Timeout
+
+    path = Path(output).resolve()
+    lock = FileLock(path.with_name(f".{path.name[:100]}.lock"), timeout=0)
+    check_destination(output, True, inputs)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ArchiveError(f"Another run is writing {output}. Wait for it, or choose another name.") from None
+    try:
+        check_destination(output, overwrite)
+        for leftover in path.parent.glob(f".{glob.escape(path.name[:100])}.????????.partial"):
+            leftover.unlink(missing_ok=True)
+        yield
+    finally:
+        if os.name == "posix":  # removed while still held; the library tells a waiter that it has gone
+            Path(lock.lock_file).unlink(missing_ok=True)
+        lock.release()
 
 
 @contextmanager

@@ -61,6 +61,7 @@ def _run(entries: dict[str, Any]) -> Run:
         evidence=entries["evidence"] and Evidence(**entries["evidence"]),
         notes=[Note(*note) for note in entries["notes"]],
         tallies=entries["tallies"],
+        finished=entries["finished"],
         failures=entries["failures"],
         state=entries["state"],
     )

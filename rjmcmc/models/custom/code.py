@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.custom import runtime
 from rjmcmc.models.custom.cloning import Cloner
@@ -118,14 +118,19 @@ class Code:
                 f"Runs as plain Python, more slowly, because Numba cannot compile {_fault(error, form)}"
             )
 
+    def __reduce__(self) -> Any:
+        return Code, (self.form, self.data)  # compiled again where it arrives
+
     @property
     def traits(self) -> Traits:
         size = sum(np.size(value) for value in self.form.values(self.data).values())
         return Traits(cost=200.0 + 15 * len(self.data) + size + 2e5 * bool(self.note))
 
-    def target(self, elements: np.ndarray, offset: float = 0.0) -> Target:
+    def target(self, elements: np.ndarray, offset: float = 0.0, counted: BoolArray | None = None) -> Target:
         family, y = self.form.family, self.data.columns[self.form.response]
-        prepared, constant = family.prepare(y) if family else (y, np.zeros(1))
+        prepared, constant = family.prepare(y) if family else (y, np.zeros(len(y)))
+        if counted is not None:
+            prepared, constant = np.where(counted, prepared, np.nan), constant[counted]
         return Target(
             elements, self._address, *self._packed(POSTERIOR, self.data, prepared), offset + constant.sum()
         )
@@ -210,7 +215,9 @@ def _source(form: Form, data: Dataset) -> str:
         function=called("main", form.main),
         checking="; ".join(f"v{j} = per_row(r{j}, rows)" for j in range(len(links))),
         storing="; ".join(f"store(out, {j}, {link}, v{j}, {count})" for j, link in enumerate(links)),
-        likelihood=f"family_total(floats[:rows], {slots})" if form.family else f"summed(v0, {count})",
+        likelihood=f"family_total(floats[:rows], {slots})"
+        if form.family
+        else f"summed(v0, floats[:{count}])",
         ROWS=ROWS,
         OUTPUTS=OUTPUTS,
         PRIOR=PRIOR,

@@ -11,12 +11,12 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Components, select
 from rjmcmc.models.custom.normalising import USABLE_ERROR, normalisers
-from rjmcmc.models.custom.stored import NEEDS_CODE, Outline, UserSpace, changed
+from rjmcmc.models.custom.stored import Outline, UserSpace, changed
 from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.observation import Group
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Prior
-from rjmcmc.models.space import NotApplicable
+from rjmcmc.models.space import NEEDS_CODE, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 
@@ -48,7 +48,11 @@ class Parts:
             data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code
         )
         space.estimate_sums(range(len(counts)), budget=0)
+        space.candidates = self
         return space
+
+    def widened(self, factor: float) -> "Parts":
+        return Parts(self.definition.widened(factor))
 
 
 class Layout:

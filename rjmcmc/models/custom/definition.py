@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from rjmcmc.checks import whole_number
@@ -61,6 +61,14 @@ class Definition:
             family.check(data, self.response)
         main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)
         return Form(main, log_prior or None, family, self.response, shared, component, key)
+
+    def widened(self, factor: float) -> Any:
+        """Return a copy in which each normal, Student-t, Cauchy or Laplace prior is wider."""
+        groups = [name for name in ("priors", "component_priors") if hasattr(self, name)]
+        changes: Any = {
+            g: {n: prior.widened(factor) for n, prior in getattr(self, g).items()} for g in groups
+        }
+        return replace(self, **changes)
 
     def _named(self, function: Any) -> dict[str, bool]:
         parameters = list(inspect.signature(getattr(function, "py_func", function)).parameters.values())

@@ -8,7 +8,6 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError, ModelError
-from rjmcmc.models.custom import stored
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Model, select
 from rjmcmc.models.custom.normalising import USABLE_ERROR, Normaliser, normalisers
@@ -17,6 +16,7 @@ from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.observation import Group
 from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.space import NEEDS_CODE, NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -31,7 +31,12 @@ class Models:
         return self.on(select(self.models, table))
 
     def on(self, data: Dataset) -> "ModelsSpace":
-        return ModelsSpace([UserMember.compiled(model, data) for model in self.models], data, self.response)
+        space = ModelsSpace([UserMember.compiled(model, data) for model in self.models], data, self.response)
+        space.candidates = self
+        return space
+
+    def widened(self, factor: float) -> "Models":
+        return Models([model.widened(factor) for model in self.models])
 
 
 class UserMember(Member):
@@ -62,12 +67,12 @@ class UserMember(Member):
     @property
     def code(self) -> Code:
         if self._code is None:
-            raise InputError(stored.NEEDS_CODE)
+            raise InputError(NEEDS_CODE)
         return self._code
 
     @property
     def target(self) -> Target:
-        return self.code.target(self.parameters.elements, -self.rescaling.log)
+        return self.code.target(self.parameters.elements, -self.rescaling.log, self.counted)
 
     @property
     def traits(self) -> Traits:
@@ -81,6 +86,11 @@ class UserMember(Member):
 
     def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
         return self.code.outputs(theta, np.full(len(theta), theta.shape[1]), data)
+
+    def free_parameters(self) -> int:
+        if self.outline.has_log_prior:
+            raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+        return super().free_parameters()
 
     def priors(self) -> list[str]:
         return super().priors() + ["times exp(log_prior)"] * self.outline.has_log_prior

@@ -59,10 +59,11 @@ def sort_rows(theta: FloatArray, first: int, width: int, key: int) -> None:
 
 
 @kernel
-def summed(values: Any, count: int) -> float:
+def summed(values: Any, y: FloatArray) -> float:
+    """Add the values of the rows whose response is not NaN, which marks one that a refit leaves out."""
     total = 0.0
-    for i in range(count):
-        total += at(values, i)
+    for i in range(len(y)):
+        total += at(values, i) if y[i] == y[i] else 0.0
     return total
 
 

@@ -16,15 +16,12 @@ from rjmcmc.models.families import family_named
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import Prior, prior_from_json
+from rjmcmc.models.space import NEEDS_CODE, Space
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table, read_table
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _MAX_STORED_BYTES = 4e9
-NEEDS_CODE = (
-    "This needs the models' code, which an archive never holds. Pass the file that defines them with "
-    "--models, or in Python pass models=."
-)
 
 
 @dataclass(frozen=True)
@@ -143,6 +140,19 @@ class UserSpace(FamilySpace):
     """A space whose draws carry their outputs, and which has its code only if the user passes it."""
 
     outlines: list[Outline]
+    candidates: Any = None  # with their code
+
+    @property
+    def has_code(self) -> bool:
+        return self.candidates is not None
+
+    def widened(self, factor: float) -> Space:
+        priors = [prior for outline in self.outlines for prior in outline.parsed_priors().values()]
+        if all(prior.widened(factor) is prior for prior in priors):
+            return super().widened(factor)
+        if not self.has_code:
+            raise InputError(NEEDS_CODE)
+        return self.candidates.widened(factor).on(self.data)
 
     @abstractmethod
     def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:

@@ -57,6 +57,9 @@ class Family(ABC):
     def draw(self, rng: Generator, *parameters: Any) -> FloatArray:
         """Simulate a response for each element of the parameters, which have one shape."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("total", "_pointwise")}
+
     @property
     def links(self) -> dict[str, int]:
         return self.varying | self.shared
@@ -139,7 +142,8 @@ def _total(y: FloatArray, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> flo
     for i in range(len(y)):
         varying = linked(_LINKS[0], at(a, i)), linked(_LINKS[1], at(b, i)), linked(_LINKS[2], at(c, i))
         shared = linked(_LINKS[3], at(d, i)), linked(_LINKS[4], at(e, i)), linked(_LINKS[5], at(f, i))
-        total += _row(y[i], varying, shared)[0]
+        value = _row(y[i], varying, shared)[0]
+        total += value if y[i] == y[i] else 0.0  # NaN marks a row that a refit leaves out
     return total
 
 

@@ -13,8 +13,9 @@ from rjmcmc.models.families.family import LOG, LOGIT, to_link
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import MAX_PARAMETERS, Prior
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
-from rjmcmc.models.regression.scales import Scales, orthonormal, scales
+from rjmcmc.models.regression.scales import Scales, scales
 from rjmcmc.models.regression.structure import Block, Predictor, Structure
+from rjmcmc.numerics.orthogonal import orthonormal
 
 _LOG_SCALE_SPREAD = 2.0
 
@@ -68,7 +69,8 @@ class Beliefs:
     scale, so no change of units, origin or reference level alters the evidence.
     """
 
-    def __init__(self, structure: Structure) -> None:
+    def __init__(self, structure: Structure, width: float = 1.0) -> None:
+        """`width` multiplies the scales of the priors of the mean's terms."""
         if structure.count > MAX_PARAMETERS:
             raise ModelError(
                 f"{structure.specification.name!r} has {structure.count:,} parameters; the most is "
@@ -94,6 +96,9 @@ class Beliefs:
                 self._groups(predictor)
             elif name != "trials":
                 self._single(structure.blocks[name])
+        self._priors |= {
+            block.name: self._priors[block.name].widened(width) for block in structure.mean.terms
+        }
         self.parameters = Parameters(
             {name: self._priors[name] for name in structure.blocks}, self._information
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.families.family import IDENTITY, LOG
 from rjmcmc.models.regression.structure import Structure
@@ -111,7 +111,12 @@ def rows_address(name: str) -> int:
 
 
 def packed(
-    structure: Structure, elements: np.ndarray, links: IntArray, base: FloatArray, mapping: FloatArray
+    structure: Structure,
+    elements: np.ndarray,
+    links: IntArray,
+    base: FloatArray,
+    mapping: FloatArray,
+    counted: BoolArray | None = None,
 ) -> tuple[Target, Traits]:
     """Lay out a regression whose coefficients are `base + mapping @ link(theta)`.
 
@@ -120,7 +125,11 @@ def packed(
     data, family, n = structure.data, structure.family, len(structure.data)
     columns = list(_columns(structure))
     order = _row_order(columns, n)
-    place = np.argsort(order)
+    place = np.zeros(n, dtype=np.int64)
+    if counted is not None:
+        columns = [(slot, j, rows[counted[rows]], values[counted[rows]]) for slot, j, rows, values in columns]
+        order, n = order[counted[order]], int(counted.sum())
+    place[order] = np.arange(n)
     runs, values, filled = [], [np.zeros(0)], 0
     for slot, coefficient, rows, column in columns:
         ranks = np.argsort(place[rows])
@@ -152,7 +161,7 @@ def packed(
         address_of(_compiled(_likelihood, family.name)),
         floats,
         ints.astype(np.int64),
-        float(constant.sum()),
+        float(constant[order].sum()),
     )
     cost = 100 + n * (2 + 2 * len(family.links)) + filled / 3 + 5 * run_count + len(entries) + 20 * len(base)
     return target, Traits(cost, has_gradient=True, scratch=3 * len(base) + 6 * n + 6)

@@ -1,5 +1,6 @@
 """Rival regressions, compared as a list."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -14,9 +15,11 @@ from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.regression.beliefs import Beliefs, unused
 from rjmcmc.models.regression.likelihood import packed
+from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.scales import is_separated
 from rjmcmc.models.regression.specification import Specification, read_study, select, specification, take
 from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.space import NotApplicable
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Note
 from rjmcmc.tables import Table, read_table
@@ -113,11 +116,20 @@ class RegressionMember(Member):
     def parameters(self) -> Parameters:  # type: ignore[override]
         return self.beliefs.parameters
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy may count other rows, or be in a process where the code has another address.
+        return {name: value for name, value in vars(self).items() if name != "_packed"}
+
     @cached_property
     def _packed(self) -> tuple[Target, Traits]:
         beliefs = self.beliefs
         return packed(
-            self.structure, beliefs.parameters.elements, beliefs.links, beliefs.base, beliefs.mapping
+            self.structure,
+            beliefs.parameters.elements,
+            beliefs.links,
+            beliefs.base,
+            beliefs.mapping,
+            self.counted,
         )
 
     @property
@@ -141,6 +153,11 @@ class RegressionMember(Member):
 
     def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
         return self.structure.joined(variables, count)
+
+    def free_parameters(self) -> int:
+        if SEPARATED in self.notes:
+            raise NotApplicable("No AIC, BIC or test: under separation the likelihood has no finite maximum.")
+        return self.structure.free_parameters()
 
     def centre(self, theta: FloatArray) -> FloatArray:
         return theta.mean(axis=0)
@@ -175,6 +192,16 @@ class RegressionSpace(ListedSpace):
                 "which cannot be compared. Use families of one kind, such as poisson and negative-binomial."
             )
         return cls(members, data, **rest)
+
+    def nested(self, small: int, large: int) -> bool:
+        return is_nested(self.members[small].structure, self.members[large].structure)
+
+    def widened(self, factor: float) -> "RegressionSpace":
+        space = copy.copy(self)
+        space.members = [copy.copy(member) for member in self.members]
+        for member in space.members:
+            member.beliefs = Beliefs(member.structure, factor)
+        return space
 
     def describe(self) -> dict[str, Any]:
         models = [

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.regression.scales import orthonormal
 from rjmcmc.models.regression.structure import Structure
+from rjmcmc.numerics.orthogonal import orthonormal
 
 
 def is_nested(small: Structure, large: Structure) -> bool:

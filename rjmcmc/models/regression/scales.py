@@ -7,9 +7,9 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.families.family import LOGIT, from_link
 from rjmcmc.models.regression.structure import Structure
+from rjmcmc.numerics.orthogonal import orthonormal
 
 _LINK_SPREAD = 2.5  # of a term's effect on log odds or a log rate (Gelman et al. 2008)
-_DEPENDENT = 1e-10  # share of a column that the earlier ones leave, below which it adds nothing
 
 
 class Scales(NamedTuple):
@@ -50,30 +50,6 @@ def _precisions(structure: Structure, working: FloatArray, spread: float) -> Flo
         residual, left = residual - slopes[level] * value, left - len(slopes)
     variance = residual @ residual / left if left > 2 else spread**2 / 4
     return np.full(len(data), 1 / max(variance, 1e-24 * spread**2))
-
-
-def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
-    """Return orthogonal columns of mean square 1 that span the matrix, and the map to its coefficients.
-
-    The map is square; it has zeros for a column that depends on the earlier ones, judged against `sizes`.
-    Gram and Schmidt's method keeps the exact zeros of a design with separate blocks.
-    """
-    rows, count = matrix.shape
-    basis, mapping, kept = np.zeros((min(rows, count), rows)), np.eye(count), []
-    sizes = np.linalg.norm(matrix, axis=0) if sizes is None else sizes
-    for j in range(count):
-        rest, earlier = matrix[:, j].copy(), basis[: len(kept)]
-        for _ in range(2):
-            overlap = earlier @ rest / rows
-            rest -= overlap @ earlier
-            mapping[:j, j] -= mapping[:j, kept] @ overlap
-        if len(kept) < rows and np.linalg.norm(rest) > _DEPENDENT * sizes[j]:
-            length = np.sqrt(rest @ rest / rows)
-            basis[len(kept)], mapping[:, j] = rest / length, mapping[:, j] / length
-            kept.append(j)
-        else:
-            mapping[:, j] = 0
-    return basis[: len(kept)].T, mapping
 
 
 def is_separated(structure: Structure) -> bool:

@@ -13,6 +13,8 @@ from rjmcmc.models.families import family_named
 from rjmcmc.models.families.family import IDENTITY, LOG, from_link, to_link
 from rjmcmc.models.regression.specification import Specification
 from rjmcmc.models.regression.transformed import on_recorded_scale
+from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
+from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
 
 
@@ -105,6 +107,21 @@ class Structure:
                 raise InputError(
                     f"Row {data.rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Mend it."
                 )
+
+    def free_parameters(self) -> int:
+        """Count the coefficients that the data can tell apart, or raise NotApplicable."""
+        predictors = self.predictors.values()
+        if (
+            self.family.mixed
+            or "shrinkage" in self.blocks
+            or any(predictor.effects for predictor in predictors)
+        ):
+            raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+        matrices = [predictor.design.matrix(self.data) for predictor in predictors]
+        ranks = [orthonormal(matrix)[0].shape[1] for matrix in matrices]
+        if ranks[0] >= len(self.data) and not self.family.discrete:
+            raise NotApplicable("No AIC, BIC or test: with a coefficient for every row, the fit is exact.")
+        return self.count - sum(matrix.shape[1] for matrix in matrices) + sum(ranks)
 
     def trials(self, data: Dataset) -> FloatArray:
         trials = self.response.trials

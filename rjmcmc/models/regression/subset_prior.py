@@ -22,8 +22,8 @@ class SubsetPrior:
     In the conjugate case that variance is also proportional to sigma's square, as in Zellner (1986).
     """
 
-    def __init__(self, structure: Structure, g: float | None) -> None:
-        self.structure, self.scales = structure, scales(structure)
+    def __init__(self, structure: Structure, g: float | None, width: float = 1.0) -> None:
+        self.structure, self.scales, self.width = structure, scales(structure), width
         given, terms = Given(structure.specification.priors), structure.mean.terms
         if given.texts.get("coefficients") in SHRINKAGE:
             raise ModelError("Subsets shrink by leaving terms out. Use ridge or lasso with `fit regression`.")
@@ -43,6 +43,7 @@ class SubsetPrior:
             raise ModelError("g belongs to the normal family's default prior. Leave it out here.")
         self.g = g or float(len(structure.data))
         self.spread = math.sqrt(self.g / len(structure.data)) if self.conjugate else self.scales.spread
+        self.spread, self.g = width * self.spread, width**2 * self.g
         self.raw_intercept = texts["Intercept"] is not None
         self.stated: list[str] = []
         self.coefficients = Parameters(
@@ -75,7 +76,7 @@ class SubsetPrior:
             prior = priors.Flat() if self.conjugate else priors.Normal(self.scales.centre, self.scales.spread)
         if not j or self.independent:
             self.stated.append(f"{block.name}{', at the means' * (not j and text is None)} ~ {prior}")
-        return prior
+        return prior.widened(self.width)
 
     def _others(self, given: Given) -> None:
         """Set the priors of sigma, nu or shape, and the factor by which each one's log gives its link value."""

@@ -112,10 +112,11 @@ class SubsetsSpace(FamilySpace):
         self.free = [term for term in structure.mean.design.terms[1:] if term.name not in always]
         self.terms = tuple(term.name for term in self.free)
         count = len(self.free)
+        self.log_multiplicity = np.array([math.log(math.comb(count, size)) for size in range(count + 1)])
+        self.discrete, self.proper = structure.family.discrete, False
         if leading is None:
             self.sizes = np.arange(count + 1)
             self.names = tuple(f"{size} terms" for size in self.sizes)
-            self.log_multiplicity = np.array([math.log(math.comb(count, size)) for size in range(count + 1)])
         else:
             self.sizes = np.array([len(always) + len(subset) for subset in leading] + [-1])
             self.unreported = 1
@@ -128,8 +129,32 @@ class SubsetsSpace(FamilySpace):
     def led_by(self, leading: list[list[int]]) -> "SubsetsSpace":
         remarks = [note.text for note in self.notes]
         space = SubsetsSpace(self.structure, self.always, self.g, self.stated, remarks, leading)
-        space.prior = self.prior
+        space.prior, space.counted = self.prior, self.counted
         return space
+
+    def widened(self, factor: float) -> "SubsetsSpace":
+        space = SubsetsSpace(self.structure, self.always, self.g, self.stated, [])
+        space.prior = SubsetPrior(self.structure, self.g, factor)
+        return space
+
+    def as_regression(self, model: int) -> Structure:
+        formula, terms = self.structure.mean.design.formula, self._names(model)
+        right = " + ".join(["1", *terms, *(offset.text for offset in formula.offsets)])
+        text = f"{self.structure.response.text} ~ {right}"
+        return Structure(replace(self.structure.specification, formula=text, priors={}), self.data)
+
+    def free_parameters(self, model: int) -> int:
+        structure = self.as_regression(model)
+        if is_separated(structure):
+            raise NotApplicable("No AIC, BIC or test: under separation the likelihood has no finite maximum.")
+        return structure.free_parameters()
+
+    def nested(self, small: int, large: int) -> bool:
+        return set(self._names(small)) < set(self._names(large))
+
+    def _names(self, model: int) -> list[str]:
+        assert self.leading is not None
+        return [*self.always, *(self.terms[j] for j in self.leading[model])]
 
     def name_of(self, subset: Sequence[int], rank: int) -> str:
         names = [*self.always, *(self.terms[j] for j in subset)]
@@ -170,8 +195,7 @@ class SubsetsSpace(FamilySpace):
         return cls(Structure(Specification(**specification), data), **rest)
 
     def facts(self, model: int) -> dict[str, Any]:
-        assert self.leading is not None
-        terms = [*self.always, *(self.terms[j] for j in self.leading[model])]
+        terms = self._names(model)
         evidence = self.prior.log_evidence(self._columns(model))
         return {"terms": terms} | (
             {} if evidence is None else {"log_evidence": evidence, "log_evidence_mcse": 0.0}

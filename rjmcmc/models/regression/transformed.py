@@ -31,6 +31,9 @@ class _Transformed(Family):
         for shared in ("name", "varying", "shared", "row", "mixed", "support", "_pointwise"):
             setattr(self, shared, getattr(base, shared))
 
+    def __reduce__(self) -> Any:
+        return _Transformed, (self.base, self.response)
+
     def supports(self, y: FloatArray) -> BoolArray:
         return self.base.supports(self.response.forward(y))
 

@@ -1,6 +1,7 @@
 """Metropolis with no tuning, and jumps, for any list of models that give a log density."""
 
 from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,11 +12,12 @@ from rjmcmc.records import Draws, Note
 from rjmcmc.samplers.automatic.bridge import bridge
 from rjmcmc.samplers.automatic.centring import centred, uncentred
 from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.automatic.modes import NoStart, search
 from rjmcmc.samplers.automatic.moves import LOG_P, LOG_Q, UNDEFINED, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference
 from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
-from rjmcmc.samplers.automatic.warm_up import warm_up
+from rjmcmc.samplers.automatic.warm_up import rewarmed, warm_up
 from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Streams, destinations, undefined_note
 
 
@@ -33,15 +35,32 @@ class AutomaticSampler(EvidenceSampler):
 
     def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> None:
         models = range(len(self._densities))
-        found = list(executor.map(self._tuned, map(streams, models), models, log_prior > -np.inf))
-        self._sweeper = Sweeper([tuned for tuned, _ in found])
+        arguments = list(map(streams, models)), models, log_prior > -np.inf
+        if self.tuning is None or self.is_refit:
+            self.tuning = list(executor.map(self._tuning_of, *arguments))
+        self._sweeper = Sweeper(
+            [Tuned.restored(*pair) for pair in zip(self._densities, self.tuning, strict=True)]
+        )
         self.rough_log_evidence = np.array([tuned.log_evidence for tuned in self._sweeper.models])
         self.failures = [
             f"the posterior of {name} has more separate modes than the search could find, "
             "which ordering its interchangeable parameters may mend"
-            for name, (_, complete) in zip(self.space.names, found, strict=True)
-            if not complete
+            for name, tuning in zip(self.space.names, self.tuning, strict=True)
+            if not tuning["complete"]
         ]
+
+    def _tuning_of(self, rng: Generator, model: int, wanted: bool) -> dict[str, Any]:
+        density = self._densities[model]
+        is_warm = wanted and self.is_refit and density.dimension
+        if is_warm and (tuned := rewarmed(rng, Tuned.restored(density, self.tuning[model]))):
+            return tuned.state() | {"complete": True}
+        tuned, complete = self._tuned(rng, model, wanted)
+        return tuned.state() | {"complete": complete}
+
+    def max_log_likelihood(self, model: int) -> float:
+        tuned = self._sweeper.models[model]
+        starts = np.concatenate([tuned.reference.centres, tuned.reference.draw(np.random.default_rng(0), 50)])
+        return max_log_likelihood(tuned.density, starts)
 
     def _tuned(self, rng: Generator, model: int, wanted: bool) -> tuple[Tuned, bool]:
         density = self._densities[model]
@@ -73,7 +92,8 @@ class AutomaticSampler(EvidenceSampler):
     def draws(self, positions: FloatArray) -> Draws:
         model, z = positions[..., MODEL].astype(np.int64), positions[..., Z:].copy()
         for m in np.unique(model):
-            if (density := self._sweeper.models[m].density) is not self._densities[m]:
+            density = self._sweeper.models[m].density
+            if density.target.elements.tobytes() != self._densities[m].target.elements.tobytes():
                 z[model == m, : density.dimension] = uncentred(density, z[model == m, : density.dimension])
         return self.space.draws(model, z)
 

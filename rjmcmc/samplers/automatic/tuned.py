@@ -1,12 +1,14 @@
 """A model with its tuning, and the call that sweeps over one or more such models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import ArchiveError
 from rjmcmc.models.target import Work
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.moves import Buffers, Jumps, Targets, sweep
@@ -20,6 +22,28 @@ class Tuned:
     steps: FloatArray  # as in Targets
     thinning: int = 1
     log_evidence: float = 0.0  # rough
+
+    def state(self) -> dict[str, Any]:
+        """Return what `restored` needs, as JSON values and arrays."""
+        reference, elements = self.reference, self.density.target.elements
+        return {
+            "reference": vars(reference) | {"nu": float(reference.nu)},
+            "elements": {name: np.array(elements[name]) for name in elements.dtype.names or ()},
+            "steps": self.steps,
+            "thinning": self.thinning,
+            "log_evidence": float(self.log_evidence),
+        }
+
+    @classmethod
+    def restored(cls, density: Density, state: dict[str, Any]) -> "Tuned":
+        elements = density.target.elements.copy()
+        for name in state["elements"].keys() - {"index", "parents", "simplex"}:  # those steer reads of memory
+            elements[name] = state["elements"][name]
+        reference = Reference(**state["reference"])
+        if reference.dimension != len(elements):
+            raise ArchiveError("The archive's tuning does not suit its models. Fit again.")
+        density = replace(density, target=density.target._replace(elements=elements))
+        return cls(density, reference, state["steps"], state["thinning"], state["log_evidence"])
 
     def start(self, rng: Generator) -> FloatArray:
         """Return the log density, the log reference and z, at a widely scattered point."""

@@ -51,6 +51,19 @@ def warm_up(rng: Generator, density: Density, reference: Reference) -> Tuned:
     return _finished(rng, tuned, positions, 2 * sweeps, acceptance)
 
 
+def rewarmed(rng: Generator, tuned: Tuned) -> Tuned | None:
+    """Carry tuning over to slightly different data, adapting it if need be; None if the posterior has left."""
+    points = tuned.reference.draw(rng, 400)
+    logs = tuned.density.at(points) - tuned.reference.log_density(points)
+    weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.eye(len(logs))[0]
+    efficiency = weights.sum() ** 2 / (weights @ weights) / len(weights)
+    if efficiency > 0.3:
+        return tuned
+    if len(tuned.reference.weights) > 1 and efficiency < 0.01:
+        return None
+    return _adapted(rng, tuned.density, tuned.reference)
+
+
 def _pilots(rng: Generator, tuned: Tuned) -> FloatArray:
     return np.array([[0, 0, *tuned.start(rng)] for _ in range(_PILOTS)])
 

@@ -12,9 +12,13 @@ from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models import transforms
 from rjmcmc.models.regression.likelihood import rows_address
+from rjmcmc.models.regression.listing import RegressionMember
 from rjmcmc.models.regression.subsets import SubsetsSpace
 from rjmcmc.numerics.cholesky import Factor
+from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Draws
+from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, bridged
 from rjmcmc.samplers.subsets import moves, stand_in
 from rjmcmc.samplers.subsets.flips import Subset, Terms
@@ -29,7 +33,8 @@ class SubsetsSampler(Sampler):
 
     def __init__(self, space: SubsetsSpace) -> None:
         self.space, prior, structure = space, space.prior, space.structure
-        n, count = len(space.data), len(space.free)
+        counted = slice(None) if space.counted is None else space.counted
+        n, count = len(space.observed[counted]), len(space.free)
         self.width, self.tallies = BETA + len(prior.columns), 2 * count + 1
         cost = 1000 + 200 * count + (0 if prior.exact else 30 * n)
         self.warm_up = 300
@@ -39,19 +44,19 @@ class SubsetsSampler(Sampler):
         scales, family = prior.scales, structure.family
         offsets = [structure.mean.design.offset(space.data) + scales.centre]
         offsets += [structure.trials(space.data)] * ("trials" in family.varying)
-        y, working = family.prepare(space.observed)[0], scales.working - scales.centre
+        y, working = family.prepare(space.observed[counted])[0], scales.working[counted] - scales.centre
         address = 0 if prior.exact else rows_address(family.name)
         rows = Likelihood(
             address,
             y,
-            np.concatenate(offsets),
-            prior.columns,
+            np.concatenate([values[counted] for values in offsets]),
+            np.ascontiguousarray(prior.columns[:, counted]),
             "sigma" in family.varying,
             y,
             y,
             working @ working,
         )
-        weights = np.ones(n) if prior.exact else scales.weights
+        weights = np.ones(n) if prior.exact else scales.weights[counted]
         self._use(stand_in.with_rows(rows, weights, weights * working))
         elements = prior.coefficients.elements
         plain = np.isin(elements["kind"], (transforms.NORMAL, transforms.FLAT)).all()
@@ -97,6 +102,20 @@ class SubsetsSampler(Sampler):
         keys = self._included(path) @ self._keys
         place = np.searchsorted(self._listed_keys, keys).clip(max=len(self._ranks) - 1)
         path[:, MODEL] = np.where(self._listed_keys[place] == keys, self._ranks[place], len(self._ranks))
+
+    def max_log_likelihood(self, model: int) -> float:
+        structure, prior = self.space.as_regression(model), self.space.prior
+        if prior.exact:
+            basis, y = orthonormal(structure.mean.design.matrix(structure.data))[0], prior.scales.working
+            variance = np.mean((y - basis @ (y @ basis) / len(y)) ** 2)
+            jacobian = structure.family.prepare(self.space.observed)[1].sum()
+            return (
+                -len(y) / 2 * (np.log(2 * np.pi * variance) + 1) + jacobian
+                if variance > 1e-26 * y.var()
+                else np.inf
+            )
+        member = RegressionMember.fitted(structure)
+        return max_log_likelihood(Density(member.target, member.traits), np.zeros((1, structure.count)))
 
     def tallied(self, path: FloatArray) -> BoolArray:
         included = self._included(path)
@@ -177,7 +196,7 @@ class SubsetsSampler(Sampler):
 
     def _slopes(self, positions: FloatArray) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
         """Yield the rows' linear predictors with the first two derivatives of their log-likelihoods."""
-        likelihood, buffers, n = self._likelihood, self._buffers(), len(self.space.data)
+        likelihood, buffers, n = self._likelihood, self._buffers(), len(self._likelihood.y)
         step = 0.01 / np.sqrt(likelihood.curvature[0, 0] / n + 1 / self.space.prior.scales.spread**2)
         for position in positions:
             moves.set_linear(likelihood, position[BETA:], buffers)
@@ -194,12 +213,15 @@ class SubsetsSampler(Sampler):
         count, space = included.shape[1], self.space
         seen = Counter(map(bytes, included))
         leading = [np.frombuffer(key, dtype=bool) for key, _ in seen.most_common(_LISTED)]
+        if space.leading is not None:  # settled by the run that this resumes or refits
+            leading = [np.isin(np.arange(count), subset) for subset in space.leading]
         everything = 2**count <= _LISTED
         more = (
             map(np.array, product((False, True), repeat=count))
             if everything
             else [included.mean(axis=0) > 0.5]
         )
+        more = more if space.leading is None else []
         listed = set(map(bytes, leading))
         leading += [
             marks for marks in more

@@ -92,11 +92,11 @@ def log_likelihood(likelihood: Likelihood, ints: IntArray, slopes: FloatArray, b
 
 
 @kernel
-def _quadratic(likelihood: Likelihood, beta: FloatArray) -> float:
+def _quadratic(matrix: FloatArray, beta: FloatArray) -> float:
     total = 0.0
     for column in range(len(beta)):
         if beta[column] != 0:
-            total += beta[column] * dot(beta, likelihood.curvature[column])
+            total += beta[column] * dot(beta, matrix[column])
     return total
 
 
@@ -131,8 +131,12 @@ def _try_coefficients(
     if likelihood.address:
         set_linear(likelihood, new, buffers)
         fit = log_likelihood(likelihood, subset.order, new[:0], buffers)
-        log_ratio += fit - dot(new, likelihood.slope) + 0.5 * _quadratic(likelihood, new)
-        log_ratio -= position[LOG_LIKELIHOOD] - dot(old, likelihood.slope) + 0.5 * _quadratic(likelihood, old)
+        log_ratio += fit - dot(new, likelihood.slope) + 0.5 * _quadratic(likelihood.curvature, new)
+        log_ratio -= (
+            position[LOG_LIKELIHOOD]
+            - dot(old, likelihood.slope)
+            + 0.5 * _quadratic(likelihood.curvature, old)
+        )
     taken = fit > -math.inf and (log_proposal == math.inf or accepts(rng, log_ratio))
     if taken:
         copy(new, old)
@@ -169,6 +173,7 @@ def _update_others(
     rng: Generator,
     likelihood: Likelihood,
     priors: Priors,
+    scaled: FloatArray,
     steps: FloatArray,
     position: FloatArray,
     buffers: Buffers,
@@ -178,12 +183,12 @@ def _update_others(
     if likelihood.address:
         set_linear(likelihood, beta, buffers)
     else:
-        count, fitted = float(len(likelihood.y)), _quadratic(likelihood, beta)
+        # If the prior is conjugate, `scaled` holds its sum of squares as well.
+        count, fitted = float(len(likelihood.y)), _quadratic(scaled, beta)
         squares = max(
             likelihood.squares - 2 * dot(beta, likelihood.slope) + fitted, 1e-15 * likelihood.squares
         )
         if priors.g:
-            squares += (fitted - count * beta[0] ** 2) / priors.g
             for column in range(1, len(beta)):
                 count += beta[column] != 0
     log_prior, log_sigma = set_others(likelihood, priors, z, buffers)
@@ -252,4 +257,4 @@ def _sweep_once(
     _try_coefficients(
         rng, likelihood, priors, math.inf if tuning.trusting else 0.0, position, buffers, subset
     )
-    _update_others(rng, likelihood, priors, tuning.steps, position, buffers, subset)
+    _update_others(rng, likelihood, priors, gaussian.scaled, tuning.steps, position, buffers, subset)

@@ -30,7 +30,7 @@ def averaged(samples: Iterable[tuple[FloatArray, FloatArray, FloatArray]]) -> tu
 
 
 def gaussian(prior: SubsetPrior, likelihood: Likelihood) -> Gaussian:
-    elements, n = prior.coefficients.elements, len(likelihood.y)
+    elements, n = prior.coefficients.elements, prior.columns.shape[1]
     gram = prior.columns @ prior.columns.T
     means = elements["arguments"][:, 0] * prior.sds
     sds = (

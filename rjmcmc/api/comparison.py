@@ -1,0 +1,90 @@
+"""The keys of a row that depend on the other rows: differences, weights and tests."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rjmcmc.api.fit_criteria import Fit
+from rjmcmc.arrays import FloatArray
+from rjmcmc.criteria import akaike_weights, elpd_difference, pseudo_bma_weights, stacking_weights
+from rjmcmc.criteria.likelihood import evidence_against, likelihood_ratio_test
+
+_WEIGHTS = {"stacking_weight": stacking_weights, "pseudo_bma_weight": pseudo_bma_weights}
+_REPLICATES, _MOST_REPLICATED_VALUES = 10, 200_000
+KEYS = (
+    *(f"{key}{suffix}" for key in ("elpd_diff", "kfold_diff") for suffix in ("", "_mcse", "_se")),
+    *(f"{key}{suffix}" for key in _WEIGHTS for suffix in ("", "_mcse")),
+    *("aic_diff", "aic_against", "akaike_weight", "bic_diff", "bic_against", "bic_weight"),
+    *("lrt_p", "lrt_statistic", "lrt_df", "lrt_null"),
+)
+
+
+def compare(candidates: Sequence[Fit], others: Sequence[Fit] = ()) -> None:
+    """Fill in the candidates' rows. `others`, such as their average, get only the differences."""
+    _differences("elpd_diff", "elpd_loo", "elpd", candidates, others)
+    _differences("kfold_diff", "elpd_kfold", "folded", candidates, others)
+    _weights([fit for fit in candidates if fit.elpd is not None])
+    fitted = [fit for fit in candidates if fit.row["aic"] is not None]
+    for criterion, weight in (("aic", "akaike_weight"), ("bic", "bic_weight")) if fitted else ():
+        values = np.array([fit.row[criterion] for fit in fitted])
+        for fit, excess, share in zip(fitted, values - values.min(), akaike_weights(values), strict=True):
+            words = evidence_against(excess, criterion) if excess else "lowest"
+            fit.row |= {f"{criterion}_diff": excess, f"{criterion}_against": words, weight: share}
+    for fit in fitted:
+        _test(fit, fitted)
+
+
+def _differences(
+    key: str, total: str, pointwise: str, candidates: Sequence[Fit], others: Sequence[Fit]
+) -> None:
+    scored = [fit for fit in candidates if getattr(fit, pointwise) is not None]
+    if not scored:
+        return
+    trusted = [fit for fit in scored if pointwise != "elpd" or not len(fit.unreliable)]
+    best = max(trusted or scored, key=lambda fit: fit.row[total])
+    for fit in (*scored, *others):
+        if getattr(fit, pointwise) is not None:
+            difference, se = elpd_difference(getattr(fit, pointwise), getattr(best, pointwise))
+            mcse = 0.0 if fit is best else math.hypot(fit.row[f"{total}_mcse"], best.row[f"{total}_mcse"])
+            fit.row |= {key: difference, f"{key}_mcse": mcse, f"{key}_se": se}
+
+
+def _weights(fits: Sequence[Fit]) -> None:
+    if not fits:
+        return
+    elpd = np.array([fit.elpd for fit in fits])
+    # Errors come from working the weights out again on values shaken by their own errors.
+    rng, noise = np.random.default_rng(0), np.array([_pointwise_errors(fit) for fit in fits])
+    replicates = _REPLICATES if elpd.size < _MOST_REPLICATED_VALUES else 3
+    for key, weigh in _WEIGHTS.items():
+        weights = weigh(elpd)
+        shaken = [weigh(elpd + noise * rng.standard_normal(elpd.shape)) - weights for _ in range(replicates)]
+        for fit, weight, error in zip(
+            fits, weights, np.sqrt(np.mean(np.square(shaken), axis=0)), strict=True
+        ):
+            fit.row |= {key: weight, f"{key}_mcse": error}
+
+
+def _pointwise_errors(fit: Fit) -> FloatArray:
+    errors = np.nan_to_num(fit.pointwise.loo.pointwise_mcse, posinf=1.0)
+    return errors * fit.row["elpd_loo_mcse"] / (np.linalg.norm(errors) or 1.0)
+
+
+def _test(fit: Fit, fits: Sequence[Fit]) -> None:
+    """Test a fit against the largest candidate that is nested in it."""
+    smaller = [
+        other
+        for other in fits
+        if other.space is fit.space and other.row["parameters"] < fit.row["parameters"]
+    ]
+    smaller.sort(key=lambda other: (-other.row["parameters"], -other.row["max_log_likelihood"]))
+    null = next((other for other in smaller if fit.own.nested(other.model, fit.model)), None)
+    if null is None:
+        fit.blanks.append(
+            "No likelihood-ratio test: no candidate is known to be nested in this, off its boundary."
+        )
+        return
+    df = fit.row["parameters"] - null.row["parameters"]
+    test = likelihood_ratio_test(null.row["max_log_likelihood"], fit.row["max_log_likelihood"], df)
+    fit.row |= {"lrt_p": test.p, "lrt_statistic": test.statistic, "lrt_df": df, "lrt_null": null.name}

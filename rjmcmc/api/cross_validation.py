@@ -1,0 +1,190 @@
+"""Cross-validation by refitting: on request, and wherever importance sampling fails."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rjmcmc.api.fit_criteria import Fit
+from rjmcmc.api.refitting import HeldOut, Key, held_out
+from rjmcmc.api.text import listed
+from rjmcmc.api.workers import Workers
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import InputError
+from rjmcmc.models.polynomial import PolynomialSpace
+from rjmcmc.models.space import NEEDS_CODE, Space
+from rjmcmc.records import Run
+
+REFITS, FOLDS = 20, 10  # the default budget of rows for a model, and the folds that take over past it
+MAX_REFITS = 20_000
+_USABLE_ERROR = 0.5  # of one refitted row's log density
+_NEGLIGIBLE = 1e-6  # share of the model average's leave-one-out density
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What the user asked for."""
+
+    exact: bool = False
+    folds: Sequence[IntArray] = ()
+    grouped_by: str | None = None
+    refits: int = REFITS
+
+
+def random_folds(groups: IntArray, count: int) -> list[IntArray]:
+    """Deal whole groups of rows into folds: the same for every run, so that their results pair up."""
+    fold = (np.random.default_rng(0).permutation(groups.max() + 1) % count)[groups]
+    order = np.argsort(fold, kind="stable")
+    return [rows for rows in np.split(order, np.cumsum(np.bincount(fold))[:-1]) if len(rows)]
+
+
+def cross_validate(
+    run: Run,
+    space: Space,
+    fits: dict[Key, Fit],
+    probability: FloatArray | None,
+    wanted: Validation,
+    workers: Workers,
+) -> None:
+    """Fill in the fits' refitted criteria, and mend their `elpd_loo`."""
+    fits = {key: fit for key, fit in fits.items() if fit.elpd is not None}
+    if not fits:
+        return
+    if not space.has_code:
+        if wanted.exact or wanted.folds:
+            raise InputError(NEEDS_CODE)
+        return
+    direct = {key: fit for key, fit in fits.items() if key is not None or not run.evidence}
+    n, is_free = len(run.data), isinstance(space, PolynomialSpace)
+    if wanted.exact and n > MAX_REFITS and not is_free:
+        raise InputError(f"Exact LOO would refit {n:,} times, and the most is {MAX_REFITS:,}. Use --folds.")
+    rows = {key: np.arange(n) if wanted.exact else fit.unreliable for key, fit in direct.items()}
+    # A jump chain refits every model at once, so its budget is shared.
+    shared = len(set().union(*map(list, rows.values()))) if not run.evidence else 0
+    within_budget = {
+        key: wanted.exact or is_free or n <= FOLDS or max(len(own), shared) <= wanted.refits
+        for key, own in rows.items()
+    }
+    if wanted.refits or wanted.exact:
+        _refit_singly(
+            run, space, direct, {key: own for key, own in rows.items() if within_budget[key]}, workers
+        )
+        beyond = {key: fit for key, fit in direct.items() if not within_budget[key] and len(fit.unreliable)}
+        _mend_by_folds(run, space, beyond, wanted.refits, workers)
+    if None in fits and None not in direct and probability is not None:
+        _mend_average(fits, probability, wanted.exact)
+    for fit in fits.values() if wanted.exact else ():
+        if not len(fit.unreliable):
+            fit.record("elpd_exact", fit.elpd, fit.row["elpd_loo_mcse"])
+    if wanted.folds:
+        _k_fold(run, space, fits, direct, wanted, workers)
+
+
+def _refit_singly(
+    run: Run, space: Space, fits: dict[Key, Fit], rows: dict[Key, IntArray], workers: Workers
+) -> None:
+    if isinstance(space, PolynomialSpace):
+        found = {
+            key: (space.exact_loo(key, own), np.zeros(len(own)))
+            for key, own in rows.items()
+            if key is not None
+        }
+    else:
+        requests = [(key, own[[j]]) for key, own in rows.items() for j in range(len(own))]
+        results = iter(held_out(run, space, requests, workers))
+        pairs = {key: [next(results) for _ in own] for key, own in rows.items()}
+        found = {
+            key: tuple(np.array([each[part][0] if each else np.nan for each in own]) for part in (0, 1))  # type: ignore[index,misc]
+            for key, own in pairs.items()
+        }
+    for key, (elpd, mcse) in found.items():
+        usable = mcse < _USABLE_ERROR
+        flagged = np.intersect1d(fits[key].unreliable, rows[key][usable])
+        fits[key].mend(rows[key][usable], elpd[usable], math.hypot(*mcse[usable]))
+        if len(flagged):
+            fits[key].remarks.append(
+                f"Pareto k was too high at {named_rows(run, flagged)}, so LOO was refitted there."
+            )
+
+
+def _mend_by_folds(run: Run, space: Space, fits: dict[Key, Fit], budget: int, workers: Workers) -> None:
+    folds = random_folds(np.arange(len(run.data)), FOLDS) if fits else []
+    for key, parts in _by_fold(run, space, list(fits), folds, workers).items():
+        fit, (elpd, mcse, error) = fits[key], _joined(folds, parts)
+        flagged = fit.unreliable
+        usable = flagged[mcse[flagged] < _USABLE_ERROR]
+        fit.record("elpd_kfold", elpd, error)
+        fit.mend(usable, elpd[usable], math.hypot(*mcse[usable]))
+        fit.remarks.append(
+            f"Pareto k was too high at {len(flagged)} rows, past the budget of {budget} refits, so those rows' "
+            f"values come from K-fold cross-validation with {FOLDS} folds."
+        )
+
+
+def _mend_average(fits: dict[Key, Fit], probability: FloatArray, exact: bool) -> None:
+    """Use that 1 / p(y_i | the rest) is the posterior mean over models of the same in each."""
+    average, models = fits[None], [key for key in fits if key is not None and probability[key] > 0]
+    rows = np.arange(len(average.elpd)) if exact else average.unreliable
+    if not len(rows) or probability[models].sum() < 1 - _NEGLIGIBLE:
+        return
+    terms = np.array([math.log(probability[m]) - fits[m].elpd[rows] for m in models])
+    total = np.logaddexp.reduce(terms, axis=0)
+    doubtful = np.array([np.isin(rows, fits[m].unreliable) for m in models]) & (
+        terms - total > math.log(_NEGLIGIBLE)
+    )
+    usable = ~doubtful.any(axis=0)
+    shares = np.exp(terms - total).mean(axis=1)
+    error = shares @ [fits[m].row["elpd_loo_mcse"] for m in models] * math.sqrt(len(rows) / len(average.elpd))
+    average.mend(rows[usable], -total[usable], error)
+
+
+def _k_fold(
+    run: Run, space: Space, fits: dict[Key, Fit], direct: dict[Key, Fit], wanted: Validation, workers: Workers
+) -> None:
+    found = _by_fold(run, space, list(direct), wanted.folds, workers)
+    if None in fits and None not in direct:
+        found[None] = [
+            _averaged(run, {key: parts[f] for key, parts in found.items()}) for f in range(len(wanted.folds))
+        ]
+    by = f", keeping each {wanted.grouped_by} whole" if wanted.grouped_by else ""
+    for key in fits:
+        if key not in found:
+            fits[key].remarks.append("No K-fold value: some refits rarely visit this model.")
+            continue
+        elpd, mcse, error = _joined(wanted.folds, found[key])
+        fits[key].record("elpd_kfold", elpd, error)
+        fits[key].folded = elpd
+        fits[key].remarks.append(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
+        if len(rough := np.flatnonzero(mcse > _USABLE_ERROR)):
+            fits[key].remarks.append(
+                f"Few draws can explain {named_rows(run, rough)}, so elpd_kfold may be too low."
+            )
+
+
+def _by_fold(
+    run: Run, space: Space, keys: list[Key], folds: Sequence[IntArray], workers: Workers
+) -> dict[Key, list[HeldOut]]:
+    results = iter(held_out(run, space, [(key, rows) for key in keys for rows in folds], workers))
+    found = {key: [part for _ in folds if (part := next(results))] for key in keys}
+    return {key: parts for key, parts in found.items() if len(parts) == len(folds)}
+
+
+def _averaged(run: Run, parts: dict[Key, HeldOut]) -> HeldOut:
+    """Weigh the models by their probabilities given the other rows alone."""
+    logs = np.array([run.log_prior[key] + np.nan_to_num(part.log_evidence) for key, part in parts.items()])
+    logs -= np.logaddexp.reduce(logs)
+    terms = logs[:, None] + [part.elpd for part in parts.values()]
+    elpd = np.logaddexp.reduce(terms, axis=0)
+    mcse = np.linalg.norm(np.exp(terms - elpd) * [part.mcse for part in parts.values()], axis=0)
+    return HeldOut(elpd, mcse, math.hypot(*np.exp(logs) * [part.influence for part in parts.values()]))
+
+
+def _joined(folds: Sequence[IntArray], parts: list[HeldOut]) -> tuple[FloatArray, FloatArray, float]:
+    order = np.argsort(np.concatenate(folds))
+    elpd, mcse = (np.concatenate(values)[order] for values in zip(*(part[:2] for part in parts), strict=True))
+    return elpd, mcse, math.hypot(*(part.influence for part in parts))
+
+
+def named_rows(run: Run, rows: IntArray) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listed([str(row) for row in run.data.rows[rows]])}"

@@ -1,0 +1,108 @@
+"""What the jumps and the evidence say of each model, and the notes that go with it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rjmcmc.api.diagnosis import Diagnosis
+from rjmcmc.api.result import Row, plain
+from rjmcmc.criteria.probability import BOUND, EVIDENCE, ModelProbabilities
+from rjmcmc.models.space import Space
+from rjmcmc.records import Note, Run
+
+AVERAGED = "averaged"
+_ESTIMATES = ("probability", "log_bayes_factor", "jump_log_bayes_factor", "log_evidence")
+KEYS = (
+    *("name", "size", "prior_probability"),
+    *(key + suffix for key in _ESTIMATES for suffix in ("", "_mcse")),
+    "log_bayes_factor_source",
+)
+
+
+def reported(run: Run, space: Space, found: ModelProbabilities | None) -> list[int]:
+    """Return the models that have rows: the candidates in their order, or subsets by probability."""
+    models = list(range(len(run.names) - space.unreported))
+    if space.terms:
+        return sorted(models, key=lambda m: -found.probability[m]) if found else []
+    return models
+
+
+def posterior_row(run: Run, space: Space, found: ModelProbabilities | None, model: int) -> Row:
+    row = {
+        "name": run.names[model],
+        "size": space.sizes[model],
+        "prior_probability": math.exp(run.log_prior[model]),
+    }
+    if run.evidence:
+        row |= {"log_evidence": run.evidence.log[model], "log_evidence_mcse": run.evidence.mcse[model]}
+    if found:
+        row |= {
+            "probability": found.probability[model],
+            "probability_mcse": found.probability_mcse[model],
+            "log_bayes_factor": found.log_bayes_factor[model],
+            "log_bayes_factor_mcse": found.log_bayes_factor_mcse[model],
+            "log_bayes_factor_source": found.source[model],
+            "jump_log_bayes_factor": found.chain_log_bayes_factor[model],
+            "jump_log_bayes_factor_mcse": found.chain_log_bayes_factor_mcse[model],
+        }
+    return plain(row | space.facts(model))
+
+
+def inclusion(space: Space, diagnosis: Diagnosis) -> dict[str, tuple[float, float]]:
+    if diagnosis.inclusion is None:
+        return {}
+    certain = dict.fromkeys(getattr(space, "always", ()), (1.0, 0.0))
+    return certain | dict(zip(space.terms, zip(*map(plain, diagnosis.inclusion), strict=True), strict=True))
+
+
+def run_notes(run: Run, space: Space, diagnosis: Diagnosis) -> Iterator[Note]:
+    """Yield what a reader of any result of this run should know."""
+    if not run.finished:
+        yield Note(None, "This is a checkpoint of an unfinished run. `rjmcmc resume` finishes it.")
+    elif diagnosis.failures:
+        option = "--sweeps or --precision" if run.settings.sweeps else "--max-sweeps"
+        yield Note(None, f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.")
+    if run.data.dropped:
+        rows = f"{run.data.dropped:,} row{'s' * (run.data.dropped > 1)}"
+        yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
+    yield from (Note(None, text) for text in run.data.notes)
+    yield from (*space.notes, *run.notes)
+
+
+def model_notes(run: Run, space: Space, found: ModelProbabilities | None) -> Iterator[Note]:
+    if not run.has_draws:
+        yield Note(None, "It stopped during warm-up, so there are no draws yet.")
+        return
+    for model, reason in space.no_evidence.items():
+        yield Note(run.names[model], f"No evidence or Bayes factor, because {reason}.")
+    if found is None:
+        yield Note(None, "Without every model's evidence, none has a probability and there is no average.")
+    if run.evidence is None and space.facts(0).get("log_evidence") is None:
+        yield Note(
+            None, "These models have no log_evidence of their own; the jumps give Bayes factors.", True
+        )
+    for model in reported(run, space, found):
+        name, source = run.names[model], found and found.source[model]
+        if run.log_prior[model] == -np.inf:
+            yield Note(name, "Excluded by the model prior, so neither sampled nor averaged.")
+            continue
+        if model not in run.within:
+            yield Note(name, "Too rarely visited for criteria, which need 1% of the sweeps and every chain.")
+        if source == BOUND:
+            yield Note(name, "Never visited, so the Bayes factor is a 95% upper bound.")
+        if source == EVIDENCE and run.log_prior[model] < 0:
+            yield Note(name, "The jumps did not resolve this probability, so it comes from the evidence.")
+
+
+def diagnostics(run: Run, diagnosis: Diagnosis) -> Row:
+    return {
+        "converged": not diagnosis.failures,
+        "finished": run.finished,
+        "sweeps": run.sweeps,
+        "chains": run.settings.chains,
+        "seed": run.settings.seed,
+        "model_ess": diagnosis.model_ess,
+        "min_ess": diagnosis.min_ess,
+        "max_rhat": diagnosis.max_rhat,
+    }
