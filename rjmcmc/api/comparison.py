@@ -59,16 +59,22 @@ def _weights(fits: Sequence[Fit]) -> None:
     replicates = _REPLICATES if elpd.size < _MOST_REPLICATED_VALUES else 3
     for key, weigh in _WEIGHTS.items():
         weights = weigh(elpd)
-        shaken = [weigh(elpd + noise * rng.standard_normal(elpd.shape)) - weights for _ in range(replicates)]
+        shaken = [weigh(_shaken(rng, elpd, noise)) - weights for _ in range(replicates)]
         for fit, weight, error in zip(
             fits, weights, np.sqrt(np.mean(np.square(shaken), axis=0)), strict=True
         ):
             fit.row |= {key: weight, f"{key}_mcse": error}
 
 
+def _shaken(rng: np.random.Generator, values: FloatArray, errors: FloatArray) -> FloatArray:
+    shaken = rng.standard_normal(values.shape)
+    shaken *= errors
+    shaken += values
+    return shaken
+
+
 def _pointwise_errors(fit: Fit) -> FloatArray:
-    errors = np.nan_to_num(fit.pointwise.loo.pointwise_mcse, posinf=1.0)
-    return errors * fit.row["elpd_loo_mcse"] / (np.linalg.norm(errors) or 1.0)
+    return fit.by_row.mcse * np.float32(fit.row["elpd_loo_mcse"] / (np.linalg.norm(fit.by_row.mcse) or 1.0))
 
 
 def _test(fit: Fit, fits: Sequence[Fit]) -> None:

@@ -117,7 +117,7 @@ def _mend_by_folds(run: Run, space: Space, fits: dict[Key, Fit], budget: int, wo
         fit.record("elpd_kfold", elpd, error)
         fit.mend(usable, elpd[usable], math.hypot(*mcse[usable]))
         fit.remarks.append(
-            f"Pareto k was too high at {len(flagged)} rows, past the budget of {budget} refits, so those rows' "
+            f"Pareto k was too high at {len(flagged)} rows, past the budget of {budget} refits, so their "
             f"values come from K-fold cross-validation with {FOLDS} folds."
         )
 

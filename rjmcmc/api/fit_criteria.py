@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,16 @@ from rjmcmc.models.space import NotApplicable, Space, blocks
 from rjmcmc.records import Draws, Note
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
+_MOST_VALUES, _FEWEST_DRAWS = 400_000_000, 400  # of draws times rows, for one row of the table
+_EVEN_WEIGHTS = 0.99  # share of the sample size that is left, above which no tail can matter
+
+
+class ByRow(NamedTuple):
+    pareto_k: Any
+    variance: Any  # of the log-likelihood
+    mcse: Any  # of the leave-one-out value
+    high_k: IntArray
+    k_threshold: float
 
 
 @dataclass(eq=False)
@@ -35,6 +45,7 @@ class Fit:
     elpd: Any = None  # our best leave-one-out value for each row
     unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
     folded: FloatArray | None = None  # each row's K-fold value
+    by_row: Any = None
 
     @property
     def own(self) -> Space:
@@ -52,11 +63,31 @@ class Fit:
 
     def assess(self) -> None:
         """Compute every criterion that applies, and note the reason for each that does not."""
+        if self.draws and self.space:
+            self.draws = self._affordable(self.draws, len(self.space.data))
         for criterion in CRITERIA:
             try:
                 self.row |= criterion.compute(self)
             except NotApplicable as reason:
                 (self.blanks if criterion.minor else self.remarks).append(str(reason))
+        if found := vars(self).pop("pointwise", None):  # with a million rows, only this much can be kept
+            values = (
+                found.loo.pareto_k,
+                found.waic.pointwise_penalty,
+                np.nan_to_num(found.loo.pointwise_mcse, posinf=1),
+            )
+            self.by_row = ByRow(
+                *(each.astype(np.float32) for each in values), found.loo.high_k, found.loo.k_threshold
+            )  # type: ignore[call-arg]
+
+    def _affordable(self, draws: Draws, rows: int) -> Draws:
+        stride = draws.model.size // max(_FEWEST_DRAWS, _MOST_VALUES // rows)
+        if stride < 2:
+            return draws
+        self.remarks.append(
+            f"With so many rows, the criteria use 1 kept draw in {stride}. Their errors allow for it."
+        )
+        return replace(draws.take(slice(None, None, stride)), facts=draws.facts)
 
     def record(self, key: str, pointwise: FloatArray, mcse: float) -> None:
         self.row |= {key: pointwise.sum(), f"{key}_mcse": mcse, f"{key}_se": standard_error(pointwise)}
@@ -66,7 +97,7 @@ class Fit:
         if not len(rows):
             return
         self.elpd[rows], self.unreliable = elpd, np.setdiff1d(self.unreliable, rows)
-        errors = np.nan_to_num(self.pointwise.loo.pointwise_mcse, posinf=1.0)
+        errors = self.by_row.mcse.astype(float)
         left = np.linalg.norm(np.delete(errors, rows)) / (np.linalg.norm(errors) or 1.0)
         self.record("elpd_loo", self.elpd, math.hypot(left * self.row["elpd_loo_mcse"], mcse))
         self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
@@ -139,7 +170,8 @@ def _waic(fit: Fit) -> Row:
 )
 def _loo(fit: Fit) -> Row:
     psis, plain, truncated = fit.pointwise.loo, fit.pointwise.loo_is, fit.pointwise.loo_tis
-    fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k
+    is_even = psis.pointwise_ess[psis.high_k] > _EVEN_WEIGHTS * fit.pointwise.deviance.size
+    fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k[~is_even]
     if len(psis.tied):
         fit.remarks.append("Repeated draws inflate Pareto k at some rows, which are not counted in high_k.")
     return _estimates(
@@ -153,7 +185,7 @@ def _loo(fit: Fit) -> Row:
         "high_k": len(psis.high_k),
         "max_k": psis.pareto_k.max(),
         "refitted": 0,
-        "reliable": not len(psis.high_k),
+        "reliable": not len(fit.unreliable),
     }
 
 

@@ -69,7 +69,12 @@ def reopen(source: RunOrPath, models: Any = None) -> tuple[Run, Space]:
     kind = description.pop("kind", None)
     if kind not in _KINDS:
         raise ArchiveError(f"This version of rjmcmc knows no candidates of the kind {kind!r}. Upgrade it.")
-    space = run.space or resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(run.data, **description)
+    try:
+        space = run.space or resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(
+            run.data, **description
+        )
+    except (LookupError, TypeError, AttributeError, AssertionError) as error:
+        raise ArchiveError(f"The candidates in {source} do not suit its data. Fit again.") from error
     if models is not None:
         with compile_notice():
             candidates = candidates_in(models) if isinstance(models, str | PathLike) else models

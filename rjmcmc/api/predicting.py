@@ -66,7 +66,7 @@ def predict(
     data
         A table with the columns that the models use. By default, the fitted rows or, for a mixture, a grid.
     model, weights
-        One model to predict from; or how to weigh them all: "posterior", "stacking", "pseudo-bma" or "akaike".
+        One model to predict from, or how to weigh all: "posterior", "stacking", "pseudo-bma" or "akaike".
     level
         The probability between `lower` and `upper`.
     models

@@ -27,6 +27,8 @@ from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.records import Note, Run
 from rjmcmc.storage.foreign import ForeignDraws, is_archive, read_draws
 
+_MANY_ROWS = 500_000
+
 
 def score(
     *runs: RunOrPath | Sequence[RunOrPath],
@@ -144,8 +146,10 @@ class _Part:
         }
         self.fits, self.average = list(fits.values()), Fit(AVERAGED, blank_row(), space, None, run.posterior)
         fits[None] = self.average
-        list(self.workers.threads.map(Fit.assess, [fit for fit in fits.values() if fit.draws]))
-        cross_validate(run, space, fits, found and found.probability, self.wanted, self.workers)
+        # Side by side, fits of very many rows would double the memory.
+        each = map if len(run.data) > _MANY_ROWS else self.workers.threads.map
+        list(each(Fit.assess, [fit for fit in fits.values() if fit.draws]))
+        cross_validate(run, space, fits, found.probability if found else None, self.wanted, self.workers)
         self.notes = [
             *posterior_rows.run_notes(run, space, self.diagnosis),
             *posterior_rows.model_notes(run, space, found),
@@ -195,17 +199,7 @@ class _Part:
 
 
 def _pointwise(fits: list[Fit]) -> dict[str, dict[str, Any]]:
-    return {
-        fit.name: {
-            "elpd_loo": fit.elpd,
-            "pareto_k": fit.pointwise.loo.pareto_k,
-            "k_threshold": fit.pointwise.loo.k_threshold,
-            "high_k": fit.pointwise.loo.high_k,
-            "variance": fit.pointwise.waic.pointwise_penalty,
-        }
-        for fit in fits
-        if fit.elpd is not None
-    }
+    return {fit.name: {"elpd_loo": fit.elpd, **fit.by_row._asdict()} for fit in fits if fit.elpd is not None}
 
 
 def _together(

@@ -50,7 +50,8 @@ def require_same_observations(sources: Sequence[Source]) -> list[Note]:
     kinds = {source.discrete: source.label for source in sources}
     if True in kinds and False in kinds:
         raise InputError(
-            f"{kinds[True]} gives probabilities of counts and {kinds[False]} densities. Compare like with like."
+            f"{kinds[True]} gives probabilities of counts and {kinds[False]} gives densities, "
+            "which cannot be compared. Score each alone."
         )
     text = "has no response to check, so its observations are taken to be the same and in the same order."
     return [Note(None, f"{source.label} {text}") for source in sources if source.observed is None]
@@ -58,16 +59,12 @@ def require_same_observations(sources: Sequence[Source]) -> list[Note]:
 
 def _close(ours: FloatArray, theirs: FloatArray) -> bool:
     # Another tool may have held the response in single precision.
-    return bool(
-        np.array_equal(ours, theirs)
-        or np.array_equal(ours.astype(np.float32), theirs)
-        or np.array_equal(ours, theirs.astype(np.float32))
-        or np.allclose(ours, theirs, rtol=1e-13, atol=0)
-    )
+    is_single = any(np.array_equal(values, values.astype(np.float32)) for values in (ours, theirs))
+    return np.allclose(ours, theirs, rtol=1e-7 if is_single else 1e-13, atol=0)
 
 
 def pooled_probabilities(sources: Sequence[Source]) -> list[Note]:
-    """Replace each run's own probabilities by those among all the rows, if every row has a proper evidence."""
+    """Replace each run's own probabilities by those among all the rows, if all have proper evidences."""
     rows = [fit.row for source in sources for fit in source.fits]
     for row in rows:
         row |= {

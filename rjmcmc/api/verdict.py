@@ -5,6 +5,7 @@ from rjmcmc.api.text import listed
 
 _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is better
 _DECISIVE = 0.95
+_SMALL_LEAD = 4  # in elpd, under which standard errors are too small (Sivula et al. 2025)
 
 
 def verdict(
@@ -75,9 +76,14 @@ def _folds(rows: list[Row], grouped_by: str | None) -> str:
 def _ranking(criterion: str, ranked: list[Row], key: str) -> str:
     text = f"{criterion}, {ranked[0]['name']} predicts best"
     for multiple, words in ((1, "one standard error"), (2, "two standard errors")):
-        if close := [row["name"] for row in ranked[1:] if -row[key] <= multiple * (row[f"{key}_se"] or 0)]:
+        if close := [row["name"] for row in ranked[1:] if -row[key] <= multiple * _error(row, key)]:
             return f"{text}, but within {words} of {listed(close, 3)}"
-    return f"{text}, by a clear margin"
+    lead = -ranked[1][key]
+    return f"{text}, by a clear margin" if lead > _SMALL_LEAD else f"{text}, but only by {lead:.1f}"
+
+
+def _error(row: Row, key: str) -> float:
+    return max(row[f"{key}_se"] or 0, row[f"{key}_mcse"] or 0)
 
 
 def _dissent(rows: list[Row], best: Row) -> str:

@@ -135,7 +135,7 @@ class Space(ABC):
         return False
 
     def without(self, rows: IntArray, model: int | None) -> "Space":
-        """Return the space with the same prior, but a likelihood that lacks some rows, for one model or all."""
+        """Return the space with the same prior, but with some rows out of one model's likelihood, or all."""
         space = copy.copy(self)
         space.counted = ~np.isin(np.arange(len(self.data)), rows)
         return space

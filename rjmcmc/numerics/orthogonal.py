@@ -72,7 +72,8 @@ def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[Fl
     Gram and Schmidt's method keeps the exact zeros of a design with separate blocks.
     """
     rows, count = matrix.shape
-    basis, mapping, kept = np.zeros((min(rows, count), rows)), np.eye(count), []
+    basis, mapping = np.zeros((min(rows, count), rows)), np.eye(count)
+    kept: list[int] = []
     sizes = np.linalg.norm(matrix, axis=0) if sizes is None else sizes
     for j in range(count):
         rest, earlier = matrix[:, j].copy(), basis[: len(kept)]

@@ -1,7 +1,7 @@
 """One Markov chain: its generator, its position and what it has kept."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ class Chain:
     def restored(cls, state: dict[str, Any], log_prior: FloatArray, sampler: Sampler) -> "Chain":
         def padded(kept: dict[str, Any], width: int = sampler.width) -> Thinned:
             positions = np.pad(kept["positions"], [(0, 0), (0, width - kept["positions"].shape[1])])
-            return Thinned(**kept | {"positions": positions})
+            return replace(Thinned(**kept), positions=positions)
 
         position = state["position"].copy()
         if position.shape != (sampler.width,) or not 0 <= position[MODEL] < len(log_prior):

@@ -70,9 +70,7 @@ class Driver:
             for team, prior in priors.items()
         }
         # The lengths that this round is to reach.
-        self.due = (
-            dict(state["due"]) if state.get("due") else self._first_lengths()
-        )
+        self.due = dict(state["due"]) if state.get("due") else self._first_lengths()
         self._evidence: dict[tuple[int, int], tuple[float, float]] = {}
 
     def _first_lengths(self) -> dict[Team, int]:

@@ -50,7 +50,7 @@ def claimed(output: str | PathLike[str], overwrite: bool, inputs: Iterable[objec
             leftover.unlink(missing_ok=True)
         yield
     finally:
-        if os.name == "posix":  # removed while still held; the library tells a waiter that it has gone
+        if os.name == "posix":  # where the library leaves it; nobody waits on it, so it can go
             Path(lock.lock_file).unlink(missing_ok=True)
         lock.release()
 

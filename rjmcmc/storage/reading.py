@@ -2,6 +2,7 @@
 
 import json
 import math
+import zlib
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 from rjmcmc.errors import ArchiveError
 from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
-from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+from rjmcmc.storage.layout import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 from rjmcmc.storage.vetting import DAMAGE, Vetted, fault, opened
 
 
@@ -38,12 +39,15 @@ def load(path: str | PathLike[str]) -> Run:
 def _manifest(file: h5py.File, path: str | PathLike[str]) -> Any:
     if MANIFEST not in file.attrs:
         raise ArchiveError(f"{path} is an HDF5 file, but not one that rjmcmc wrote.")
-    manifest = json.loads(file.attrs[MANIFEST])
+    text = bytes(file.attrs[MANIFEST])
+    manifest = json.loads(text)
     if manifest["format_version"] > FORMAT_VERSION:
         raise ArchiveError(
             f"{path} has format version {manifest['format_version']}, and this rjmcmc reads up to "
             f"{FORMAT_VERSION}. Upgrade rjmcmc."
         )
+    if zlib.crc32(text) != file.attrs[CHECKSUM]:
+        raise ValueError("the manifest does not match its checksum")
     return manifest
 
 

@@ -5,6 +5,7 @@ import json
 import math
 import platform
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -18,7 +19,7 @@ import numpy as np
 from rjmcmc import __version__
 from rjmcmc.records import Draws, Run, Visits
 from rjmcmc.storage.destination import replacing
-from rjmcmc.storage.layout import DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+from rjmcmc.storage.layout import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 
 AXES = ("chain", "draw", "observation")
 _CHUNK_VALUES = 2**17
@@ -28,8 +29,9 @@ def save(run: Run, output: str | PathLike[str], overwrite: bool = False) -> None
     # Built in memory, because HDF5 crashes the process some time after a write of its own has failed.
     image = io.BytesIO()
     with h5py.File(image, "w", libver=("v110", "v110")) as file:
-        # Text of fixed length is checksummed; text of variable length is not.
-        file.attrs[MANIFEST] = np.bytes_(json.dumps(_write(file, run), allow_nan=False))
+        manifest = json.dumps(_write(file, run), allow_nan=False).encode()
+        # Of fixed length, because damage to text of variable length can hang the reader.
+        file.attrs[MANIFEST], file.attrs[CHECKSUM] = np.bytes_(manifest), zlib.crc32(manifest)
     with replacing(output, overwrite) as partial:
         partial.write_bytes(image.getbuffer())
 

@@ -39,6 +39,7 @@ _POWERS = np.geomspace(1e-5, 1, 15)  # of the likelihood, stage by stage
 class ComponentsSampler(Sampler):
     """Chains start from the prior and are cooled slowly, so that they find even narrow peaks."""
 
+    space: ComponentsSpace
     largest_start = 8
     tries, leaps = 10, 2
     kinds = (0.45, 0.15, 0.3, 0.1)  # of those tries, until the pilots show which are accepted

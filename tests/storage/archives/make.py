@@ -1,0 +1,23 @@
+"""Write one small archive of each kind at the current format version, with what it scores.
+
+Run as `python -m tests.storage.archives.make` when the format version rises. Older folders stay as they are.
+"""
+
+import json
+from pathlib import Path
+
+import rjmcmc
+from benchmarks.common.kinds import DATA, KINDS
+from rjmcmc.storage.layout import FORMAT_VERSION
+
+KEYS = ("name", "probability", "lppd", "p_waic", "loss")
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"version_{FORMAT_VERSION}")
+    folder.mkdir()
+    expected = {}
+    for kind, candidates in KINDS.items():
+        options = {"seed": 1, "chains": 2, "draws": 20, "sweeps": 100}
+        run = rjmcmc.sample(candidates, DATA, output=folder / f"{kind}.h5", **options)
+        expected[kind] = [{key: row[key] for key in KEYS} for row in rjmcmc.score(run, refits=0).rows]
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
