@@ -15,6 +15,7 @@ from rjmcmc.criteria.inputs import by_chain, transposed_blocks
 from rjmcmc.criteria.likelihood import aic, bic
 from rjmcmc.criteria.totals import standard_error
 from rjmcmc.models.space import NotApplicable, Space, blocks
+from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.records import Draws, Note
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
@@ -58,8 +59,12 @@ class Fit:
         if self.draws is None:
             values = by_chain(self.log_likelihood)
             return assess(transposed_blocks(values), len(values))
-        pieces = blocks(self.own.data, self.draws.model.size)
-        return assess((self.own.log_likelihood(self.draws, rows) for rows in pieces), self.draws.chains)
+        return self._assessed(np.arange(len(self.own.data)))
+
+    def _assessed(self, rows: IntArray) -> Assessment:
+        space, draws = _sampled(self)
+        pieces = blocks(space.data, draws.model.size, rows)
+        return assess((space.log_likelihood(draws, piece) for piece in pieces), draws.chains)
 
     def assess(self) -> None:
         """Compute every criterion that applies, and note the reason for each that does not."""
@@ -71,6 +76,7 @@ class Fit:
             except NotApplicable as reason:
                 (self.blanks if criterion.minor else self.remarks).append(str(reason))
         if found := vars(self).pop("pointwise", None):  # with a million rows, only this much can be kept
+            self._influence = found.loo.influence
             values = (
                 found.loo.pareto_k,
                 found.waic.pointwise_penalty,
@@ -97,9 +103,10 @@ class Fit:
         if not len(rows):
             return
         self.elpd[rows], self.unreliable = elpd, np.setdiff1d(self.unreliable, rows)
-        errors = self.by_row.mcse.astype(float)
-        left = np.linalg.norm(np.delete(errors, rows)) / (np.linalg.norm(errors) or 1.0)
-        self.record("elpd_loo", self.elpd, math.hypot(left * self.row["elpd_loo_mcse"], mcse))
+        left = 0.0
+        if len(rows) < len(self.elpd):  # rows share draws, so the others' error is not a sum of squares
+            left = mcse_mean(self._influence - self._assessed(rows).loo.influence)
+        self.record("elpd_loo", self.elpd, math.hypot(left, mcse))
         self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
         self.row["refitted"] += len(rows)
 

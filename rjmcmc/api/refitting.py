@@ -84,8 +84,8 @@ def held_out(
         return [HeldOut(elpd, np.zeros(len(elpd)), 0.0, log_evidence) for elpd, log_evidence in exact]
     keys = [(model if run.evidence else None, rows.tobytes()) for model, rows in requests]
     distinct = dict(zip(keys, (rows for _, rows in requests), strict=True))
-    tasks = (_task(run, space, model, rows) for (model, _), rows in distinct.items())
-    found = dict(zip(distinct, workers.widest.map(_Task.__call__, tasks), strict=True))
+    tasks = [_task(run, space, model, rows) for (model, _), rows in distinct.items()]
+    found = dict(zip(distinct, workers.widest.map(_Task.__call__, tasks) if tasks else (), strict=True))
     return [found[key].get(model) for key, (model, _) in zip(keys, requests, strict=True)]
 
 
@@ -101,7 +101,7 @@ def _task(run: Run, space: Space, model: Key, rows: IntArray) -> _Task:
 
 
 def _log_likelihood(space: Space, draws: Draws, rows: IntArray) -> FloatArray:
-    pieces = (space.data.take(rows[piece.span]) for piece in blocks(space.data.take(rows), draws.model.size))
+    pieces = blocks(space.data, draws.model.size, rows)
     return np.concatenate([space.log_likelihood(draws, piece) for piece in pieces]).T.reshape(
         *draws.model.shape, -1
     )

@@ -34,6 +34,8 @@ class Loo:
     tied
         Observations whose k is high because repeated draws fill a quarter of the tail, while their weights
         are nearly even. They call for thinning or a better-mixing chain, not for a refit.
+    influence
+        Each draw's effect on `elpd`, by chain, which adds over observations. Its mean has the error `mcse`.
     pointwise, pointwise_mcse, pointwise_ess
         Each observation's share of `elpd`, its Monte Carlo error and the effective number of its weights.
     pareto_k
@@ -54,6 +56,7 @@ class Loo:
     pointwise_mcse: FloatArray = field(repr=False)
     pointwise_ess: FloatArray = field(repr=False)
     pareto_k: FloatArray = field(repr=False)
+    influence: FloatArray = field(repr=False)
 
 
 def loo(log_likelihood: ArrayLike, method: str = "psis", r_eff: ArrayLike = 1.0) -> Loo:
@@ -155,6 +158,7 @@ class LooTally:
             pointwise_mcse=np.sqrt(np.log1p(variance / r_eff)),
             pointwise_ess=r_eff / concentration,
             pareto_k=pareto_k.copy(),
+            influence=self._influence[m].reshape(densities.chains, -1),
         )
 
     def _flag(

@@ -173,8 +173,10 @@ class Space(ABC):
         return self
 
 
-def blocks(data: Dataset, draws: int) -> Iterator[Dataset]:
-    """Cut the rows into pieces, so that draws times rows is never held at once."""
+def blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> Iterator[Dataset]:
+    """Cut the rows, or some of them, into pieces, so that draws times rows is never held at once."""
     step = max(16, _VALUES_IN_A_BLOCK // draws)
-    for start in range(0, len(data), step):
-        yield data.take(slice(start, start + step))
+    rows = None if rows is None or len(rows) == len(data) else rows  # a slice copies nothing
+    for start in range(0, len(data if rows is None else rows), step):
+        piece = slice(start, start + step)
+        yield data.take(piece if rows is None else rows[piece])

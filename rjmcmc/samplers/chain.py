@@ -12,7 +12,7 @@ from rjmcmc.errors import ArchiveError
 from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
-_SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
+SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
 _VALUES_IN_A_BLOCK = 2**19
 
 
@@ -28,9 +28,9 @@ class Chain:
     log_weights: Thinned | None
     block: int = 8  # sweeps in the next call, set by the clock: it changes no draw
 
-    def advance(self, sampler: Sampler, until: int, seconds: float = _SECONDS_IN_A_BLOCK) -> "Chain":
+    def advance(self, sampler: Sampler, until: int, seconds: float = SECONDS_IN_A_BLOCK) -> "Chain":
         """Sweep towards a total for about so many seconds."""
-        end = time.perf_counter() + seconds - _SECONDS_IN_A_BLOCK / 2
+        end = time.perf_counter() + seconds - SECONDS_IN_A_BLOCK / 2
         self._block(sampler, until)
         while self.sweeps < until and time.perf_counter() < end:
             self._block(sampler, until)
@@ -41,8 +41,8 @@ class Chain:
         path = np.zeros((count, sampler.width))
         began = time.perf_counter()
         sampler.advance(self.rng, self.log_prior, self.position, path)
-        in_time = count * _SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
-        self.block = max(1, int(min(in_time, _VALUES_IN_A_BLOCK / sampler.width)))
+        in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
+        self.block = max(1, int(min(in_time, 8 * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
         if self.sweeps >= 0:
             self._record(sampler, path)
         self.sweeps += count

@@ -20,7 +20,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.records import BALANCED, POSTERIOR, Draws, Evidence, Note, Settings, Team, Visits
-from rjmcmc.samplers.chain import Chain
+from rjmcmc.samplers.chain import SECONDS_IN_A_BLOCK, Chain
 from rjmcmc.samplers.portable import Recipe, generator, pickled
 from rjmcmc.samplers.sampler import EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
@@ -106,7 +106,7 @@ class Driver:
         while places or running:
             for team, index in places:
                 if self.teams[team][index].sweeps < lengths[team]:
-                    running[self._submit(self.teams[team][index], lengths[team])] = team, index
+                    running[self._submit(self.teams[team][index], lengths[team], pause)] = team, index
             finished, _ = wait(running, return_when=FIRST_COMPLETED)
             places = [running.pop(task) for task in finished]
             for task, (team, index) in zip(finished, places, strict=True):
@@ -114,10 +114,12 @@ class Driver:
             report(sum(c.sweeps + self.sampler.warm_up for t in lengths for c in self.teams[t]), due)
             places = places if time.monotonic() < pause else []
 
-    def _submit(self, chain: Chain, until: int) -> Future[Chain]:
+    def _submit(self, chain: Chain, until: int, pause: float) -> Future[Chain]:
         if self.cluster and self._recipe:
             return self.cluster.submit(self._recipe.advance, chain, until)
-        return self.executor.submit(chain.advance, self.sampler, until)
+        return self.executor.submit(
+            chain.advance, self.sampler, until, min(SECONDS_IN_A_BLOCK, pause - time.monotonic())
+        )
 
     def visits(self) -> Visits:
         """Return the jump chains' visits or, if there are none, the first model's."""

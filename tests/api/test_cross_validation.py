@@ -142,7 +142,7 @@ def test_refits_of_jump_chains_agree_with_importance_sampling_where_that_works(k
 
 
 def test_sensitivity_matches_quadrature_and_says_when_the_winner_changes():
-    data = DATA | {"y": DATA["y"] - 0.3 * X}
+    data = DATA | {"y": DATA["y"] + (0.5 - np.polyfit(X, DATA["y"], 1)[0]) * X}
     score = rjmcmc.score(
         rjmcmc.sample(rjmcmc.Regression("y ~ x", "y ~ 1", priors=PRIORS), data, seed=1), sensitivity=True
     )

@@ -18,27 +18,27 @@ from tests.support import EXAMPLES, GALAXY_CSV, command, notes, strict_json
 SMALL = {"seed": 1, "chains": 2, "draws": 40}
 
 
-def interrupted(monkeypatch, kind, path, saves, **options):
-    """Stop a fit as Ctrl-C would, just after it has saved so many times."""
-    real, made = running.save, []
+def interrupted(monkeypatch, kind, path, when, **options):
+    """Stop a fit as Ctrl-C would, just after it has saved a checkpoint of some stage."""
+    real = running.save
 
-    def save(*arguments):
-        real(*arguments)
-        made.append(1)
-        if len(made) == saves:
+    def save(run, *arguments):
+        real(run, *arguments)
+        if {"start": True, "warm-up": "teams" in run.state, "draws": run.has_draws}[when]:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(running, "save", save)
+        patch.setattr("rjmcmc.samplers.chain._VALUES_IN_A_BLOCK", 2**13)  # so that a short run pauses
         rjmcmc.sample(KINDS[kind], DATA, output=path, checkpoint_seconds=1e-9, **SMALL, **options)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_resumed_run_equals_an_unbroken_one(kind, tmp_path, monkeypatch):
     unbroken = contents(rjmcmc.sample(KINDS[kind], DATA, precision=0.02, **SMALL))
-    for saves in (1, 2, 4):  # before tuning, during warm-up, and among the draws
-        path = tmp_path / f"{saves}.h5"
-        interrupted(monkeypatch, kind, path, saves, precision=0.02)
+    for when in ("start", "warm-up", "draws"):
+        path = tmp_path / f"{when}.h5"
+        interrupted(monkeypatch, kind, path, when, precision=0.02)
         score = rjmcmc.score(path, refits=0)
         assert not score.converged and "unfinished" in notes(score) and "UNFINISHED" in score.table()
         rjmcmc.resume(path, models=KINDS[kind])
@@ -62,7 +62,7 @@ def test_a_finer_precision_is_reached(tmp_path):
 
 
 def test_users_models_resume_only_with_their_code(tmp_path, monkeypatch):
-    interrupted(monkeypatch, "models", tmp_path / "run.h5", 2)
+    interrupted(monkeypatch, "models", tmp_path / "run.h5", "warm-up")
     with pytest.raises(InputError, match="--models"):
         rjmcmc.resume(tmp_path / "run.h5")
     assert not rjmcmc.load(tmp_path / "run.h5").finished
@@ -87,8 +87,8 @@ def test_leftovers_of_a_killed_run_are_cleared(tmp_path):
 def test_overwriting_keeps_the_old_archive_until_there_are_draws(tmp_path, monkeypatch):
     path = tmp_path / "run.h5"
     rjmcmc.sample(KINDS["polynomial"], DATA, output=path, sweeps=100)
-    interrupted(monkeypatch, "mixture", path, 1, overwrite=True)
-    assert rjmcmc.load(path).has_draws
+    interrupted(monkeypatch, "mixture", path, "start", overwrite=True)
+    assert rjmcmc.load(path).has_draws and rjmcmc.load(path).candidates["kind"] == "mixture"
 
 
 def test_ctrl_c_leaves_a_checkpoint_that_scores(tmp_path, galaxy_run):
