@@ -138,6 +138,7 @@ def sweep(
 
 
 class PolynomialSampler(EvidenceSampler):
+    space: PolynomialSpace
     warm_up, first_round = 200, 50_000
     max_sweeps = spare_sweeps = 100_000_000
 

@@ -74,7 +74,7 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
         "evidence": evidence,
         "tallies": None
         if run.tallies is None
-        else _Group(file, "visits").put("tallies", run.tallies, ["chain", "batch"]),
+        else Group(file, "visits").put("tallies", run.tallies, ["chain", "batch"]),
         "notes": run.notes,
         "failures": run.failures,
         "state": _state(file, run.state),

@@ -52,6 +52,15 @@ def usual_prior(name: str, scales: Scales) -> Prior:
     return usual.get(name.rstrip("12"), priors.Exponential(1 / scales.noise))
 
 
+def refuse_exact_fit(structure: Structure, scales: Scales) -> None:
+    """With no residuals, the posterior piles up without limit at a sigma of 0."""
+    if scales.exact:
+        raise ModelError(
+            f"{structure.specification.formula!r} fits every row exactly, which leaves no noise to model. "
+            "Leave out the term that the response was computed from."
+        )
+
+
 def same_term(typed: str, name: str) -> bool:
     """Compare a name that the user typed with a term's, whatever the spacing, case or order of factors."""
     with suppress(InputError, ValueError):
@@ -140,11 +149,15 @@ class Beliefs:
         prior = usual_prior(block.name, self.scales)
         if text is not None:
             prior = bounded(label, parse_prior(text), 1 if block.link == LOGIT else math.inf)
+        elif block.name == "sigma":
+            refuse_exact_fit(self.structure, self.scales)
+            if self.scales.saturated:  # the data cannot rule out a sigma of 0, so the prior must
+                prior = priors.InverseGamma(2, self.scales.noise / 2)
         self._set(block, prior, label)
         self.mapping[block.place] *= -0.5 if label == "precision" else 1
 
     def _columns(self, predictor: Predictor, blocks: list[Block]) -> tuple[list[int], FloatArray, FloatArray]:
-        """Return the blocks' places, their columns (centred if there is an intercept), and their raw sizes."""
+        """Return the blocks' places, columns (centred if there is an intercept), and raw sizes."""
         places = [j for block in blocks for j in range(block.place.start, block.place.stop)]
         matrix = predictor.design.matrix(self.structure.data)[
             :, np.array(places, dtype=int) - predictor.place.start
@@ -217,8 +230,8 @@ class Beliefs:
             text = self.given.text(sd.name, "sd")
             self._set(sd, bounded(sd.name, parse_prior(text), math.inf) if text else priors.Exponential(rate))
             self._set(effect, priors.Normal(0, sd.name, size=effect.size))
-            weights = self.scales.weights if is_mean else 2.0
-            self._information[effect.name] = np.bincount(level, weights * value**2, len(effect.labels))
+            information = (self.scales.weights if is_mean else 2.0) * value**2
+            self._information[effect.name] = np.bincount(level, information, len(effect.labels)).astype(float)
 
 
 def unused(names: set[str], believed: list[Beliefs]) -> None:
@@ -231,5 +244,6 @@ def unused(names: set[str], believed: list[Beliefs]) -> None:
             if "|" not in block or "(" in block
         )
         raise ModelError(
-            f"There is a prior for {name!r}, but no such parameter. Name coefficients, {', '.join(list(known)[:12])}."
+            f"There is a prior for {name!r}, but no such parameter. "
+            f"Name coefficients, {', '.join(list(known)[:12])}."
         )

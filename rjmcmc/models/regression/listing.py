@@ -55,9 +55,8 @@ class Regression:
         if isinstance(formulas, Mapping):
             entries = list(formulas.items())
         else:
-            entries = [
-                (text, text) for text in (formulas if isinstance(formulas, list | tuple) else [formulas])
-            ]
+            texts: Any = formulas if isinstance(formulas, list | tuple) else [formulas]
+            entries = [(text, text) for text in texts]
         entries += [(text, text) for text in more]
         defaults = {"family": family, "sigma": sigma, "extra": extra, "priors": priors}
         self.specifications = [
@@ -75,7 +74,7 @@ class Regression:
         """Put candidates together, adding its family to a name that two of them share."""
         every = [each for regression in several for each in regression.specifications]
         names = [each.name for each in every]
-        entries = {}
+        entries: dict[str, Any] = {}
         for each in every:
             settings = asdict(each)
             name = settings.pop("name") + f" ({each.family or 'normal'})" * (names.count(each.name) > 1)
@@ -171,8 +170,9 @@ class RegressionSpace(ListedSpace):
         kinds = {member.structure.family.discrete: member for member in members}
         if len(kinds) > 1:
             raise ModelError(
-                f"{kinds[True].name!r} gives probabilities of counts and {kinds[False].name!r} gives densities, "
-                "which cannot be compared. Use families of one kind, such as poisson and negative-binomial."
+                f"{kinds[True].name!r} gives probabilities of counts and {kinds[False].name!r} gives "
+                "densities, which cannot be compared. Use families of one kind, such as poisson and "
+                "negative-binomial."
             )
         return cls(members, data, **rest)
 

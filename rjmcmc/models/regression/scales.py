@@ -10,6 +10,7 @@ from rjmcmc.models.regression.structure import Structure
 
 _LINK_SPREAD = 2.5  # of a term's effect on log odds or a log rate (Gelman et al. 2008)
 _DEPENDENT = 1e-10  # share of a column that the earlier ones leave, below which it adds nothing
+_EXACT = 1e-12  # of the response's spread: residuals this small are rounding
 
 
 class Scales(NamedTuple):
@@ -18,6 +19,8 @@ class Scales(NamedTuple):
     noise: float  # the usual size of sigma, in its own units
     working: FloatArray  # the response on the scale of the linear predictor, less the offset
     weights: FloatArray  # each row's information about its linear predictor
+    saturated: bool = False  # the terms could fit any response exactly
+    exact: bool = False  # they could not, yet they fit this one
 
 
 def scales(structure: Structure) -> Scales:
@@ -36,20 +39,23 @@ def scales(structure: Structure) -> Scales:
     working = y - offset
     spread = float(working.std() or y.std())
     noise = float(np.exp(y).std()) if family.name == "gamma" else spread
-    return Scales(working.mean(), spread, noise, working, _precisions(structure, working, spread))
+    variance, left = _residual_variance(structure, working)
+    exact = left > 0 and variance <= (_EXACT * spread) ** 2
+    weights = np.full(len(data), 4 / spread**2 if exact or left <= 2 else 1 / variance)
+    if (sigma := structure.predictors.get("sigma")) and not sigma.terms and not sigma.effects:
+        weights = np.exp(-2 * sigma.design.offset(data))
+    return Scales(working.mean(), spread, noise, working, weights, saturated=left <= 0, exact=exact)
 
 
-def _precisions(structure: Structure, working: FloatArray, spread: float) -> FloatArray:
-    data, sigma = structure.data, structure.predictors.get("sigma")
-    if sigma and not sigma.terms and not sigma.effects:
-        return np.exp(-2 * sigma.design.offset(data))
+def _residual_variance(structure: Structure, working: FloatArray) -> tuple[float, int]:
+    """Return roughly the variance that least squares leaves, and its degrees of freedom."""
+    data = structure.data
     basis = orthonormal(structure.mean.design.matrix(data))[0]
     residual, left = working - basis @ (working @ basis) / len(data), len(data) - basis.shape[1]
     for level, value in structure.mean.design.group_values(data):
         slopes = np.bincount(level, residual * value) / (np.bincount(level, value**2) + 1e-300)
         residual, left = residual - slopes[level] * value, left - len(slopes)
-    variance = residual @ residual / left if left > 2 else spread**2 / 4
-    return np.full(len(data), 1 / max(variance, 1e-24 * spread**2))
+    return float(residual @ residual) / max(left, 1), left
 
 
 def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
@@ -59,7 +65,8 @@ def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[Fl
     Gram and Schmidt's method keeps the exact zeros of a design with separate blocks.
     """
     rows, count = matrix.shape
-    basis, mapping, kept = np.zeros((min(rows, count), rows)), np.eye(count), []
+    basis, mapping = np.zeros((min(rows, count), rows)), np.eye(count)
+    kept: list[int] = []
     sizes = np.linalg.norm(matrix, axis=0) if sizes is None else sizes
     for j in range(count):
         rest, earlier = matrix[:, j].copy(), basis[: len(kept)]
@@ -77,7 +84,7 @@ def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[Fl
 
 
 def is_separated(structure: Structure) -> bool:
-    """Say whether a logistic regression's maximum likelihood is at infinity, by whether Newton's steps end."""
+    """Say whether a logistic regression's maximum likelihood is at infinity: Newton's steps never end."""
     if structure.family.varying[structure.location] != LOGIT:
         return False
     data = structure.data

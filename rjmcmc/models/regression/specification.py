@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import Formula, parse
 from rjmcmc.models.columns import complete_rows
@@ -48,9 +50,10 @@ class Specification:
         formula = parse(self.formula, table)
         if formula.response is None:
             raise ModelError(f"The formula {self.formula!r} has no response. Write it as 'y ~ x'.")
-        is_text = table.kind(formula.response.column) == "text"
+        is_text = _is_worded(table, formula.response.column)
         usual = "binomial" if formula.response.trials else "bernoulli" if is_text else "normal"
-        family, scales = family_named(self.family or usual), {}
+        family = family_named(self.family or usual)
+        scales: dict[str, Any] = {}
         for scale in SCALES:
             if (text := getattr(self, scale)) is None:
                 continue
@@ -100,9 +103,19 @@ def select(specifications: Sequence[Specification], table: Table) -> Dataset:
             f"column can be compared. For a transformation, write it in the formula, as log({responses[0]})."
         )
     names = [name for each in specifications for formula in each.formulas() for name in formula.columns]
-    return checked_response(take(table, names), responses[0])
+    return checked_response(take(table, names, responses[0]), responses[0])
 
 
-def take(table: Table, names: Sequence[str]) -> Dataset:
+def take(table: Table, names: Sequence[str], response: str | None = None) -> Dataset:
     names = list(dict.fromkeys(names))
-    return complete_rows(table, names, text=[name for name in names if table.kind(name) == "text"])
+    text = [n for n in names if (_is_worded(table, n) if n == response else table.kind(n) == "text")]
+    return complete_rows(table, names, text=text)
+
+
+def _is_worded(table: Table, response: str) -> bool:
+    """True and false are numbers to a table, but as a response they are outcomes, like yes and no."""
+    if table.kind(response) == "text":
+        return True
+    values = table.numbers(response)
+    is_binary = np.all((values == 0) | (values == 1) | np.isnan(values))
+    return bool(is_binary) and not {"True", "False"}.isdisjoint(table.labels(response))

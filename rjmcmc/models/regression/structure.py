@@ -41,7 +41,7 @@ class Predictor:
 
     @property
     def place(self) -> slice:
-        return slice(self.terms[0].place.start, self.terms[-1].place.stop) if self.terms else slice(0)
+        return slice(self.terms[0].place.start, self.terms[-1].place.stop) if self.terms else slice(0, 0)
 
     def values(self, coefficients: FloatArray, data: Dataset) -> FloatArray:
         total = coefficients[:, self.place] @ self.design.matrix(data).T

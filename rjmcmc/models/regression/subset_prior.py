@@ -10,7 +10,7 @@ from rjmcmc.models import priors
 from rjmcmc.models.families.family import LOGIT
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Prior
-from rjmcmc.models.regression.beliefs import Given, usual_prior
+from rjmcmc.models.regression.beliefs import Given, refuse_exact_fit, usual_prior
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
 from rjmcmc.models.regression.scales import scales
 from rjmcmc.models.regression.structure import Structure
@@ -78,7 +78,7 @@ class SubsetPrior:
         return prior
 
     def _others(self, given: Given) -> None:
-        """Set the priors of sigma, nu or shape, and the factor by which each one's log gives its link value."""
+        """Set the priors of sigma, nu or shape, and the factors that turn their logs into link values."""
         found, self.factors = {}, []
         for name, link in list(self.structure.family.links.items())[1:]:
             if name == "trials":
@@ -86,8 +86,11 @@ class SubsetPrior:
             text, label = given.scale(name)
             if text is not None:
                 found[name] = bounded(label, parse_prior(text), 1 if link == LOGIT else math.inf)
-            else:  # a flat prior on the log
-                found[name] = priors.Flat() if self.conjugate else usual_prior(name, self.scales)
+            elif self.conjugate:
+                found[name] = priors.Flat()  # on the log
+            else:
+                refuse_exact_fit(self.structure, self.scales)
+                found[name] = usual_prior(name, self.scales)
             self.stated.append(f"{label if found[name].label != 'flat' else 'log(sigma)'} ~ {found[name]}")
             self.factors.append(-0.5 if label == "precision" else 1.0)
         self.others = Parameters(found)

@@ -20,6 +20,7 @@ from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Streams, destination
 
 
 class AutomaticSampler(EvidenceSampler):
+    space: ListedSpace
     warm_up = 200
 
     def __init__(self, space: ListedSpace) -> None:

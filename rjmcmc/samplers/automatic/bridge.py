@@ -19,7 +19,9 @@ def bridge(rng: Generator, tuned: Tuned, log_weights: FloatArray) -> tuple[float
     reference was fixed before they were made, so none need be set aside.
     """
     effective = float(np.nan_to_num(ess_bulk(log_weights), nan=log_weights.size))
-    count = int(np.clip(max(effective, log_weights.size / 4), 500, None))
+    # Draws from the reference are cheap beside sweeps that follow long trajectories, so those get more.
+    per_sweep = min(tuned.evaluations / 4, 2) if tuned.density.traits.has_gradient else 1 / 4
+    count = int(max(effective, per_sweep * log_weights.size, 500))
     blocks = (tuned.reference.draw(rng, min(_BLOCK, count - done)) for done in range(0, count, _BLOCK))
     proposed = np.concatenate([tuned.density.at(z) - tuned.reference.log_density(z) for z in blocks])
     log_evidence, log_odds = float(np.median(log_weights)), math.log(effective / count)

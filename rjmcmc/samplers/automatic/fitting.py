@@ -53,7 +53,7 @@ def _score(reference: Reference, points: FloatArray) -> float:
 
 
 def _responsibilities(reference: Reference, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return the points whitened by each part, their chances of belonging to it, and their squared lengths."""
+    """Return the points whitened by each part, their chances of belonging to it, and their squares."""
     white, log_jacobians = reference.whitened(points)
     squares = np.sum(white**2, axis=2)
     logs = reference.log_parts(squares, log_jacobians)

@@ -122,7 +122,7 @@ def pack(references: list[Reference]) -> Packed:
 
 @kernel
 def whiten(packed: Packed, part: int, z: FloatArray, white: FloatArray) -> tuple[float, float]:
-    """Fill in z's offset from a part's centre in units of its scale. Return its squared length and log dz/du."""
+    """Fill in z's offset from a part's centre in units of its scale; return its square and log dz/du."""
     log_jacobian, square = unbend(packed.bends[part], z, white), 0.0
     for i in range(len(z)):
         white[i] -= packed.centres[part, i]

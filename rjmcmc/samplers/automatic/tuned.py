@@ -9,7 +9,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.target import Work
 from rjmcmc.samplers.automatic.density import Density
-from rjmcmc.samplers.automatic.moves import Buffers, Jumps, Targets, sweep
+from rjmcmc.samplers.automatic.moves import HAMILTONIAN, JUMP, Buffers, Jumps, Targets, sweep
 from rjmcmc.samplers.automatic.reference import Packed, Reference, pack
 
 
@@ -20,6 +20,12 @@ class Tuned:
     steps: FloatArray  # as in Targets
     thinning: int = 1
     log_evidence: float = 0.0  # rough
+
+    @property
+    def evaluations(self) -> float:
+        """Of the density in a sweep, roughly: one for the jump, and the rest for local moves."""
+        leap = self.steps[HAMILTONIAN]
+        return 1 + self.steps[JUMP] * (2 + min(1.6 / leap, 50) if leap else 2)
 
     def start(self, rng: Generator) -> FloatArray:
         """Return the log density, the log reference and z, at a widely scattered point."""

@@ -19,6 +19,7 @@ _PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
 _WANTED_ACCEPTANCE = np.array([0.3, 0.25, 0.75])  # Crank-Nicolson, random walk, Hamiltonian
 _LARGEST_STEPS = np.array([1.2, 10.0, 2.0])
 _NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
+_NANOSECONDS_A_DRAW = 4e5
 _MOST_ADAPTED_MODES = 4
 _STRAY_SLACK = 20.0  # in log weight: within this of the evidence, a point belongs to a known mode
 _STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
@@ -135,4 +136,8 @@ def _finished(rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, 
     ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()
     log_evidence, _ = bridge(rng, tuned, paths[..., LOG_P] - paths[..., LOG_Q])
     thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, 500))
+    if tuned.density.traits.has_gradient:  # a dear model starts short, and the stopping rule extends it
+        thinning = min(
+            thinning, math.ceil(_NANOSECONDS_A_DRAW / (tuned.density.traits.cost * tuned.evaluations))
+        )
     return replace(tuned, thinning=thinning, log_evidence=log_evidence)

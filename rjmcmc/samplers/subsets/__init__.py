@@ -25,6 +25,7 @@ _LISTED = 128  # subsets whose visits are counted; if there are no more than thi
 
 
 class SubsetsSampler(Sampler):
+    space: SubsetsSpace
     sorted_models = 12
 
     def __init__(self, space: SubsetsSpace) -> None:
@@ -49,7 +50,7 @@ class SubsetsSampler(Sampler):
             "sigma" in family.varying,
             y,
             y,
-            working @ working,
+            float(working @ working),
         )
         weights = np.ones(n) if prior.exact else scales.weights
         self._use(stand_in.with_rows(rows, weights, weights * working))
@@ -142,7 +143,8 @@ class SubsetsSampler(Sampler):
     def _scattered(self, rng: Generator) -> FloatArray:
         """Return a position in a random small subset. Trusting sweeps then give it coefficients."""
         prior, position = self.space.prior, np.zeros(self.width)
-        wanted, chosen = rng.choice(self._sizes[: 1 + min(10, len(self.space.data) // 5)]), []
+        wanted = rng.choice(self._sizes[: 1 + min(10, len(self.space.data) // 5)])
+        chosen: list[int] = []
         for term in [*rng.permutation(len(self.space.free)).tolist()] * 3:
             if len(chosen) < wanted and term not in chosen and self.space.allows([*chosen, term]):
                 chosen.append(term)
@@ -201,10 +203,8 @@ class SubsetsSampler(Sampler):
             else [included.mean(axis=0) > 0.5]
         )
         listed = set(map(bytes, leading))
-        leading += [
-            marks for marks in more
-            if bytes(marks) not in listed and marks.sum() in self._sizes and space.allows(np.flatnonzero(marks).tolist())
-        ]  # fmt: skip
+        unseen = (marks for marks in more if bytes(marks) not in listed and marks.sum() in self._sizes)
+        leading += [marks for marks in unseen if space.allows(np.flatnonzero(marks).tolist())]
         self._keys = np.random.default_rng(0).integers(2**52, size=count)  # their sums tell subsets apart
         keys: IntArray = np.array(leading) @ self._keys
         self._ranks, self._listed_keys = np.argsort(keys), np.sort(keys)

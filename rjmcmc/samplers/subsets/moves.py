@@ -151,7 +151,7 @@ def _scatter(subset: Subset, buffers: Buffers) -> None:
 
 @kernel
 def _walk(rng: Generator, step: float, beta: FloatArray, subset: Subset, buffers: Buffers) -> float:
-    """Propose a random step, which leaves tails that fresh draws rarely reach; return the stand-in's log ratio."""
+    """Propose a random step, to leave tails that fresh draws rarely reach; return the stand-in's ratio."""
     factor, change = subset.precision, 0.0
     k, size = factor.columns[-1], step * math.exp(0.5 * rng.standard_normal())
     for j in range(k):
@@ -242,9 +242,8 @@ def _sweep_once(
     if (likelihood.address or len(priors.coefficients)) and not tuning.trusting:
         change = _walk(rng, tuning.steps[-1], position[BETA:], subset, buffers)
         buffers.taken[-1] += _try_coefficients(rng, likelihood, priors, change, position, buffers, subset)
-        tries = (
-            tries if rng.random() < 0.7 else int(tries * rng.random() ** 3)
-        )  # in case the stand-in is poor
+        if rng.random() >= 0.7:  # fewer flips now and then, in case the stand-in is poor
+            tries = int(tries * rng.random() ** 3)
     flip(rng, terms, gaussian, weight, subset, tries)
     for i in range(subset.precision.columns[-1]):
         buffers.noise[i] = subset.precision.lower[-1, i] + rng.standard_normal()
