@@ -54,6 +54,11 @@ class SubsetsSampler(Sampler):
         )
         weights = np.ones(n) if prior.exact else scales.weights
         self._use(stand_in.with_rows(rows, weights, weights * working))
+        # Terms that help only together are beyond the reach of single flips, so chains start with them.
+        needed = stand_in.needed_columns(self._likelihood, float(weights @ working**2))
+        found = [term for term in space.free if needed[term.columns].any()]
+        names = {name for term in found for name in (term.name, *term.requires)}
+        self._needed = [j for j, name in enumerate(space.terms) if name in names]
         elements = prior.coefficients.elements
         plain = np.isin(elements["kind"], (transforms.NORMAL, transforms.FLAT)).all()
         factors, g = np.array(prior.factors), prior.g * prior.conjugate
@@ -141,10 +146,11 @@ class SubsetsSampler(Sampler):
         return path[:, BETA + self._terms.spans[:, 0]] != 0
 
     def _scattered(self, rng: Generator) -> FloatArray:
-        """Return a position in a random small subset. Trusting sweeps then give it coefficients."""
+        """Return a position in the needed terms and a few more. Trusting sweeps give it coefficients."""
         prior, position = self.space.prior, np.zeros(self.width)
-        wanted = rng.choice(self._sizes[: 1 + min(10, len(self.space.data) // 5)])
-        chosen: list[int] = []
+        is_allowed = len(self._needed) <= self._sizes[-1] and self.space.allows(self._needed)
+        chosen = list(self._needed) if is_allowed else []
+        wanted = rng.choice(self._sizes[self._sizes >= len(chosen)][: 1 + min(10, len(self.space.data) // 5)])
         for term in [*rng.permutation(len(self.space.free)).tolist()] * 3:
             if len(chosen) < wanted and term not in chosen and self.space.allows([*chosen, term]):
                 chosen.append(term)

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.models import transforms
 from rjmcmc.models.regression.subset_prior import SubsetPrior
 from rjmcmc.samplers.subsets.flips import Gaussian
 from rjmcmc.samplers.subsets.moves import WIDENING, Likelihood
+
+_SIGNIFICANT = 3.0  # standard errors
 
 
 def with_rows(likelihood: Likelihood, weights: FloatArray, pulls: FloatArray) -> Likelihood:
@@ -27,6 +29,20 @@ def averaged(samples: Iterable[tuple[FloatArray, FloatArray, FloatArray]]) -> tu
         weights = np.full(len(weights), information.mean())
     weights = np.maximum(weights, 1e-8 * weights.max())
     return weights, slopes + weights * linear
+
+
+def needed_columns(likelihood: Likelihood, squares: float) -> BoolArray:
+    """Mark the columns that least squares finds significant beside all the others, if it can fit them all.
+
+    `squares` is the weighted sum of squares of the working response.
+    """
+    curvature, spare = likelihood.curvature, len(likelihood.y) - len(likelihood.slope)
+    if spare < 5:
+        return np.zeros(len(curvature), dtype=bool)
+    inverse = np.linalg.inv(curvature + 1e-10 * curvature[0, 0] * np.eye(len(curvature)))
+    estimates = inverse @ likelihood.slope
+    variance = (squares - estimates @ likelihood.slope) / spare
+    return estimates**2 > _SIGNIFICANT**2 * variance * np.diag(inverse)
 
 
 def gaussian(prior: SubsetPrior, likelihood: Likelihood) -> Gaussian:
