@@ -1,6 +1,7 @@
 """Right answers that owe nothing to the package, for benchmarks and tests alike."""
 
 import math
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -61,3 +62,23 @@ class ExactPolynomials:
             return ((np.asarray(x)[:, None] - self.x.mean()) / self.x.std()) ** np.arange(1, degree + 1)
 
         return powers(new) - powers(self.x).mean(axis=0)
+
+
+def subset_size_probabilities(x, y, intercept_sd, sd, shape, rate) -> np.ndarray:
+    """Return p(size | y) over all the equally likely subsets of centred columns.
+
+    The coefficients' priors are normal about 0. The precision's is a gamma, and is integrated on a grid.
+    """
+    (n, count), centred = x.shape, y - y.mean()
+    precision = np.exp(np.linspace(-2, 6, 160))[:, None] / y.var()
+    of_mean = intercept_sd**2 + 1 / (n * precision)
+    common = ((n - 1) / 2 + shape) * np.log(precision) - precision * (rate + centred @ centred / 2)
+    common -= (np.log(of_mean) + y.mean() ** 2 / of_mean) / 2
+    gram, cross, logs = x.T @ x, centred @ x, np.full(count + 1, -np.inf)
+    for marks in map(np.array, product((False, True), repeat=count)):
+        values, vectors = np.linalg.eigh(gram[np.ix_(marks, marks)])
+        gain = 1 + sd**2 * precision * values
+        terms = (sd * precision * (cross[marks] @ vectors)) ** 2 / gain - np.log(gain)
+        total = np.logaddexp.reduce(common[:, 0] + terms.sum(axis=1) / 2)
+        logs[marks.sum()] = np.logaddexp(logs[marks.sum()], total)
+    return np.exp(logs - np.logaddexp.reduce(logs))

@@ -1,0 +1,169 @@
+"""Subset selection against enumeration."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import rjmcmc
+from rjmcmc import InputError, Regression, Subsets
+from rjmcmc.numerics.cholesky import Factor, append, remove
+from tests.regression.data import TABLE, sampled_evidence, sparse_signal
+from tests.support import EXAMPLES, assert_within_errors, assert_within_mcse, column, notes
+
+HEREDITARY = [(), ("x",), ("z",), ("x", "z"), ("x", "z", "x:z")]
+
+
+def scored(candidates, table, **settings):
+    score = rjmcmc.score(rjmcmc.sample(candidates, table, seed=1, **settings))
+    assert score.converged, score.remarks()
+    return score
+
+
+def subsets_of(terms):
+    return [subset for size in range(len(terms) + 1) for subset in combinations(terms, size)]
+
+
+def log_g_factor(y, columns):
+    """Return the log Bayes factor against the intercept alone, with g = n (Liang et al. 2008)."""
+    n, matrix = len(y), np.column_stack([np.ones(len(y)), *columns])
+    unexplained = np.var(y - matrix @ np.linalg.lstsq(matrix, y)[0]) / np.var(y)
+    return (n - matrix.shape[1]) / 2 * np.log1p(n) - (n - 1) / 2 * np.log1p(n * unexplained)
+
+
+def assert_probabilities(score, subsets, logs, exact_error=0.0):
+    exact = dict(zip(map(frozenset, subsets), special.softmax(logs), strict=True))
+    wanted = [exact[frozenset(row["terms"])] for row in score.rows]
+    assert_within_mcse(score.rows, "probability", wanted, 0.005, exact_error)
+    found = score.to_dict()
+    for term, share in found["inclusion"].items():
+        total = sum(p for subset, p in exact.items() if term in subset)
+        assert_within_errors(share, np.hypot(found["inclusion_mcse"][term], exact_error), total, 0.006)
+
+
+def test_removing_a_column_leaves_the_factor_of_the_others():
+    rng, factor = np.random.default_rng(0), Factor.empty(5)
+    root, b = rng.normal(size=(9, 5)), rng.normal(size=5)
+    matrix = root.T @ root
+    for j in range(5):
+        append(factor, j, matrix, 0.0, matrix, b[j])
+    pivot, square = remove(factor, 1)
+    kept, inverse = [0, 2, 3, 4], np.linalg.inv(matrix)
+    lower = np.linalg.cholesky(matrix[np.ix_(kept, kept)])
+    assert np.tril(factor.lower[:4, :4]) == pytest.approx(lower)
+    assert factor.lower[-1, :4] == pytest.approx(np.linalg.solve(lower, b[kept]))
+    assert (pivot, square) == pytest.approx((1 / inverse[1, 1], (inverse @ b)[1] ** 2 / inverse[1, 1]))
+
+
+@pytest.mark.parametrize("model_prior", [None, "uniform"])
+def test_the_g_prior_matches_enumeration(model_prior):
+    rng = np.random.default_rng(0)  # noise makes more subsets than are listed
+    table = pd.read_csv(EXAMPLES / "swiss.csv").assign(**{name: rng.normal(size=47) for name in "abc"})
+    subsets = subsets_of(table.columns[1:])
+    logs = [log_g_factor(table["Fertility"], [table[term] for term in subset]) for subset in subsets]
+    logs -= np.log(special.comb(8, list(map(len, subsets)))) * (model_prior is None)
+    assert_probabilities(scored(Subsets("Fertility ~ ."), table, model_prior=model_prior), subsets, logs)
+
+
+def test_factors_move_whole_interactions_need_main_effects_and_collinear_subsets_are_out():
+    table, levels = TABLE.assign(twice=2 * TABLE["x"], same=1.0), [TABLE["f"] == level for level in "bc"]
+    columns = {"f": levels, "f:x": [level * table["x"] for level in levels]}
+    columns |= {name: [table[name]] for name in ("x", "twice", "z")}
+    subsets = [
+        subset
+        for subset in map(set, subsets_of(columns))
+        if "z" in subset and not {"x", "twice"} <= subset and ("f:x" not in subset or {"f", "x"} <= subset)
+    ]
+    logs = [log_g_factor(table["y"], [c for term in subset for c in columns[term]]) for subset in subsets]
+    score = scored(Subsets("y ~ f*x + twice + same + z", always="z"), table, model_prior="uniform")
+    assert len(score.rows) == len(subsets)
+    assert_probabilities(score, subsets, logs)
+    assert "constant column: same" in notes(score)
+
+
+@pytest.mark.parametrize(
+    "formula, family, prior, log_prior, log_likelihood",
+    [
+        (
+            "answer ~ x*z",
+            None,
+            "normal(0.1, 0.7)",
+            stats.norm(0.1, 0.7).logpdf,
+            lambda linear, _: special.log_expit(linear * np.where(TABLE["answer"] == "yes", 1, -1)),
+        ),
+        (
+            "count ~ x*z + offset(log(trials))",
+            "poisson",
+            "laplace(0, 0.2)",
+            stats.laplace(0, 0.2).logpdf,
+            lambda linear, _: (
+                linear * TABLE["count"].to_numpy() - np.exp(linear) * TABLE["trials"].to_numpy()
+            ),
+        ),
+        (
+            "log(y) ~ x*z",
+            "normal",
+            "student_t(3, 0, 0.2)",
+            stats.t(3, 0, 0.2).logpdf,
+            lambda linear, z: stats.norm.logpdf(np.log(TABLE["y"].to_numpy()), linear, np.exp(z - 1)),
+        ),
+    ],
+    ids=["logistic", "poisson", "normal"],
+)
+def test_independent_priors_match_importance_sampling(formula, family, prior, log_prior, log_likelihood):
+    table = TABLE.assign(x=(TABLE["x"] - 9) / 3)
+    columns = {"x": table["x"], "z": table["z"], "x:z": table["x"] * table["z"]}
+
+    def evidence(subset):
+        matrix = np.array([np.ones(len(table)), *(columns[term] for term in subset)])
+
+        def log_posterior(points):  # the last coordinate is log(sigma) + 1, where there is a sigma
+            beta, last = points[:, :-1].clip(-50, 50), points[:, -1:].clip(-50, 50)
+            priors = log_prior(beta).sum(axis=1) + stats.norm.logpdf(last[:, 0])
+            return priors + log_likelihood(beta @ matrix, last).sum(axis=1)
+
+        return sampled_evidence(log_posterior, len(matrix) + 1)
+
+    priors = {"coefficients": prior} | ({"sigma": "lognormal(-1, 1)"} if family == "normal" else {})
+    score = scored(Subsets(formula, family, priors), table, model_prior="uniform")
+    assert_probabilities(score, HEREDITARY, list(map(evidence, HEREDITARY)), exact_error=0.002)
+
+
+def test_student_subsets_agree_with_the_same_regressions_under_the_default_priors():
+    score = scored(Subsets("y ~ x*z", "student"), TABLE, model_prior="uniform")
+    formulas = [f"y ~ {' + '.join(row['terms']) or 1}" for row in score.rows]
+    listed = scored(Regression(formulas, family="student"), TABLE).rows
+    errors = column(listed, "probability_mcse")
+    assert_within_mcse(score.rows, "probability", column(listed, "probability"), 0.008, errors)
+
+
+def test_terms_that_matter_only_together_are_found():
+    # No four of the five explain anything, so chains that start without them never climb there.
+    rng = np.random.default_rng(0)
+    x, signal = rng.normal(size=(400, 40)), rng.normal(size=400)
+    x[:, 4] = x[:, :4].sum(axis=1) + 0.05 * signal
+    table = pd.DataFrame(x).add_prefix("x").assign(y=signal + rng.normal(size=400))
+    assert scored(Subsets("y ~ ."), table, precision=0.02).rows[0]["terms"] == ["x0", "x1", "x2", "x3", "x4"]
+
+
+def test_three_real_predictors_are_found_among_more_than_there_are_rows():
+    found = scored(Subsets("y ~ ."), sparse_signal(50, 70), precision=0.02).to_dict()
+    assert found["median_model"] == ["x0", "x1", "x2"]
+
+
+@pytest.mark.parametrize(
+    "candidates, message",
+    [
+        (Subsets("y ~ x + (1 | f)"), "no group effects"),
+        (Subsets("y ~ x", always="x"), "no term that may be left out"),
+        (Subsets("y ~ x + z", always="f"), "no term of the formula"),
+        (Subsets("y ~ x", "student", g=3), "g belongs to the normal"),
+        (Subsets("y ~ x", priors={"coefficients": "lasso"}), "fit regression"),
+        (Subsets("y ~ x + I(2*x) + z", always=["x", "I(2*x)"]), "collinear"),
+    ],
+)
+def test_mistakes_are_named(candidates, message):
+    with pytest.raises(InputError, match=message):
+        rjmcmc.sample(candidates, TABLE)
