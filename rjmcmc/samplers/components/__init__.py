@@ -39,13 +39,14 @@ _POWERS = np.geomspace(1e-5, 1, 15)  # of the likelihood, stage by stage
 class ComponentsSampler(Sampler):
     """Chains start from the prior and are cooled slowly, so that they find even narrow peaks."""
 
+    space: ComponentsSpace
     largest_start = 8
     tries, leaps = 10, 2
     kinds = (0.45, 0.15, 0.3, 0.1)  # of those tries, until the pilots show which are accepted
 
     def __init__(self, space: ComponentsSpace) -> None:
         self.space, self.layout = space, space.layout
-        self.target = space.code.target(space.largest.elements)
+        self.target = space.code.target(space.largest.elements, counted=space.counted)
         self.width = Z + space.largest.count
         cost = space.code.traits.cost * (self.tries + self.layout.length(4))
         self._stage_sweeps = int(np.clip(2e7 / cost, 20, 100))
