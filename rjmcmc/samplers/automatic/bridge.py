@@ -16,7 +16,9 @@ def bridge(rng: Generator, tuned: Tuned, log_weights: FloatArray) -> tuple[float
     `log_weights` is log(posterior / reference), unnormalised, at (chain, draw) posterior draws. The
     reference was fixed before they were made, so none need be set aside.
     """
-    count = int(max(effective_size(log_weights), log_weights.size / 4, 500))
+    # Draws from the reference are cheap beside sweeps that follow long trajectories, so those get more.
+    per_sweep = min(tuned.evaluations / 4, 2) if tuned.density.traits.has_gradient else 1 / 4
+    count = int(max(effective_size(log_weights), per_sweep * log_weights.size, 500))
     blocks = (tuned.reference.draw(rng, min(_BLOCK, count - done)) for done in range(0, count, _BLOCK))
     proposed = np.concatenate([tuned.density.at(z) - tuned.reference.log_density(z) for z in blocks])
     return log_ratio(log_weights, proposed[None])
