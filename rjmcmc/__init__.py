@@ -18,6 +18,7 @@ _HOMES = {
     "ensemble": "api.combining",
     "export": "api.exporting",
     "load": "storage.reading",
+    "power": "api.planning",
     "predict": "api.predicting",
     "read_table": "tables",
     "sample": "api.sampling",
@@ -30,6 +31,7 @@ __all__ = [*_HOMES, *_MODULES]
 if TYPE_CHECKING:
     from rjmcmc.api.combining import ensemble as ensemble
     from rjmcmc.api.exporting import export as export
+    from rjmcmc.api.planning import power as power
     from rjmcmc.api.predicting import predict as predict
     from rjmcmc.api.sampling import sample as sample
     from rjmcmc.api.scoring import score as score

@@ -9,6 +9,7 @@ from rjmcmc import __version__
 from rjmcmc.cli.ensemble import ensemble
 from rjmcmc.cli.export import export
 from rjmcmc.cli.fit import fit
+from rjmcmc.cli.power import power
 from rjmcmc.cli.results import predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
 
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, score, summary, predict, export, ensemble],
+    commands=[fit, score, summary, predict, export, power, ensemble],
     context_settings={"show_default": True},
 )
 @click.version_option(__version__)

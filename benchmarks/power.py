@@ -1,0 +1,68 @@
+"""Quadratic-against-linear power from 10,000 data sets, against a loop over scipy.optimize.minimize."""
+
+import argparse
+import sys
+import time
+
+import numpy as np
+from scipy import optimize, stats
+
+import rjmcmc
+
+NULL, ALTERNATIVE = "y ~ x", "y ~ x + I(x^2)"
+TRUTH = {"Intercept": 10, "x": 8, "x^2": 1, "sigma": 3}
+X, SIMULATIONS, TARGET = np.linspace(-2, 2, 30), 10_000, 50
+CRITICAL = stats.chi2.isf(0.05, 1)
+
+
+def exact_rate(x: np.ndarray, curvature: float, threshold: float) -> float:
+    """Return the chance that twice the log likelihood ratio, n log(1 + F / (n - 3)), passes a threshold."""
+    n, bend = len(x), x**2 - np.polyval(np.polyfit(x, x**2, 1), x)
+    f, noncentrality = (n - 3) * np.expm1(threshold / n), (curvature / TRUTH["sigma"]) ** 2 * (bend @ bend)
+    return float(stats.ncf.sf(f, 1, n - 3, noncentrality) if curvature else stats.f.sf(f, 1, n - 3))
+
+
+def minus_log_likelihood(theta: np.ndarray, columns: np.ndarray, y: np.ndarray) -> float:
+    residuals = y - columns @ theta[1:]
+    return len(y) * theta[0] + 0.5 * (residuals @ residuals) * np.exp(-2 * theta[0])
+
+
+def scipy_power(count: int) -> float:
+    """Fit both models to each data set, starting from the truth."""
+    rng, columns, rejections = np.random.default_rng(1), np.vander(X, 3, increasing=True), 0
+    *coefficients, sigma = TRUTH.values()
+    start = np.array([np.log(sigma), *coefficients])
+    for _ in range(count):
+        y = rng.normal(columns @ coefficients, sigma)
+        null, alternative = (
+            optimize.minimize(minus_log_likelihood, start[: p + 1], args=(columns[:, :p], y)).fun
+            for p in (2, 3)
+        )
+        rejections += 2 * (null - alternative) > CRITICAL
+    return rejections / count
+
+
+def our_power(count: int) -> float:
+    return rjmcmc.power({"x": X}, NULL, ALTERNATIVE, TRUTH, simulations=count, seed=1).rows[0]["power"]
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks power")
+    parser.add_argument(
+        "--peer-sets", type=int, default=SIMULATIONS, help="time fewer, and scale the time up"
+    )
+    entries = {
+        "scipy": (scipy_power, parser.parse_args(arguments).peer_sets),
+        "rjmcmc": (our_power, SIMULATIONS),
+    }
+    exact, seconds = exact_rate(X, TRUTH["x^2"], CRITICAL), {}
+    for name, (simulate, count) in entries.items():
+        simulate(10)  # imports
+        start = time.process_time()
+        found = simulate(count)
+        seconds[name] = (time.process_time() - start) * SIMULATIONS / count
+        print(f"{name:8}{seconds[name]:9.3f} CPU s   power {found:.4f} from {count:,} (exact {exact:.4f})")
+        if abs(found - exact) > 5 * np.sqrt(exact * (1 - exact) / count):
+            sys.exit(f"Wrong power from {name}.")
+    ratio = seconds["scipy"] / seconds["rjmcmc"]
+    print(f"ratio {ratio:,.0f}  target {TARGET} {'met' if ratio >= TARGET else 'MISSED'}")

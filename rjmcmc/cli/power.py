@@ -1,0 +1,68 @@
+"""`rjmcmc power`: how often a planned study would find an effect."""
+
+from typing import Any
+
+import click
+
+import rjmcmc
+from rjmcmc.cli import options
+
+
+@click.command()
+@click.argument("design", type=click.Path(allow_dash=True, readable=False))
+@click.argument("more_truth", nargs=-1, metavar="")  # lets one --truth take several values
+@click.option("--null", required=True, metavar="FORMULA", help="The smaller model.")
+@click.option("--alternative", required=True, metavar="FORMULA", help="The model that it is nested in.")
+@click.option(
+    "--truth",
+    multiple=True,
+    metavar="NAME=VALUE ...",
+    help="Each coefficient of the alternative, and the family's sigma, nu or shape.",
+)
+@click.option("--sizes", metavar="N1,N2,...", help="Numbers of rows.  [default: the design's own]")
+@click.option("--family", metavar="NAME", help="The response's distribution.  [default: normal]")
+@click.option("--simulations", default=10_000, help="Data sets for each rate.")
+@click.option("--alpha", default=0.05, help="The level at which the test rejects.")
+@click.option("--seed", type=int, help="Fixes every draw.  [default: random]")
+@options.reading
+@options.printing
+def power(
+    design: str,
+    truth: tuple[str, ...],
+    more_truth: tuple[str, ...],
+    sizes: str | None,
+    form: str | None,
+    **settings: Any,
+) -> None:
+    """Simulate how often a study would tell two regressions apart.
+
+    DESIGN holds the covariates, and needs no response.
+
+    \b
+    Example:
+      rjmcmc power design.csv --null "y ~ x" --alternative "y ~ x + I(x^2)" \\
+        --truth Intercept=10 x=8 x^2=1 sigma=3 --sizes 10,30,100
+    """
+    values, numbers = _truth(truth + more_truth), None if sizes is None else _sizes(sizes)
+    table = options.read(design, settings)
+    options.show(rjmcmc.power(table, truth=values, sizes=numbers, **settings), form)
+
+
+def _truth(pairs: tuple[str, ...]) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for pair in pairs:
+        name, _, value = (part.strip() for part in pair.rpartition("="))
+        if name in values:
+            raise click.BadParameter(f"{name!r} is given twice. Keep one value.", param_hint="--truth")
+        try:
+            values[name] = float(value if name else "")
+        except ValueError:
+            raise click.BadParameter(f"{pair!r} is not NAME=NUMBER.", param_hint="--truth") from None
+    return values
+
+
+def _sizes(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list like 10,30,100.", param_hint="--sizes") from None

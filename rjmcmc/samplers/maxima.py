@@ -1,0 +1,70 @@
+"""A regression's maximum log-likelihood for each of many simulated responses.
+
+Terms that hold no parameter are left out, so only differences between models of one family have meaning.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.priors import Normal
+from rjmcmc.models.regression.likelihood import packed
+from rjmcmc.models.regression.scales import orthonormal
+from rjmcmc.models.study import Hypothesis
+from rjmcmc.models.target import Target, Work
+from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.linear import clear, copy
+from rjmcmc.samplers.automatic.climbing import Climb, ascend
+
+Maximiser = Callable[[FloatArray], FloatArray]  # from (simulation, row) responses to a value for each
+
+
+def maximiser(model: Hypothesis) -> Maximiser:
+    """Prepare to fit the model. Where that takes a search, it starts from the model's coefficients."""
+    structure = model.structure
+    basis, mapping = orthonormal(structure.mean.design.matrix(structure.data))
+    if structure.family.name == "normal":
+        return partial(_least_squares, basis, model.linear)
+    return _climber(model, mapping)
+
+
+def _least_squares(basis: FloatArray, centre: FloatArray, responses: FloatArray) -> FloatArray:
+    n, residuals = len(basis), responses - centre
+    residuals -= (residuals @ basis / n) @ basis.T
+    return -0.5 * n * np.log(np.einsum("si,si->s", residuals, residuals))
+
+
+def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:
+    structure, count = model.structure, model.structure.count
+    # Steps go along orthonormal columns, and in sigmas, so that no choice of units matters.
+    in_sigmas = structure.family.name == "student"
+    unit = np.exp(model.coefficients[structure.blocks["sigma"].place.start]) if in_sigmas else 1.0
+    steps = np.eye(count)
+    steps[structure.mean.place, structure.mean.place] = unit * mapping
+    elements = Parameters({f"step {j}": Normal(0, 1) for j in range(count)}).elements
+    elements["ignored"] = True
+    target, traits = packed(structure, elements, np.zeros(count, dtype=np.int64), model.coefficients, steps)
+    target = target._replace(offset=0.0)
+    # Packing sorts the rows. The stand-in response rises with the row, so its ranks give the new order.
+    order = np.argsort(np.argsort(target.floats[: len(structure.data)]))
+    work, climb = Work.empty(count, traits.scratch), Climb.empty(count, has_gradient=True)
+
+    def maxima(responses: FloatArray) -> FloatArray:
+        heights = np.empty(len(responses))
+        _climb_each(target, np.ascontiguousarray(responses[:, order]), np.zeros(count), work, climb, heights)
+        return heights
+
+    return maxima
+
+
+@kernel
+def _climb_each(
+    target: Target, responses: FloatArray, z: FloatArray, work: Work, climb: Climb, heights: FloatArray
+) -> None:
+    for s in range(len(responses)):
+        copy(responses[s], target.floats)
+        clear(z)
+        heights[s] = ascend(target, z, work, climb)
