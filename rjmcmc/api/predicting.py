@@ -86,7 +86,7 @@ def predict(
         blend, blend_notes = _scored_blend(replace(run, space=space), weights, jobs)
     count, shown, new, places = _new_rows(space, data)
     estimate = _densities if space.gives_densities else _observations
-    pieces = blocks(new, sum(draws.model.size for draws in blend.draws))
+    pieces = blocks(new, max(draws.model.size for draws in blend.draws))
     try:
         with workers(jobs) as pool:
             blend = replace(blend, draws=[space.at(draws, new) for draws in blend.draws])
@@ -201,14 +201,15 @@ def _observations(space: Space, blend: Blend, rows: Dataset, level: float) -> di
     rough_scale = float(space.observed.std()) or 1.0
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
         parts = [space.predictive(draws, rows) for draws in blend.draws]
+        sketches = [space.predictive(draws.take(slice(None, None, 20)), rows) for draws in blend.draws]
         mean = blend.estimate([part.mean for part in parts])
         squares = [(part.mean - mean[0][:, None]) ** 2 for part in parts]
         return {
             "mean": mean,
             "mean_sd": blend.spread(squares),
             "sd": blend.spread([square + part.variance for square, part in zip(squares, parts, strict=True)]),
-            "lower": blend.quantile(parts, (1 - level) / 2, rough_scale),
-            "upper": blend.quantile(parts, (1 + level) / 2, rough_scale),
+            "lower": blend.quantile(parts, sketches, (1 - level) / 2, rough_scale),
+            "upper": blend.quantile(parts, sketches, (1 + level) / 2, rough_scale),
         }
 
 

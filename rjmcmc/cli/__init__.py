@@ -10,6 +10,7 @@ from rjmcmc import __version__
 from rjmcmc.cli.ensemble import ensemble
 from rjmcmc.cli.export import export
 from rjmcmc.cli.fit import fit, resume
+from rjmcmc.cli.power import power
 from rjmcmc.cli.results import predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
 
@@ -39,7 +40,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, resume, score, summary, predict, export, ensemble],
+    commands=[fit, resume, score, summary, predict, export, power, ensemble],
     context_settings={"show_default": True},
 )
 @click.version_option(__version__)
