@@ -63,6 +63,8 @@ def power(
     simulations: int = 10_000,
     alpha: float = 0.05,
     seed: int | None = None,
+    jobs: int | None = None,
+    executor: Any = None,
 ) -> Power:
     """Simulate how often the likelihood-ratio test, AIC and BIC would tell two regressions apart.
 
@@ -86,15 +88,22 @@ def power(
         The level at which the test rejects.
     seed
         Fixes every draw. By default one is chosen at random, and recorded.
+    jobs, executor
+        Threads to use, by default one for each core; and a Dask client, or its address, to share the sizes.
     """
     simulations = whole_number("simulations", simulations, 10, _MOST_SIMULATIONS)
     alpha = positive_number("alpha", alpha, 1)
     seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
     study = Study(read_table(design), null, alternative, truth, family)
     chosen = _sizes(study, sizes)
-    with workers(1):
+    with workers(jobs, executor) as pool:
         # A stream for each size, so that its row does not depend on the other sizes asked for.
-        found = [_row(np.random.default_rng([seed, n]), study, n, simulations, alpha) for n in chosen]
+        rngs = [np.random.default_rng([seed, n]) for n in chosen]
+        tasks = [
+            pool.widest.submit(_row, rng, study, n, simulations, alpha)
+            for rng, n in zip(rngs, chosen, strict=True)
+        ]
+        found = [task.result() for task in tasks]
     rows = [row for row, _ in found]
     settings = {
         "null": study.null.structure.specification.formula,

@@ -24,6 +24,8 @@ from rjmcmc.cli import options
 @click.option("--simulations", default=10_000, help="Data sets for each rate.")
 @click.option("--alpha", default=0.05, help="The level at which the test rejects.")
 @click.option("--seed", type=int, help="Fixes every draw.  [default: random]")
+@options.jobs
+@options.scheduler
 @options.reading
 @options.printing
 def power(

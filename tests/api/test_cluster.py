@@ -32,6 +32,12 @@ def test_a_cluster_makes_the_same_refits(kind, client):
     )
 
 
+def test_a_cluster_simulates_the_same_power(client):
+    study = {"x": DATA["x"]}, "y ~ 1", "y ~ x", {"Intercept": 0, "x": 1, "sigma": 1}
+    options = {"sizes": [24, 48], "simulations": 200, "seed": 1}
+    assert rjmcmc.power(*study, executor=client, **options).rows == rjmcmc.power(*study, **options).rows
+
+
 def test_the_command_line_takes_an_address(client):
     fit = [
         "fit",
