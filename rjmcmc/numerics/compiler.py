@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 # `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
 _SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _digests: dict[str, str] = {}
+_generated: dict[str, Any] = {}
 _choosing_folder = threading.Lock()
 
 
@@ -25,6 +26,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     It cannot allocate. In return it counts no references, which would cost more than a small move does.
     """
     return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False)
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that only other kernels call. An entry from Python is slow to compile."""
+    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False, no_cpython_wrapper=True)
 
 
 def allocating_kernel(function: Callable[..., Any]) -> Any:
@@ -66,6 +72,8 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     `fingerprint` must cover all that they call, beyond our own kernels among `names`.
     """
     key = hashlib.sha256((source + fingerprint + digest_of(names.values())).encode()).hexdigest()[:32]
+    if key in _generated:
+        return _generated[key]
     namespace = {"__name__": __name__, **names}
     # Numba caches only functions that claim a file; a notebook's have none.
     exec(compile(source, __file__, "exec"), namespace)
@@ -73,7 +81,7 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     for function in (*inner, outer):
         function.__qualname__ += f"_{key}"
     namespace |= {function.__name__: numba.njit(function, error_model="numpy") for function in inner}
-    return _cached(outer, f"models/{key}")
+    return _generated.setdefault(key, _cached(outer, f"models/{key}"))
 
 
 def cache_folder() -> Path:

@@ -91,7 +91,8 @@ def sorted_by(rows: FloatArray, column: int) -> FloatArray:
 def telling_column(rows: FloatArray) -> int:
     """Return the column that best tells parts apart, given (draw, component, column) values."""
     spreads = [sorted_by(rows, column).var(axis=0) for column in range(rows.shape[-1])]
-    return int(np.argmin([np.log(spread + 1e-300).sum() for spread in spreads]))
+    scores = np.array([np.log(spread + 1e-300).sum() for spread in spreads])
+    return int(np.argmax(scores < scores.min() + 1))  # the first of any near ties
 
 
 def _common(visits: IntArray) -> list[int]:

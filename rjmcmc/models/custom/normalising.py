@@ -10,8 +10,9 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.parameters import Parameters
 
-FIRST_BLOCK, _LARGEST_BLOCK = 1000, 32_000
+_FIRST_BLOCK, _LARGEST_BLOCK = 1000, 32_000
 _WANTED_ERROR = 0.002
+_CHECKING_ERROR = 0.02  # enough to confirm that a term is normalised already
 USABLE_ERROR = 0.01
 
 
@@ -32,7 +33,7 @@ def normalisers(
     log_sums, found = np.full((len(lengths), 2), -np.inf), [Normaliser(0.0, math.inf)] * len(lengths)
     count, unsettled = 0, list(range(len(lengths)))
     while unsettled and (not count or count < most):
-        block = int(np.clip(count, FIRST_BLOCK, _LARGEST_BLOCK))
+        block = int(np.clip(count, _FIRST_BLOCK, _LARGEST_BLOCK))
         theta, count = parameters.constrained(parameters.draw(rng, block)), count + block
         for j in unsettled:
             logs = code.log_prior(theta[:, : lengths[j]])
@@ -43,10 +44,11 @@ def normalisers(
             j
             for j in unsettled
             # A term that cuts off a small region looks like 0 until a draw lands there.
-            if count < 8 * FIRST_BLOCK or found[j].mcse > (_WANTED_ERROR if found[j].log else USABLE_ERROR)
+            if count < 8 * _FIRST_BLOCK
+            or found[j].mcse > (_WANTED_ERROR if found[j].log else _CHECKING_ERROR)
         ]
     return [
-        Normaliser(0.0, 0.0) if not log and mcse <= USABLE_ERROR else Normaliser(log, mcse)
+        Normaliser(0.0, 0.0) if not log and mcse <= _CHECKING_ERROR else Normaliser(log, mcse)
         for log, mcse in found
     ]
 

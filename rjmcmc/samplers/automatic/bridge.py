@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.convergence import ess_bulk, mcse_mean
+from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.samplers.automatic.tuned import Tuned
 
 _BLOCK = 2000
@@ -18,7 +18,8 @@ def bridge(rng: Generator, tuned: Tuned, log_weights: FloatArray) -> tuple[float
     `log_weights` is log(posterior / reference), unnormalised, at (chain, draw) posterior draws. The
     reference was fixed before they were made, so none need be set aside.
     """
-    effective = float(np.nan_to_num(ess_bulk(log_weights), nan=log_weights.size))
+    error = float(mcse_mean(log_weights))
+    effective = min(log_weights.var() / error**2, log_weights.size) if error > 0 else log_weights.size
     count = int(np.clip(max(effective, log_weights.size / 4), 500, None))
     blocks = (tuned.reference.draw(rng, min(_BLOCK, count - done)) for done in range(0, count, _BLOCK))
     proposed = np.concatenate([tuned.density.at(z) - tuned.reference.log_density(z) for z in blocks])

@@ -23,7 +23,6 @@ from rjmcmc.samplers.components.state import (
     RUNGS,
     UNDEFINED,
     Buffers,
-    Landmarks,
     Moves,
     Shape,
     Z,
@@ -32,7 +31,7 @@ from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, bridged, undefined_
 
 _PILOTS = 4
 _EASY_BIRTHS = 0.03  # the share accepted
-_HARD_KINDS = (0.4, 0.1, 0.25, 0.25)
+_PRECISE_KINDS = (0.35, 0.05, 0.2, 0.4)
 _POWERS = np.geomspace(1e-5, 1, 15)  # of the likelihood, stage by stage
 
 
@@ -62,8 +61,15 @@ class ComponentsSampler(Sampler):
         def run(moves: Moves, sweeps: int, spread: float = 0.25) -> tuple[Moves, FloatArray, FloatArray]:
             paths = np.zeros((_PILOTS, sweeps, self.width))
             runs = executor.map(partial(self._sweep, log_prior, moves), rngs, positions, paths)
-            walks, tally = (np.sum(tallies, axis=0) for tallies in zip(*runs, strict=True))
-            return moves._replace(ladders=_ladders(walks, spread)), paths.reshape(-1, self.width), tally
+            walks, splits, tally = (np.sum(tallies, axis=0) for tallies in zip(*runs, strict=True))
+            # Counts of accepted splits fade slowly, since the last stages may have none.
+            accepted = 0.5 * np.diff(moves.columns, prepend=0) + splits[: len(moves.columns)]
+            columns = np.cumsum(accepted + 0.02 * accepted.sum())
+            return (
+                moves._replace(ladders=_ladders(walks, spread), columns=columns),
+                paths.reshape(-1, self.width),
+                tally,
+            )
 
         moves, self._stages = self._first_moves(), []
         for power in _POWERS:
@@ -79,25 +85,28 @@ class ComponentsSampler(Sampler):
             moves, seen, _ = run(moves, 3 * self._stage_sweeps)
         self.failures = self.space.rough_sums(seen[:, MODEL].astype(np.int64))
         moves, seen, tally = run(self._with_births(moves, seen), 3 * self._stage_sweeps, spread=0.05)
-        acceptance = ((tally[:, 1] + 1) / (tally[:, 0] + 1))[: len(self.kinds)]
-        easy = acceptance[BIRTH] > _EASY_BIRTHS
-        # A pilot is too short to see the rare splits that precise data need, so those keep their share.
-        kinds = acceptance + 0.1 * acceptance.max() if easy else np.array(_HARD_KINDS)
-        kinds[FITTED_SPLIT] *= 0.1 if easy else 1  # it costs many evaluations
+        acceptance, precise = ((tally[:, 1] + 1) / (tally[:, 0] + 1))[: len(self.kinds)], self._survey.precise
+        kinds = acceptance + 0.1 * acceptance.max()
+        kinds[FITTED_SPLIT] *= 0.1  # it costs many evaluations
+        if precise:  # a pilot is too short to see the rare splits that such data need
+            kinds, self.first_round = np.array(_PRECISE_KINDS), min(2 * self.first_round, self.max_sweeps)
         moves = moves._replace(kinds=np.cumsum(np.sign(self.kinds) * kinds))
-        if easy:
-            self._moves = moves._replace(leaps=min(1, self.leaps))
-        else:
+        if precise or acceptance[BIRTH] < _EASY_BIRTHS:
             own = [streams(_PILOTS + 1 + k) for k in references]
             better = executor.map(partial(self._refitted, moves), own, references, references.values())
             self._moves = moves._replace(
                 landmarks=self._survey.landmarks(dict(zip(references, better, strict=True)))
             )
+        else:
+            self._moves = moves._replace(leaps=min(1, self.leaps))
 
     def _first_moves(self) -> Moves:
         ladders = np.cumsum(np.ones((self.layout.length(1), RUNGS)), axis=1)
         births, none = standard(len(self.layout.columns)).packed(), no_landmarks(self.space.sizes[-1] + 1)
-        return Moves(0.0, self.tries, np.cumsum(self.kinds), 1.0, births, ladders, 0, none)
+        columns = np.cumsum(np.ones(len(self.layout.columns)))
+        return Moves(
+            0.0, self.tries, np.cumsum(self.kinds, dtype=float), columns, 1.0, births, ladders, 0, none
+        )
 
     def _surveyed(self, rng: Generator, positions: list[FloatArray], seen: FloatArray) -> Survey:
         counts = seen[:, COUNT].astype(np.int64)
@@ -155,13 +164,15 @@ class ComponentsSampler(Sampler):
         for nearby in sorted(allowed, key=lambda other: abs(other - model))[: self.largest_start]:
             k = int(self.space.sizes[nearby])
             parameters = self.layout.parameters(k)
-            for attempt in range(500):
-                z = np.clip(parameters.draw(rng, 1)[0], -8, 8) * 0.7 ** (
-                    attempt % 8
-                )  # vague priors' are absurd
-                if (position := self._position(k, z))[LOG_LIKELIHOOD] > -np.inf:
-                    return position
-        raise parameters.no_start(self.space.outlines[0].name, z)
+            density = Density(self.target._replace(elements=parameters.elements), self.space.code.traits)
+            for tries in (16, 2000, 40_000) if parameters.count else (1,):
+                # Half are pulled towards the middle, since a vague prior's draws are absurd.
+                z = np.clip(parameters.draw(rng, tries), -8, 8) * 0.7 ** rng.integers(-7, 8, (tries, 1)).clip(
+                    0
+                )
+                for start in z[density.at(z) > -np.inf][:1]:
+                    return self._position(k, start)
+        raise parameters.no_start(self.space.outlines[0].name, z[0])
 
     def start(self, rng: Generator, model: int) -> FloatArray:
         position = self._from_prior(rng, model)
@@ -188,10 +199,10 @@ class ComponentsSampler(Sampler):
 
     def _sweep(
         self, log_prior: FloatArray, moves: Moves, rng: Generator, position: FloatArray, path: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
         buffers, work = Buffers.empty(self.width, MOST_PARTS, len(moves.ladders)), Work.empty(self.width, 0)
         sweep(rng, self.target, self._shape(log_prior), moves, position, work, buffers, path)
-        return buffers.walks, buffers.tally
+        return buffers.walks, buffers.splits, buffers.tally
 
     def draws(self, positions: FloatArray) -> Draws:
         return self.space.draws(positions[..., MODEL].astype(np.int64), positions[..., Z:])

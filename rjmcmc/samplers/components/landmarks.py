@@ -20,6 +20,7 @@ from rjmcmc.samplers.components.state import Landmarks
 _MOST_MODES = 3  # from one set of starts
 _MOST_CHANGED = 8  # components of a mode that are each removed or doubled
 _BIRTHS, _SCREENED = 3, 500
+_NARROW = 0.01  # a posterior sd of z, whose prior sd is near 1
 _NEGLIGIBLE = 12.0  # log mass below the leading count's
 
 
@@ -63,8 +64,19 @@ class Survey:
                 block = mode.inverse[:, self.layout.length(j) : self.layout.length(j + 1)]
                 axes[place[k], j] = np.linalg.inv(np.linalg.qr(block).R).T
         return Landmarks(
-            self.key, np.array(list(references)), place, pack(list(references.values())), modes, axes
+            self.key,
+            np.array(list(references), dtype=np.int64),
+            place,
+            pack(list(references.values())),
+            modes,
+            axes,
         )
+
+    @property
+    def precise(self) -> bool:
+        """Say whether the data fix some part so closely that a plain split of it would never be accepted."""
+        axes = self.landmarks({self.best: reference_at(self.modes[self.best])}).axes[0]
+        return bool(np.any(np.abs(np.linalg.det(axes)) < _NARROW ** len(self.layout.columns)))
 
     def density(self, k: int) -> Density:
         target = self.largest.target

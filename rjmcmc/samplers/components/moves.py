@@ -12,7 +12,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.target import Target, Work
 from rjmcmc.models.transforms import draw_prior
-from rjmcmc.numerics.compiler import allocating_kernel, inline_kernel, kernel
+from rjmcmc.numerics.compiler import allocating_kernel, inner_kernel
 from rjmcmc.numerics.random import accepts, draw_category, draw_index
 from rjmcmc.samplers.automatic.reference import colour, draw_reference, log_reference
 from rjmcmc.samplers.components.splitting import propose_split_or_merge
@@ -42,7 +42,7 @@ from rjmcmc.samplers.components.state import (
 from rjmcmc.samplers.sampler import MODEL
 
 
-@kernel
+@inner_kernel
 def _trade(shape: Shape, j: int, state: State) -> None:
     """Swap all columns but the key between component j, the last, and the one before it in order."""
     own, before, nearest = length(shape, j), -1, -math.inf
@@ -55,7 +55,7 @@ def _trade(shape: Shape, j: int, state: State) -> None:
             state.theta[own + c], state.theta[before + c] = state.theta[before + c], state.theta[own + c]
 
 
-@inline_kernel
+@inner_kernel
 def _propose_birth_or_death(
     rng: Generator,
     elements: np.ndarray,
@@ -85,7 +85,7 @@ def _propose_birth_or_death(
     return log_proposal_over_prior * (k - to) if log_prior > -math.inf else math.nan
 
 
-@kernel
+@inner_kernel
 def _propose_leap(
     rng: Generator, elements: np.ndarray, shape: Shape, marks: Landmarks, k: int, to: int, buffers: Buffers
 ) -> float:
@@ -102,7 +102,7 @@ def _propose_leap(
     return after - before + log_backward - log_reference(references, marks.place[to], z, white, logs)
 
 
-@kernel
+@inner_kernel
 def _propose_drift(
     rng: Generator, elements: np.ndarray, shape: Shape, marks: Landmarks, k: int, buffers: Buffers
 ) -> float:
@@ -120,7 +120,7 @@ def _propose_drift(
     return refresh(elements, 0, d, new) - before if sort(shape, marks.key, k, new) else math.nan
 
 
-@inline_kernel
+@inner_kernel
 def _propose_walk(
     rng: Generator, elements: np.ndarray, shape: Shape, k: int, j: int, rung: int, new: State
 ) -> float:
@@ -131,7 +131,7 @@ def _propose_walk(
     return refresh(elements, start, stop, new) - before
 
 
-@inline_kernel
+@inner_kernel
 def _settle(
     rng: Generator,
     target: Target,
@@ -153,7 +153,7 @@ def _settle(
     return taken
 
 
-@kernel
+@inner_kernel
 def _change_count(
     rng: Generator,
     target: Target,
@@ -172,19 +172,20 @@ def _change_count(
         if min(k, to) < (1 if move >= SPLIT else 0) or to == len(shape.models):
             continue
         copy_state(buffers.now, buffers.new, length(shape, k))
+        column = draw_category(rng, moves.columns) if move >= SPLIT else 0
         if move >= SPLIT:
             log_ratio = propose_split_or_merge(
-                rng, target, shape, moves.landmarks, k, to, move == FITTED_SPLIT, work, buffers
+                rng, target, shape, moves.landmarks, k, to, column, move == FITTED_SPLIT, work, buffers
             )
         else:
             log_ratio = _propose_birth_or_death(
                 rng, target.elements, shape, moves, k, to, move == INSERTION, buffers
             )
         log_ratio += shape.log_bridged[to] - shape.log_bridged[k]
+        taken = _settle(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
         buffers.tally[move, 0] += 1
-        buffers.tally[move, 1] += _settle(
-            rng, target, shape, moves.power, log_ratio, to, position, work, buffers
-        )
+        buffers.tally[move, 1] += taken
+        buffers.splits[column] += taken and move >= SPLIT
     # The tries ran under the bridged prior; this step corrects their outcome to the true one.
     k = int(position[COUNT])
     if not accepts(
@@ -194,7 +195,7 @@ def _change_count(
         copy_state(buffers.saved, buffers.now, length(shape, start))
 
 
-@kernel
+@inner_kernel
 def _use_landmarks(
     rng: Generator,
     target: Target,
@@ -220,7 +221,7 @@ def _use_landmarks(
         )
 
 
-@kernel
+@inner_kernel
 def _walk(
     rng: Generator,
     target: Target,
@@ -257,29 +258,15 @@ def sweep(
 ) -> None:
     work.undefined[0] = position[UNDEFINED]
     for t in range(len(path)):
-        _sweep_once(rng, target, shape, moves, position, work, buffers, path[t])
-
-
-@kernel
-def _sweep_once(
-    rng: Generator,
-    target: Target,
-    shape: Shape,
-    moves: Moves,
-    position: FloatArray,
-    work: Work,
-    buffers: Buffers,
-    record: FloatArray,
-) -> None:
-    now, k = buffers.now, int(position[COUNT])
-    for i in range(length(shape, k)):
-        now.z[i] = position[Z + i]
-    refresh(target.elements, 0, length(shape, k), now)
-    _change_count(rng, target, shape, moves, position, work, buffers)
-    _use_landmarks(rng, target, shape, moves, position, work, buffers)
-    _walk(rng, target, shape, moves, position, work, buffers)
-    k = int(position[COUNT])
-    sort(shape, moves.landmarks.key, k, now)
-    position[MODEL], position[UNDEFINED] = shape.models[k], work.undefined[0]
-    for i in range(Z + length(shape, k)):
-        record[i] = position[i] = position[i] if i < Z else now.z[i - Z]
+        now, k = buffers.now, int(position[COUNT])
+        for i in range(length(shape, k)):
+            now.z[i] = position[Z + i]
+        refresh(target.elements, 0, length(shape, k), now)
+        _change_count(rng, target, shape, moves, position, work, buffers)
+        _use_landmarks(rng, target, shape, moves, position, work, buffers)
+        _walk(rng, target, shape, moves, position, work, buffers)
+        k = int(position[COUNT])
+        sort(shape, moves.landmarks.key, k, now)
+        position[MODEL], position[UNDEFINED] = shape.models[k], work.undefined[0]
+        for i in range(Z + length(shape, k)):
+            path[t, i] = position[i] = position[i] if i < Z else now.z[i - Z]

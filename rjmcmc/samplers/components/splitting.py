@@ -13,7 +13,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.target import Target, Work
 from rjmcmc.models.transforms import arguments, transform, unconstrain
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.linear import add_scaled, clear, copy
 from rjmcmc.numerics.random import draw_index
 from rjmcmc.numerics.special import HALF_LOG_2PI
@@ -33,13 +33,13 @@ _GAP_MEAN, _GAP_SD = -2.5, 2.0  # of the log of a gap
 _MOST_ITERATIONS = 6
 
 
-@kernel
+@inner_kernel
 def _log_gap_density(gap: float) -> float:
     size = math.log(abs(gap))
     return -0.5 * ((size - _GAP_MEAN) / _GAP_SD) ** 2 - HALF_LOG_2PI - math.log(2 * _GAP_SD) - size
 
 
-@kernel
+@inner_kernel
 def _log_jacobian(kind: int, a: float, b: float, c: float, whole: float, one: float, other: float) -> float:
     """Of the map from the z of a height, and u, to the z of its two shares."""
     height, _, stretch, _ = transform(kind, whole, a, b, c)
@@ -48,7 +48,7 @@ def _log_jacobian(kind: int, a: float, b: float, c: float, whole: float, one: fl
     )
 
 
-@kernel
+@inner_kernel
 def _divide(
     elements: np.ndarray, shape: Shape, i: int, k: int, column: int, u: float, gaps: FloatArray, state: State
 ) -> float:
@@ -65,7 +65,7 @@ def _divide(
     return _log_jacobian(kind, a, b, c, whole, one[column], other[column])
 
 
-@kernel
+@inner_kernel
 def _join(
     elements: np.ndarray, shape: Shape, i: int, k: int, column: int, gaps: FloatArray, state: State
 ) -> tuple[float, float]:
@@ -82,7 +82,7 @@ def _join(
     return u, _log_jacobian(kind, a, b, c, one[column], first, other[column])
 
 
-@kernel
+@inner_kernel
 def _rank(shape: Shape, key: int, i: int, k: int, z: FloatArray) -> int:
     rank = 0
     for j in range(k):
@@ -90,7 +90,7 @@ def _rank(shape: Shape, key: int, i: int, k: int, z: FloatArray) -> int:
     return rank
 
 
-@kernel
+@inner_kernel
 def _find_shift(
     target: Target,
     shape: Shape,
@@ -131,7 +131,7 @@ def _find_shift(
     return False
 
 
-@kernel
+@inner_kernel
 def propose_split_or_merge(
     rng: Generator,
     target: Target,
@@ -139,6 +139,7 @@ def propose_split_or_merge(
     marks: Landmarks,
     k: int,
     to: int,
+    column: int,
     fitted: bool,
     work: Work,
     buffers: Buffers,
@@ -147,7 +148,7 @@ def propose_split_or_merge(
     new, gaps, elements, fewer = buffers.new, buffers.gaps, target.elements, min(k, to)
     if fitted and marks.place[fewer] < 0:
         return math.nan
-    i, column = fewer - 1, draw_index(rng, shape.width)
+    i = fewer - 1
     swap(shape, new, draw_index(rng, k), k - 1)
     if to < k:
         swap(shape, new, draw_index(rng, k - 1), i)

@@ -40,6 +40,7 @@ class Moves(NamedTuple):
     power: float  # of the likelihood; below 1 only in warm-up
     tries: int  # of a change of count by one, in each sweep
     kinds: FloatArray  # cumulative chances that a try is of each kind, from BIRTH to FITTED_SPLIT
+    columns: FloatArray  # cumulative chances that a split shares out each column
     prior_rate: float  # the share of births that are drawn from the prior, not from `births`
     births: Packed
     ladders: FloatArray  # (shared parameter or column, rung): cumulative chances
@@ -64,6 +65,7 @@ class Buffers(NamedTuple):
     white: FloatArray
     logs: FloatArray
     walks: FloatArray  # like the ladders, by tries and acceptances
+    splits: FloatArray  # accepted, by the column shared out
     tally: FloatArray  # (move, tries and acceptances)
 
     @classmethod
@@ -71,7 +73,7 @@ class Buffers(NamedTuple):
         now, new, saved, probe = (State(*np.zeros((2, dimension))) for _ in range(4))
         gaps, shift, white = np.zeros((3, dimension))
         logs, walks, tally = np.zeros(parts), np.zeros((ladders, RUNGS, 2)), np.zeros((DRIFT + 1, 2))
-        return cls(now, new, saved, probe, gaps, shift, white, logs, walks, tally)
+        return cls(now, new, saved, probe, gaps, shift, white, logs, walks, np.zeros(dimension), tally)
 
 
 @inline_kernel
