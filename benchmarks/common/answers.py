@@ -61,3 +61,7 @@ class ExactPolynomials:
             return ((np.asarray(x)[:, None] - self.x.mean()) / self.x.std()) ** np.arange(1, degree + 1)
 
         return powers(new) - powers(self.x).mean(axis=0)
+
+
+# p(k | coal) for k = 0 to 9 under examples/change_points.py, with the positions summed on a one-day grid.
+COAL_PROBABILITY = 1e-5 * np.array([0, 5675, 24534, 29018, 22906, 11568, 4410, 1389, 380, 93])
