@@ -82,3 +82,7 @@ def subset_size_probabilities(x, y, intercept_sd, sd, shape, rate) -> np.ndarray
         total = np.logaddexp.reduce(common[:, 0] + terms.sum(axis=1) / 2)
         logs[marks.sum()] = np.logaddexp(logs[marks.sum()], total)
     return np.exp(logs - np.logaddexp.reduce(logs))
+
+
+# p(k | coal) for k = 0 to 9 under examples/change_points.py, with the positions summed on a one-day grid.
+COAL_PROBABILITY = 1e-5 * np.array([0, 5675, 24534, 29018, 22906, 11568, 4410, 1389, 380, 93])

@@ -5,11 +5,14 @@ import math
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.convergence import ess_bulk, mcse_mean
+from rjmcmc.numerics.convergence import mcse_mean
 
 
 def effective_size(values: FloatArray) -> float:
-    return float(np.nan_to_num(ess_bulk(values), nan=values.size))
+    """Return a rough effective sample size. It sets only the bridge's balance and the number of draws."""
+    values = np.maximum(values, values.max() - 100)
+    error = mcse_mean(values)
+    return float(min(values.var() / error**2, values.size)) if error > 0 else float(values.size)
 
 
 def log_ratio(under_first: FloatArray, under_second: FloatArray) -> tuple[float, float]:
@@ -18,9 +21,9 @@ def log_ratio(under_first: FloatArray, under_second: FloatArray) -> tuple[float,
     Each argument is log(p1 / p2), unnormalised, at (chain, draw) draws from one of the distributions.
     """
     estimate = float(np.median(under_first))
-    log_odds = math.log(effective_size(under_first) / effective_size(np.maximum(under_second, -1e300)))
     if under_second.max() == -np.inf:
         return estimate, math.inf
+    log_odds = math.log(effective_size(under_first) / effective_size(under_second))
     for _ in range(200):
         # Each draw's log chance of having come from the other distribution, given the estimate so far.
         from_first = -np.logaddexp(0, estimate - under_second - log_odds)
