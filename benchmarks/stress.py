@@ -1,4 +1,4 @@
-"""Kills, a full disk, flipped bits and truncations: none may lose a checkpoint or change a result in silence."""
+"""Kills, a full disk, flipped bits and truncations: none may lose a checkpoint or alter a result."""
 
 import argparse
 import multiprocessing

@@ -91,7 +91,7 @@ def main(arguments: list[str]) -> None:
         sampling, scoring, _ = ours(options.models, table)
     running, compiling = sum(t["sample"] + t["score"] for t in theirs), sum(t["compile"] for t in theirs)
     print(
-        f"\nAs one study, we sample in {sampling:.1f} s and score in {scoring:.1f} s. {theirs[0]['versions']}:"
+        f"\nAs one study we sample in {sampling:.1f} s and score in {scoring:.1f} s. {theirs[0]['versions']}:"
     )
     for label, seconds in (("with its compiling", running + compiling), ("without", running)):
         print(f"{label:20}{seconds:7.1f} s  ratio {outcome(seconds / (sampling + scoring), STUDY_TARGET)}")

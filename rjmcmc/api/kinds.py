@@ -49,7 +49,8 @@ def as_candidates(given: Any) -> Candidates:
         return components.Parts(listed[0])
     found = " and ".join(dict.fromkeys(type(item).__name__ for item in listed))
     raise InputError(
-        f"The candidates must be a list of Model, or one such as Polynomial or Components; not {found}."
+        f"The candidates must be a list of Model, or one such as Polynomial or Components; not {found}. "
+        "The data come second."
     )
 
 

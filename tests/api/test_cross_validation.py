@@ -23,7 +23,7 @@ OWN = rjmcmc.Model(
 )
 
 
-def log_evidence(y, rows, columns=(np.ones(24), X), sd=2.0):
+def log_evidence(y, rows, columns=(X**0, X), sd=2.0):
     design, sigma = np.array(columns).T[rows], np.geomspace(0.02, 8, 400)
     values, vectors = np.linalg.eigh(sd**2 * design @ design.T)
     logs = stats.norm.logpdf(y[rows] @ vectors, 0, np.sqrt(values.clip(0) + sigma[:, None] ** 2)).sum(axis=1)

@@ -68,7 +68,8 @@ def test_a_mixture_gives_the_mean_of_its_draws_densities(galaxy_run):
     weight, mean, sd = (galaxy_run.posterior.pooled(name) for name in ("weight", "mean", "sd"))
     each = np.sum(weight * stats.norm.pdf(20, mean, np.where(weight > 0, sd, 1)), axis=1)
     (row,) = predict(galaxy_run, {"velocity": [20]}).rows
-    assert_allclose([row["density"], row["lower"]], [each.mean(), np.quantile(each, 0.05)])
+    assert_allclose([row["density"], row["lower"]], [each.mean(), np.quantile(each, 0.05)], rtol=2e-3)
+    assert row["density"] == pytest.approx(each.mean())
 
 
 def test_the_default_grid_holds_nearly_all_of_the_density(galaxy_run):

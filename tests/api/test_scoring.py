@@ -89,7 +89,7 @@ def test_default_tables_fit_80_columns(cars_score, galaxy_score):
 
 def test_the_verdict_tells_support_from_prediction(cars_score, galaxy_score):
     assert cars_score.verdict.startswith("The data favour degree 1 (probability 0.65), but do not rule out")
-    assert "predicts best, but within two standard errors" in cars_score.verdict
+    assert "predicts best, but within one standard error" in cars_score.verdict
     assert "predictive loss prefers degree 4" in cars_score.verdict
     assert galaxy_score.verdict.startswith("The data leave the choice open")
 

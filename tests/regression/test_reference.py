@@ -1,4 +1,4 @@
-"""Values from JAGS, PyMC and enumeration. Set RJMCMC_REFERENCE to their folder to run these, for some minutes."""
+"""Values from JAGS, PyMC and enumeration. Set RJMCMC_REFERENCE to their folder to run these slow tests."""
 
 import json
 import os
