@@ -17,14 +17,19 @@ _ROOT_2PI, _ROOT_HALF = math.sqrt(2 * math.pi), math.sqrt(0.5)
 
 @kernel
 def normal_densities(values: FloatArray, width: float, mean: float, sd: float, out: FloatArray) -> None:
-    half = 0.5 * width / sd
+    half, peak = 0.5 * width / sd, 1 / (sd * _ROOT_2PI)
+    if width == 0:
+        rate = -0.5 / (sd * sd)
+        for i in range(len(values)):
+            out[i] = peak * exp(rate * (values[i] - mean) ** 2)
+        return
     if half > 0.02:
         for i in range(len(values)):
             z = abs(values[i] - mean) / sd
             out[i] = (math.erfc((z - half) * _ROOT_HALF) - math.erfc((z + half) * _ROOT_HALF)) / (2 * width)
         return
     # On a narrow interval that difference loses digits, and the mean of Taylor's series does not.
-    h, peak = half * half, 1 / (sd * _ROOT_2PI)
+    h = half * half
     c0 = peak * (1 - h / 6 + h * h / 40 - h**3 / 336)
     c1 = peak * h * (1 / 6 - h / 20 + h * h / 112)
     c2 = peak * h * h * (1 / 120 - h / 336)

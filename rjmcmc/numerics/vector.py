@@ -73,6 +73,12 @@ def log(x: float) -> float:
 
 
 @inline_kernel
+def binary_parts(x: float) -> tuple[float, int]:
+    """Return m in [1, 2) and e with x = m * 2**e, for a positive x that is neither subnormal nor infinite."""
+    return _from_bits((_bits(x) & 0xFFFFFFFFFFFFF) | _ONE_BITS), (_bits(x) >> 52) - 1023
+
+
+@inline_kernel
 def log1p(x: float) -> float:
     """Return log(1 + x), accurately for small x."""
     total = 1.0 + x

@@ -16,20 +16,33 @@ PRIORS = {"sloping": np.array([0.4, 0.3, 0.2, 0.1]), "gap": np.array([0.3, 0, 0.
 each_prior = pytest.mark.parametrize("prior", PRIORS.values(), ids=PRIORS)
 
 
-@pytest.fixture(params=["splits", "births", "both"])
+@pytest.fixture(params=["splits", "births", "both", "spikes"])
 def each_jump(request, monkeypatch):
     if request.param == "splits":
         monkeypatch.setattr(MixtureSampler, "births", False)
     if request.param == "births":
         monkeypatch.setattr(MixtureSampler, "splits", 0)
+    if request.param == "spikes":
+        monkeypatch.setattr(MixtureSampler, "splits", 0)
+        monkeypatch.setattr(MixtureSampler, "births", False)
+        monkeypatch.setattr(MixtureSampler, "has_spikes", lambda self: True)
+    return request.param
+
+
+def reachable(jump, prior):
+    """The births of spikes cannot cross a gap in the prior by themselves, so they get a dip instead."""
+    return (prior + 0.02) / 1.08 if jump == "spikes" else prior
 
 
 @each_prior
 def test_jumps_return_the_prior_when_the_likelihood_is_off(each_jump, prior):
+    prior = reachable(each_jump, prior)
     rng, candidates = np.random.default_rng(1), Mixture("velocity", max_components=4)
     sampler = MixtureSampler(candidates.bind(read_table(GALAXY)))
     position, path = sampler.start(rng, 0), np.zeros((300_000, sampler.width))
     sampler.data = Data(np.empty(0), np.empty(0), 0.0)
+    if each_jump == "spikes":  # its births need values to aim at, but none is observed
+        sampler.data = Data(np.linspace(-3, 3, 4), np.zeros(4), 2.0)
     sampler.advance(rng, np.log(prior, where=prior > 0, out=np.full(4, -np.inf)), position, path)
     assert_visits(path[:, 0], prior)
     weight, mean, _ = path[:, COMPONENTS:].reshape(len(path), 4, 3).T
@@ -46,7 +59,7 @@ def tiny(request):
 
 @each_prior
 def test_a_tiny_sample_matches_the_sum_over_partitions(each_jump, tiny, prior):
-    y, resolution, evidence = tiny
+    (y, resolution, evidence), prior = tiny, reachable(each_jump, prior)
     run = sample(Mixture("y", 4, resolution), {"y": y}, model_prior=prior, sweeps=40_000, draws=50, seed=1)
     assert_within_mcse(score(run).rows, "probability", prior * evidence / (prior @ evidence), 0.01)
 
@@ -105,6 +118,15 @@ def test_heavy_ties_do_not_collapse_the_components(kind):
     assert run.posterior.log_likelihood.max() <= -np.log(width) + 1e-9
     assert np.isfinite(column(found.rows, "log_bayes_factor")).all()
     assert np.isfinite(found.averaged["elpd_loo"])
+
+
+@pytest.mark.parametrize("kind", ["zero-inflated", "binary"])
+def test_heavy_ties_mix_well(kind):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 100) if kind == "binary" else np.append([0] * 40, rng.normal(10, 2, 60).round(1))
+    found = score(sample(Mixture("y"), {"y": y}, sweeps=5000, draws=250, seed=1)).diagnostics
+    # Without the moves for spikes, one or the other is about 100 or less.
+    assert min(found["model_ess"], found["min_ess"]) > 200
 
 
 def test_components_are_ordered_so_labels_cannot_switch(galaxy_run):

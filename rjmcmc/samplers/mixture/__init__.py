@@ -15,22 +15,26 @@ from rjmcmc.samplers.mixture.gibbs import (
     allocate,
     birth_and_death,
     complete,
+    draw_beta,
     size_given_filled,
     update_filled,
 )
-from rjmcmc.samplers.mixture.split_merge import try_split_or_merge
-from rjmcmc.samplers.mixture.state import Data, State, refresh
+from rjmcmc.samplers.mixture.spikes import move_spikes
+from rjmcmc.samplers.mixture.split_merge import split_and_merge
+from rjmcmc.samplers.mixture.state import Data, State, log_size_terms, refresh
 from rjmcmc.samplers.sampler import MODEL, Sampler, bridged
 
 BETA, COMPONENTS = 1, 2  # a position is k - 1, beta, then each component's weight, mean and sd
+_TIES_FOR_A_SPIKE = 5
 
 
 class Moves(NamedTuple):
-    log_prior: FloatArray
-    log_bridged: FloatArray  # the prior with its gaps filled
+    by_size: FloatArray  # from log_size_terms
+    by_size_bridged: FloatArray  # the same under the prior with its gaps filled
     sizes: FloatArray  # from size_given_filled
     splits: int  # tries of a split or merge in a sweep
     births: bool  # and deaths
+    spikes: bool  # the moves of spikes.py
 
 
 @kernel
@@ -59,18 +63,18 @@ def sweep(
 
 @kernel
 def sweep_once(rng: Generator, data: Data, moves: Moves, state: State, position: FloatArray) -> None:
-    start, beta = load(position, state), position[BETA]
-    k, current = start, refresh(data, state, start)
-    for _ in range(moves.splits):
-        k, current = try_split_or_merge(rng, data, state, moves.log_bridged, k, beta, current)
+    start, true, filled_in = load(position, state), moves.by_size, moves.by_size_bridged
+    current = refresh(data, state, filled_in, start)
+    k, current = split_and_merge(rng, data, state, filled_in, start, current, moves.splits)
     # The tries ran under the bridged prior; this step corrects their outcome to the true one.
-    excess = moves.log_bridged[k - 1] - moves.log_prior[k - 1]
-    if not accepts(rng, moves.log_bridged[start - 1] - moves.log_prior[start - 1] - excess):
+    if not accepts(rng, (true[k - 1] - filled_in[k - 1]) - (true[start - 1] - filled_in[start - 1])):
         k = load(position, state)
-        refresh(data, state, k)
+        current = refresh(data, state, filled_in, k)
+    if moves.spikes:
+        k = move_spikes(rng, data, state, true, k, current + true[k - 1] - filled_in[k - 1])
 
     allocate(rng, data, state, k)
-    filled, beta = update_filled(rng, state, k, beta)
+    filled, beta = update_filled(rng, state, k, draw_beta(rng, state, k))
     if moves.births:
         k = birth_and_death(rng, moves.sizes, filled)
     complete(rng, state, filled, k, beta)
@@ -79,7 +83,7 @@ def sweep_once(rng: Generator, data: Data, moves: Moves, state: State, position:
 
 class MixtureSampler(Sampler):
     warm_up, largest_start = 2000, 10
-    splits, births = 6, True
+    splits, births = 10, True
 
     def __init__(self, space: MixtureSpace) -> None:
         self.space = space
@@ -98,8 +102,13 @@ class MixtureSampler(Sampler):
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         sizes = size_given_filled(log_prior, int(self.data.counts.sum()))
-        moves = Moves(log_prior, bridged(log_prior), sizes, self.splits, self.births)
+        by_size = log_size_terms(log_prior), log_size_terms(bridged(log_prior))
+        moves = Moves(*by_size, sizes, self.splits, self.births, self.has_spikes())
         sweep(rng, self.data, moves, State.empty(len(log_prior), len(self.data.values)), position, path)
+
+    def has_spikes(self) -> bool:
+        """Say whether a value repeats often enough for a component to shrink inside its interval."""
+        return self.data.width > 0 and self.data.counts.max(initial=0) >= _TIES_FOR_A_SPIKE
 
     def draws(self, positions: FloatArray) -> Draws:
         model = positions[..., MODEL].astype(np.int64)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inline_kernel, kernel
 from rjmcmc.numerics.linear import clear, copy
 from rjmcmc.numerics.random import draw_category, draw_truncated_normal
 from rjmcmc.samplers.mixture.state import Data, State
@@ -45,33 +45,75 @@ def rescale_in_logs(data: Data, state: State, k: int, i: int) -> None:
 
 
 @kernel
-def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
-    """Draw each observation's component and, if it was rounded, its exact value; keep only their sums.
-
-    It turns `state.densities` into weighted running sums over the components.
-    """
-    components, sums, shares, total = state.components, state.sums, state.densities, state.total
+def accumulate_shares(data: Data, state: State, k: int) -> None:
+    """Turn `state.densities` into weighted running sums over the components."""
+    total = state.total
     clear(total)
     for j in range(k):
-        clear(sums[j])
-        weight, share = components[j, WEIGHT], shares[j]
+        weight, share = state.components[j, WEIGHT], state.densities[j]
         for i in range(len(total)):
             total[i] += weight * share[i]
             share[i] = total[i]
     for i in range(len(total)):
         if not total[i] > UNDERFLOW:
             rescale_in_logs(data, state, k, i)
+
+
+@inline_kernel
+def tally(sums: FloatArray, j: int, offset: float) -> None:
+    sums[j, COUNT] += 1
+    sums[j, SUM] += offset
+    sums[j, SQUARES] += offset * offset
+
+
+@kernel
+def allocate_exact(rng: Generator, data: Data, state: State, k: int) -> None:
+    """No value repeats, so all can be compared with one component's running sum at once."""
+    thresholds, chosen = state.total, state.spare
+    for i in range(len(thresholds)):
+        thresholds[i] *= rng.random()
+    clear(chosen)
+    for below in range(k - 1):
+        share = state.densities[below]
+        for i in range(len(chosen)):
+            chosen[i] += 1.0 if share[i] <= thresholds[i] else 0.0
+    for i in range(len(chosen)):
+        j = int(chosen[i])
+        tally(state.sums, j, data.values[i] - state.components[j, MEAN])
+
+
+@kernel
+def allocate_rounded(rng: Generator, data: Data, state: State, k: int) -> None:
+    """Each observation also draws its exact value within its interval."""
+    half = 0.5 * data.width
+    for i in range(len(data.values)):
         for _ in range(int(data.counts[i])):
-            threshold, j = rng.random() * total[i], 0
+            threshold, j = rng.random() * state.total[i], 0
             for below in range(k - 1):
-                j += shares[below, i] <= threshold
-            offset = data.values[i] - components[j, MEAN]
-            if data.width > 0:
-                sd, half = components[j, SD], 0.5 * data.width
-                offset = sd * draw_truncated_normal(rng, (offset - half) / sd, (offset + half) / sd)
-            sums[j, COUNT] += 1
-            sums[j, SUM] += offset
-            sums[j, SQUARES] += offset * offset
+                j += state.densities[below, i] <= threshold
+            offset, sd = data.values[i] - state.components[j, MEAN], state.components[j, SD]
+            tally(state.sums, j, sd * draw_truncated_normal(rng, (offset - half) / sd, (offset + half) / sd))
+
+
+@kernel
+def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
+    """Draw each observation's component, and keep only their sums. It spoils `state.densities`."""
+    accumulate_shares(data, state, k)
+    for j in range(k):
+        clear(state.sums[j])
+    if data.width > 0:
+        allocate_rounded(rng, data, state, k)
+    else:
+        allocate_exact(rng, data, state, k)
+
+
+@kernel
+def draw_beta(rng: Generator, state: State, k: int) -> float:
+    """Draw beta given the first k components."""
+    rate = BETA_RATE
+    for j in range(k):
+        rate += 1 / state.components[j, SD] ** 2
+    return rng.standard_gamma(BETA_SHAPE + ALPHA * k) / rate
 
 
 @kernel
@@ -80,7 +122,7 @@ def update_filled(rng: Generator, state: State, k: int, beta: float) -> tuple[in
 
     Return their number and a new beta, drawn with the empty components summed out.
     """
-    components, filled, precisions = state.components, 0, 0.0
+    components, filled = state.components, 0
     for j in range(k):
         n, offsets, squares = state.sums[j, COUNT], state.sums[j, SUM], state.sums[j, SQUARES]
         if n == 0:
@@ -93,8 +135,7 @@ def update_filled(rng: Generator, state: State, k: int, beta: float) -> tuple[in
         components[filled, MEAN], components[filled, SD] = mean + shift, 1 / math.sqrt(precision)
         components[filled, WEIGHT] = rng.standard_gamma(1 + n)
         filled += 1
-        precisions += precision
-    return filled, rng.standard_gamma(BETA_SHAPE + ALPHA * filled) / (BETA_RATE + precisions)
+    return filled, draw_beta(rng, state, filled)
 
 
 @kernel

@@ -1,120 +1,110 @@
-"""Richardson and Green's (1997) split and merge, with the allocations summed out of the likelihood."""
+"""Splits and merges that keep a component's moments, after Richardson and Green (1997).
+
+Unlike theirs, they may part a narrow component from a wide one around it, whatever lies between the means.
+"""
 
 import math
 
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.mixture import ALPHA
-from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT, normal_densities
-from rjmcmc.numerics.compiler import kernel
-from rjmcmc.numerics.linear import add_scaled, clear, copy
-from rjmcmc.numerics.random import accepts, draw_index
-from rjmcmc.samplers.mixture.state import Data, State, log_likelihood, log_normal
-
-_LOG_GAMMA_ALPHA = math.lgamma(ALPHA)
+from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT
+from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.numerics.random import draw_category, draw_index
+from rjmcmc.samplers.mixture.state import NEW, Data, State, begin_proposal, copy_component, decide
 
 
-@kernel
-def draw_beta_2_2(rng: Generator) -> float:
-    # The median of three uniforms.
-    a, b, c = rng.random(), rng.random(), rng.random()
-    return max(min(a, b), min(max(a, b), c))
-
-
-@kernel
+@inline_kernel
 def split(rng: Generator, whole: FloatArray, left: FloatArray, right: FloatArray) -> None:
-    """Draw two components that together keep the weight, mean and variance of one."""
-    u1, u2, u3 = draw_beta_2_2(rng), draw_beta_2_2(rng), rng.random()
+    """Draw two components that together keep the weight, mean and variance of one.
+
+    Their weights are as u1 to 1 - u1, their variances as u3 to 1 - u3, and u2 sets their distance.
+    """
+    u1, u2, u3 = rng.random(), rng.random(), rng.random()
+    gap = u2 * whole[SD] / math.sqrt(u1 * (1 - u1))
+    variances = (1 - u2 * u2) * whole[SD] ** 2 / (u1 * u3 + (1 - u1) * (1 - u3))
     left[WEIGHT], right[WEIGHT] = whole[WEIGHT] * u1, whole[WEIGHT] * (1 - u1)
-    left[MEAN] = whole[MEAN] - u2 * whole[SD] * math.sqrt((1 - u1) / u1)
-    right[MEAN] = whole[MEAN] + u2 * whole[SD] * math.sqrt(u1 / (1 - u1))
-    left[SD] = whole[SD] * math.sqrt(u3 * (1 - u2 * u2) / u1)
-    right[SD] = whole[SD] * math.sqrt((1 - u3) * (1 - u2 * u2) / (1 - u1))
+    left[MEAN], right[MEAN] = whole[MEAN] - (1 - u1) * gap, whole[MEAN] + u1 * gap
+    left[SD], right[SD] = math.sqrt(u3 * variances), math.sqrt((1 - u3) * variances)
 
 
-@kernel
-def merge(left: FloatArray, right: FloatArray, whole: FloatArray) -> None:
-    whole[WEIGHT] = left[WEIGHT] + right[WEIGHT]
-    u1, gap = left[WEIGHT] / whole[WEIGHT], right[MEAN] - left[MEAN]
-    whole[MEAN] = left[MEAN] + (1 - u1) * gap
-    whole[SD] = math.sqrt(u1 * left[SD] ** 2 + (1 - u1) * right[SD] ** 2 + u1 * (1 - u1) * gap * gap)
+@inline_kernel
+def merge(one: FloatArray, other: FloatArray, whole: FloatArray) -> None:
+    whole[WEIGHT] = one[WEIGHT] + other[WEIGHT]
+    u1, gap = one[WEIGHT] / whole[WEIGHT], other[MEAN] - one[MEAN]
+    whole[MEAN] = one[MEAN] + (1 - u1) * gap
+    whole[SD] = math.sqrt(u1 * one[SD] ** 2 + (1 - u1) * other[SD] ** 2 + u1 * (1 - u1) * gap * gap)
 
 
-@kernel
-def log_component_prior(component: FloatArray, beta: float) -> float:
-    """Return the log prior density of a component's mean and variance."""
-    variance = component[SD] ** 2
-    scaled = beta / variance
-    return log_normal(component[MEAN]) + math.log(scaled**ALPHA / variance) - scaled - _LOG_GAMMA_ALPHA
+@inline_kernel
+def overlap(components: FloatArray, i: int, j: int) -> float:
+    variances = components[i, SD] ** 2 + components[j, SD] ** 2
+    return variances / (variances + (components[i, MEAN] - components[j, MEAN]) ** 2)
 
 
-@kernel
-def log_split_ratio(whole: FloatArray, left: FloatArray, right: FloatArray, k: int, beta: float) -> float:
-    """Return the terms of a split from k components, all but the likelihood and the prior on k."""
-    u1, gap = left[WEIGHT] / whole[WEIGHT], right[MEAN] - left[MEAN]
-    u2 = gap * math.sqrt(u1 * (1 - u1)) / whole[SD]
-    log_prior = (
-        log_component_prior(left, beta) + log_component_prior(right, beta) - log_component_prior(whole, beta)
-    )
-    orderings_and_weights = (k + 1) * k
-    proposal = 6 * u1 * (1 - u1) * 6 * u2 * (1 - u2)
-    # The paper's Jacobian with u3 cancelled; `within` is (1 - u2**2) times the whole's variance.
-    within = u1 * left[SD] ** 2 + (1 - u1) * right[SD] ** 2
-    jacobian = whole[WEIGHT] * whole[SD] * within / (u1 * (1 - u1) * math.sqrt(u1 * (1 - u1)))
-    return log_prior + math.log(orderings_and_weights * jacobian / proposal)
-
-
-@kernel
-def proposed_log_likelihood(data: Data, state: State, k: int, first: int, removed: int, added: int) -> float:
-    """Complete a proposal that replaces components from `first` on, and return its log likelihood."""
-    # Summed afresh, since subtracting the old components would cancel where they dominate.
-    clear(state.total)
+@inline_kernel
+def weigh_partners(components: FloatArray, k: int, i: int, cumulative: FloatArray) -> float:
+    """Accumulate the other components' overlaps with the i-th, and return their sum."""
+    total = 0.0
     for j in range(k):
-        if not first <= j < first + removed:
-            copy(state.components[j], state.proposed[j if j < first else j + added - removed])
-            add_scaled(state.components[j, WEIGHT], state.densities[j], state.total)
-    for j in range(added):
-        component = state.proposed[first + j]
-        normal_densities(data.values, data.width, component[MEAN], component[SD], state.fresh[j])
-        add_scaled(component[WEIGHT], state.fresh[j], state.total)
-    return log_likelihood(data, state, state.proposed[: k + added - removed])
+        total += overlap(components, i, j) if j != i else 0.0
+        cumulative[j] = total
+    return total
+
+
+@inline_kernel
+def log_split_ratio(whole: FloatArray, parts: FloatArray, k: int, i: int, j: int, spare: FloatArray) -> float:
+    """Return a split's own terms, where it gave the i-th and j-th of k `parts`. Every u has density 1."""
+    either_first = 1 / weigh_partners(parts, k, i, spare) + 1 / weigh_partners(parts, k, j, spare)
+    chance_of_merge, chance_of_split = overlap(parts, i, j) * either_first / k, whole[WEIGHT]
+    shares = parts[i, WEIGHT] * parts[j, WEIGHT] / whole[WEIGHT] ** 2  # u1 (1 - u1)
+    first, second = parts[i, SD] ** 2, parts[j, SD] ** 2
+    within = (parts[i, WEIGHT] * first + parts[j, WEIGHT] * second) / whole[WEIGHT]
+    jacobian = whole[WEIGHT] * whole[SD] * (first + second) ** 2 / (within * math.sqrt(shares))
+    return math.log(jacobian * chance_of_merge / chance_of_split)
+
+
+@inline_kernel
+def propose_split(rng: Generator, state: State, k: int) -> float:
+    """Split a component that is chosen by its weight."""
+    now, new, total = state.components, state.proposed, 0.0
+    for j in range(k):
+        total += now[j, WEIGHT]
+        state.cumulative[j] = total
+    j = draw_category(rng, state.cumulative[:k])
+    split(rng, now[j], new[j], new[k])
+    state.origins[j] = state.origins[k] = NEW
+    return log_split_ratio(now[j], new, k + 1, j, k, state.cumulative)
+
+
+@inline_kernel
+def propose_merge(rng: Generator, state: State, k: int) -> float:
+    """Merge any component with one that is chosen by their overlap. The last fills the place left."""
+    now, new, first = state.components, state.proposed, draw_index(rng, k)
+    weigh_partners(now, k, first, state.cumulative)
+    second = draw_category(rng, state.cumulative[:k])
+    i, j = min(first, second), max(first, second)
+    merge(now[i], now[j], new[i])
+    copy_component(now, k - 1, new, j)
+    state.origins[i], state.origins[j] = NEW, k - 1
+    return -log_split_ratio(new[i], now, k, i, j, state.cumulative)
 
 
 @kernel
-def adopt(state: State, k: int, first: int, removed: int, added: int) -> None:
-    for step in range(k - first - removed):
-        j = k - 1 - step if added > removed else first + removed + step
-        copy(state.densities[j], state.densities[j + added - removed])
-    for j in range(added):
-        copy(state.fresh[j], state.densities[first + j])
-    for j in range(k + added - removed):
-        copy(state.proposed[j], state.components[j])
-
-
-@kernel
-def try_split_or_merge(
-    rng: Generator, data: Data, state: State, log_prior: FloatArray, k: int, beta: float, current: float
+def split_and_merge(
+    rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float, tries: int
 ) -> tuple[int, float]:
-    """Propose either with equal chance; return the size and the log likelihood that result."""
-    now, new = state.components, state.proposed
-    removed = 1 + draw_index(rng, 2)
-    added = 3 - removed
-    to = k + added - removed
-    if not 1 <= to <= len(log_prior):
-        return k, current
-    j = draw_index(rng, min(k, to))
-    if to > k:
-        split(rng, now[j], new[j], new[j + 1])
-        # Only neighbours are merged, so a split around another mean could not be undone.
-        if (j > 0 and new[j, MEAN] < now[j - 1, MEAN]) or (j < k - 1 and new[j + 1, MEAN] > now[j + 1, MEAN]):
-            return k, current
-        log_ratio = log_split_ratio(now[j], new[j], new[j + 1], k, beta)
-    else:
-        merge(now[j], now[j + 1], new[j])
-        log_ratio = -log_split_ratio(new[j], now[j], now[j + 1], to, beta)
-    proposed = proposed_log_likelihood(data, state, k, j, removed, added)
-    if accepts(rng, proposed - current + log_prior[to - 1] - log_prior[k - 1] + log_ratio):
-        adopt(state, k, j, removed, added)
-        return to, proposed
+    """Make some tries, and return the size and the log posterior that result.
+
+    They keep one direction until a try fails, which spares k some of its random walk. The first direction
+    is random, so that the tries as a whole are reversible.
+    """
+    step = 2 * draw_index(rng, 2) - 1
+    for _ in range(tries):
+        taken = False
+        if 1 <= k + step <= len(by_size):
+            begin_proposal(state, k)
+            log_ratio = propose_split(rng, state, k) if step > 0 else propose_merge(rng, state, k)
+            taken, current = decide(rng, data, state, by_size, k + step, current, log_ratio)
+        k, step = (k + step, step) if taken else (k, -step)
     return k, current

@@ -1,14 +1,25 @@
-"""The data and the working state that the mixture moves share, on the prior's scale."""
+"""The data and the working state that the mixture moves share, on the prior's scale.
+
+Metropolis moves aim at the posterior with the allocations and beta summed out. Its arguments are k and
+the set of components, each a weight, a mean and a variance.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
-from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT, log_densities, normal_densities
-from rjmcmc.numerics.compiler import kernel
-from rjmcmc.numerics.linear import add_scaled, clear
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
+from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_densities, normal_densities
+from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
+from rjmcmc.numerics.random import accepts
+from rjmcmc.numerics.vector import binary_parts
+
+NEW = -1  # the origin of a proposed component whose densities must be worked out
+_FACTORS = 1000  # numbers under 2 whose product cannot overflow
 
 
 class Data(NamedTuple):
@@ -18,43 +29,136 @@ class Data(NamedTuple):
 
 
 class State(NamedTuple):
-    """Arrays with room for the largest mixture. The first k components are in use, ordered by mean."""
+    """Arrays with room for the largest mixture. The first k components are in use, in any order."""
 
     components: FloatArray
     densities: FloatArray  # (component, value), without the weights
     proposed: FloatArray  # components
-    fresh: FloatArray  # densities of the one or two components that a proposal brings
+    origins: IntArray  # of each proposed component: NEW, or a current one that is no earlier
+    fresh: FloatArray  # densities of the NEW ones
     total: FloatArray  # the mixture's density at each value
-    logs: FloatArray
+    spare: FloatArray  # a number for each value
+    cumulative: FloatArray  # weights for choosing a component
     sums: FloatArray  # per component: its observations' count, and their offsets' sum and sum of squares
 
     @classmethod
     def empty(cls, most: int, values: int) -> "State":
-        shapes = [(most, 3), (most, values), (most, 3), (2, values), values, values, (most, 3)]
-        return cls(*(np.zeros(shape) for shape in shapes))
+        return cls(
+            components=np.zeros((most, 3)),
+            densities=np.zeros((most, values)),
+            proposed=np.zeros((most, 3)),
+            origins=np.zeros(most, dtype=np.int64),
+            fresh=np.zeros((most, values)),
+            total=np.zeros(values),
+            spare=np.zeros(values),
+            cumulative=np.zeros(most),
+            sums=np.zeros((most, 3)),
+        )
+
+
+def log_size_terms(log_prior: FloatArray) -> FloatArray:
+    """Return the terms of the log posterior that depend on k alone."""
+    return log_prior + [
+        math.lgamma(k + 1)  # the orders in which a set of components can be listed
+        + math.lgamma(k)  # the uniform density of the weights
+        + math.lgamma(BETA_SHAPE + ALPHA * k)  # from the integral over beta
+        - k * (math.lgamma(ALPHA) + 0.5 * math.log(2 * math.pi))
+        for k in range(1, len(log_prior) + 1)
+    ]
+
+
+@inline_kernel
+def log_component_prior(components: FloatArray, k: int) -> float:
+    """Return the log prior density of the means and variances, less what `log_size_terms` holds."""
+    total, rate = 0.0, BETA_RATE
+    for j in range(k):
+        precision = 1 / components[j, SD] ** 2
+        total += (ALPHA + 1) * math.log(precision) - 0.5 * components[j, MEAN] ** 2
+        rate += precision
+    return total - (BETA_SHAPE + ALPHA * k) * math.log(rate)
 
 
 @kernel
-def log_likelihood(data: Data, state: State, components: FloatArray) -> float:
-    """Return the log likelihood of the components whose density is in `state.total`."""
-    log_densities(data.values, data.width, components, state.total, state.logs)
+def _log_product(values: FloatArray) -> float:
+    """Sum the logs of at most _FACTORS values with one logarithm. Return NaN if any underflowed."""
+    product, exponents, underflows = 1.0, 0, 0
+    for i in range(len(values)):
+        mantissa, exponent = binary_parts(values[i])
+        product, exponents = product * mantissa, exponents + exponent
+        underflows += not values[i] > UNDERFLOW
+    return math.nan if underflows else math.log(product) + exponents * math.log(2)
+
+
+@inline_kernel
+def _sum_of_logs(data: Data, density: FloatArray) -> float:
     total = 0.0
-    for i in range(len(data.values)):
-        total += data.counts[i] * state.logs[i]
+    for first in range(0, len(density), _FACTORS):
+        total += _log_product(density[first : first + _FACTORS])
+    if data.width > 0:  # only rounded values repeat
+        for i in range(len(density)):
+            if data.counts[i] != 1:
+                total += (data.counts[i] - 1) * math.log(density[i])
     return total
 
 
+@inline_kernel
+def _log_posterior(data: Data, state: State, by_size: FloatArray, components: FloatArray, k: int) -> float:
+    """Return it for the components whose density is in `state.total`."""
+    log_likelihood = _sum_of_logs(data, state.total)
+    if math.isnan(log_likelihood):
+        log_densities(data.values, data.width, components[:k], state.total, state.spare)
+        log_likelihood = dot(data.counts, state.spare)
+    return log_likelihood + by_size[k - 1] + log_component_prior(components, k)
+
+
 @kernel
-def refresh(data: Data, state: State, k: int) -> float:
-    """Work out every component's densities, and return the log likelihood."""
+def refresh(data: Data, state: State, by_size: FloatArray, k: int) -> float:
+    """Work out every component's densities, and return the log posterior."""
     clear(state.total)
     for j in range(k):
         component = state.components[j]
         normal_densities(data.values, data.width, component[MEAN], component[SD], state.densities[j])
         add_scaled(component[WEIGHT], state.densities[j], state.total)
-    return log_likelihood(data, state, state.components[:k])
+    return _log_posterior(data, state, by_size, state.components, k)
+
+
+@inline_kernel
+def copy_component(source: FloatArray, i: int, to: FloatArray, j: int) -> None:
+    to[j, WEIGHT], to[j, MEAN], to[j, SD] = source[i, WEIGHT], source[i, MEAN], source[i, SD]
+
+
+@inline_kernel
+def begin_proposal(state: State, k: int) -> None:
+    """Propose the current components, for a move to alter."""
+    for j in range(k):
+        copy_component(state.components, j, state.proposed, j)
+        state.origins[j] = j
 
 
 @kernel
-def log_normal(z: float) -> float:
-    return -0.5 * (z * z + math.log(2 * math.pi))
+def decide(
+    rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float, log_ratio: float
+) -> tuple[bool, float]:
+    """Accept or reject the k proposed components; return which, and the log posterior that results.
+
+    `log_ratio` holds the move's own terms: its proposal densities and its Jacobian.
+    """
+    new, origins = state.proposed, state.origins
+    # Summed afresh, since subtracting the old components would cancel where they dominate.
+    clear(state.total)
+    for j in range(k):
+        if origins[j] == NEW:
+            normal_densities(data.values, data.width, new[j, MEAN], new[j, SD], state.fresh[j])
+            add_scaled(new[j, WEIGHT], state.fresh[j], state.total)
+        else:
+            add_scaled(new[j, WEIGHT], state.densities[origins[j]], state.total)
+    proposed = _log_posterior(data, state, by_size, new, k)
+    if not accepts(rng, proposed - current + log_ratio):
+        return False, current
+    for j in range(k):
+        copy_component(new, j, state.components, j)
+        if origins[j] == NEW:
+            copy(state.fresh[j], state.densities[j])
+        elif origins[j] != j:
+            copy(state.densities[origins[j]], state.densities[j])
+    return True, proposed
