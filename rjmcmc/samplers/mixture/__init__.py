@@ -82,6 +82,7 @@ def sweep_once(rng: Generator, data: Data, moves: Moves, state: State, position:
 
 
 class MixtureSampler(Sampler):
+    space: MixtureSpace
     warm_up, largest_start = 2000, 10
     splits, births = 10, True
 
