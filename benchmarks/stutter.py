@@ -6,7 +6,6 @@ the whole study, from the table to the ranking, is given with and without the pe
 
 import argparse
 import json
-import os
 import runpy
 import subprocess
 import sys
@@ -14,6 +13,8 @@ import tempfile
 import time
 import tomllib
 from pathlib import Path
+
+import pandas as pd
 
 import rjmcmc
 from benchmarks.common.answers import EXAMPLES
@@ -31,20 +32,24 @@ def ours(names: list[str], table: Path) -> tuple[float, float, Score]:
     start = time.process_time()
     run = rjmcmc.sample(candidates, table, seed=1, jobs=1)
     middle = time.process_time()
-    score = rjmcmc.score(run, jobs=1)
+    score = rjmcmc.score(run, refits=0, jobs=1)  # the peer refits no row either
     if not score.converged:
         sys.exit(f"{', '.join(names)} did not converge.")
     return middle - start, time.process_time() - middle, score
 
 
 def load_compiled_code(names: list[str], table: Path) -> None:
-    families = {STUDY[name]["family"] for name in names}
-    candidates = rjmcmc.Regression({family: {"formula": "sr ~ 1", "family": family} for family in families})
-    rjmcmc.score(rjmcmc.sample(candidates, {"sr": rjmcmc.read_table(table).numbers("sr")[:50]}, sweeps=20))
+    """Fit and score a small model of each family, with the same scales varying from row to row."""
+    small = {
+        entry["family"]: {"formula": "sr ~ 1", "family": entry["family"]}
+        | {scale: "1 + offset(-log(height)/2)" for scale in ("sigma", "extra") if scale in entry}
+        for entry in map(STUDY.get, names)
+    }
+    rjmcmc.score(rjmcmc.sample(rjmcmc.Regression(small), pd.read_csv(table, nrows=100), sweeps=20), refits=0)
 
 
 def peer(python: str, name: str, table: Path) -> dict:
-    done = subprocess.run([python, PEER, table, name], capture_output=True, text=True, env=os.environ)
+    done = subprocess.run([python, PEER, table, name], capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"The peer failed; --peer-python needs pymc and nutpie.\n{done.stderr[-1000:]}")
     return json.loads(done.stdout.splitlines()[-1])
@@ -91,7 +96,7 @@ def main(arguments: list[str]) -> None:
         sampling, scoring, _ = ours(options.models, table)
     running, compiling = sum(t["sample"] + t["score"] for t in theirs), sum(t["compile"] for t in theirs)
     print(
-        f"\nAs one study, we sample in {sampling:.1f} s and score in {scoring:.1f} s. {theirs[0]['versions']}:"
+        f"\nOne study: {sampling:.1f} s to sample, {scoring:.1f} s to score. {theirs[0]['versions']}:"
     )
     for label, seconds in (("with its compiling", running + compiling), ("without", running)):
         print(f"{label:20}{seconds:7.1f} s  ratio {outcome(seconds / (sampling + scoring), STUDY_TARGET)}")

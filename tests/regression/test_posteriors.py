@@ -28,7 +28,7 @@ FUNNEL = Regression(
 
 
 def converged(candidates, table, **settings):
-    score = rjmcmc.score(rjmcmc.sample(candidates, table, seed=1, **settings))
+    score = rjmcmc.score(rjmcmc.sample(candidates, table, seed=1, **settings), refits=0)
     assert score.converged, score.remarks()
     return score.rows
 
@@ -82,7 +82,7 @@ def test_the_eight_schools_funnel_matches_quadrature_down_to_small_scales():
     below = (run.within[0].variables["sd(school)"][..., None] < cuts).astype(float)
     exact = masses @ (sd[:, None] < cuts)
     assert_within_errors(below.mean(axis=(0, 1)), mcse_mean(below), exact, largest_error=0.005)
-    assert_within_mcse(rjmcmc.score(run).rows, "log_evidence", evidence, largest_error=0.01)
+    assert_within_mcse(rjmcmc.score(run, refits=0).rows, "log_evidence", evidence, largest_error=0.01)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Values from JAGS, PyMC and enumeration. Set RJMCMC_REFERENCE to their folder to run these, for some minutes."""
+"""Values from JAGS, PyMC and enumeration. Set RJMCMC_REFERENCE to their folder; these take minutes."""
 
 import json
 import os
@@ -36,7 +36,7 @@ LECTURE = {
 
 
 def converged(run):
-    score = rjmcmc.score(run)
+    score = rjmcmc.score(run, refits=0)
     assert score.converged, score.remarks()
     return score
 

@@ -17,7 +17,7 @@ HEREDITARY = [(), ("x",), ("z",), ("x", "z"), ("x", "z", "x:z")]
 
 
 def scored(candidates, table, **settings):
-    score = rjmcmc.score(rjmcmc.sample(candidates, table, seed=1, **settings))
+    score = rjmcmc.score(rjmcmc.sample(candidates, table, seed=1, **settings), refits=0)
     assert score.converged, score.remarks()
     return score
 

@@ -1,6 +1,7 @@
 """Regressions as a user meets them: responses, mistakes, new rows, archives and studies."""
 
 import runpy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def test_a_response_of_two_words_is_bernoulli_and_its_success_is_named(no, yes):
 
 def test_perfect_separation_gives_a_finite_posterior_and_a_note():
     run = rjmcmc.sample(Regression({"m": "high ~ x"}), TABLE.assign(high=TABLE["x"] > 10), seed=1)
-    score = rjmcmc.score(run)
+    score = rjmcmc.score(run, refits=0)
     assert score.converged and "separate the outcomes" in notes(score, "m")
     assert np.abs(column(rjmcmc.summary(run).rows, "mean")).max() < 100
     assert not bound(Regression("answer ~ x")).notes
@@ -35,7 +36,7 @@ def test_perfect_separation_gives_a_finite_posterior_and_a_note():
 
 def test_a_collinear_column_is_fixed_at_zero_and_costs_no_evidence():
     candidates = Regression({"both": "y ~ x + twice", "one": "y ~ x"})
-    score = rjmcmc.score(rjmcmc.sample(candidates, TABLE.assign(twice=2 * TABLE["x"]), seed=1))
+    score = rjmcmc.score(rjmcmc.sample(candidates, TABLE.assign(twice=2 * TABLE["x"]), seed=1), refits=0)
     assert_within_mcse(score.rows, "probability", 0.5, largest_error=0.005)
     assert "Fixed at 0" in notes(score, "both")
 
@@ -93,7 +94,7 @@ def test_an_archive_gives_the_same_results_and_opens_in_arviz(candidates, tmp_pa
 
     table, path = TABLE.rename(columns={"z": "côté a.b"}), tmp_path / "run.h5"
     run = rjmcmc.sample(candidates, table, output=path, **QUICK)
-    for result in (rjmcmc.score, rjmcmc.summary, lambda source: rjmcmc.predict(source, table.head(3))):
+    for result in (partial(rjmcmc.score, refits=0), rjmcmc.summary, partial(rjmcmc.predict, data=table.head(3))):
         assert str(result(path)) == str(result(run))
     assert rjmcmc.summary(path).priors
     assert arviz.from_netcdf(path).posterior["Intercept"].shape == (4, 200)

@@ -53,7 +53,7 @@ def warm_up(rng: Generator, density: Density, reference: Reference) -> Tuned:
 
 
 def rewarmed(rng: Generator, tuned: Tuned) -> Tuned | None:
-    """Carry tuning over to slightly different data, adapting it if need be; None if the posterior has left."""
+    """Carry tuning over to slightly different data, adapting if need be; None if the posterior has left."""
     points = tuned.reference.draw(rng, 400)
     logs = tuned.density.at(points) - tuned.reference.log_density(points)
     weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.eye(len(logs))[0]
