@@ -3,7 +3,7 @@ VENV ?= .venv
 PYTEST_ARGS ?=
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench reference
 
 demo: $(VENV)/.installed
 	$(BIN)/rjmcmc fit polynomial examples/cars.csv --x speed --y dist --seed 1 -o cars.h5 --overwrite
@@ -20,6 +20,9 @@ lint: $(VENV)/.installed-lint
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks
+
+reference: $(VENV)/.installed
+	$(BIN)/python docs/reference.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -21,12 +21,13 @@ _HOMES = {
     "power": "api.planning",
     "predict": "api.predicting",
     "read_table": "tables",
+    "report": "plots.reporting",
     "resume": "api.sampling",
     "sample": "api.sampling",
     "score": "api.scoring",
     "summary": "api.summarising",
 }
-_MODULES = ("criteria", "densities", "priors")
+_MODULES = ("criteria", "densities", "plots", "priors")
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from rjmcmc.models.polynomial import Polynomial as Polynomial
     from rjmcmc.models.regression.listing import Regression as Regression
     from rjmcmc.models.regression.subsets import Subsets as Subsets
+    from rjmcmc.plots.reporting import report as report
     from rjmcmc.records import Run as Run
     from rjmcmc.storage.reading import load as load
     from rjmcmc.tables import read_table as read_table

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from rjmcmc import __version__
+from rjmcmc.cli.drawing import plot, report
 from rjmcmc.cli.ensemble import ensemble
 from rjmcmc.cli.export import export
 from rjmcmc.cli.fit import fit, resume
@@ -40,7 +41,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, resume, score, summary, predict, export, power, ensemble],
+    commands=[fit, resume, score, summary, predict, plot, report, export, power, ensemble],
     context_settings={"show_default": True},
 )
 @click.version_option(__version__)

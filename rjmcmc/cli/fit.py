@@ -14,12 +14,17 @@ _fitting = options.together(
     click.option("-o", "--output", type=click.Path(), metavar="RUN.h5", help="Where to write the archive."),
     click.option("--overwrite", is_flag=True, help="Replace the archive if it exists."),
     click.option("--seed", type=int, help="Fixes every draw.  [default: random, and recorded]"),
-    click.option("--chains", default=4),
+    click.option("--chains", default=4, help="Independent chains."),
     click.option("--draws", default=1000, help="Draws kept from each chain."),
     click.option("--precision", default=0.005, help="Run until every probability's error is under this."),
     click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain."),
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),
-    click.option("--model-prior", metavar="uniform|beta-binomial|P1,P2,...", help="The candidates' prior."),
+    click.option(
+        "--model-prior",
+        metavar="uniform|beta-binomial|P1,P2,...",
+        shell_complete=options.offering("uniform", "beta-binomial"),
+        help="The candidates' prior.",
+    ),
     options.checkpoints,
     options.jobs,
     options.scheduler,
@@ -38,7 +43,10 @@ def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -
 
 
 _family = click.option(
-    "--family", metavar="F", help="normal, student, poisson, bernoulli, ...  [default: normal]"
+    "--family",
+    metavar="F",
+    shell_complete=options.offering(*options.FAMILIES),
+    help="normal, student, poisson, bernoulli, ...  [default: normal]",
 )
 _priors = click.option(
     "--prior", "priors", multiple=True, metavar="NAME=DIST", callback=_named_priors, help="May be repeated."
@@ -60,7 +68,7 @@ def fit() -> None:
 @fit.command()
 @click.option("--x", required=True, metavar="COLUMN", help="The predictor.")
 @click.option("--y", required=True, metavar="COLUMN", help="The response.")
-@click.option("--max-degree", default=6)
+@click.option("--max-degree", default=6, help="The highest degree.")
 @click.option("--g", type=float, help="Of Zellner's g-prior.  [default: the number of rows]")
 @_family
 @click.option("--trials", metavar="COLUMN", help="For the binomial family.")
@@ -81,7 +89,7 @@ def polynomial(
 
 @fit.command()
 @click.option("--y", required=True, metavar="COLUMN", help="The values.")
-@click.option("--max-components", default=30)
+@click.option("--max-components", default=30, help="The most components.")
 @click.option("--resolution", type=float, help="The step of rounded values.  [default: found from the data]")
 @_fitting
 def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) -> None:
@@ -96,7 +104,7 @@ def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) 
 
 @fit.command()
 @click.option("-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A candidate; repeat it.")
-@click.option("--models", metavar="STUDY.toml", help="A file of candidates instead.")
+@click.option("--models", type=options.FILE, metavar="STUDY.toml", help="A file of candidates instead.")
 @_family
 @click.option("--sigma", metavar="RHS", help="A formula for the log of the scale.")
 @click.option("--extra", metavar="RHS", help="The same for a contaminated family's extra scale.")
@@ -137,7 +145,13 @@ def subsets(formula: str, **rest: Any) -> None:
 
 
 @fit.command()
-@click.option("--models", required=True, metavar="MODELS.py", help="A Python file that defines `candidates`.")
+@click.option(
+    "--models",
+    required=True,
+    type=options.FILE,
+    metavar="MODELS.py",
+    help="A Python file that defines `candidates`.",
+)
 @_fitting
 def custom(models: str, **rest: Any) -> None:
     """Compare your own models, written as Python functions.

@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 NOT_CONVERGED = 3
+FILE = click.Path(readable=False)  # completes as a path, and leaves the messages to whatever opens it
+# Spelt out, so that completion need not wait for Numba.
+FAMILIES = (
+    *("normal", "student", "lognormal", "gamma", "bernoulli", "binomial", "poisson", "negative-binomial"),
+    *("contaminated-normal", "contaminated-lognormal", "contaminated-student"),
+)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -21,6 +27,11 @@ def together(*decorators: Decorator) -> Decorator:
         return function
 
     return decorate
+
+
+def offering(*words: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Complete an option with these words, though it takes others too."""
+    return lambda _, __, begun: [word for word in words if word.startswith(begun)]
 
 
 printing = together(
@@ -40,7 +51,9 @@ scheduler = click.option("--scheduler", "executor", metavar="ADDRESS", help="A D
 checkpoints = click.option(
     "--checkpoint-seconds", type=float, help="Time between checkpoints.  [default: 30]"
 )
-models = click.option("--models", metavar="MODELS.py", help="The file that defines your own models.")
+models = click.option(
+    "--models", type=FILE, metavar="MODELS.py", help="The file that defines your own models."
+)
 
 
 def read(data: str | None, options: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import rjmcmc
-from rjmcmc.cli import options
+from rjmcmc.cli import drawing, options
 
 
 @click.command()
@@ -20,10 +20,16 @@ from rjmcmc.cli import options
     help="Each coefficient of the alternative, and the family's sigma, nu or shape.",
 )
 @click.option("--sizes", metavar="N1,N2,...", help="Numbers of rows.  [default: the design's own]")
-@click.option("--family", metavar="NAME", help="The response's distribution.  [default: normal]")
+@click.option(
+    "--family",
+    metavar="NAME",
+    shell_complete=options.offering(*options.FAMILIES),
+    help="The response's distribution.  [default: normal]",
+)
 @click.option("--simulations", default=10_000, help="Data sets for each rate.")
 @click.option("--alpha", default=0.05, help="The level at which the test rejects.")
 @click.option("--seed", type=int, help="Fixes every draw.  [default: random]")
+@drawing.plotting
 @options.reading
 @options.printing
 def power(
@@ -32,6 +38,8 @@ def power(
     more_truth: tuple[str, ...],
     sizes: str | None,
     form: str | None,
+    figure: str | None,
+    overwrite: bool,
     **settings: Any,
 ) -> None:
     """Simulate how often a study would tell two regressions apart.
@@ -44,8 +52,11 @@ def power(
         --truth Intercept=10 x=8 x^2=1 sigma=3 --sizes 10,30,100
     """
     values, numbers = _truth(truth + more_truth), None if sizes is None else _sizes(sizes)
+    drawing.check(figure, overwrite, [design])
     table = options.read(design, settings)
-    options.show(rjmcmc.power(table, truth=values, sizes=numbers, **settings), form)
+    result = rjmcmc.power(table, truth=values, sizes=numbers, **settings)
+    options.show(result, form)
+    drawing.draw("power", result, figure, overwrite)
 
 
 def _truth(pairs: tuple[str, ...]) -> dict[str, float]:

@@ -56,7 +56,10 @@ def summary(run: str, model: str | None, form: str | None) -> None:
 @click.option("--data", type=click.Path(allow_dash=True, readable=False), help="A table of new rows.")
 @_model
 @click.option(
-    "--weights", default="posterior", type=click.Choice(["posterior", "stacking", "pseudo-bma", "akaike"])
+    "--weights",
+    default="posterior",
+    type=click.Choice(["posterior", "stacking", "pseudo-bma", "akaike"]),
+    help="How to weigh the models.",
 )
 @options.models
 @click.option("--level", default=0.9, help="The probability between lower and upper.")

@@ -1,0 +1,181 @@
+"""The data, and what the models make of them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from rjmcmc.api.averaging import Blend
+from rjmcmc.api.predicting import _blend
+from rjmcmc.arrays import FloatArray
+from rjmcmc.checks import positive_number
+from rjmcmc.errors import InputError
+from rjmcmc.models.space import NotApplicable, Space, blocks
+from rjmcmc.plots import style
+from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
+from rjmcmc.records import Dataset
+
+_POINTS, _CROWD = 200, 300
+_MOST_MEDIANS = 2000  # each is a search for a root
+_Blends = dict[str, Blend]  # by label: the one that has the band, then its rivals
+
+
+def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None, level: float = 0.9) -> Axes:
+    """Draw the data with the averaged curve, its bands and the leading candidates, or with one `model`.
+
+    A mixture gives a histogram and a density. With several covariates, the response is drawn against
+    its prediction. `level` is the probability in a band.
+    """
+    subject, level = subject_of(run), positive_number("level", level, below=1)
+    space, blends = subject.space, _blends(subject, model)
+    if space.gives_densities and (space.covariates != (space.response,)):
+        raise NothingToDraw("A log-likelihood that uses other columns gives no curve or density to draw.")
+    is_curve = len(space.covariates) == 1 and space.covariates[0] not in space.data.levels
+    ax = style.axes(ax)
+    try:
+        with np.errstate(all="ignore"):  # a wild curve may overflow, and is then left blank
+            if space.gives_densities:
+                _density(ax, space, blends, level)
+            elif is_curve and space.data.columns[space.covariates[0]].ndim == 1:
+                _curve(ax, space, blends, level)
+            else:
+                _against_prediction(ax, subject, *next(iter(blends.items())))
+    except NotApplicable as reason:
+        raise NothingToDraw(str(reason)) from None
+    return ax
+
+
+def _blends(subject: Subject, model: str | int | None) -> _Blends:
+    run, space, found = subject.run, subject.space, subject.diagnosis.probabilities
+    models = [m for m in subject.leading(3) if space.predicts(m)]
+    if model is not None:
+        models = [subject.chosen(model) or 0]
+    labels = style.texts([run.names[m] for m in models], 48, 2)
+    blends = {
+        label + (f" ({found.probability[m]:.2f})" if found else ""): Blend([run.within[m]], np.ones(1))
+        for m, label in zip(models, labels, strict=True)
+    }
+    if model is not None or len(run.names) == 1:
+        return blends
+    try:
+        return {"averaged": _blend(run, space, found, None)[0], **blends}
+    except InputError as error:  # there is no average, but single models may still be drawn
+        if not blends:
+            raise NothingToDraw(str(error)) from None
+        return blends
+
+
+def _readied(space: Space, blends: _Blends, x: str, grid: FloatArray) -> tuple[Dataset, _Blends]:
+    """Return a grid if the models can be asked about one, else fitted rows in the order of x."""
+    try:
+        rows = space.new_rows({x: grid})[1]
+        if not rows.notes and not rows.constants:  # such as on new groups
+            ready = {
+                name: replace(b, draws=[space.at(d, rows) for d in b.draws]) for name, b in blends.items()
+            }
+            for blend in ready.values():
+                for draws in blend.draws:
+                    if not space.gives_densities:
+                        space.predictive(draws.take(slice(1)), rows)
+            return rows, ready
+    except InputError:  # x is a factor, or the models' code is not at hand
+        pass
+    first = np.unique(space.data.columns[x], return_index=True)[1]
+    spaced = np.linspace(0, len(first) - 1, min(len(first), 2 * _POINTS)).round().astype(int)
+    return space.data.take(first[spaced]), blends
+
+
+def _centre(space: Space, blend: Blend, rows: Dataset) -> tuple[FloatArray, bool]:
+    """Return the predictive mean or, where heavy tails leave none, the median; and whether it is the mean."""
+    parts = [space.predictive(draws, rows) for draws in blend.draws]
+    mean = blend.average([part.mean for part in parts])
+    if np.isfinite(mean).all():
+        return mean, True
+    return blend.quantile(parts, 0.5, float(space.observed.std()) or 1.0)[0], False
+
+
+def _curve(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
+    (name,), y, tails = space.covariates, space.observed, ((1 - level) / 2, (1 + level) / 2)
+    values = space.data.columns[name]
+    rows, blends = _readied(space, blends, name, np.linspace(values.min(), values.max(), _POINTS))
+    x, main = rows.columns[name], next(iter(blends.values()))
+    centres = {label: _centre(space, blend, rows) for label, blend in blends.items()}
+    entries = _lines(ax, x, {label + ", median" * (not mean): c for label, (c, mean) in centres.items()})
+    parts = [space.predictive(draws, rows) for draws in main.draws]
+    if next(iter(centres.values()))[1]:
+        low, high = (main.sample_quantile([part.mean for part in parts], p)[0] for p in tails)
+        entries.append((_band(ax, x, low, high, 0.3), f"{100 * level:g}% for the curve"))
+    low, high = (main.quantile(parts, p, float(y.std()) or 1.0)[0] for p in tails)
+    entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
+    if len(y) < _CROWD:
+        style.dots(ax, values, y, style.INK)
+    else:  # behind the bands, whose edges would otherwise be lost among them
+        style.dots(ax, values, y, "#AAAAAA", zorder=0.5)
+        ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
+    span = np.ptp(y) or 1.0  # the data set the scale, whatever a high degree does between them
+    ax.set_ylim(max(ax.get_ylim()[0], y.min() - span / 3), min(ax.get_ylim()[1], y.max() + span / 3))
+    style.label(ax, "The fit", style.text(name, 56), style.text(space.response, 34, 2))
+    style.legend(ax, entries)
+
+
+def _density(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
+    y, step = space.observed, getattr(space, "resolution", 0.0)
+    is_whole = bool(np.all(y % 1 == 0)) and not hasattr(space, "resolution")  # they may be counts
+    if hasattr(space, "resolution"):
+        grid = np.linspace(y.min() - np.ptp(y) / 10, y.max() + np.ptp(y) / 10, 2 * _POINTS)
+    else:  # a user's density may not exist past the data, or between whole numbers
+        grid, step = np.linspace(y.min(), y.max(), 2 * _POINTS), float(is_whole)
+    rows, blends = _readied(space, blends, space.response, np.unique(grid.round()) if is_whole else grid)
+    x, main = rows.columns[space.response], next(iter(blends.values()))
+    found = {
+        label: [np.exp(space.log_likelihood(draws, rows)) for draws in blend.draws]
+        for label, blend in blends.items()
+    }
+    entries = _lines(ax, x, {label: blends[label].average(parts) for label, parts in found.items()})
+    low, high = (main.sample_quantile(next(iter(found.values())), (1 + s * level) / 2)[0] for s in (-1, 1))
+    entries.append((_band(ax, x, low, high, 0.25), f"{100 * level:g}% for the density"))
+    width = np.ptp(y) / np.clip(3 * len(y) ** 0.5, 8, 80) or 1.0
+    width = step * np.ceil(width / step) if step else width  # so that every bin holds as many possible values
+    edges = y.min() - step / 2 + width * np.arange((np.ptp(y) + step / 2) // width + 2)
+    ax.stairs(np.histogram(y, edges, density=True)[0], edges, fill=True, color="#CCCCCC", zorder=0)
+    style.label(ax, "The fit", style.text(space.response, 56), "density")
+    style.legend(ax, entries)
+
+
+def _against_prediction(ax: Axes, subject: Subject, label: str, blend: Blend) -> None:
+    space, count = subject.space, sum(draws.model.size for draws in blend.draws)
+    rows, scale = space.data, float(space.observed.std()) or 1.0
+    centre = np.concatenate(
+        [
+            blend.average([space.predictive(d, block).mean for d in blend.draws])
+            for block in blocks(rows, count)
+        ]
+    )
+    what, chosen = "mean", subject.sample_of_rows(_MOST_MEDIANS)
+    if not np.isfinite(centre).all():
+        what, rows = f"median, of {len(chosen):,} rows", rows.take(chosen)
+        pieces = map(space.data.take, np.array_split(chosen, 1 + len(chosen) // _POINTS))
+        centre = np.concatenate(
+            [
+                blend.quantile([space.predictive(d, part) for d in blend.draws], 0.5, scale)[0]
+                for part in pieces
+            ]
+        )
+    points = style.dots(ax, centre, rows.columns[space.response], style.BLUE)
+    middle = float(np.median(centre))
+    diagonal = ax.axline((middle, middle), slope=1, color=style.INK, ls="--", lw=1)
+    x = f"predicted {style.text(space.response, 30)} ({what})"
+    style.label(ax, "The fit", x, style.text(space.response, 34, 2))
+    style.legend(ax, [(points, label), (diagonal, "perfect prediction")])
+
+
+def _lines(ax: Axes, x: FloatArray, curves: dict[str, FloatArray]) -> list[tuple[Any, str]]:
+    return [
+        (ax.plot(x, y, color=style.COLOURS[j], ls=style.DASHES[j], lw=1.3 if j else 2.2, zorder=3)[0], label)
+        for j, (label, y) in enumerate(curves.items())
+    ]
+
+
+def _band(ax: Axes, x: FloatArray, low: FloatArray, high: FloatArray, alpha: float) -> Any:
+    return ax.fill_between(x, low, high, color=style.BLUE, alpha=alpha, lw=0)

@@ -1,0 +1,161 @@
+"""Whole figures of a run: which panels each kind has, and how they are laid out."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from os import PathLike
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rjmcmc.errors import InputError
+from rjmcmc.plots import chains, choice, comparisons, curves, pit, pointwise, style
+from rjmcmc.plots.files import check_figure, save
+from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
+
+PANELS: dict[str, Callable[..., Axes]] = {
+    "probabilities": choice.probabilities,
+    "inclusion": choice.inclusion,
+    "fit": curves.fit,
+    "criteria": comparisons.criteria,
+    "profile": comparisons.profile,
+    "variances": pointwise.variances,
+    "pareto-k": pointwise.pareto_k,
+    "loss": comparisons.loss,
+    "calibration": pit.calibration,
+    "trace": chains.trace,
+    "running": chains.running,
+    "posterior": chains.posterior,
+}
+KINDS = ("overview", *PANELS)
+_OVERVIEW = (
+    "fit",
+    "inclusion",
+    "probabilities",
+    "criteria",
+    "calibration",
+    "running",
+)  # the first four to apply
+_MOST_PARAMETERS = {"trace": 6, "posterior": 12}
+
+
+def figure(
+    run: Drawable,
+    kind: str = "overview",
+    *,
+    model: str | int | None = None,
+    parameters: Sequence[str] = (),
+    level: float | None = None,
+) -> Figure:
+    """Return a whole figure, sized to its labels, without pyplot or a display.
+
+    Parameters
+    ----------
+    kind
+        One of `KINDS`.
+    model
+        One model, by its name or size, for the kinds that can show one.
+    parameters
+        Those to show in "trace" and "posterior"; by default, the first 6 and 12.
+    level
+        The probability in the bands of "fit"; by default 0.9.
+    """
+    if kind not in KINDS:
+        raise InputError(f"There is no kind of figure {kind!r}. Choose from {', '.join(KINDS)}.")
+    parameters = [parameters] if isinstance(parameters, str) else parameters
+    given = {"model": model, "parameter": parameters or None, "level": level}
+    options = {key: value for key, value in given.items() if value is not None}
+    for key in options:
+        kinds = [name for name, draw in PANELS.items() if key in inspect.signature(draw).parameters]
+        if kind not in kinds:
+            raise InputError(f"--{key} has no use in {kind!r}. It goes with --kind {', '.join(kinds)}.")
+    subject = subject_of(run)
+    with rc_context(style.STYLE):
+        if kind == "overview":
+            made = _overview(subject)
+        elif kind in ("trace", "posterior"):
+            made = _of_parameters(subject, kind, model, parameters)
+        else:
+            made = single(partial(PANELS[kind], subject, **options))
+        if subject.warning:
+            made.suptitle(f"{subject.warning}\n{made.get_suptitle()}".strip(), color=style.RED, weight="bold")
+            made.set_figheight(made.get_figheight() + 0.25)
+    return made
+
+
+def plot(
+    run: Drawable,
+    output: str | PathLike[str],
+    kind: str = "overview",
+    *,
+    overwrite: bool = False,
+    **options: Any,
+) -> Figure:
+    """Write a figure as PNG, SVG or PDF, by the ending of `output`, and return it. Options are `figure`'s."""
+    check_figure(output, overwrite, [run])
+    made = figure(run, kind, **options)
+    save(made, output, overwrite)
+    return made
+
+
+def single(draw: Callable[[Axes], Axes]) -> Figure:
+    """Return a figure of one panel."""
+    with rc_context(style.STYLE):
+        made = Figure(layout="constrained")
+        made.set_size_inches(style.WIDTH, style.height(draw(made.add_subplot())))
+    return made
+
+
+def _overview(subject: Subject) -> Figure:
+    made, kinds = Figure(layout="constrained"), iter(_OVERVIEW)
+    # Subfigures, so that one panel's long names take no room from the panel under it.
+    grid = made.add_gridspec(2, 2)
+    heights = [_first(made.add_subfigure(place).add_subplot(), subject, kinds) for place in grid]  # type: ignore[attr-defined]
+    rows = [max(heights[:2]), max(*heights[2:], 0.01)]
+    grid.set_height_ratios(rows)
+    made.set_size_inches(2 * style.WIDTH, sum(rows))
+    return made
+
+
+def _first(ax: Axes, subject: Subject, kinds: Iterable[str]) -> float:
+    """Draw the next kind that applies, and return its height."""
+    for kind in kinds:
+        try:
+            return style.height(PANELS[kind](subject, ax))
+        except NothingToDraw:
+            ax.clear()
+    ax.remove()
+    return 0.0
+
+
+def _of_parameters(subject: Subject, kind: str, model: str | int | None, wanted: Sequence[str]) -> Figure:
+    has_index = kind == "trace" and not wanted and subject.run.posterior is not None
+    try:
+        name, found = chains.parameters(subject, model)
+    except NothingToDraw:
+        if not has_index:
+            raise
+        return single(partial(chains.trace, subject))
+    labels = list(wanted) or list(found)[: _MOST_PARAMETERS[kind]]
+    columns = 2 if kind == "posterior" and len(labels) > 1 else 1
+    rows = -(-len(labels) // columns)
+    made = Figure(layout="constrained")
+    grid = made.add_gridspec(1 + has_index, 1)
+    heights = (
+        [style.height(chains.trace(subject, made.add_subfigure(grid[0]).add_subplot()))] if has_index else []
+    )
+    part = made.add_subfigure(grid[-1, 0])
+    for j, label in enumerate(labels):
+        ax = PANELS[kind](subject, part.add_subplot(rows, columns, j + 1), parameter=label, model=model)
+        ax.set_title("")
+        if kind == "trace" and j < len(labels) - 1:
+            ax.set_xlabel("")
+    rest = f"\n{len(labels)} of {len(found):,} parameters" * (len(labels) < len(found))
+    title = style.text(f"{'Traces' if kind == 'trace' else 'Posteriors'}: {name}", 48, 2) + rest
+    part.suptitle(title, weight="bold", size=11)
+    heights.append(0.6 + 0.2 * title.count("\n") + rows * (1.45 if kind == "trace" else 1.75))
+    grid.set_height_ratios(heights)
+    made.set_size_inches(style.WIDTH, sum(heights))
+    return made

@@ -1,0 +1,101 @@
+"""Calibration: where each observation falls in its prediction from the other rows."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import ndtr
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.mixture import MixtureSpace
+from rjmcmc.models.space import NotApplicable, Space, blocks
+from rjmcmc.plots import style
+from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
+from rjmcmc.records import Dataset, Draws
+
+_MOST_ROWS = 5000  # which show a departure of 0.02
+_KOLMOGOROV = 1.358  # the 95% point of the largest gap from the diagonal, times the root of n
+
+
+def loo_pit(run: Drawable, *, model: str | int | None = None) -> FloatArray:
+    """Return each row's probability, given the others, of a lower value: under one model, or the average.
+
+    The draws get truncated importance weights (Ionides 2008). Counts and rounded values take a random
+    place within their step, so that a true model's values are uniform.
+    """
+    subject = subject_of(run)
+    index = None if model is None and subject.run.posterior else subject.chosen(model)
+    return _pit(subject, index, len(subject.run.data))
+
+
+def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None) -> Axes:
+    """Draw how far the LOO-PIT values are from uniform: for the average and the leading models, or one."""
+    subject = subject_of(run)
+    models: list[int | None] = [subject.chosen(model)]
+    if model is None:
+        models = [*[None] * bool(subject.run.posterior), *subject.leading(3)]
+    found, reason = {}, ""
+    for index in models:
+        try:
+            found["averaged" if index is None else subject.run.names[index]] = _pit(
+                subject, index, _MOST_ROWS
+            )
+        except NothingToDraw as error:
+            reason = str(error)
+    if not found:
+        raise NothingToDraw(reason)
+    ax, grid, entries = style.axes(ax), np.linspace(0, 1, 201), []
+    for j, (name, values) in enumerate(zip(style.texts(list(found), 54, 2), found.values(), strict=True)):
+        gap = np.searchsorted(np.sort(values), grid, side="right") / len(values) - grid
+        look = {"color": style.COLOURS[j], "ls": style.DASHES[j], "lw": 1.2 if j else 2, "zorder": 6 - j}
+        entries.append((ax.plot(grid, gap, **look)[0], name))
+    n = len(values)
+    reach = _KOLMOGOROV / (n**0.5 + 0.12 + 0.11 / n**0.5)
+    band = ax.axhspan(-reach, reach, color=style.PALE, alpha=0.6, lw=0, zorder=0)
+    ax.axhline(0, color=style.GREY, lw=0.8)
+    ax.set_xlim(0, 1)
+    sampled = f"\n{n:,} rows, taken at random" * (n < len(subject.run.data))
+    x = f"LOO-PIT of {style.text(subject.run.response)}{sampled}"
+    style.label(ax, "Calibration", x, "share below, less that expected")
+    style.legend(ax, [*entries, (band, "95% if calibrated")])
+    return ax
+
+
+def _pit(subject: Subject, model: int | None, most: int) -> FloatArray:
+    space, draws, chosen = subject.space, subject.run.all_draws()[model], subject.sample_of_rows(most)
+    rng, parts, start = np.random.default_rng(1), [], 0
+    try:
+        for block in blocks(space.data.take(chosen), draws.model.size):
+            # Taken again from the whole, by whose rows users' stored outputs are indexed.
+            rows, start = space.data.take(chosen[start : start + len(block)]), start + len(block)
+            below, at_most = _steps(space, draws, rows)
+            logs = np.maximum(space.log_likelihood(draws, rows), -1e300)
+            weights = np.exp(logs.min(axis=1, keepdims=True) - logs)
+            weights = np.minimum(weights, weights.sum(axis=1, keepdims=True) / draws.model.size**0.5)
+            shares = below + rng.random((len(rows), 1)) * (at_most - below)
+            parts.append(np.average(shares, axis=1, weights=weights))
+    except NotApplicable:
+        raise NothingToDraw(
+            "Calibration needs a predictor and a family, not a log-likelihood alone."
+        ) from None
+    return np.concatenate(parts)
+
+
+def _steps(space: Space, draws: Draws, rows: Dataset) -> tuple[FloatArray, FloatArray]:
+    """Return the (row, draw) probabilities of less than each observation, and of no more than it."""
+    y = rows.columns[space.response]
+    if isinstance(space, MixtureSpace):
+        half = space.resolution / 2
+        at_most = _mixture_cdf(draws, y + half)
+        return _mixture_cdf(draws, y - half) if half else at_most, at_most
+    predictive, every = space.predictive(draws, rows), np.arange(len(y))
+    at_most = predictive.cdf(y, every)
+    if not predictive.discrete:
+        return at_most, at_most
+    return np.where(y[:, None] > 0, predictive.cdf(np.maximum(y - 1, 0), every), 0.0), at_most
+
+
+def _mixture_cdf(draws: Draws, y: FloatArray) -> FloatArray:
+    total = np.zeros((len(y), draws.model.size))
+    for weight, mean, sd in zip(*(draws.pooled(name).T for name in ("weight", "mean", "sd")), strict=True):
+        has = sd > 0
+        total[:, has] += weight[has] * ndtr((y[:, None] - mean[has]) / sd[has])
+    return total

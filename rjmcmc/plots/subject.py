@@ -1,0 +1,87 @@
+"""A run and what has been worked out from it, shared by the figures that are drawn of it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.api.choosing import require_draws, sampled_model
+from rjmcmc.api.diagnosis import Diagnosis, diagnose
+from rjmcmc.api.kinds import RunOrPath, reopen
+from rjmcmc.api.result import Row
+from rjmcmc.api.score_table import Score
+from rjmcmc.api.scoring import score
+from rjmcmc.errors import InputError
+
+MOST_ROWS, _MOST_SUBSETS = 40, 12  # of a figure
+
+
+class NothingToDraw(InputError):
+    """A kind of figure has no meaning for this run. The message is the reason."""
+
+
+class Subject:
+    """A run to draw, which is scored at most once. `models` and the other options are those of `score`."""
+
+    def __init__(self, run: RunOrPath, *, models: Any = None, **scoring: Any) -> None:
+        opened, self.space = reopen(run, models)
+        require_draws(opened)
+        self.run, self._scoring = replace(opened, space=self.space), scoring
+
+    @cached_property
+    def score(self) -> Score:
+        return score(self.run, **self._scoring)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.run, self.space)
+
+    @property
+    def warning(self) -> str:
+        """What every figure of the run must be marked with, if anything."""
+        return "UNFINISHED" if not self.run.finished else "NOT CONVERGED" if self.diagnosis.failures else ""
+
+    def leading(self, most: int) -> list[int]:
+        """Return the models with draws of their own, the most probable first, less those under 1%."""
+        found, models = self.diagnosis.probabilities, list(self.run.within)
+        if found is None:
+            return models[:most]
+        models.sort(key=lambda m: -found.probability[m])
+        return models[:1] + [m for m in models[1:most] if found.probability[m] >= 0.01]
+
+    def chosen(self, model: str | int | None) -> int | None:
+        """Return the named model, or the leading one; None if only their average has draws."""
+        if model is not None:
+            return sampled_model(self.run, self.space, model)
+        return next(iter(self.leading(1)), None)
+
+    def sample_of_rows(self, most: int) -> np.ndarray:
+        """Return all the rows, or so many at random: always the same ones."""
+        n = len(self.run.data)
+        return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+Drawable = RunOrPath | Subject
+Scorable = RunOrPath | Subject | Score
+
+
+def subject_of(run: Drawable) -> Subject:
+    return run if isinstance(run, Subject) else Subject(run)
+
+
+def score_of(run: Scorable) -> Score:
+    return run if isinstance(run, Score) else subject_of(run).score
+
+
+def rows_with(scored: Score, key: str, lacking: str) -> tuple[list[Row], str]:
+    """Return as many rows with a value as a figure holds, in their order, and a line on any left out."""
+    rows = [row for row in scored.rows if row[key] is not None]
+    if not rows:
+        raise NothingToDraw(lacking)
+    most = _MOST_SUBSETS if scored.inclusion else MOST_ROWS
+    ranked = sorted(rows, key=lambda row: (-(row["probability"] or 0), -(row["elpd_loo"] or 0)))
+    kept = {row["name"] for row in ranked[:most]}
+    shown = [row for row in rows if row["name"] in kept]
+    is_all = len(shown) == len(scored.rows)
+    return shown, "" if is_all else f"\n{len(shown)} of the {len(scored.rows):,} candidates"
