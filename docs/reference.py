@@ -111,7 +111,7 @@ def _prose(doc: str | None) -> Iterator[str]:
     for paragraph in filter(None, inspect.cleandoc(doc or "").replace("``", "`").split("\n\n")):
         section = re.match(r"(Parameters|Attributes)\n-+\n", paragraph)
         if not section:
-            yield paragraph
+            yield re.sub(r"^(\w+)\n-+\n", r"\1: ", paragraph)
             continue
         entries = re.findall(r"(?m)^(\S.*)\n((?: +.*\n?)+)", paragraph[section.end() :])
         rows = [

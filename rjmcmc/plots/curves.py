@@ -16,7 +16,7 @@ from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
 from rjmcmc.records import Dataset
 
-_POINTS, _CROWD = 200, 300
+_POINTS, _CROWD = 120, 300
 _MOST_MEDIANS = 2000  # each is a search for a root
 _Blends = dict[str, Blend]  # by label: the one that has the band, then its rivals
 
@@ -31,19 +31,27 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
     space, blends = subject.space, _blends(subject, model)
     if space.gives_densities and (space.covariates != (space.response,)):
         raise NothingToDraw("A log-likelihood that uses other columns gives no curve or density to draw.")
-    is_curve = len(space.covariates) == 1 and space.covariates[0] not in space.data.levels
+    trials = _trials(space)
+    x, *others = [name for name in space.covariates if name != trials] or [""]
+    is_curve = x and not others and x not in space.data.levels and space.data.columns[x].ndim == 1
     ax = style.axes(ax)
     try:
         with np.errstate(all="ignore"):  # a wild curve may overflow, and is then left blank
             if space.gives_densities:
                 _density(ax, space, blends, level)
-            elif is_curve and space.data.columns[space.covariates[0]].ndim == 1:
-                _curve(ax, space, blends, level)
+            elif is_curve:
+                _curve(ax, space, blends, level, x, trials)
             else:
                 _against_prediction(ax, subject, *next(iter(blends.items())))
     except NotApplicable as reason:
         raise NothingToDraw(str(reason)) from None
     return ax
+
+
+def _trials(space: Space) -> str | None:
+    """Return the column of a binomial regression's trials."""
+    structure = getattr(getattr(space, "members", [space])[0], "structure", None)
+    return structure.response.trials if structure and isinstance(structure.response.trials, str) else None
 
 
 def _blends(subject: Subject, model: str | int | None) -> _Blends:
@@ -66,10 +74,10 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
         return blends
 
 
-def _readied(space: Space, blends: _Blends, x: str, grid: FloatArray) -> tuple[Dataset, _Blends]:
+def _readied(space: Space, blends: _Blends, x: str, grid: dict[str, FloatArray]) -> tuple[Dataset, _Blends]:
     """Return a grid if the models can be asked about one, else fitted rows in the order of x."""
     try:
-        rows = space.new_rows({x: grid})[1]
+        rows = space.new_rows(grid)[1]
         if not rows.notes and not rows.constants:  # such as on new groups
             ready = {
                 name: replace(b, draws=[space.at(d, rows) for d in b.draws]) for name, b in blends.items()
@@ -95,10 +103,16 @@ def _centre(space: Space, blend: Blend, rows: Dataset) -> tuple[FloatArray, bool
     return blend.quantile(parts, 0.5, float(space.observed.std()) or 1.0)[0], False
 
 
-def _curve(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
-    (name,), y, tails = space.covariates, space.observed, ((1 - level) / 2, (1 + level) / 2)
+def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str, trials: str | None) -> None:
+    y, tails = space.observed, ((1 - level) / 2, (1 + level) / 2)
     values = space.data.columns[name]
-    rows, blends = _readied(space, blends, name, np.linspace(values.min(), values.max(), _POINTS))
+    grid = {name: np.linspace(values.min(), values.max(), _POINTS)}
+    rows, blends = _readied(space, blends, name, grid | ({trials: np.ones(_POINTS)} if trials else {}))
+    if trials:  # shares, which are the mean of one trial
+        y, rows = (
+            y / space.data.columns[trials],
+            replace(rows, columns=rows.columns | {trials: np.ones(len(rows))}),
+        )
     x, main = rows.columns[name], next(iter(blends.values()))
     centres = {label: _centre(space, blend, rows) for label, blend in blends.items()}
     entries = _lines(ax, x, {label + ", median" * (not mean): c for label, (c, mean) in centres.items()})
@@ -106,16 +120,20 @@ def _curve(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
     if next(iter(centres.values()))[1]:
         low, high = (main.sample_quantile([part.mean for part in parts], p)[0] for p in tails)
         entries.append((_band(ax, x, low, high, 0.3), f"{100 * level:g}% for the curve"))
-    low, high = (main.quantile(parts, p, float(y.std()) or 1.0)[0] for p in tails)
-    entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
+    if not trials and not (space.discrete and y.max() <= 1):  # one trial's band would be 0 to 1
+        low, high = (main.quantile(parts, p, float(y.std()) or 1.0)[0] for p in tails)
+        entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
+        if len(y) >= _CROWD:  # whose edges would otherwise be lost among the points
+            ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
     if len(y) < _CROWD:
         style.dots(ax, values, y, style.INK)
-    else:  # behind the bands, whose edges would otherwise be lost among them
+    else:
         style.dots(ax, values, y, "#AAAAAA", zorder=0.5)
-        ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
-    span = np.ptp(y) or 1.0  # the data set the scale, whatever a high degree does between them
-    ax.set_ylim(max(ax.get_ylim()[0], y.min() - span / 3), min(ax.get_ylim()[1], y.max() + span / 3))
-    style.label(ax, "The fit", style.text(name, 56), style.text(space.response, 34, 2))
+    least, most = np.nanmin(y), np.nanmax(y)
+    margin = (most - least or 1.0) / 3  # the data set the scale, whatever a high degree does between them
+    ax.set_ylim(max(ax.get_ylim()[0], least - margin), min(ax.get_ylim()[1], most + margin))
+    shown = f"{space.response} / {trials}" if trials else space.response
+    style.label(ax, "The fit", style.text(name, 56), style.text(shown, 34, 2))
     style.legend(ax, entries)
 
 
@@ -123,10 +141,11 @@ def _density(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
     y, step = space.observed, getattr(space, "resolution", 0.0)
     is_whole = bool(np.all(y % 1 == 0)) and not hasattr(space, "resolution")  # they may be counts
     if hasattr(space, "resolution"):
-        grid = np.linspace(y.min() - np.ptp(y) / 10, y.max() + np.ptp(y) / 10, 2 * _POINTS)
+        grid = np.linspace(y.min() - np.ptp(y) / 10, y.max() + np.ptp(y) / 10, 3 * _POINTS)
     else:  # a user's density may not exist past the data, or between whole numbers
         grid, step = np.linspace(y.min(), y.max(), 2 * _POINTS), float(is_whole)
-    rows, blends = _readied(space, blends, space.response, np.unique(grid.round()) if is_whole else grid)
+    grid = np.unique(grid.round()) if is_whole else grid
+    rows, blends = _readied(space, blends, space.response, {space.response: grid})
     x, main = rows.columns[space.response], next(iter(blends.values()))
     found = {
         label: [np.exp(space.log_likelihood(draws, rows)) for draws in blend.draws]
@@ -164,6 +183,8 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, blend: Blend) ->
         )
     points = style.dots(ax, centre, rows.columns[space.response], style.BLUE)
     middle = float(np.median(centre))
+    if np.ptp(centre) < scale:  # nearly one prediction for all, which a tight axis would hide
+        ax.set_xlim(middle - 1.1 * scale, middle + 1.1 * scale)
     diagonal = ax.axline((middle, middle), slope=1, color=style.INK, ls="--", lw=1)
     x = f"predicted {style.text(space.response, 30)} ({what})"
     style.label(ax, "The fit", x, style.text(space.response, 34, 2))

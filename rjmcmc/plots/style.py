@@ -108,7 +108,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     longest = max(len(line) for entry in labels for line in entry.split("\n"))
     columns = max(1, min(len(labels), _LEGEND_CHARACTERS // (longest + 7)))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))  # as few as give the same rows
-    drop = 0.42 + _LINE * ax.get_xlabel().count("\n")
+    drop = 0.46 + _LINE * ax.get_xlabel().count("\n")
     below = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-drop)
     is_narrow = ax.yaxis_inverted()  # by names at the side, under which the legend may spread
     ax.legend(
@@ -124,7 +124,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
         borderaxespad=0.1,
     )
     lines = sum(entry.count("\n") + 1.3 for entry in labels)
-    _needs(ax, height(ax) + 0.1 + 0.14 * lines / columns)
+    _needs(ax, height(ax) + 0.14 + 0.14 * lines / columns)
 
 
 def beside(ax: Axes, values: Sequence[str]) -> None:

@@ -1,5 +1,7 @@
 """Short runs to draw, made once."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -27,12 +29,13 @@ def galaxy(galaxy_run):
 
 @pytest.fixture(scope="session")
 def marked_up():
-    """Names that HTML, TeX and the shell would each act on; an outlier; and too few sweeps."""
+    """Names that HTML, TeX and the shell would each act on; an outlier; and no convergence."""
     x = np.linspace(0, 1, 40)
     y = x + 0.1 * np.random.default_rng(0).standard_normal(40) + 3 * (x == 1)
     candidates = rjmcmc.Polynomial("$x^$ it's", "<b>y</b>", 1)
     data = {candidates.x: x, candidates.y: y}
-    return Subject(rjmcmc.sample(candidates, data, **SHORT | {"sweeps": 60}), refits=0)
+    run = rjmcmc.sample(candidates, data, **SHORT)
+    return Subject(replace(run, failures=["a chain is stuck"]), refits=0)
 
 
 @pytest.fixture(scope="session")

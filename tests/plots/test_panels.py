@@ -61,6 +61,15 @@ def test_the_curve_and_its_band_are_the_predictions(cars, ax):
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("speed", "dist")
 
 
+def test_successes_are_drawn_as_shares_of_their_trials(table, ax):
+    trials = 1 + table["count"]
+    data = {"a": table["a"], "n": trials, "won": np.random.default_rng(0).binomial(trials, 0.3)}
+    run = rjmcmc.sample(rjmcmc.Regression("won | trials(n) ~ a"), data, sweeps=200, chains=2, seed=1)
+    x, y = plots.fit(run, ax).lines[0].get_xydata()[::40].T
+    assert_allclose(10 * y, column(rjmcmc.predict(run, {"a": x, "n": [10] * len(x)}).rows, "mean"))
+    assert_allclose(ax.lines[-1].get_ydata(), data["won"] / trials)
+
+
 def test_a_mixture_has_its_density_over_a_histogram(galaxy, ax):
     x, y = plots.fit(galaxy, ax).lines[0].get_xydata()[::40].T
     assert_allclose(y, column(rjmcmc.predict(galaxy.run, {"velocity": x}).rows, "density"))

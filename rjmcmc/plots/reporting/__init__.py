@@ -129,6 +129,9 @@ def _section(subject: Subject, name: str) -> Row:
 
     scored, summarised = subject.score, summary(subject.run)
     page, found = summarised.page(), scored.diagnostics
+    summarised_models = {row["model"] for row in summarised.rows}
+    priors = {"": subject.space.priors(None)}
+    priors |= {subject.run.names[model]: subject.space.priors(model) for model in subject.run.within}
     return _tables(scored) | {
         "name": name,
         "results": figures(*(kind for kind in _RESULTS if kind != "inclusion" or scored.inclusion)),
@@ -144,8 +147,8 @@ def _section(subject: Subject, name: str) -> Row:
         ],
         "failures": subject.diagnosis.failures,
         "parameters": page.cells,
-        "parameter_notes": page.below[: page.below.index("")],
-        "priors": summarised.priors,
+        "has_more_parameters": len(page.cells) - 1 < len(summarised.rows) + len(summarised_models),
+        "priors": {name: lines for name, lines in priors.items() if lines},
         "methods": methods(subject),
         "reproduction": reproduction(subject.run, subject.space),
     }

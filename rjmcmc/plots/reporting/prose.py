@@ -1,5 +1,7 @@
 """The report's words: how to read each figure, and a methods paragraph that says only what was done."""
 
+import re
+
 from rjmcmc import __version__
 from rjmcmc.api.text import listed
 from rjmcmc.plots.reporting.command import model_prior
@@ -47,12 +49,15 @@ def methods(subject: Subject) -> str:
         return any(row[key] for row in rows)
 
     what = _CANDIDATES[kind].format(count=len(run.names), x=run.candidates.get("x"), terms=len(space.terms))
+    what = re.sub(r"^1 ([\w -]+?)s\b", r"one \1", what)
     parts = [
         f"We fitted {what} to {len(run.data):,} observations of {run.response}, with rjmcmc {__version__}."
     ]
     if run.data.dropped:
         parts.append(f"Rows with an empty cell ({run.data.dropped:,}) were left out of every model.")
-    if subject.diagnosis.probabilities is None:
+    if len(run.names) == 1:
+        parts.append("It was sampled by MCMC.")
+    elif subject.diagnosis.probabilities is None:
         parts.append(
             "Each model was sampled alone by MCMC. Not all have an evidence, so none has a probability."
         )
