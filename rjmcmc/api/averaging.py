@@ -37,16 +37,37 @@ class Blend:
         sd = np.sqrt(variance)
         return sd, np.divide(error, 2 * sd, out=np.zeros_like(sd), where=sd > 0)
 
-    def quantile(self, parts: Sequence[Predictive], probability: float, rough_scale: float) -> Estimate:
-        """Return a quantile of the mixture of all the draws' predictive distributions."""
+    def quantile(
+        self,
+        parts: Sequence[Predictive],
+        sketches: Sequence[Predictive],
+        probability: float,
+        rough_scale: float,
+    ) -> Estimate:
+        """Return a quantile of the mixture of all the draws' predictive distributions.
+
+        `sketches` are the same for a few of the draws, which is enough to come within a step of it.
+        """
+        rows = np.arange(len(parts[0].mean))
+        if all(part.discrete for part in parts):
+            return np.round(self._root(parts, probability, rough_scale)[0]), np.zeros(len(rows))
+        for guide in (sketches, parts):
+            value, density = self._root(guide, probability, rough_scale)
+            value += (probability - self.average([part.cdf(value, rows) for part in parts])) / density
+            below, error = self.estimate([part.cdf(value, rows) for part in parts])
+            if not np.any(np.abs(below - probability) > error + 1e-6):
+                break
+        return value + (probability - below) / density, error / density
+
+    def _root(self, parts: Sequence[Predictive], probability: float, rough_scale: float) -> Estimate:
+        """Return the quantile, and the density there."""
         from scipy.optimize.elementwise import bracket_root, find_root
 
+        # Only the search's first guess depends on these, which may not exist.
         centre = self.average([part.mean for part in parts])
         scale = np.sqrt(self.average([part.variance + (part.mean - centre[:, None]) ** 2 for part in parts]))
-        if not np.all(np.isfinite(scale) & (scale > 0)):  # only the search's first guess depends on these
-            centre = np.nan_to_num(centre, posinf=0.0, neginf=0.0)
-            scale = np.where(np.isfinite(scale) & (scale > 0), scale, rough_scale)
-        scale = np.minimum(scale, 100 * rough_scale + 1e-6 * np.abs(centre))
+        centre = np.nan_to_num(centre, posinf=0.0, neginf=0.0)
+        scale = np.minimum(np.where(scale > 0, scale, rough_scale), 100 * rough_scale + 1e-6 * np.abs(centre))
 
         def excess(z: FloatArray, rows: IntArray) -> FloatArray:
             values = centre[rows] + scale[rows] * z
@@ -54,12 +75,8 @@ class Blend:
 
         rows, guess = np.arange(len(centre)), 0.55 * np.log(probability / (1 - probability))
         bracket = bracket_root(excess, np.full(len(rows), guess - 0.2), guess + 0.2, args=(rows,)).bracket
-        z = find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-5}).x
-        if all(part.discrete for part in parts):
-            return np.round(centre + scale * z), np.zeros(len(rows))
-        _, error = self.estimate([part.cdf(centre + scale * z, rows) for part in parts])
-        density = excess(z + 0.01, rows) / (0.01 * scale)
-        return centre + scale * z, error / density
+        z = find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-6}).x
+        return centre + scale * z, (excess(z + 1e-4, rows) - excess(z - 1e-4, rows)) / (2e-4 * scale)
 
     def sample_quantile(self, values: Sequence[FloatArray], probability: float) -> Estimate:
         """Return a quantile of the values themselves."""

@@ -30,6 +30,8 @@ from rjmcmc.cli import drawing, options
 @click.option("--alpha", default=0.05, help="The level at which the test rejects.")
 @click.option("--seed", type=int, help="Fixes every draw.  [default: random]")
 @drawing.plotting
+@options.jobs
+@options.scheduler
 @options.reading
 @options.printing
 def power(

@@ -18,9 +18,9 @@ from rjmcmc.models.families import family_named
 from rjmcmc.models.families.family import LOG, Family
 from rjmcmc.models.regression.beliefs import same_term
 from rjmcmc.models.regression.nesting import is_nested
-from rjmcmc.models.regression.scales import orthonormal
 from rjmcmc.models.regression.specification import Specification, take
 from rjmcmc.models.regression.structure import Structure
+from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
 

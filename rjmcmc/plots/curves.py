@@ -96,11 +96,16 @@ def _readied(space: Space, blends: _Blends, x: str, grid: dict[str, FloatArray])
 
 def _centre(space: Space, blend: Blend, rows: Dataset) -> tuple[FloatArray, bool]:
     """Return the predictive mean or, where heavy tails leave none, the median; and whether it is the mean."""
-    parts = [space.predictive(draws, rows) for draws in blend.draws]
-    mean = blend.average([part.mean for part in parts])
+    mean = blend.average([space.predictive(draws, rows).mean for draws in blend.draws])
     if np.isfinite(mean).all():
         return mean, True
-    return blend.quantile(parts, 0.5, float(space.observed.std()) or 1.0)[0], False
+    return _quantile(space, blend, rows, 0.5), False
+
+
+def _quantile(space: Space, blend: Blend, rows: Dataset, probability: float) -> FloatArray:
+    parts = [space.predictive(draws, rows) for draws in blend.draws]
+    sketches = [space.predictive(draws.take(slice(None, None, 20)), rows) for draws in blend.draws]
+    return blend.quantile(parts, sketches, probability, float(space.observed.std()) or 1.0)[0]
 
 
 def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str, trials: str | None) -> None:
@@ -121,7 +126,7 @@ def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str, tri
         low, high = (main.sample_quantile([part.mean for part in parts], p)[0] for p in tails)
         entries.append((_band(ax, x, low, high, 0.3), f"{100 * level:g}% for the curve"))
     if not trials and not (space.discrete and y.max() <= 1):  # one trial's band would be 0 to 1
-        low, high = (main.quantile(parts, p, float(y.std()) or 1.0)[0] for p in tails)
+        low, high = (_quantile(space, main, rows, p) for p in tails)
         entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
         if len(y) >= _CROWD:  # whose edges would otherwise be lost among the points
             ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
@@ -175,12 +180,7 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, blend: Blend) ->
     if not np.isfinite(centre).all():
         what, rows = f"median, of {len(chosen):,} rows", rows.take(chosen)
         pieces = map(space.data.take, np.array_split(chosen, 1 + len(chosen) // _POINTS))
-        centre = np.concatenate(
-            [
-                blend.quantile([space.predictive(d, part) for d in blend.draws], 0.5, scale)[0]
-                for part in pieces
-            ]
-        )
+        centre = np.concatenate([_quantile(space, blend, part, 0.5) for part in pieces])
     points = style.dots(ax, centre, rows.columns[space.response], style.BLUE)
     middle = float(np.median(centre))
     if np.ptp(centre) < scale:  # nearly one prediction for all, which a tight axis would hide

@@ -1,7 +1,7 @@
 """One Markov chain: its generator, its position and what it has kept."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from rjmcmc.errors import ArchiveError
 from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
-_SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
+SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
 _VALUES_IN_A_BLOCK = 2**19
 
 
@@ -28,9 +28,9 @@ class Chain:
     log_weights: Thinned | None
     block: int = 8  # sweeps in the next call, set by the clock: it changes no draw
 
-    def advance(self, sampler: Sampler, until: int, seconds: float = _SECONDS_IN_A_BLOCK) -> "Chain":
+    def advance(self, sampler: Sampler, until: int, seconds: float = SECONDS_IN_A_BLOCK) -> "Chain":
         """Sweep towards a total for about so many seconds."""
-        end = time.perf_counter() + seconds - _SECONDS_IN_A_BLOCK / 2
+        end = time.perf_counter() + seconds - SECONDS_IN_A_BLOCK / 2
         self._block(sampler, until)
         while self.sweeps < until and time.perf_counter() < end:
             self._block(sampler, until)
@@ -41,8 +41,8 @@ class Chain:
         path = np.zeros((count, sampler.width))
         began = time.perf_counter()
         sampler.advance(self.rng, self.log_prior, self.position, path)
-        in_time = count * _SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
-        self.block = max(1, int(min(in_time, _VALUES_IN_A_BLOCK / sampler.width)))
+        in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
+        self.block = max(1, int(min(in_time, 8 * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
         if self.sweeps >= 0:
             self._record(sampler, path)
         self.sweeps += count
@@ -78,7 +78,7 @@ class Chain:
     def restored(cls, state: dict[str, Any], log_prior: FloatArray, sampler: Sampler) -> "Chain":
         def padded(kept: dict[str, Any], width: int = sampler.width) -> Thinned:
             positions = np.pad(kept["positions"], [(0, 0), (0, width - kept["positions"].shape[1])])
-            return Thinned(**kept | {"positions": positions})
+            return replace(Thinned(**kept), positions=positions)
 
         position = state["position"].copy()
         if position.shape != (sampler.width,) or not 0 <= position[MODEL] < len(log_prior):

@@ -12,11 +12,11 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Normal
 from rjmcmc.models.regression.likelihood import packed
-from rjmcmc.models.regression.scales import orthonormal
 from rjmcmc.models.study import Hypothesis
 from rjmcmc.models.target import Target, Work
 from rjmcmc.numerics.compiler import kernel
 from rjmcmc.numerics.linear import clear, copy
+from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.samplers.automatic.climbing import Climb, ascend
 
 Maximiser = Callable[[FloatArray], FloatArray]  # from (simulation, row) responses to a value for each
