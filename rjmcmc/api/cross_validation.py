@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Validation:
     folds: Sequence[IntArray] = ()
     grouped_by: str | None = None
     refits: int = REFITS
+    groups: Any = None  # each row's, or its own number if there are none
 
 
 def random_folds(groups: IntArray, count: int) -> list[IntArray]:
@@ -150,11 +152,14 @@ def _k_fold(
     by = f", keeping each {wanted.grouped_by} whole" if wanted.grouped_by else ""
     for key in fits:
         if key not in found:
+            # Mending may have filled these from other folds than the ones that were asked for.
+            fits[key].row |= dict.fromkeys(("elpd_kfold", "elpd_kfold_mcse", "elpd_kfold_se"))
             fits[key].remarks.append("No K-fold value: some refits rarely visit this model.")
             continue
         elpd, mcse, error = _joined(wanted.folds, found[key])
-        fits[key].record("elpd_kfold", elpd, error)
-        fits[key].folded = elpd
+        # A group's rows err together, so it is the groups that standard errors must count.
+        fits[key].folded = totals = np.bincount(wanted.groups, elpd).astype(float)
+        fits[key].record("elpd_kfold", totals, error)
         fits[key].remarks.append(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
         if len(rough := np.flatnonzero(mcse > _USABLE_ERROR)):
             fits[key].remarks.append(

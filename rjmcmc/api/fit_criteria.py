@@ -45,7 +45,7 @@ class Fit:
     blanks: list[str] = field(default_factory=list)  # why keys that are not usually printed are blank
     elpd: Any = None  # our best leave-one-out value for each row
     unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
-    folded: FloatArray | None = None  # each row's K-fold value
+    folded: FloatArray | None = None  # each row's K-fold value, or each group's
     by_row: Any = None
 
     @property

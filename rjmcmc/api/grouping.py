@@ -25,7 +25,7 @@ def folds_for(run: Run, folds: int | None, group: Any, data: Any) -> dict[str, A
         raise InputError("Every row is in one group, so none can be left out. Name another column.")
     count = whole_number("folds", count if folds is None else folds, 2, min(count, MAX_REFITS))
     name = group if isinstance(group, str) else None if group is None else "group"
-    return {"folds": random_folds(groups, count), "grouped_by": name}
+    return {"folds": random_folds(groups, count), "grouped_by": name, "groups": groups}
 
 
 def _labels(run: Run, group: Any, data: Any) -> list[str]:
