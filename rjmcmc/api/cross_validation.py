@@ -77,7 +77,9 @@ def cross_validate(
     if None in fits and None not in direct and probability is not None:
         _mend_average(fits, probability, wanted.exact)
     for fit in fits.values() if wanted.exact else ():
-        if not len(fit.unreliable):
+        if missed := n - fit.row["refitted"]:
+            fit.remarks.append(f"No elpd_exact: refits gave no usable value for {missed:,} of the rows.")
+        else:
             fit.record("elpd_exact", fit.elpd, fit.row["elpd_loo_mcse"])
     if wanted.folds:
         _k_fold(run, space, fits, direct, wanted, workers)

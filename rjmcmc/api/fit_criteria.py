@@ -108,6 +108,7 @@ class Fit:
             left = mcse_mean(self._influence - self._assessed(rows).loo.influence)
         self.record("elpd_loo", self.elpd, math.hypot(left, mcse))
         self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
+        self.row["p_loo_mcse"] = math.hypot(self.row["lppd_mcse"], self.row["elpd_loo_mcse"])
         self.row["refitted"] += len(rows)
 
     def notes(self) -> list[Note]:
