@@ -79,6 +79,8 @@ def score(
         raise InputError(
             f"{foreign[0].name} was fitted by another tool, so it cannot be refitted. Leave it out."
         )
+    if sensitivity and len(sources) > 1:
+        raise InputError("Sensitivity compares the models within one run. Score each run alone.")
     with workers(jobs, executor) as pool:
         parts = [
             _Part(run, space, replace(wanted, **folds_for(run, folds, group, data)), sensitivity, pool)
@@ -169,6 +171,8 @@ class _Part:
             return None
         for fit in self.fits:
             fit.row |= rows[fit.name]
+            if None in rows[fit.name].values():
+                fit.remarks.append("No probability under a prior width at which it is not a leading subset.")
         if not outcome.pop("converged"):
             self.notes.append(Note(None, "A fit under another prior width did not converge, so it is rough."))
         winner = max(self.fits, key=lambda fit: fit.row["probability"]).name

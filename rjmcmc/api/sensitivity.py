@@ -11,13 +11,14 @@ from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.records import Run
 
 WIDTHS = {"narrower": 0.1, "wider": 10.0}
+_KEYS = [f"probability_{label}{suffix}" for label in WIDTHS for suffix in ("", "_mcse")]
 
 
 def sensitivity(run: Run, space: Space, workers: Workers) -> tuple[dict[str, Row], Row]:
     """Fit again at each width. Return each model's keys by name, and the winners."""
     if not space.comparable(run.log_prior):
         raise NotApplicable("No sensitivity: these models have no probabilities.")
-    rows: dict[str, Row] = {name: {} for name in run.names}
+    rows: dict[str, Row] = {name: dict.fromkeys(_KEYS) for name in run.names}
     outcome: Row = {"converged": True}
     for label, factor in WIDTHS.items():
         sampler = sampler_for(space.widened(factor))
@@ -26,10 +27,23 @@ def sensitivity(run: Run, space: Space, workers: Workers) -> tuple[dict[str, Row
         diagnosis = diagnose(other, other.space)
         assert diagnosis.probabilities, "widening keeps a proper prior proper"
         found = diagnosis.probabilities
-        for name, share, error in zip(other.names, found.probability, found.probability_mcse, strict=True):
+        names = _names_as_in(space, other.space)
+        for name, share, error in zip(names, found.probability, found.probability_mcse, strict=True):
             rows.get(name, {}).update({f"probability_{label}": share, f"probability_{label}_mcse": error})
         outcome |= {
-            label: other.names[found.best],
+            label: names[found.best],
             "converged": outcome["converged"] and not diagnosis.failures,
         }
     return rows, outcome
+
+
+def _names_as_in(space: Space, other: Space) -> list[str]:
+    """Match subsets by their terms, since a long one is named by its rank, which differs between fits."""
+    if not space.terms:
+        return list(other.names)
+    ours, theirs = (list(map(tuple, each.leading)) for each in (space, other))  # type: ignore[attr-defined]
+    known = dict(zip(ours, space.names, strict=False))
+    return [
+        known.get(terms) or (f"another subset of {size} terms" if name.startswith("subset ") else name)
+        for terms, name, size in zip(theirs, other.names, other.sizes, strict=False)
+    ] + [other.names[-1]]
