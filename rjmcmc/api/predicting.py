@@ -154,6 +154,8 @@ def _scored_blend(run: Run, weights: str, jobs: int | None) -> tuple[Blend, list
     rows = {
         run.names.index(row["name"]): row for row in scored.rows if run.names.index(row["name"]) in run.within
     }
+    if not rows:
+        raise InputError(f"No model has enough draws for {weights} weights. Resume with more --sweeps.")
     for row in rows.values():
         if row[key] is None:
             raise InputError(

@@ -189,7 +189,8 @@ def _cell(row: Row, key: str) -> str:
     if key == "log_bayes_factor" and row["log_bayes_factor_source"] == BOUND:
         return f"< {value:.1f}"
     if key in ("elpd_diff", "kfold_diff"):
-        return f"{round(value, 1) + 0.0:.1f} ± {row[f'{key}_se']:.1f}" if row[f"{key}_se"] else "0"
+        se = row[f"{key}_se"]  # which a single observation lacks
+        return f"{round(value, 1) + 0.0:.1f}" + (f" ± {se:.1f}" if se else "") if se or value else "0"
     if key == "elpd_loo" and not row["reliable"]:
         return "!" + with_error(value, error, 1)
     if key in _IN_UNITS:

@@ -73,6 +73,8 @@ def pooled_probabilities(sources: Sequence[Source]) -> list[Note]:
             "log_bayes_factor_source": None,
         }
         row |= {key + suffix: None for key in _OWN_RUN for suffix in ("", "_mcse")}
+    if not rows:  # every run stopped in warm-up
+        return []
     for source in sources:
         if not source.proper or any(fit.row["log_evidence"] is None for fit in source.fits):
             why = (

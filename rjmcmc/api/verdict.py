@@ -1,10 +1,13 @@
 """What a table of scores says, in plain words. "Most probable" and "predicts best" are kept apart."""
 
+import math
+
 from rjmcmc.api.result import Row
 from rjmcmc.api.text import listed
 
 _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is better
 _DECISIVE = 0.95
+_SWAY = 0.1  # of the model prior on the winner's probability, past which the verdict owns up to it
 _SMALL_LEAD = 4  # in elpd, under which standard errors are too small (Sivula et al. 2025)
 
 
@@ -14,15 +17,16 @@ def verdict(
     sensitivity: Row | None,
     grouped_by: str | None,
 ) -> str:
-    if len(rows) == 1:
+    if len(rows) == 1 and not inclusion:  # one subset may be all that was listed
         return "There is one candidate, so nothing to compare."
     allowed = [row["name"] for row in rows if row["prior_probability"] != 0]
-    if len(allowed) == 1:
+    if len(allowed) == 1 and not inclusion:
         return f"The model prior allows only {allowed[0]}, so its probability says nothing of the data."
     about_priors = sensitivity and _sensitivity(sensitivity)
     parts = [
         inclusion and _terms(inclusion),
         _support(rows),
+        not inclusion and _model_prior(rows),
         about_priors,
         _prediction(rows),
         _folds(rows, grouped_by),
@@ -50,6 +54,20 @@ def _support(rows: list[Row]) -> str:
     if ranked[0]["probability"] > 0.5:
         return f"The data favour {best}, but do not rule out {rivals}."
     return f"The data leave the choice open: {best} is the most probable, followed by {rivals}."
+
+
+def _model_prior(rows: list[Row]) -> str:
+    """Say so if what `_support` credits to the data is partly the model prior's doing."""
+    allowed = [row for row in rows if row["probability"] and row["prior_probability"]]
+    if not allowed:
+        return ""
+    best = max(allowed, key=lambda row: row["probability"])
+    logs = [math.log(row["probability"]) - math.log(row["prior_probability"]) for row in allowed]
+    odds = [math.exp(log - max(logs)) for log in logs]
+    even = odds[allowed.index(best)] / sum(odds)
+    if best["probability"] - even < _SWAY:
+        return ""
+    return f"That owes much to the model prior: at equal prior odds, {best['name']} has {_rounded(even)}."
 
 
 def _prediction(rows: list[Row]) -> str:
