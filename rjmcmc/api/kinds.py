@@ -75,7 +75,7 @@ def reopen(source: RunOrPath, models: Any = None) -> tuple[Run, Space]:
         )
     except (LookupError, TypeError, AttributeError, AssertionError) as error:
         raise ArchiveError(f"The candidates in {source} do not suit its data. Fit again.") from error
-    if models is not None:
+    if models is not None and kind in ("models", "components"):  # a study file is not Python
         with compile_notice():
             candidates = candidates_in(models) if isinstance(models, str | PathLike) else models
             space = space.with_code(as_candidates(candidates), run.within)

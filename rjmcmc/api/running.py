@@ -48,11 +48,11 @@ class Archive:
             began, run = time.perf_counter(), make()
             if run.has_draws or self._is_ours or not Path(self.path).exists():
                 save(run, self.path, self.overwrite or self._is_ours)
-                self._is_ours, self._is_empty = True, not run.has_draws
+                self._is_ours, self._is_empty = True, "teams" not in run.state
             self._cost = time.perf_counter() - began
 
     def discard_if_empty(self) -> None:
-        """After a failure, leave no file that has nothing in it."""
+        """After a failure, leave no file that has nothing in it: not even tuning or warm-up."""
         if self._is_empty and self.path is not None:
             Path(self.path).unlink(missing_ok=True)
 

@@ -3,12 +3,16 @@
 import glob
 import os
 import secrets
+import shutil
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
 from rjmcmc.errors import ArchiveError, RjmcmcError
+
+_TRIES, _SECONDS_BETWEEN_TRIES = 100, 0.1
 
 
 def check_destination(output: str | PathLike[str], overwrite: bool, inputs: Iterable[object] = ()) -> None:
@@ -44,6 +48,8 @@ def claimed(output: str | PathLike[str], overwrite: bool, inputs: Iterable[objec
         lock.acquire()
     except Timeout:
         raise ArchiveError(f"Another run is writing {output}. Wait for it, or choose another name.") from None
+    except (OSError, NotImplementedError) as error:  # another user's lock, or a file system without locks
+        raise ArchiveError(f"Cannot lock {output}: {error}. Choose another folder or name.") from None
     try:
         check_destination(output, overwrite)
         for leftover in path.parent.glob(f".{glob.escape(path.name[:100])}.????????.partial"):
@@ -67,11 +73,23 @@ def replacing(output: str | PathLike[str], overwrite: bool) -> Iterator[Path]:
         if path.exists() and not overwrite:
             spare = partial.rename(path.with_stem(f"{path.stem}-{secrets.token_hex(3)}"))
             raise RjmcmcError(f"{output} appeared while this was running, so the result is in {spare.name}.")
-        partial.replace(path)
+        with suppress(OSError):  # so that a private archive stays private
+            shutil.copymode(path, partial)
+        _move(partial, path)
     except OSError as error:
         raise RjmcmcError(f"Could not write {output}: {_reason(error)}. No file was changed.") from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _move(source: Path, path: Path) -> None:
+    """Wait for a reader if need be, since Windows replaces no file that is open."""
+    for _ in range(_TRIES - 1):
+        with suppress(PermissionError):
+            source.replace(path)
+            return
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+    source.replace(path)
 
 
 def _beside(path: Path) -> Path:
