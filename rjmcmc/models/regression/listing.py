@@ -11,6 +11,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
+from rjmcmc.models import transforms
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.regression.beliefs import Beliefs, unused
@@ -168,6 +169,20 @@ class RegressionMember(Member):
         return self.stated
 
 
+def _has_room(small: RegressionMember, large: RegressionMember) -> bool:
+    """Say whether the priors' bounds, which the maxima keep to, put `small` well inside `large`."""
+    if not large.structure.specification.priors:
+        return True
+    for block in large.structure.mean.terms:
+        prior, shared = large.parameters.priors[block.name], small.parameters.priors.get(block.name)
+        if prior.kind <= transforms.FLAT or repr(prior) == repr(shared):
+            continue
+        low, high = prior.arguments if prior.kind == transforms.UNIFORM else (0, 0)
+        if shared is not None or not np.all(np.multiply(low, high) < 0):
+            return False
+    return True
+
+
 class RegressionSpace(ListedSpace):
     members: Sequence[RegressionMember]
 
@@ -194,7 +209,8 @@ class RegressionSpace(ListedSpace):
         return cls(members, data, **rest)
 
     def nested(self, small: int, large: int) -> bool:
-        return is_nested(self.members[small].structure, self.members[large].structure)
+        inner, outer = self.members[small], self.members[large]
+        return is_nested(inner.structure, outer.structure) and _has_room(inner, outer)
 
     def widened(self, factor: float) -> "RegressionSpace":
         space = copy.copy(self)
