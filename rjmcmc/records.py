@@ -10,6 +10,8 @@ from rjmcmc.arrays import FloatArray, IntArray
 
 Team = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
 POSTERIOR, BALANCED = "posterior", "balanced"
+MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12
+MAX_KEPT_DRAWS = 400_000  # of all the chains
 
 
 class Note(NamedTuple):

@@ -7,8 +7,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from rjmcmc.api import integrity
 from rjmcmc.api.progress import compile_notice
-from rjmcmc.errors import ArchiveError, InputError
+from rjmcmc.errors import ArchiveError, InputError, refused_as, require
 from rjmcmc.models.space import Candidates, Space
 from rjmcmc.records import Run
 from rjmcmc.samplers.sampler import Sampler
@@ -65,16 +66,18 @@ def reopen(source: RunOrPath, models: Any = None) -> tuple[Run, Space]:
     if not isinstance(source, Run | str | PathLike):
         raise InputError(f"Pass a run or the path of an archive, not a {type(source).__name__}.")
     run = source if isinstance(source, Run) else load(source)
-    description = dict(run.candidates)
-    kind = description.pop("kind", None)
-    if kind not in _KINDS:
-        raise ArchiveError(f"This version of rjmcmc knows no candidates of the kind {kind!r}. Upgrade it.")
-    try:
-        space = run.space or resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(
-            run.data, **description
-        )
-    except (LookupError, TypeError, AttributeError, AssertionError) as error:
-        raise ArchiveError(f"The candidates in {source} do not suit its data. Fit again.") from error
+    unsuited = f"The parts of {'this run' if source is run else source} do not suit one another. Fit again."
+    with refused_as(unsuited):
+        description = dict(run.candidates)
+        kind = description.pop("kind", None)
+        if kind not in _KINDS:
+            raise ArchiveError(
+                f"This version of rjmcmc knows no candidates of the kind {kind!r}. Upgrade it."
+            )
+        if not (space := run.space):
+            require(integrity.data_is_sound(run))
+            space = resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(run.data, **description)
+            require(integrity.suits(run, space))
     if models is not None and kind in ("models", "components"):  # a study file is not Python
         with compile_notice():
             candidates = candidates_in(models) if isinstance(models, str | PathLike) else models

@@ -15,12 +15,9 @@ from rjmcmc.api.workers import workers
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.model_prior import log_model_prior
-from rjmcmc.records import Run, Settings
+from rjmcmc.records import MAX_CHAINS, MAX_DRAWS, MAX_KEPT_DRAWS, MAX_SWEEPS, Run, Settings
 from rjmcmc.storage.destination import claimed
 from rjmcmc.tables import read_table
-
-MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12
-_MAX_KEPT_DRAWS = 400_000
 
 
 def sample(
@@ -171,9 +168,9 @@ def _settings(
         "max_sweeps", MAX_SWEEPS if max_sweeps is None else max_sweeps, 20, MAX_SWEEPS
     )
     chains, draws = whole_number("chains", chains, 1, MAX_CHAINS), whole_number("draws", draws, 20, MAX_DRAWS)
-    if chains * draws > _MAX_KEPT_DRAWS:
+    if chains * draws > MAX_KEPT_DRAWS:
         raise InputError(
-            f"chains times draws is {chains * draws:,}; the most is {_MAX_KEPT_DRAWS:,}. Keep fewer."
+            f"chains times draws is {chains * draws:,}; the most is {MAX_KEPT_DRAWS:,}. Keep fewer."
         )
     seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
     return Settings(seed, chains, min(draws, cap), positive_number("precision", precision, 1), sweeps, cap)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.errors import ArchiveError
+from rjmcmc.errors import require
+from rjmcmc.records import MAX_DRAWS
 from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
@@ -77,12 +78,18 @@ class Chain:
     @classmethod
     def restored(cls, state: dict[str, Any], log_prior: FloatArray, sampler: Sampler) -> "Chain":
         def padded(kept: dict[str, Any], width: int = sampler.width) -> Thinned:
+            require(kept["serials"].shape == (len(kept["positions"]),))
+            require(len(kept["serials"]) == min(kept["seen"], kept["capacity"]) and kept["seen"] <= made)
+            require(0 < kept["capacity"] <= MAX_DRAWS)
             positions = np.pad(kept["positions"], [(0, 0), (0, width - kept["positions"].shape[1])])
             return replace(Thinned(**kept), positions=positions)
 
-        position = state["position"].copy()
-        if position.shape != (sampler.width,) or not 0 <= position[MODEL] < len(log_prior):
-            raise ArchiveError("The archive's chains do not suit its models. Fit again.")
+        position, visits = state["position"].astype(float), BatchCounts(**state["visits"])
+        made = max(0, state["sweeps"])
+        require(position.shape == (sampler.width,) and 0 <= position[MODEL] < len(log_prior))
+        require(sampler.accepts(position) and -sampler.warm_up <= state["sweeps"] and visits.seen == made)
+        batches = max(1, -(-made // visits.length))
+        require(visits.length > 0 and visits.counts.shape == (batches, len(log_prior) + sampler.tallies))
         rng = np.random.default_rng()
         rng.bit_generator.state = state["generator"]
         by_model = {int(model): padded(kept) for model, kept in state["kept_by_model"].items()}
@@ -91,7 +98,7 @@ class Chain:
             log_prior,
             position,
             state["sweeps"],
-            BatchCounts(**state["visits"]),
+            visits,
             state["kept"] and padded(state["kept"]),
             None if isinstance(sampler, EvidenceSampler) else by_model,
             state["log_weights"] and padded(state["log_weights"], 1),

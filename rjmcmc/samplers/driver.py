@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import refused_as, require
 from rjmcmc.records import BALANCED, POSTERIOR, Draws, Evidence, Note, Settings, Team, Visits
 from rjmcmc.samplers.chain import SECONDS_IN_A_BLOCK, Chain
 from rjmcmc.samplers.portable import Recipe, generator, pickled
@@ -28,6 +29,7 @@ from rjmcmc.samplers.trace import BatchCounts, Thinned
 LEAST_SHARE = 0.01  # of the sweeps, for a model's draws in a jump chain to be reported
 _FEWEST_DRAWS = 10  # from each chain, likewise
 _MOST_LOG_WEIGHTS = 2**15
+_UNSUITED = "The archive's chains do not suit its models. Fit again."
 _WITHIN, _EVIDENCE, _TUNING = 2, 3, 4  # random streams, after those of the two jump teams
 
 
@@ -64,14 +66,20 @@ class Driver:
             for model in self.allowed:
                 priors[model] = np.where(np.arange(len(log_prior)) == model, 0.0, -np.inf)
         self.teams = {
-            team: [Chain.restored(saved, prior, sampler) for saved in state["teams"][str(team)]]
+            team: self._restored(state, team, prior)
             if "teams" in state
             else [self._new_chain(team, prior, index) for index in range(settings.chains)]
             for team, prior in priors.items()
         }
         # The lengths that this round is to reach.
-        self.due = dict(state["due"]) if state.get("due") else self._first_lengths()
+        with refused_as(_UNSUITED):
+            self.due = dict(state["due"]) if state.get("due") else self._first_lengths()
+            require(all(team in self.teams and due <= settings.max_sweeps for team, due in self.due.items()))
         self._evidence: dict[tuple[int, int], tuple[float, float]] = {}
+
+    def _restored(self, state: dict[str, Any], team: Team, log_prior: FloatArray) -> list[Chain]:
+        with refused_as(_UNSUITED):
+            return [Chain.restored(saved, log_prior, self.sampler) for saved in state["teams"][str(team)]]
 
     def _first_lengths(self) -> dict[Team, int]:
         """Return the sweeps per chain that each team should make before convergence is judged."""

@@ -44,6 +44,10 @@ class Sampler(ABC):
     def __reduce__(self) -> Any:
         return type(self), (self.space,)  # untuned: see portable.py
 
+    def accepts(self, position: FloatArray) -> bool:
+        """Say whether a stored position, of the right width and in a real model, is safe to move from."""
+        return True
+
     def max_log_likelihood(self, model: int) -> float:
         """Maximise the likelihood of a model whose space can count its parameters."""
         raise NotImplementedError

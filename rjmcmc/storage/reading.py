@@ -81,7 +81,7 @@ def _dataset(constants: dict[str, Any], **rest: Any) -> Dataset:
 
 class _Reader:
     def __init__(self, source: Vetted) -> None:
-        self.array = cache(source.array)
+        self.array, self.unpacked = cache(source.array), 0
 
     def resolve(self, entry: Any) -> Any:
         """Put the arrays in place of the manifest's references to them."""
@@ -94,5 +94,8 @@ class _Reader:
         if isinstance(entry.get(PACKED), list):
             start, shape, dtype = entry[PACKED]
             piece = self.array(STATE)[start : start + math.prod(shape)].reshape(shape)
+            self.unpacked += piece.size
+            if self.unpacked > self.array(STATE).size:
+                raise ValueError("pieces of the state overlap, so their copies could fill memory")
             return piece if dtype == "float64" else piece.astype(np.int64)
         return {key: self.resolve(item) for key, item in entry.items()}

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import refused_as, require
 from rjmcmc.models.listed import ListedSpace
 from rjmcmc.records import Draws, Note
 from rjmcmc.samplers.automatic.bridge import bridge
@@ -16,7 +17,7 @@ from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.automatic.modes import NoStart, search
 from rjmcmc.samplers.automatic.moves import LOG_P, LOG_Q, UNDEFINED, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference
-from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
+from rjmcmc.samplers.automatic.tuned import UNSUITED, Sweeper, Tuned
 from rjmcmc.samplers.automatic.warm_up import rewarmed, warm_up
 from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Streams, destinations, undefined_note
 
@@ -37,6 +38,8 @@ class AutomaticSampler(EvidenceSampler):
     def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> None:
         models = range(len(self._densities))
         arguments = list(map(streams, models)), models, log_prior > -np.inf
+        with refused_as(UNSUITED):
+            require(self.tuning is None or ["complete" in own for own in self.tuning] == [True] * len(models))
         if self.tuning is None or self.is_refit:
             self.tuning = list(executor.map(self._tuning_of, *arguments))
         self._sweeper = Sweeper(

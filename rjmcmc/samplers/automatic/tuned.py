@@ -8,11 +8,15 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.errors import ArchiveError
+from rjmcmc.errors import refused_as, require
 from rjmcmc.models.target import Work
+from rjmcmc.samplers.automatic.bends import KNOTS
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.moves import HAMILTONIAN, JUMP, Buffers, Jumps, Targets, sweep
 from rjmcmc.samplers.automatic.reference import Packed, Reference, pack
+
+MOST_THINNING = 500
+UNSUITED = "The archive's tuning does not suit its models. Fit again."
 
 
 @dataclass(frozen=True)
@@ -41,13 +45,18 @@ class Tuned:
         }
 
     @classmethod
+    @refused_as(UNSUITED)
     def restored(cls, density: Density, state: dict[str, Any]) -> "Tuned":
         elements = density.target.elements.copy()
         for name in state["elements"].keys() - {"index", "parents", "simplex"}:  # those steer reads of memory
             elements[name] = state["elements"][name]
         reference = Reference(**state["reference"])
-        if reference.dimension != len(elements):
-            raise ArchiveError("The archive's tuning does not suit its models. Fit again.")
+        shape = len(reference.weights), len(elements)
+        require(reference.weights.ndim == 1 and shape[0] and reference.centres.shape == shape)
+        require(reference.factors.shape == (*shape, shape[1]) and 0 < reference.nu < np.inf)
+        require(reference.bends is None or reference.bends.shape == (*shape, 2, KNOTS))
+        require(np.all(np.diagonal(reference.factors, 0, 1, 2)))
+        require(state["steps"].shape == (HAMILTONIAN + 1,) and 1 <= state["thinning"] <= MOST_THINNING)
         density = replace(density, target=density.target._replace(elements=elements))
         return cls(density, reference, state["steps"], state["thinning"], state["log_evidence"])
 

@@ -13,7 +13,7 @@ from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import refitted, reweighted
 from rjmcmc.samplers.automatic.moves import JUMP, LOG_P, LOG_Q, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference, united
-from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
+from rjmcmc.samplers.automatic.tuned import MOST_THINNING, Sweeper, Tuned
 
 _PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
 _WANTED_ACCEPTANCE = np.array([0.3, 0.25, 0.75])  # Crank-Nicolson, random walk, Hamiltonian
@@ -148,7 +148,7 @@ def _finished(rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, 
     _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
     ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()
     log_evidence, _ = bridge(rng, tuned, paths[..., LOG_P] - paths[..., LOG_Q])
-    thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, 500))
+    thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, MOST_THINNING))
     if tuned.density.traits.has_gradient:  # a dear model starts short, and the stopping rule extends it
         thinning = min(
             thinning, math.ceil(_NANOSECONDS_A_DRAW / (tuned.density.traits.cost * tuned.evaluations))

@@ -171,6 +171,9 @@ class ComponentsSampler(Sampler):
         self._rescue(position)
         return position
 
+    def accepts(self, position: FloatArray) -> bool:
+        return bool(position[COUNT] == self.space.sizes[int(position[MODEL])])
+
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         self._sweep(log_prior, self._moves, rng, position, path)
 

@@ -97,6 +97,9 @@ class MixtureSampler(Sampler):
         components = np.column_stack([rng.dirichlet(np.ones(k)), means, np.full(k, sd)])
         return np.concatenate([[model, ALPHA * sd**2], components.ravel(), np.zeros(self.width - 2 - 3 * k)])
 
+    def accepts(self, position: FloatArray) -> bool:
+        return bool(np.isfinite(position).all())
+
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         sizes = size_given_filled(log_prior, int(self.data.counts.sum()))
         moves = Moves(log_prior, bridged(log_prior), sizes, self.splits, self.births)

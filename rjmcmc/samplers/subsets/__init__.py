@@ -103,6 +103,10 @@ class SubsetsSampler(Sampler):
         self._sweep(rng, position, np.zeros((50, self.width)), self._tuning._replace(trusting=True))
         return position
 
+    def accepts(self, position: FloatArray) -> bool:
+        terms = np.flatnonzero(self._included(position[None])[0]).tolist()
+        return len(self.space.columns_of(terms)) <= self._terms.most
+
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         self._sweep(rng, position, path)
         keys = self._included(path) @ self._keys
