@@ -75,7 +75,8 @@ def cross_validate(
         beyond = {key: fit for key, fit in direct.items() if not within_budget[key] and len(fit.unreliable)}
         _mend_by_folds(run, space, beyond, wanted.refits, workers)
     if None in fits and None not in direct and probability is not None:
-        _mend_average(fits, probability, wanted.exact)
+        # The joint draws may hold too few of a model for the average's own k to show that model's trouble.
+        _mend_average(fits, probability, np.unique(np.concatenate([fits[None].unreliable, *rows.values()])))
     for fit in fits.values() if wanted.exact else ():
         if missed := n - fit.row["refitted"]:
             fit.remarks.append(f"No elpd_exact: refits gave no usable value for {missed:,} of the rows.")
@@ -126,10 +127,9 @@ def _mend_by_folds(run: Run, space: Space, fits: dict[Key, Fit], budget: int, wo
         )
 
 
-def _mend_average(fits: dict[Key, Fit], probability: FloatArray, exact: bool) -> None:
+def _mend_average(fits: dict[Key, Fit], probability: FloatArray, rows: IntArray) -> None:
     """Use that 1 / p(y_i | the rest) is the posterior mean over models of the same in each."""
     average, models = fits[None], [key for key in fits if key is not None and probability[key] > 0]
-    rows = np.arange(len(average.elpd)) if exact else average.unreliable
     if not len(rows) or probability[models].sum() < 1 - _NEGLIGIBLE:
         return
     terms = np.array([math.log(probability[m]) - fits[m].elpd[rows] for m in models])
@@ -153,17 +153,23 @@ def _k_fold(
         ]
     by = f", keeping each {wanted.grouped_by} whole" if wanted.grouped_by else ""
     for key in fits:
+        # Mending may have filled these from other folds than the ones that were asked for.
+        fits[key].row |= dict.fromkeys(("elpd_kfold", "elpd_kfold_mcse", "elpd_kfold_se"))
         if key not in found:
-            # Mending may have filled these from other folds than the ones that were asked for.
-            fits[key].row |= dict.fromkeys(("elpd_kfold", "elpd_kfold_mcse", "elpd_kfold_se"))
             fits[key].remarks.append("No K-fold value: some refits rarely visit this model.")
             continue
         elpd, mcse, error = _joined(wanted.folds, found[key])
+        rough = np.flatnonzero(mcse > _USABLE_ERROR)
+        if len(rough) and key in space.no_evidence:
+            fits[key].remarks.append(
+                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(run, rough)}."
+            )
+            continue
         # A group's rows err together, so it is the groups that standard errors must count.
         fits[key].folded = totals = np.bincount(wanted.groups, elpd).astype(float)
         fits[key].record("elpd_kfold", totals, error)
         fits[key].remarks.append(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
-        if len(rough := np.flatnonzero(mcse > _USABLE_ERROR)):
+        if len(rough):
             fits[key].remarks.append(
                 f"Few draws can explain {named_rows(run, rough)}, so elpd_kfold may be too low."
             )

@@ -45,12 +45,13 @@ def chosen_columns(criteria: str | Sequence[str] | None) -> tuple[str, ...] | No
         "loo": ["elpd_loo", "elpd_diff", "p_loo", "high_k", "refitted"],
         "likelihood": ["max_log_likelihood", "parameters", "aic", "aic_diff", "bic", "bic_diff", "lrt_p"],
         "weights": ["probability", "stacking_weight", "pseudo_bma_weight", "akaike_weight"],
+        "sensitivity": ["probability_narrower", "probability", "probability_wider"],
         "lrt": ["lrt_null", "lrt_statistic", "lrt_df", "lrt_p"],
     }
     columns = []
     for name in criteria.split(",") if isinstance(criteria, str) else criteria:
         name = name.strip().lower().replace("-", "_")
-        if name not in known and name not in groups:
+        if name not in (*known, *groups, *groups["sensitivity"]):
             near = difflib.get_close_matches(name, known, 1)
             way_out = f"Did you mean {near[0]!r}?" if near else f"Choose from all, {', '.join(known)}."
             raise InputError(f"There is no criterion {name!r}. {way_out}")
