@@ -45,7 +45,7 @@ class Fit:
     blanks: list[str] = field(default_factory=list)  # why keys that are not usually printed are blank
     elpd: Any = None  # our best leave-one-out value for each row
     unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
-    folded: FloatArray | None = None  # each row's K-fold value
+    folded: FloatArray | None = None  # each row's K-fold value, or each group's
     by_row: Any = None
 
     @property
@@ -108,6 +108,7 @@ class Fit:
             left = mcse_mean(self._influence - self._assessed(rows).loo.influence)
         self.record("elpd_loo", self.elpd, math.hypot(left, mcse))
         self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
+        self.row["p_loo_mcse"] = math.hypot(self.row["lppd_mcse"], self.row["elpd_loo_mcse"])
         self.row["refitted"] += len(rows)
 
     def notes(self) -> list[Note]:
