@@ -95,8 +95,6 @@ def main(arguments: list[str]) -> None:
             return
         sampling, scoring, _ = ours(options.models, table)
     running, compiling = sum(t["sample"] + t["score"] for t in theirs), sum(t["compile"] for t in theirs)
-    print(
-        f"\nOne study: {sampling:.1f} s to sample, {scoring:.1f} s to score. {theirs[0]['versions']}:"
-    )
+    print(f"\nOne study: {sampling:.1f} s to sample, {scoring:.1f} s to score. {theirs[0]['versions']}:")
     for label, seconds in (("with its compiling", running + compiling), ("without", running)):
         print(f"{label:20}{seconds:7.1f} s  ratio {outcome(seconds / (sampling + scoring), STUDY_TARGET)}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.space import Predictive
-from rjmcmc.numerics.convergence import mcse_mean
+from rjmcmc.numerics.convergence import mcse_by_batches
 from rjmcmc.records import Draws
 
 _BATCHES = 50  # in a chain: enough for an error, at a fraction of the cost of every lag
@@ -96,7 +96,4 @@ class Blend:
 
 
 def _mcse(values: FloatArray, chains: int) -> FloatArray:
-    by_chain = values.reshape(len(values), chains, -1)
-    length = max(1, by_chain.shape[2] // _BATCHES)
-    whole = by_chain[..., : by_chain.shape[2] // length * length]
-    return mcse_mean(whole.reshape(len(values), chains, -1, length).mean(axis=3).transpose(1, 2, 0))
+    return mcse_by_batches(values.reshape(len(values), chains, -1).transpose(1, 2, 0), _BATCHES)

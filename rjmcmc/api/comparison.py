@@ -41,8 +41,7 @@ def _differences(
     scored = [fit for fit in candidates if getattr(fit, pointwise) is not None]
     if not scored:
         return
-    trusted = [fit for fit in scored if pointwise != "elpd" or not len(fit.unreliable)]
-    best = max(trusted or scored, key=lambda fit: fit.row[total])
+    best = max(scored, key=lambda fit: fit.row[total])
     for fit in (*scored, *others):
         if getattr(fit, pointwise) is not None:
             difference, se = elpd_difference(getattr(fit, pointwise), getattr(best, pointwise))

@@ -81,7 +81,7 @@ def predict(
         raise InputError(f"Give either one model, or weights from {', '.join(_WEIGHTS)}; not {weights!r}.")
     diagnosis = diagnose(run, space)
     if weights == "posterior":
-        blend, blend_notes = _blend(run, space, diagnosis.probabilities, model)
+        blend, blend_notes = posterior_blend(run, space, diagnosis.probabilities, model)
     else:
         blend, blend_notes = _scored_blend(replace(run, space=space), weights, jobs)
     count, shown, new, places = _new_rows(space, data)
@@ -119,7 +119,7 @@ def predict(
     return Prediction(plain(rows), notes, tuple(shown), legend)
 
 
-def _blend(
+def posterior_blend(
     run: Run, space: Space, found: ModelProbabilities | None, model: str | int | None
 ) -> tuple[Blend, list[Note]]:
     if model is not None or (found is None and len(run.within) == 1):

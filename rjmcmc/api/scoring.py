@@ -175,11 +175,12 @@ class _Part:
                 fit.remarks.append("No probability under a prior width at which it is not a leading subset.")
         if not outcome.pop("converged"):
             self.notes.append(Note(None, "A fit under another prior width did not converge, so it is rough."))
-        winner = max(self.fits, key=lambda fit: fit.row["probability"]).name
-        return outcome | {
-            "winner": winner,
-            "winner_changes": any(other != winner for other in outcome.values()),
-        }
+        row = max((fit.row for fit in self.fits), key=lambda row: row["probability"])
+        for width, name in outcome.items():  # a lead within Monte Carlo error is no change
+            rival, key = rows.get(name), f"probability_{width}"
+            if rival and row[key] and rival[key] - row[key] < 2 * (rival[f"{key}_mcse"] + row[f"{key}_mcse"]):
+                outcome[width] = row["name"]
+        return outcome | {"winner": row["name"], "winner_changes": set(outcome.values()) != {row["name"]}}
 
     def alone(self, columns: tuple[str, ...] | None) -> Score:
         compare(self.fits, [self.average])

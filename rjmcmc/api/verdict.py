@@ -77,7 +77,7 @@ def _prediction(rows: list[Row]) -> str:
     if len(scored) < 2:
         return ""
     names = listed([row["name"] for row in doubtful], 3) if doubtful else ""
-    if len(trusted) < 2:
+    if len(trusted) < 2 or not scored[0]["reliable"]:
         return f"LOO is unreliable for {names}, so it cannot say which predicts best."
     text = _ranking("By LOO", trusted, "elpd_diff") + _dissent(trusted, trusted[0]) + "."
     return text + (f" That leaves out {names}, for which LOO is unreliable." if doubtful else "")

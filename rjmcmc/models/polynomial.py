@@ -188,7 +188,9 @@ class PolynomialSpace(Space):
 
     def predictive(self, draws: Draws, data: Dataset) -> "_Normal":
         mean = self._curve(draws, data) + self.level
-        return _Normal(mean, np.broadcast_to(draws.pooled("sigma") ** 2, mean.shape))
+        sigma = draws.pooled("sigma")
+        variance = sigma**2 if len(self.data) > 3 else np.inf  # finite in each draw, but not over them
+        return _Normal(mean, np.broadcast_to(variance, mean.shape), sigma)
 
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         orthogonal = draws.variables["orthogonal"].mean(axis=(0, 1), keepdims=True)
@@ -222,9 +224,10 @@ def _log_student(residual: FloatArray, squares: FloatArray, df: int, usual: floa
 class _Normal:
     mean: FloatArray
     variance: FloatArray
+    sigma: FloatArray
     discrete = False
 
     def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
         from scipy.special import ndtr
 
-        return ndtr((values[:, None] - self.mean[rows]) / np.sqrt(self.variance[rows]))
+        return ndtr((values[:, None] - self.mean[rows]) / self.sigma)

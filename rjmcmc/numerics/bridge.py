@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.convergence import mcse_mean
+from rjmcmc.numerics.convergence import mcse_by_batches
+
+_BATCHES = 250
 
 
 def effective_size(values: FloatArray) -> float:
     """Return a rough effective sample size. It sets only the bridge's balance and the number of draws."""
     values = np.maximum(values, values.max() - 100)
-    error = mcse_mean(values)
+    error = mcse_by_batches(values, _BATCHES)
     return float(min(values.var() / error**2, values.size)) if error > 0 else float(values.size)
 
 
@@ -26,14 +28,18 @@ def log_ratio(under_first: FloatArray, under_second: FloatArray) -> tuple[float,
     log_odds = math.log(effective_size(under_first) / effective_size(under_second))
     for _ in range(200):
         # Each draw's log chance of having come from the other distribution, given the estimate so far.
-        from_first = -np.logaddexp(0, estimate - under_second - log_odds)
-        from_second = -np.logaddexp(0, under_first - estimate + log_odds)
+        from_first = _log_logistic(under_second - estimate + log_odds)
+        from_second = _log_logistic(estimate - under_first - log_odds)
         change = _log_mean(from_first) - _log_mean(from_second) - log_odds
         estimate += change
-        if abs(change) < 1e-6:
+        if abs(change) < 1e-5:
             break
-    errors = (mcse_mean(np.exp(logs - _log_mean(logs))) for logs in (from_first, from_second))
+    errors = (mcse_by_batches(np.exp(logs - _log_mean(logs)), _BATCHES) for logs in (from_first, from_second))
     return estimate, math.hypot(*errors, change)
+
+
+def _log_logistic(x: FloatArray) -> FloatArray:
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
 
 
 def _log_mean(logs: FloatArray) -> float:

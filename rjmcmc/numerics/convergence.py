@@ -2,13 +2,12 @@
 
 The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). Every public function
 takes draws of shape ``(chains, draws)`` and gives a float, or ``(chains, draws, columns)`` and gives a value
-for each column. A column that holds NaN or an infinity gives NaN. Only NumPy is used: importing SciPy or
-compiling would take longer than the sums do.
+for each column. A column that holds NaN or an infinity gives NaN. Nothing is compiled, since that
+would take longer than the sums do.
 """
 
 from collections.abc import Callable
 from functools import lru_cache
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -59,6 +58,13 @@ def mcse_mean(draws: ArrayLike) -> Any:
     Here and in the other errors, chains too short to show their autocorrelation count as independent draws.
     """
     return _by_column(_mcse_mean, draws)
+
+
+def mcse_by_batches(draws: FloatArray, batches: int) -> Any:
+    """Return `mcse_mean` from about this many batch means in each chain, which is quicker for long ones."""
+    chains, length = len(draws), max(1, draws.shape[1] // batches)
+    whole = draws[:, : draws.shape[1] // length * length]
+    return mcse_mean(whole.reshape(chains, -1, length, *draws.shape[2:]).mean(axis=2))
 
 
 def mcse_sd(draws: ArrayLike) -> Any:
@@ -137,9 +143,9 @@ def _normal_scores(series: FloatArray) -> FloatArray:
 @lru_cache(maxsize=4)
 def _score_table(count: int) -> FloatArray:
     """Return Blom's normal scores for the ranks 1, 1.5, 2, ..., count."""
-    lower_ranks = 1 + np.arange(count - 1) / 2
-    lower = np.array(list(map(NormalDist().inv_cdf, ((lower_ranks - 3 / 8) / (count + 1 / 4)).tolist())))
-    return np.concatenate([lower, [0.0], -lower[::-1]])
+    from scipy.special import ndtri
+
+    return ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
 
 
 def _rhat(series: FloatArray, scores: FloatArray) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rjmcmc.api.averaging import Blend
-from rjmcmc.api.predicting import _blend
+from rjmcmc.api.predicting import posterior_blend
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.errors import InputError
@@ -67,7 +67,7 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
     if model is not None or len(run.names) == 1:
         return blends
     try:
-        return {"averaged": _blend(run, space, found, None)[0], **blends}
+        return {"averaged": posterior_blend(run, space, found, None)[0], **blends}
     except InputError as error:  # there is no average, but single models may still be drawn
         if not blends:
             raise NothingToDraw(str(error)) from None

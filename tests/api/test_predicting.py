@@ -75,3 +75,9 @@ def test_a_mixture_gives_the_mean_of_its_draws_densities(galaxy_run):
 def test_the_default_grid_holds_nearly_all_of_the_density(galaxy_run):
     rows = predict(galaxy_run).rows
     assert 0.97 < np.trapezoid(column(rows, "density"), column(rows, "velocity")) <= 1
+
+
+def test_three_rows_give_an_interval_but_no_sd():
+    run = sample(Polynomial("x", "y", 1), {"x": [1, 2, 3], "y": [1, 3, 2]}, seed=1, sweeps=2000)
+    (row,) = predict(run, {"x": [2]}).rows
+    assert row["sd"] is None and row["lower"] < 2 < row["upper"]

@@ -94,7 +94,11 @@ def test_an_archive_gives_the_same_results_and_opens_in_arviz(candidates, tmp_pa
 
     table, path = TABLE.rename(columns={"z": "côté a.b"}), tmp_path / "run.h5"
     run = rjmcmc.sample(candidates, table, output=path, **QUICK)
-    for result in (partial(rjmcmc.score, refits=0), rjmcmc.summary, partial(rjmcmc.predict, data=table.head(3))):
+    for result in (
+        partial(rjmcmc.score, refits=0),
+        rjmcmc.summary,
+        partial(rjmcmc.predict, data=table.head(3)),
+    ):
         assert str(result(path)) == str(result(run))
     assert rjmcmc.summary(path).priors
     assert arviz.from_netcdf(path).posterior["Intercept"].shape == (4, 200)
