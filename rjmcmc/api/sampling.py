@@ -173,4 +173,4 @@ def _settings(
             f"chains times draws is {chains * draws:,}; the most is {MAX_KEPT_DRAWS:,}. Keep fewer."
         )
     seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
-    return Settings(seed, chains, min(draws, cap), positive_number("precision", precision, 1), sweeps, cap)
+    return Settings(seed, chains, draws, positive_number("precision", precision, 1), sweeps, cap)

@@ -111,3 +111,7 @@ def test_bad_options_are_named(options, message):
 def test_swapped_arguments_are_explained():
     with pytest.raises(InputError, match="The data come second"):
         sample(CARS, LINE)
+
+
+def test_a_run_too_short_to_fill_its_draws_is_not_excused_by_that():
+    assert not score(sample(Polynomial("speed", "dist", 0), CARS, sweeps=60, seed=1)).converged
