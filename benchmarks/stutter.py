@@ -48,8 +48,8 @@ def load_compiled_code(names: list[str], table: Path) -> None:
     rjmcmc.score(rjmcmc.sample(rjmcmc.Regression(small), pd.read_csv(table, nrows=100), sweeps=20), refits=0)
 
 
-def peer(python: str, name: str, table: Path) -> dict:
-    done = subprocess.run([python, PEER, table, name], capture_output=True, text=True)
+def peer(python: str, name: str, table: Path, ranked: bool) -> dict:
+    done = subprocess.run([python, PEER, table, name, *["--loo"] * ranked], capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"The peer failed; --peer-python needs pymc and nutpie.\n{done.stderr[-1000:]}")
     return json.loads(done.stdout.splitlines()[-1])
@@ -63,7 +63,7 @@ def race(names: list[str], table: Path, python: str) -> list[dict]:
     print(f"{'':6}{'our s':>8}{'ESS':>7}{'peer s':>8}{'ESS':>7}{'R-hat':>7}{'compile':>9}{'score':>7}  ratio")
     found = []
     for name in names:
-        (seconds, _, score), theirs = ours([name], table), peer(python, name, table)
+        (seconds, _, score), theirs = ours([name], table), peer(python, name, table, len(names) > 1)
         ess = score.diagnostics["min_ess"]
         print(
             f"{name:6}{seconds:8.2f}{ess:7.0f}{theirs['sample']:8.1f}{theirs['ess']:7.0f}{theirs['rhat']:7.2f}"
@@ -95,8 +95,6 @@ def main(arguments: list[str]) -> None:
             return
         sampling, scoring, _ = ours(options.models, table)
     running, compiling = sum(t["sample"] + t["score"] for t in theirs), sum(t["compile"] for t in theirs)
-    print(
-        f"\nOne study: {sampling:.1f} s to sample, {scoring:.1f} s to score. {theirs[0]['versions']}:"
-    )
+    print(f"\nOne study: {sampling:.1f} s to sample, {scoring:.1f} s to score. {theirs[0]['versions']}:")
     for label, seconds in (("with its compiling", running + compiling), ("without", running)):
         print(f"{label:20}{seconds:7.1f} s  ratio {outcome(seconds / (sampling + scoring), STUDY_TARGET)}")

@@ -40,7 +40,7 @@ def ours(label: str, table, seeds: int, **options) -> race.Entry:
             start = time.process_time()
             run = rjmcmc.sample(candidates, table, model_prior="uniform", **settings)
             seconds += time.process_time() - start
-            ess += rjmcmc.score(run).diagnostics["model_ess"]
+            ess += rjmcmc.score(run, refits=0).diagnostics["model_ess"]
             visits += run.tallies[..., table.shape[1] - 1 :].sum(axis=(0, 1))
     return race.Entry(f"rjmcmc, {label}", seconds, ess, dict(enumerate(visits / np.sum(visits))))
 

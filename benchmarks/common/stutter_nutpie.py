@@ -1,6 +1,7 @@
 """Fit one stutter model with PyMC and nutpie, and print its CPU times and results as JSON.
 
-It imports nothing of ours, so that it can run in an environment of its own: PYTHON THIS TABLE.csv MODEL.
+It imports nothing of ours, so that it can run in an environment of its own.
+Its arguments are a table, a model and, to time what a ranking needs as well, --loo.
 """
 
 import json
@@ -52,7 +53,7 @@ def build(name: str, table: pd.DataFrame) -> tuple[pm.Model, object]:
     return model, rows - y * in_logs
 
 
-def main(path: str, name: str) -> None:
+def main(path: str, name: str, *flags: str) -> None:
     times = [cpu()]
     model, rows = build(name, pd.read_csv(path))
     compiled, names = nutpie.compile_pymc_model(model), [variable.name for variable in model.free_RVs]
@@ -65,13 +66,14 @@ def main(path: str, name: str) -> None:
     values = np.array([[pointwise(*(each[c, s] for each in draws)) for s in range(1000)] for c in range(4)])
     groups = {"posterior": dict(zip(names, draws, strict=True)), "log_likelihood": {"sr": values}}
     data = arviz.from_dict(groups) if version("arviz") >= "1" else arviz.from_dict(**groups)
-    ess, rhat, loo = arviz.ess(data), arviz.rhat(data), arviz.loo(data)
+    ess, rhat = arviz.ess(data), arviz.rhat(data)
+    if flags == ("--loo",):
+        arviz.loo(data)
     times.append(cpu())
     found = dict(zip(("compile", "sample", "score"), np.diff(times), strict=True)) | {
         "ess": min(float(ess[name].min()) for name in names),
         "rhat": max(float(rhat[name].max()) for name in names),
         "lppd": float(np.log(np.exp(values).mean(axis=(0, 1))).sum()),
-        "elpd_loo": float(loo.elpd if hasattr(loo, "elpd") else loo.elpd_loo),
         "versions": f"PyMC {version('pymc')}, nutpie {version('nutpie')}",
     }
     print(json.dumps(found))

@@ -9,8 +9,8 @@ count <- ncol(x)
 centred <- table$y - mean(table$y)
 
 # The columns are centred, so these sums are sufficient, and no move touches the rows.
-dsums <- nimbleFunction(run = function(x = double(0), level = double(0), beta = double(1), precisiorows = double(0),
-                                       gram = double(2), cross = double(1), squares = double(0), n = double(0),
+dsums <- nimbleFunction(run = function(x = double(0), level = double(0), beta = double(1), precision = double(0),
+                                       gram = double(2), cross = double(1), squares = double(0), rows = double(0),
                                        log = integer(0, default = 0)) {
   returnType(double(0))
   residual <- squares + rows * (x - level)^2
