@@ -81,12 +81,12 @@ def predict(
         raise InputError(f"Give either one model, or weights from {', '.join(_WEIGHTS)}; not {weights!r}.")
     diagnosis = diagnose(run, space)
     if weights == "posterior":
-        blend, blend_notes = _blend(run, space, diagnosis.probabilities, model)
+        blend, blend_notes = posterior_blend(run, space, diagnosis.probabilities, model)
     else:
         blend, blend_notes = _scored_blend(replace(run, space=space), weights, jobs)
     count, shown, new, places = _new_rows(space, data)
     estimate = _densities if space.gives_densities else _observations
-    pieces = blocks(new, sum(draws.model.size for draws in blend.draws))
+    pieces = blocks(new, max(draws.model.size for draws in blend.draws))
     try:
         with workers(jobs) as pool:
             blend = replace(blend, draws=[space.at(draws, new) for draws in blend.draws])
@@ -119,7 +119,7 @@ def predict(
     return Prediction(plain(rows), notes, tuple(shown), legend)
 
 
-def _blend(
+def posterior_blend(
     run: Run, space: Space, found: ModelProbabilities | None, model: str | int | None
 ) -> tuple[Blend, list[Note]]:
     if model is not None or (found is None and len(run.within) == 1):
@@ -154,6 +154,8 @@ def _scored_blend(run: Run, weights: str, jobs: int | None) -> tuple[Blend, list
     rows = {
         run.names.index(row["name"]): row for row in scored.rows if run.names.index(row["name"]) in run.within
     }
+    if not rows:
+        raise InputError(f"No model has enough draws for {weights} weights. Resume with more --sweeps.")
     for row in rows.values():
         if row[key] is None:
             raise InputError(
@@ -201,14 +203,15 @@ def _observations(space: Space, blend: Blend, rows: Dataset, level: float) -> di
     rough_scale = float(space.observed.std()) or 1.0
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
         parts = [space.predictive(draws, rows) for draws in blend.draws]
+        sketches = [space.predictive(draws.take(slice(None, None, 20)), rows) for draws in blend.draws]
         mean = blend.estimate([part.mean for part in parts])
         squares = [(part.mean - mean[0][:, None]) ** 2 for part in parts]
         return {
             "mean": mean,
             "mean_sd": blend.spread(squares),
             "sd": blend.spread([square + part.variance for square, part in zip(squares, parts, strict=True)]),
-            "lower": blend.quantile(parts, (1 - level) / 2, rough_scale),
-            "upper": blend.quantile(parts, (1 + level) / 2, rough_scale),
+            "lower": blend.quantile(parts, sketches, (1 - level) / 2, rough_scale),
+            "upper": blend.quantile(parts, sketches, (1 + level) / 2, rough_scale),
         }
 
 

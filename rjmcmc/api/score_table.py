@@ -45,12 +45,13 @@ def chosen_columns(criteria: str | Sequence[str] | None) -> tuple[str, ...] | No
         "loo": ["elpd_loo", "elpd_diff", "p_loo", "high_k", "refitted"],
         "likelihood": ["max_log_likelihood", "parameters", "aic", "aic_diff", "bic", "bic_diff", "lrt_p"],
         "weights": ["probability", "stacking_weight", "pseudo_bma_weight", "akaike_weight"],
+        "sensitivity": ["probability_narrower", "probability", "probability_wider"],
         "lrt": ["lrt_null", "lrt_statistic", "lrt_df", "lrt_p"],
     }
     columns = []
     for name in criteria.split(",") if isinstance(criteria, str) else criteria:
         name = name.strip().lower().replace("-", "_")
-        if name not in known and name not in groups:
+        if name not in (*known, *groups, *groups["sensitivity"]):
             near = difflib.get_close_matches(name, known, 1)
             way_out = f"Did you mean {near[0]!r}?" if near else f"Choose from all, {', '.join(known)}."
             raise InputError(f"There is no criterion {name!r}. {way_out}")
@@ -189,7 +190,8 @@ def _cell(row: Row, key: str) -> str:
     if key == "log_bayes_factor" and row["log_bayes_factor_source"] == BOUND:
         return f"< {value:.1f}"
     if key in ("elpd_diff", "kfold_diff"):
-        return f"{round(value, 1) + 0.0:.1f} ± {row[f'{key}_se']:.1f}" if row[f"{key}_se"] else "0"
+        se = row[f"{key}_se"]  # which a single observation lacks
+        return f"{round(value, 1) + 0.0:.1f}" + (f" ± {se:.1f}" if se else "") if se or value else "0"
     if key == "elpd_loo" and not row["reliable"]:
         return "!" + with_error(value, error, 1)
     if key in _IN_UNITS:
