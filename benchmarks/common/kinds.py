@@ -1,5 +1,7 @@
 """One small fit of every kind, on simulated data."""
 
+import zlib
+
 import numpy as np
 
 import rjmcmc
@@ -48,7 +50,7 @@ KINDS = {
 def contents(value):
     """Flatten a run into what must match to the last bit: everything that an archive holds of it."""
     if isinstance(value, np.ndarray):
-        return value.shape, np.ascontiguousarray(value, dtype=float).tobytes()
+        return value.shape, zlib.crc32(np.ascontiguousarray(value, dtype=float).tobytes())
     if hasattr(value, "__dataclass_fields__"):
         value = {key: item for key, item in vars(value).items() if key != "space"}
     if isinstance(value, dict):

@@ -13,6 +13,8 @@ import numba
 from numba.core.dispatcher import Dispatcher
 from platformdirs import user_cache_path
 
+from rjmcmc.numerics.linking import SelfContained
+
 # `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
 _SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _digests: dict[str, str] = {}
@@ -97,7 +99,8 @@ def digest_of(values: Iterable[Any]) -> str:
 
 
 def _cached(function: Callable[..., Any], folder: str | None = None, **options: Any) -> Any:
-    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **{"nogil": True} | options)(function)
+    usual_options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(pipeline_class=SelfContained, **usual_options | options)(function)
     if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
         # Numba misses edits to callees in other files, so each state of the source gets its own folder.
         own = str(cache_folder() / (folder or _digest(function)))

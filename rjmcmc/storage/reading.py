@@ -39,7 +39,7 @@ def load(path: str | PathLike[str]) -> Run:
 def _manifest(file: h5py.File, path: str | PathLike[str]) -> Any:
     if MANIFEST not in file.attrs:
         raise ArchiveError(f"{path} is an HDF5 file, but not one that rjmcmc wrote.")
-    text = bytes(file.attrs[MANIFEST])
+    text = file.attrs[MANIFEST]
     manifest = json.loads(text)
     if manifest["format_version"] > FORMAT_VERSION:
         raise ArchiveError(

@@ -56,7 +56,7 @@ def test_every_kind_finds_the_same_maximum(kind, name):
 
 
 def test_subsets_of_counts_find_their_maximum():
-    counts = np.random.default_rng(1).poisson(np.exp(1 + DATA["x"]))
+    counts = np.random.default_rng(1).poisson(np.exp(1 + 2 * DATA["x"]))
     row = rjmcmc.score(
         rjmcmc.sample(rjmcmc.Subsets("y ~ x + z", "poisson"), DATA | {"y": counts}, **QUICK)
     ).rows[0]

@@ -19,7 +19,7 @@ from tests.support import assert_same, assert_within_mcse, notes
 
 def bound(candidate):
     candidates = as_candidates(candidate)
-    return candidates.bind(candidates.select(rjmcmc.read_table(LINE)))
+    return candidates.bind(rjmcmc.read_table(LINE))
 
 
 @pytest.mark.parametrize(

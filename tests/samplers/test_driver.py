@@ -49,7 +49,7 @@ def test_batch_counts_equal_counts_of_the_whole_trace():
     models = np.random.default_rng(1).integers(0, 3, 10_001)
     counts = BatchCounts(np.zeros((1, 3), dtype=np.int64))
     for piece in pieces(models):
-        counts.add(piece)
+        counts.add(piece, np.zeros((len(piece), 0), dtype=bool))
     batches = np.split(models, np.arange(counts.length, len(models), counts.length))
     assert 128 <= len(batches) <= 256
     assert_array_equal(counts.counts, [np.bincount(batch, minlength=3) for batch in batches])

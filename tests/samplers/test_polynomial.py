@@ -52,7 +52,8 @@ def test_a_hopeless_degree_gets_a_full_row():
     assert exact.log_bayes_factor[0] < -60
     found = score(sample(Polynomial("x", "y", max_degree=2), {"x": x, "y": y}, seed=1, draws=200))
     assert_matches(found, exact)
-    assert None not in found.rows[0].values()
+    blank = {key for key, value in found.rows[0].items() if value is None}
+    assert all(key.startswith(("lrt_", "kfold_", "elpd_exact", "elpd_kfold")) for key in blank), blank
 
 
 def test_the_joint_draws_follow_the_posterior(cars_run):

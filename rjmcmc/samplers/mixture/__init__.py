@@ -90,12 +90,13 @@ class MixtureSampler(Sampler):
         self.space = space
         self.width = COMPONENTS + 3 * len(space.sizes)
         values = (space.values - space.midrange) / space.range
-        self.data = Data(values, space.counts.astype(float), space.resolution / space.range)
+        present = space.counts > 0  # a refit leaves values out
+        self.data = Data(values[present], space.counts[present].astype(float), space.resolution / space.range)
         self.first_round = int(np.clip(2e6 / len(space.data), 2000, 20_000))
         self.max_sweeps = int(np.clip(3e9 / len(space.data), 10_000, 10_000_000))
 
     def start(self, rng: Generator, model: int) -> FloatArray:
-        k, values = model + 1, np.repeat(self.data.values, self.space.counts)
+        k, values = model + 1, np.repeat(self.data.values, self.data.counts.astype(int))
         sd = values.std() / k
         means = np.sort(rng.choice(values, k) + sd * rng.standard_normal(k))
         components = np.column_stack([rng.dirichlet(np.ones(k)), means, np.full(k, sd)])

@@ -1,0 +1,37 @@
+"""Making compiled code run the same arithmetic whether it was just compiled or came from the cache.
+
+Numba links into each kernel a copy of those that it calls, optimises the copies again, and exports them as
+weak symbols. A call then reaches whichever copy the process loaded first, and copies may order a sum
+differently. So a seed would give other draws on a second run. Here each kernel keeps to its own copies.
+"""
+
+from typing import Any
+
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _Library(JITCodeLibrary):
+    _copies: tuple[str, ...] = ()
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        copies = [f for f in self._final_module.functions if f.linkage == Linkage.linkonce_odr]
+        self._copies = tuple(function.name for function in copies)
+        for function in copies:
+            function.linkage = Linkage.internal
+
+    def _get_module_for_linking(self) -> Any:
+        module = super()._get_module_for_linking()
+        for name in self._copies:  # so that a caller of two kernels holds what they share only once
+            module.get_function(name).linkage = Linkage.linkonce_odr
+        return module
+
+
+class SelfContained(Compiler):
+    def __init__(self, typing_context: Any, target_context: Any, library: Any, *rest: Any) -> None:
+        if library is None:
+            library = _Library(target_context.codegen(), "kernel")
+            library.enable_object_caching()
+        super().__init__(typing_context, target_context, library, *rest)
