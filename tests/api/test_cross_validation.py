@@ -1,5 +1,7 @@
 """Refits against quadrature, for a line with independent normal priors."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -132,13 +134,31 @@ def test_subsets_refit_under_the_prior_of_all_the_rows():
     assert_within_mcse([subsets.rows[0], subsets.averaged], "elpd_kfold", exact, largest_error=0.2)
 
 
-@pytest.mark.parametrize("kind", ["mixture", "components"])
-def test_refits_of_jump_chains_agree_with_importance_sampling_where_that_works(kind):
-    data = {name: values[::2] for name, values in DATA.items()}
-    run = rjmcmc.sample(KINDS[kind], data, seed=1)
-    found = rjmcmc.score(run, folds=12, refits=0).averaged
+def test_a_mixtures_refits_agree_with_importance_sampling_where_that_works():
+    found = rjmcmc.score(
+        rjmcmc.sample(KINDS["mixture"], {"y": DATA["y"][::2]}, seed=1), folds=12, refits=0
+    ).averaged
     errors = np.hypot(found["elpd_kfold_mcse"], found["elpd_psis_mcse"])
     assert_within_errors(found["elpd_kfold"], errors, found["elpd_psis"], largest_error=0.25)
+
+
+def test_refits_of_components_match_a_sum_over_their_places():
+    x, y, rows = X[::2], DATA["y"][::2], np.arange(12)
+    steps, chances = 0.5 * (x > x[:, None]), np.diff(x, append=1.0)  # on the scale of the level's prior
+
+    def evidence(kept):
+        terms = [
+            log_evidence(y, kept, [x**0, *steps[list(places)]]) + np.log(chances[list(places)]).sum()
+            for count in range(3)
+            for places in product(rows, repeat=count)
+        ]
+        return special.logsumexp(terms)
+
+    exact = 12 * evidence(rows) - sum(evidence(np.delete(rows, i)) for i in rows)
+    run = rjmcmc.sample(KINDS["components"], {"x": x, "y": y}, seed=1)
+    found = rjmcmc.score(run, folds=12, exact_loo=True).averaged
+    for key in ("elpd_kfold", "elpd_exact"):
+        assert_within_mcse([found], key, exact, largest_error=0.25)
 
 
 def test_sensitivity_matches_quadrature_and_says_when_the_winner_changes():
