@@ -28,9 +28,8 @@ def exact_loo(family: str) -> None:
     rjmcmc.score(rjmcmc.sample(*fit, sweeps=100), folds=2)  # loads the compiled code
     once, run = timed(rjmcmc.sample, *fit, seed=1, jobs=1)
     refits, score = timed(rjmcmc.score, run, exact_loo=True, jobs=1)
-    print(
-        f"{family:8} one fit {once:.2f} s, exact LOO {refits:.2f} s: {refits / once:.0f} fits (at most {MOST_FITS})"
-    )
+    print(f"{family:8} one fit {once:.2f} s, exact LOO {refits:.2f} s: {refits / once:.0f} fits", end=" ")
+    print(f"(at most {MOST_FITS})")
     (row,) = score.rows
     if abs(row["elpd_exact"] - row["elpd_psis"]) > 5 * np.hypot(
         row["elpd_exact_mcse"], row["elpd_psis_mcse"]
