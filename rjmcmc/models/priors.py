@@ -64,13 +64,18 @@ class Prior:
             )
         return values.tolist()
 
-    def __repr__(self) -> str:
-        def spelt(value: Argument) -> str:
-            if isinstance(value, list):
-                return f"[{', '.join(map(spelt, value))}]"
-            return value if isinstance(value, str) else f"{value:.12g}"
+    def spelt(self, digits: int) -> str:
+        """Return the prior as a user would type it."""
 
-        return f"{self.label}({', '.join(map(spelt, self.given.values()))})"
+        def one(value: Argument) -> str:
+            if isinstance(value, list):
+                return f"[{', '.join(map(one, value))}]"
+            return value if isinstance(value, str) else f"{value:.{digits}g}"
+
+        return f"{self.label}({', '.join(map(one, self.given.values()))})"
+
+    def __repr__(self) -> str:
+        return self.spelt(12)
 
 
 class Normal(Prior):

@@ -1,5 +1,6 @@
 """Regressions as a user meets them: responses, mistakes, new rows, archives and studies."""
 
+import re
 import runpy
 from functools import partial
 
@@ -102,6 +103,13 @@ def test_an_archive_gives_the_same_results_and_opens_in_arviz(candidates, tmp_pa
         assert str(result(path)) == str(result(run))
     assert rjmcmc.summary(path).priors
     assert arviz.from_netcdf(path).posterior["Intercept"].shape == (4, 200)
+
+
+@pytest.mark.parametrize("kind", [Regression, Subsets])
+def test_default_priors_are_printed_to_six_digits(kind):
+    printed = " ".join(rjmcmc.summary(rjmcmc.sample(kind("y ~ x", family="student"), TABLE, **QUICK)).priors)
+    assert "sigma ~ exponential(" in printed
+    assert max(len(number.replace(".", "").lstrip("0")) for number in re.findall(r"[\d.]+", printed)) == 6
 
 
 def test_a_study_takes_its_defaults_from_the_command_line(tmp_path):

@@ -120,7 +120,7 @@ class Beliefs:
 
     def _set(self, block: Block, prior: Prior, shown: str | None = None) -> None:
         self._priors[block.name] = prior
-        self.stated.append(f"{shown or block.name} ~ {prior}")
+        self.stated.append(f"{shown or block.name} ~ {prior.spelt(6)}")
 
     def _mean(self, predictor: Predictor) -> None:
         centre, spread = self.scales.centre, self.scales.spread

@@ -75,7 +75,8 @@ class SubsetPrior:
         else:
             prior = priors.Flat() if self.conjugate else priors.Normal(self.scales.centre, self.scales.spread)
         if not j or self.independent:
-            self.stated.append(f"{block.name}{', at the means' * (not j and text is None)} ~ {prior}")
+            shown = block.name + ", at the means" * (not j and text is None)
+            self.stated.append(f"{shown} ~ {prior.spelt(6)}")
         return prior.widened(self.width)
 
     def _others(self, given: Given) -> None:
@@ -92,7 +93,8 @@ class SubsetPrior:
             else:
                 refuse_exact_fit(self.structure, self.scales)
                 found[name] = usual_prior(name, self.scales)
-            self.stated.append(f"{label if found[name].label != 'flat' else 'log(sigma)'} ~ {found[name]}")
+            shown = label if found[name].label != "flat" else "log(sigma)"
+            self.stated.append(f"{shown} ~ {found[name].spelt(6)}")
             self.factors.append(-0.5 if label == "precision" else 1.0)
         self.others = Parameters(found)
 
