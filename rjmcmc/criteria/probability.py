@@ -52,7 +52,7 @@ class ModelProbabilities:
 
     def mcse_of_average(self, values: FloatArray) -> FloatArray:
         """Return the error that the probabilities bring to averages of (model, column) values."""
-        return _error_of_average(self.estimates, self.probability, values)
+        return self.estimates.error_of(self.probability[:, None] * (values - self.probability @ values))
 
 
 def model_probabilities(
@@ -71,7 +71,8 @@ def model_probabilities(
     best = int(np.argmax(log_posterior[: len(log_prior) - unreported]))
     probability = np.exp(log_posterior - log_posterior.max())
     probability /= probability.sum()
-    mcse = _error_of_average(estimates, probability, np.eye(len(log_prior)))
+    # By way of the log's error, since the square of a tiny probability underflows.
+    mcse = probability * estimates.error_of(np.eye(len(log_prior)) - probability[:, None])
     log_factor, log_factor_mcse = estimates.against(best)
 
     unseen = (estimates.log == -np.inf) & (log_prior > -np.inf)
@@ -163,7 +164,3 @@ def _mended(
     loadings[anchor] = -evidence.mcse[anchor] * mended
     mended[anchor] = resolved.sum() <= 1 and mended.any()
     return LogEvidences(log, influence, loadings), mended
-
-
-def _error_of_average(estimates: LogEvidences, probability: FloatArray, values: FloatArray) -> FloatArray:
-    return estimates.error_of(probability[:, None] * (values - probability @ values))

@@ -50,6 +50,16 @@ def test_the_evidence_fills_in_only_what_the_chain_missed(counts):
     assert (found.log_bayes_factor[2], found.log_bayes_factor_mcse[2]) == pytest.approx((-30, 0.05))
 
 
+def test_a_probability_whose_square_underflows_keeps_its_error(counts):
+    errors = np.array([0.03, 0.0, 0.04])
+    usual, tiny = (
+        model_probabilities(Visits(counts, EVEN), EVEN, Evidence(np.array([0.0, -1.0, log]), errors), 0.05)
+        for log in (-30.0, -600.0)
+    )
+    relative = [found.probability_mcse[2] / found.probability[2] for found in (usual, tiny)]
+    assert relative == pytest.approx([0.05, 0.05], rel=0.05)
+
+
 def test_chains_that_disagree_are_noticed(counts):
     apart = np.concatenate([counts[:2], counts[2:, :, [1, 0, 2]]])
     assert index_rhat(counts) < 1.005 < 1.1 < index_rhat(apart)
