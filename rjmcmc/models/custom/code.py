@@ -16,7 +16,7 @@ from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.custom import runtime
 from rjmcmc.models.custom.cloning import Cloner
-from rjmcmc.models.custom.runtime import HEADER, OUTPUTS, POSTERIOR, PRIOR, PYTHON, ROWS
+from rjmcmc.models.custom.runtime import HEADER, MODE, OUTPUTS, POSTERIOR, PRIOR, PYTHON, ROWS
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.families.family import IDENTITY, Family
 from rjmcmc.models.target import Target, Traits
@@ -32,13 +32,13 @@ _WRAPPER = """
 def evaluate(theta, floats, ints, out):
     rows, total = ints[{ROWS}], 0.0
     {unpacking}
-    if ints[0] != {OUTPUTS}:
+    if ints[{MODE}] != {OUTPUTS}:
         total = {prior}
-        if ints[0] == {PRIOR} or not total > -np.inf:
+        if ints[{MODE}] == {PRIOR} or not total > -np.inf:
             return total
     {results} = {function}
     {checking}
-    if ints[0] == {OUTPUTS}:
+    if ints[{MODE}] == {OUTPUTS}:
         {storing}
         return 0.0
     return total + {likelihood}
@@ -218,6 +218,7 @@ def _source(form: Form, data: Dataset) -> str:
         likelihood=f"family_total(floats[:rows], {slots})"
         if form.family
         else f"summed(v0, floats[:{count}])",
+        MODE=MODE,
         ROWS=ROWS,
         OUTPUTS=OUTPUTS,
         PRIOR=PRIOR,

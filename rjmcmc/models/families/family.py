@@ -17,7 +17,6 @@ from rjmcmc.numerics.vector import log
 from rjmcmc.records import Dataset
 
 IDENTITY, LOG, LOGIT = 0, 1, 2
-SLOTS = 6
 Triple = tuple[float, float, float]
 Row = tuple[float, Triple, Triple]
 NONE: Triple = (0.0, 0.0, 0.0)

@@ -236,5 +236,4 @@ def sweep(
                     buffers.tally[move, 0] += 1
                     buffers.tally[move, 1] += try_local(rng, move, targets, packed, position, work, buffers)
         position[UNDEFINED] = work.undefined[0]
-        for j in range(len(position)):
-            path[t, j] = position[j]
+        copy(position, path[t])

@@ -225,8 +225,7 @@ def sweep(
 ) -> None:
     for t in range(len(path)):
         _sweep_once(rng, terms, gaussian, likelihood, priors, tuning, position, subset, buffers)
-        for j in range(len(position)):
-            path[t, j] = position[j]
+        copy(position, path[t])
 
 
 @kernel
