@@ -10,10 +10,11 @@ from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from platformdirs import user_cache_path
 
-from rjmcmc.numerics.linking import SelfContained
+from rjmcmc.numerics.linking import QuickCache, SelfContained
 
 # `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
 _SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
@@ -83,7 +84,8 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     for function in (*inner, outer):
         function.__qualname__ += f"_{key}"
     namespace |= {function.__name__: numba.njit(function, error_model="numpy") for function in inner}
-    return _generated.setdefault(key, _cached(outer, f"models/{key}"))
+    # A user's code may need symbols that only the whole compiler defines, so it is loaded the slow way.
+    return _generated.setdefault(key, _cached(outer, f"models/{key}", FunctionCache))
 
 
 def cache_folder() -> Path:
@@ -98,7 +100,9 @@ def digest_of(values: Iterable[Any]) -> str:
     return "".join(_digests.get(name, "") for name in sorted(modules))
 
 
-def _cached(function: Callable[..., Any], folder: str | None = None, **options: Any) -> Any:
+def _cached(
+    function: Callable[..., Any], folder: str | None = None, cache: type = QuickCache, **options: Any
+) -> Any:
     usual_options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(pipeline_class=SelfContained, **usual_options | options)(function)
     if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
@@ -107,7 +111,7 @@ def _cached(function: Callable[..., Any], folder: str | None = None, **options: 
         with _choosing_folder, suppress(RuntimeError):  # with nowhere to write, each process compiles
             usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, own
             try:
-                compiled.enable_caching()
+                compiled._cache = cache(function)
             finally:
                 numba.config.CACHE_DIR = usual
     return compiled

@@ -8,6 +8,7 @@ would take longer than the sums do.
 
 from collections.abc import Callable
 from functools import lru_cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -143,9 +144,9 @@ def _normal_scores(series: FloatArray) -> FloatArray:
 @lru_cache(maxsize=4)
 def _score_table(count: int) -> FloatArray:
     """Return Blom's normal scores for the ranks 1, 1.5, 2, ..., count."""
-    from scipy.special import ndtri
-
-    return ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
+    levels = (np.arange(2, count + 2) / 2 - 3 / 8) / (count + 1 / 4)
+    lower = np.array(list(map(NormalDist().inv_cdf, levels.tolist())))  # SciPy's is slow to import
+    return np.concatenate([lower, -lower[-2::-1]])
 
 
 def _rhat(series: FloatArray, scores: FloatArray) -> FloatArray:

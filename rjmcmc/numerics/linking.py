@@ -1,15 +1,12 @@
-"""Making compiled code run the same arithmetic whether it was just compiled or came from the cache.
-
-Numba links into each kernel a copy of those that it calls, optimises the copies again, and exports them as
-weak symbols. A call then reaches whichever copy the process loaded first, and copies may order a sum
-differently. So a seed would give other draws on a second run. Here each kernel keeps to its own copies.
-"""
+"""The package's only uses of Numba's internals: how kernels are linked, and how they are loaded."""
 
 from typing import Any
 
 from llvmlite.binding import Linkage
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 
 
 class _Library(JITCodeLibrary):
@@ -30,8 +27,24 @@ class _Library(JITCodeLibrary):
 
 
 class SelfContained(Compiler):
+    """Makes code run the same arithmetic whether it was just compiled or came from the cache.
+
+    Numba links into each kernel a copy of those that it calls, optimises the copies again, and exports them
+    as weak symbols. A call then reaches whichever copy the process loaded first, and copies may order a sum
+    differently. So a seed would give other draws on a second run. Here each kernel keeps to its own copies.
+    """
+
     def __init__(self, typing_context: Any, target_context: Any, library: Any, *rest: Any) -> None:
         if library is None:
             library = _Library(target_context.codegen(), "kernel")
             library.enable_object_caching()
         super().__init__(typing_context, target_context, library, *rest)
+
+
+class QuickCache(FunctionCache):
+    """Loads a kernel without first importing the whole compiler, which takes longer than a small fit."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
