@@ -84,13 +84,14 @@ def diagnose(run: Run, space: Space) -> Diagnosis:
 
     rhats, esses = [model_rhat] if model_rhat else [], []
     for model, draws in run.all_draws().items():
-        mixing = _mixing(space, model, draws)
-        if mixing is None:
-            continue
         if model is not None and run.evidence is None:
             # These draws are a share of the jump chain's, which is judged as a whole.
-            if adaptive and mixing.ess < MIN_ESS / 4 and draws.model.shape[1] < run.settings.draws:
+            may_grow = adaptive and draws.model.shape[1] < run.settings.draws
+            if may_grow and (own := _mixing(space, model, draws)) and own.ess < MIN_ESS / 4:
                 shortfalls.append(Shortfall(POSTERIOR, 1.5, None))
+            continue
+        mixing = _mixing(space, model, draws)
+        if mixing is None:
             continue
         rhats.append(mixing.rhat)
         esses.append(mixing.ess)

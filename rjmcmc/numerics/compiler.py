@@ -32,8 +32,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a kernel that only other kernels call. An entry from Python is slow to compile."""
-    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False, no_cpython_wrapper=True)
+    """Compile a kernel that only other kernels call, and that Python must not.
+
+    It is pasted into them, since passing a record of arrays costs more than a small move does.
+    """
+    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return _cached(function, cache=None, fastmath=_SAFE_FAST_MATH, **options)
 
 
 def allocating_kernel(function: Callable[..., Any]) -> Any:
@@ -101,13 +105,13 @@ def digest_of(values: Iterable[Any]) -> str:
 
 
 def _cached(
-    function: Callable[..., Any], folder: str | None = None, cache: type = QuickCache, **options: Any
+    function: Callable[..., Any], folder: str | None = None, cache: type | None = QuickCache, **options: Any
 ) -> Any:
     usual_options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(pipeline_class=SelfContained, **usual_options | options)(function)
-    if isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
-        # Numba misses edits to callees in other files, so each state of the source gets its own folder.
-        own = str(cache_folder() / (folder or _digest(function)))
+    # Numba misses edits to callees in other files, so each state of the source gets its own folder.
+    own = str(cache_folder() / (folder or _digest(function)))
+    if cache and isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
         with _choosing_folder, suppress(RuntimeError):  # with nowhere to write, each process compiles
             usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, own
             try:

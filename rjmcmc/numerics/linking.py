@@ -26,6 +26,20 @@ class _Library(JITCodeLibrary):
         return module
 
 
+class _InnerLibrary(JITCodeLibrary):
+    """Code that is only ever pasted into callers. Optimising it and making machine code can wait for them."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for module, linkage in (
+            (self._shared_module, Linkage.linkonce_odr),
+            (self._final_module, Linkage.available_externally),
+        ):
+            for function in module.functions:
+                if not function.is_declaration and function.linkage != Linkage.internal:
+                    function.linkage = linkage
+
+
 class SelfContained(Compiler):
     """Makes code run the same arithmetic whether it was just compiled or came from the cache.
 
@@ -34,11 +48,12 @@ class SelfContained(Compiler):
     differently. So a seed would give other draws on a second run. Here each kernel keeps to its own copies.
     """
 
-    def __init__(self, typing_context: Any, target_context: Any, library: Any, *rest: Any) -> None:
-        if library is None:
-            library = _Library(target_context.codegen(), "kernel")
-            library.enable_object_caching()
-        super().__init__(typing_context, target_context, library, *rest)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        if self.state.library is None:
+            kind = _InnerLibrary if self.state.flags.no_cpython_wrapper else _Library
+            self.state.library = kind(self.state.targetctx.codegen(), "kernel")
+            self.state.library.enable_object_caching()
 
 
 class QuickCache(FunctionCache):

@@ -5,22 +5,22 @@ import math
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inline_kernel, kernel
 
 
-@kernel
+@inline_kernel
 def accepts(rng: Generator, log_ratio: float) -> bool:
     # Written so that a NaN ratio compares false and is rejected.
     return -rng.standard_exponential() < log_ratio
 
 
-@kernel
+@inline_kernel
 def draw_index(rng: Generator, count: int) -> int:
     """Draw uniformly from 0 to count - 1."""
     return int(rng.random() * count)
 
 
-@kernel
+@inline_kernel
 def draw_category(rng: Generator, cumulative: FloatArray) -> int:
     """Draw an index from cumulative weights, which need not end at 1. A weight of 0 is never drawn."""
     threshold = rng.random() * cumulative[-1]

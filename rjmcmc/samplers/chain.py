@@ -49,14 +49,14 @@ class Chain:
         self.sweeps += count
 
     def _record(self, sampler: Sampler, path: FloatArray) -> None:
-        models = path[:, MODEL].astype(np.int64)
-        self.visits.add(models, sampler.tallied(path))
+        self.visits.add(path, sampler.marks)
         if self.log_weights and isinstance(sampler, EvidenceSampler):
             self.log_weights.add(sampler.log_weights(path)[:, None])
         if self.kept is None:
             return
         self.kept.add(path)
         if self.kept_by_model is not None:
+            models = path[:, MODEL].astype(np.int64)
             for model in np.flatnonzero(np.bincount(models)[: sampler.sorted_models]).tolist():
                 empty = Thinned.empty(self.kept.capacity, path.shape[1])
                 self.kept_by_model.setdefault(model, empty).add(path, np.flatnonzero(models == model))

@@ -11,8 +11,9 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.polynomial import PolynomialSpace
-from rjmcmc.numerics.compiler import allocating_kernel, kernel
+from rjmcmc.numerics.compiler import allocating_kernel, inline_kernel
 from rjmcmc.numerics.random import accepts, draw_category
+from rjmcmc.numerics.special import HALF_LOG_2PI
 from rjmcmc.records import Draws
 from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, destinations
 
@@ -37,7 +38,7 @@ class Proposal(NamedTuple):
     cumulative: FloatArray
 
 
-@kernel
+@inline_kernel
 def sums_of_squares(target: Target, position: FloatArray) -> tuple[float, float]:
     """Return the residual sum of squares, and that of the coefficients under the g-prior."""
     degree = int(position[MODEL])
@@ -48,29 +49,27 @@ def sums_of_squares(target: Target, position: FloatArray) -> tuple[float, float]
     return residual, slopes
 
 
-@kernel
-def log_density(target: Target, position: FloatArray) -> float:
-    """Return the log likelihood plus the log prior of the coefficients and log(sigma), given the degree."""
+@inline_kernel
+def log_density(target: Target, position: FloatArray, log_sigma: float) -> float:
+    """Return the log likelihood plus the log prior of the intercept, slopes / sigma and log(sigma)."""
     residual, slopes = sums_of_squares(target, position)
-    variance = position[SIGMA] ** 2
-    log_likelihood = -0.5 * (target.n * math.log(variance) + residual / variance)
-    log_prior = -0.5 * (
-        position[MODEL] * math.log(2 * math.pi * target.g * variance) + slopes / (target.g * variance)
-    )
+    precision = 1 / position[SIGMA] ** 2
+    log_likelihood = -target.n * log_sigma - 0.5 * precision * residual
+    log_prior = -0.5 * (position[MODEL] * math.log(2 * math.pi * target.g) + precision * slopes / target.g)
     return target.power * log_likelihood + log_prior
 
 
-@kernel
+@inline_kernel
 def log_birth_density(proposal: Proposal, position: FloatArray, above: int) -> float:
-    """Return the log density of proposing the coefficients of the terms above a degree."""
-    sd, total = proposal.spread * position[SIGMA], 0.0
+    """Return the log density of proposing the slopes / sigma of the terms above a degree."""
+    squares = 0.0
     for j in range(above + 1, int(position[MODEL]) + 1):
-        total -= 0.5 * ((position[TERMS + j] - proposal.centre[j]) / sd) ** 2
-        total -= math.log(sd * math.sqrt(2 * math.pi))
-    return total
+        squares += (position[TERMS + j] - proposal.centre[j]) ** 2
+    constant = math.log(proposal.spread) + HALF_LOG_2PI
+    return -0.5 * squares / (proposal.spread * position[SIGMA]) ** 2 - (position[MODEL] - above) * constant
 
 
-@kernel
+@inline_kernel
 def try_jump(
     rng: Generator,
     target: Target,
@@ -96,18 +95,18 @@ def try_jump(
     for j in range(shared + 1, to + 1):
         new[TERMS + j] = proposal.centre[j] + proposal.spread * new[SIGMA] * rng.standard_normal()
 
-    log_posterior_ratio = (
-        log_density(target, new) + log_prior[to] - log_density(target, old) - log_prior[degree]
-    )
+    # Only the change in log(sigma) matters, which spares a logarithm.
+    log_fit_ratio = log_density(target, new, log_stretch) - log_density(target, old, 0.0)
+    log_prior_ratio = log_prior[to] - log_prior[degree]
     log_forward = proposal.log_destination[to] + log_birth_density(proposal, new, shared)
     log_backward = proposal.log_destination[degree] + log_birth_density(proposal, old, shared)
-    log_jacobian = (shared + 1) * log_stretch
-    if accepts(rng, log_posterior_ratio + log_backward - log_forward + log_jacobian):
+    log_jacobian = log_stretch  # of the intercept; the slopes / sigma only shift
+    if accepts(rng, log_fit_ratio + log_prior_ratio + log_backward - log_forward + log_jacobian):
         for j in range(TERMS + to + 1):
             old[j] = new[j]
 
 
-@kernel
+@inline_kernel
 def update_within(rng: Generator, target: Target, position: FloatArray) -> None:
     """Draw the coefficients, then sigma, each from its full conditional."""
     degree, sigma, shrinkage = int(position[MODEL]), position[SIGMA], target.g / (1 + target.g)

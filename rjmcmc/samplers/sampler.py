@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.space import Space
 from rjmcmc.records import Draws, Note
 
@@ -30,7 +30,7 @@ class Sampler(ABC):
     max_sweeps: int  # the default cap on each chain
     largest_start: int | None = None  # chains start spread over this many of the first models
     sorted_models: int | None = None  # how many of the first models have their draws kept apart
-    tallies = 0  # yes-or-no facts that are counted at every sweep, beside the model
+    marks: IntArray = np.zeros(0, dtype=np.int64)  # places in a position that are 0 when a term is out
     tuning: Any = None  # JSON values and arrays that spare `tune` its work, if it has any to offer
     is_refit = False  # whether `tuning` was for slightly different data
     failures: Sequence[str] = ()  # reasons to distrust the run that no number of sweeps would mend
@@ -52,9 +52,10 @@ class Sampler(ABC):
         """Maximise the likelihood of a model whose space can count its parameters."""
         raise NotImplementedError
 
-    def tallied(self, path: FloatArray) -> BoolArray:
-        """Return, for each position, which of the `tallies` it counts towards."""
-        return np.zeros((len(path), 0), dtype=bool)
+    @property
+    def tallies(self) -> int:
+        """How many counts are kept beside the models': of each term, then of each number of terms."""
+        return 2 * len(self.marks) + 1 if len(self.marks) else 0
 
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         """Remark on the last positions of a model's own chains, or of the jump chains."""

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.numerics.compiler import kernel
+from rjmcmc.samplers.sampler import MODEL
 
 _MOST_BATCHES = 256
 
@@ -17,18 +19,29 @@ class BatchCounts:
     length: int = 1
     seen: int = 0
 
-    def add(self, models: IntArray, tallied: BoolArray) -> None:
-        first, self.seen, kinds = self.seen, self.seen + len(models), self.counts.shape[1]
+    def add(self, path: FloatArray, marks: IntArray) -> None:
+        first, self.seen = self.seen, self.seen + len(path)
         while self.seen > _MOST_BATCHES * self.length:
             self.length *= 2
             self.counts = np.add.reduceat(self.counts, np.arange(0, len(self.counts), 2), axis=0)
-        batches, batch = -(-self.seen // self.length), np.arange(first, self.seen) // self.length
-        counts = np.bincount(batch * kinds + models, minlength=batches * kinds).reshape(batches, kinds)
-        if tallied.size:
-            starts = np.flatnonzero(np.diff(batch, prepend=-1))
-            counts[batch[0] :, -tallied.shape[1] :] = np.add.reduceat(tallied, starts, axis=0, dtype=np.int64)
-        counts[: len(self.counts)] += self.counts
+        counts = np.zeros((-(-self.seen // self.length), self.counts.shape[1]), dtype=np.int64)
+        counts[: len(self.counts)] = self.counts
+        _count(path, marks, first, self.length, counts)
         self.counts = counts
+
+
+@kernel
+def _count(path: FloatArray, marks: IntArray, first: int, length: int, counts: IntArray) -> None:
+    (batch, filled), terms = divmod(first, length), counts.shape[1] - 2 * len(marks) - 1
+    for t in range(len(path)):
+        counts[batch, int(path[t, MODEL])] += 1
+        size = 0
+        for j in range(len(marks)):
+            is_in = path[t, marks[j]] != 0
+            counts[batch, terms + j] += is_in
+            size += is_in
+        counts[batch, terms + len(marks) + size] += len(marks) > 0
+        batch, filled = (batch + 1, 0) if filled + 1 == length else (batch, filled + 1)
 
 
 @dataclass

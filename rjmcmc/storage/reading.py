@@ -93,7 +93,7 @@ class _Reader:
             return self.array(entry[DATASET])
         if isinstance(entry.get(PACKED), list):
             start, shape, dtype = entry[PACKED]
-            piece = self.array(STATE)[start : start + math.prod(shape)].reshape(shape)
+            piece = self.array(STATE).ravel()[start : start + math.prod(shape)].reshape(shape)
             self.unpacked += piece.size
             if self.unpacked > self.array(STATE).size:
                 raise ValueError("pieces of the state overlap, so their copies could fill memory")

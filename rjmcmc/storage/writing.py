@@ -15,6 +15,7 @@ from typing import Any
 import h5py
 import numba
 import numpy as np
+from h5py import h5d, h5ds, h5p, h5s, h5t
 
 from rjmcmc import __version__
 from rjmcmc.records import Draws, Run, Visits
@@ -23,6 +24,8 @@ from rjmcmc.storage.layout import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, P
 
 AXES = ("chain", "draw", "observation")
 _CHUNK_VALUES = 2**17
+_UTF_8_NAMES = h5p.create(h5p.LINK_CREATE)
+_UTF_8_NAMES.set_char_encoding(h5t.CSET_UTF8)
 
 
 def save(run: Run, output: str | PathLike[str], overwrite: bool = False) -> None:
@@ -127,42 +130,66 @@ def _state(file: h5py.File, state: dict[str, Any]) -> Any:
 
     packed = pack(state)
     group, name = STATE.split("/")
-    Group(file, group).put(name, np.concatenate(pieces), [])
+    # As a square, since a vector's dimension scale would be as large as itself.
+    side = math.isqrt(filled) + 1
+    Group(file, group).put(name, np.concatenate([*pieces, np.zeros(side**2 - filled)]).reshape(side, side), [])
     return packed
 
 
 class Group:
-    """A flat group in which every axis has a dimension scale, as netCDF readers require."""
+    """A flat group in which every axis has a dimension scale, as netCDF readers require.
+
+    It calls h5py's low-level API, since the high-level one takes longer than a small fit's sampling.
+    """
 
     def __init__(self, file: h5py.File, name: str, observations: np.ndarray | None = None) -> None:
-        self.group, self.observations = file.require_group(name), observations
+        self.group, self.path, self.observations = file.require_group(name).id, f"/{name}/", observations
+        self._scales: dict[str, h5d.DatasetID] = {}
 
     def put(self, label: str, values: np.ndarray, axes: Sequence[str]) -> dict[str, str]:
         """Write an array whose first axes have these names, and return its entry in the manifest."""
-        dataset = self.reserve(label, values.shape, values.dtype, axes)
-        dataset[...] = values
-        return {DATASET: dataset.name}
+        name = self._name(label)
+        dataset = self._labelled(name, values.shape, values.dtype, axes)
+        dataset.write(h5s.ALL, h5s.ALL, np.ascontiguousarray(values))
+        return {DATASET: self.path + name}
 
     def reserve(
         self, label: str, shape: tuple[int, ...], dtype: np.dtype, axes: Sequence[str], width: int = 0
     ) -> h5py.Dataset:
         """Make a dataset for the caller to fill, in chunks of `width` along the last axis if given."""
+        return h5py.Dataset(self._labelled(self._name(label), shape, dtype, axes, width))
+
+    def _name(self, label: str) -> str:
         name = re.sub(r"[^\w.\-]", "_", label)[:100].lstrip(".") or "_"
-        while name in self.group or name in AXES or re.search(r"_dim_\d+$", name):
+        while self.group.links.exists(name.encode()) or name in AXES or re.search(r"_dim_\d+$", name):
             name += "_"
+        return name
+
+    def _labelled(
+        self, name: str, shape: tuple[int, ...], dtype: np.dtype, axes: Sequence[str], width: int = 0
+    ) -> h5d.DatasetID:
         dataset = self._dataset(name, shape, dtype, width)
         for j, length in enumerate(shape):
             axis = axes[j] if j < len(axes) else f"{name}_dim_{j - len(axes)}"
-            if axis not in self.group:
-                labels = self.observations if axis == "observation" else None
-                scale = self._dataset(axis, (length,), np.dtype(np.int64))
-                scale[...] = np.arange(length) if labels is None else labels
-                scale.make_scale(axis)
-            dataset.dims[j].attach_scale(self.group[axis])
+            if axis not in self._scales:
+                self._scales[axis] = self._scale(axis, length)
+            h5ds.attach_scale(dataset, self._scales[axis], j)
         return dataset
 
-    def _dataset(self, name: str, shape: tuple[int, ...], dtype: np.dtype, width: int = 0) -> h5py.Dataset:
+    def _scale(self, axis: str, length: int) -> h5d.DatasetID:
+        if self.group.links.exists(axis.encode()):
+            return h5d.open(self.group, axis.encode())
+        labels = self.observations if axis == "observation" else None
+        scale = self._dataset(axis, (length,), np.dtype(np.int64))
+        scale.write(h5s.ALL, h5s.ALL, np.arange(length) if labels is None else np.ascontiguousarray(labels))
+        h5ds.set_scale(scale, axis.encode())
+        return scale
+
+    def _dataset(self, name: str, shape: tuple[int, ...], dtype: np.dtype, width: int = 0) -> h5d.DatasetID:
         # Equal chunks along the last axis, so that some observations can be read without the rest.
-        pieces = -(-math.prod(shape) // _CHUNK_VALUES)
-        chunks = (*shape[:-1], width or -(-shape[-1] // pieces))
-        return self.group.create_dataset(name, shape, dtype, chunks=chunks, fletcher32=True)
+        pieces, layout = -(-math.prod(shape) // _CHUNK_VALUES), h5p.create(h5p.DATASET_CREATE)
+        layout.set_chunk((*shape[:-1], width or -(-shape[-1] // pieces)))
+        layout.set_fletcher32()
+        layout.set_obj_track_times(False)
+        kind, space = h5t.py_create(dtype, logical=True), h5s.create_simple(shape)
+        return h5d.create(self.group, name.encode(), kind, space, dcpl=layout, lcpl=_UTF_8_NAMES)

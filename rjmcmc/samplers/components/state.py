@@ -7,7 +7,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.target import Target, Work, log_likelihood
 from rjmcmc.models.transforms import constrain
-from rjmcmc.numerics.compiler import inline_kernel, view_kernel
+from rjmcmc.numerics.compiler import inner_kernel, view_kernel
 from rjmcmc.samplers.automatic.reference import Packed
 
 # A position is the model, a count of NaN likelihoods, the count, the log-likelihood, and z.
@@ -76,7 +76,7 @@ class Buffers(NamedTuple):
         return cls(now, new, saved, probe, gaps, shift, white, logs, walks, np.zeros(dimension), tally)
 
 
-@inline_kernel
+@inner_kernel
 def length(shape: Shape, k: int) -> int:
     """Return the number of parameters with k components, which is also where component k starts."""
     return shape.shared + k * shape.width
@@ -87,19 +87,19 @@ def row(shape: Shape, values: np.ndarray, j: int) -> np.ndarray:
     return values[length(shape, j) : length(shape, j + 1)]
 
 
-@inline_kernel
+@inner_kernel
 def copy_state(source: State, to: State, count: int) -> None:
     for i in range(count):
         to.z[i], to.theta[i] = source.z[i], source.theta[i]
 
 
-@inline_kernel
+@inner_kernel
 def refresh(elements: np.ndarray, start: int, stop: int, state: State) -> float:
     """Bring part of theta up to date with z, and return the log prior of that part."""
     return constrain(elements[start:stop], state.z, state.theta)
 
 
-@inline_kernel
+@inner_kernel
 def swap(shape: Shape, state: State, i: int, j: int) -> None:
     for c in range(shape.width):
         a, b = length(shape, i) + c, length(shape, j) + c
@@ -107,7 +107,7 @@ def swap(shape: Shape, state: State, i: int, j: int) -> None:
         state.theta[a], state.theta[b] = state.theta[b], state.theta[a]
 
 
-@inline_kernel
+@inner_kernel
 def sort(shape: Shape, key: int, k: int, state: State) -> bool:
     """Sort the components, and return whether they already were."""
     in_order = True
@@ -118,7 +118,7 @@ def sort(shape: Shape, key: int, k: int, state: State) -> bool:
     return in_order
 
 
-@inline_kernel
+@inner_kernel
 def log_fit(target: Target, state: State, count: int, work: Work) -> float:
     """Return the log-likelihood of the first `count` values of theta."""
     theta = work.theta[:count]  # a copy, since the likelihood sorts it

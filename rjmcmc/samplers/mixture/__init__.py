@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture import ALPHA, MixtureSpace
-from rjmcmc.numerics.compiler import allocating_kernel, kernel
+from rjmcmc.numerics.compiler import allocating_kernel, inner_kernel
 from rjmcmc.numerics.linear import copy
 from rjmcmc.numerics.random import accepts
 from rjmcmc.records import Draws
@@ -37,7 +37,7 @@ class Moves(NamedTuple):
     spikes: bool  # the moves of spikes.py
 
 
-@kernel
+@inner_kernel
 def load(position: FloatArray, state: State) -> int:
     k = int(position[MODEL]) + 1
     for j in range(k):
@@ -45,7 +45,7 @@ def load(position: FloatArray, state: State) -> int:
     return k
 
 
-@kernel
+@inner_kernel
 def store(state: State, k: int, beta: float, position: FloatArray) -> None:
     position[MODEL], position[BETA] = k - 1, beta
     for j in range(k):
@@ -61,7 +61,7 @@ def sweep(
         copy(position[: COMPONENTS + 3 * int(position[MODEL] + 1)], path[t])
 
 
-@kernel
+@inner_kernel
 def sweep_once(rng: Generator, data: Data, moves: Moves, state: State, position: FloatArray) -> None:
     start, true, filled_in = load(position, state), moves.by_size, moves.by_size_bridged
     current = refresh(data, state, filled_in, start)

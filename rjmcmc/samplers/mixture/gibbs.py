@@ -8,7 +8,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
-from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.linear import clear, copy
 from rjmcmc.numerics.random import draw_category, draw_truncated_normal
 from rjmcmc.samplers.mixture.state import Data, State
@@ -31,7 +31,7 @@ def size_given_filled(log_prior: FloatArray, n: int) -> FloatArray:
     return np.cumsum(np.exp(logs - np.where(peak > -np.inf, peak, 0.0)), axis=1)
 
 
-@kernel
+@inner_kernel
 def rescale_in_logs(data: Data, state: State, k: int, i: int) -> None:
     """Mend the cumulative densities at a value so far from every component that they underflowed."""
     peak = -math.inf
@@ -44,7 +44,7 @@ def rescale_in_logs(data: Data, state: State, k: int, i: int) -> None:
         state.densities[j, i] = state.total[i]
 
 
-@kernel
+@inner_kernel
 def accumulate_shares(data: Data, state: State, k: int) -> None:
     """Turn `state.densities` into weighted running sums over the components."""
     total = state.total
@@ -59,14 +59,14 @@ def accumulate_shares(data: Data, state: State, k: int) -> None:
             rescale_in_logs(data, state, k, i)
 
 
-@inline_kernel
+@inner_kernel
 def tally(sums: FloatArray, j: int, offset: float) -> None:
     sums[j, COUNT] += 1
     sums[j, SUM] += offset
     sums[j, SQUARES] += offset * offset
 
 
-@kernel
+@inner_kernel
 def allocate_exact(rng: Generator, data: Data, state: State, k: int) -> None:
     """No value repeats, so all can be compared with one component's running sum at once."""
     thresholds, chosen = state.total, state.spare
@@ -82,7 +82,7 @@ def allocate_exact(rng: Generator, data: Data, state: State, k: int) -> None:
         tally(state.sums, j, data.values[i] - state.components[j, MEAN])
 
 
-@kernel
+@inner_kernel
 def allocate_rounded(rng: Generator, data: Data, state: State, k: int) -> None:
     """Each observation also draws its exact value within its interval."""
     half = 0.5 * data.width
@@ -95,7 +95,7 @@ def allocate_rounded(rng: Generator, data: Data, state: State, k: int) -> None:
             tally(state.sums, j, sd * draw_truncated_normal(rng, (offset - half) / sd, (offset + half) / sd))
 
 
-@kernel
+@inner_kernel
 def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
     """Draw each observation's component, and keep only their sums. It spoils `state.densities`."""
     accumulate_shares(data, state, k)
@@ -107,7 +107,7 @@ def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
         allocate_exact(rng, data, state, k)
 
 
-@kernel
+@inner_kernel
 def draw_beta(rng: Generator, state: State, k: int) -> float:
     """Draw beta given the first k components."""
     rate = BETA_RATE
@@ -116,7 +116,7 @@ def draw_beta(rng: Generator, state: State, k: int) -> float:
     return rng.standard_gamma(BETA_SHAPE + ALPHA * k) / rate
 
 
-@kernel
+@inner_kernel
 def update_filled(rng: Generator, state: State, k: int, beta: float) -> tuple[int, float]:
     """Draw the means and sds of the components that hold observations, and move those to the front.
 
@@ -138,13 +138,13 @@ def update_filled(rng: Generator, state: State, k: int, beta: float) -> tuple[in
     return filled, draw_beta(rng, state, filled)
 
 
-@kernel
+@inner_kernel
 def birth_and_death(rng: Generator, sizes: FloatArray, filled: int) -> int:
     """Draw the number of components outright: the limit of many of the paper's births and deaths."""
     return 1 + draw_category(rng, sizes[filled])
 
 
-@kernel
+@inner_kernel
 def complete(rng: Generator, state: State, filled: int, k: int, beta: float) -> None:
     """Draw the empty components from the prior, make the weights sum to 1, and sort by mean."""
     components, moving, total = state.components, state.proposed[0], 0.0

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT, normal_densities
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.random import draw_index
 from rjmcmc.samplers.mixture.gibbs import draw_beta
 from rjmcmc.samplers.mixture.state import NEW, Data, State, begin_proposal, copy_component, decide
@@ -20,7 +20,7 @@ _LIGHTNESS = 15  # a newborn's weight is Beta(1, _LIGHTNESS)
 _BIRTHS_AND_DEATHS = 4
 
 
-@kernel
+@inner_kernel
 def propose_rescale(rng: Generator, state: State, k: int) -> float:
     """Multiply every sd by one factor, since beta ties them together."""
     log_factor = 4 * rng.random() ** 2 * rng.standard_normal()  # mostly small, sometimes large
@@ -30,7 +30,7 @@ def propose_rescale(rng: Generator, state: State, k: int) -> float:
     return 2 * k * log_factor
 
 
-@kernel
+@inner_kernel
 def propose_shift(rng: Generator, data: Data, state: State, k: int) -> float:
     """Move one component's mean by part of an interval, and alter its sd."""
     j, log_factor = draw_index(rng, k), 0.3 * rng.standard_normal()
@@ -40,7 +40,7 @@ def propose_shift(rng: Generator, data: Data, state: State, k: int) -> float:
     return 2 * log_factor
 
 
-@kernel
+@inner_kernel
 def log_birth_ratio(born: FloatArray, densities: FloatArray, others: FloatArray) -> float:
     """Return the own terms of a birth, from the newborn's `densities` at the distinct values."""
     k, rate, precision, mean_density = len(others), BETA_RATE, 1 / born[SD] ** 2, 0.0
@@ -61,7 +61,7 @@ def log_birth_ratio(born: FloatArray, densities: FloatArray, others: FloatArray)
     return log_jacobian + log_chance_of_death - log_proposal
 
 
-@kernel
+@inner_kernel
 def propose_birth(rng: Generator, data: Data, state: State, k: int) -> float:
     """Add a light component near any distinct value, with an sd from its prior given the others."""
     born, value = state.proposed[k], data.values[draw_index(rng, len(data.values))]
@@ -76,7 +76,7 @@ def propose_birth(rng: Generator, data: Data, state: State, k: int) -> float:
     return log_birth_ratio(born, state.densities[k], state.components[:k])
 
 
-@kernel
+@inner_kernel
 def propose_death(rng: Generator, state: State, k: int) -> float:
     """Remove any component. The last fills its place."""
     j, rest = draw_index(rng, k), 0.0
@@ -89,7 +89,7 @@ def propose_death(rng: Generator, state: State, k: int) -> float:
     return -log_birth_ratio(state.components[j], state.densities[j], state.proposed[: k - 1])
 
 
-@kernel
+@inner_kernel
 def move_spikes(rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float) -> int:
     """Try one rescaling, k shifts, and some births and deaths; return the size that results."""
     for attempt in range(1 + k):

@@ -9,12 +9,12 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT
-from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.random import draw_category, draw_index
 from rjmcmc.samplers.mixture.state import NEW, Data, State, begin_proposal, copy_component, decide
 
 
-@inline_kernel
+@inner_kernel
 def split(rng: Generator, whole: FloatArray, left: FloatArray, right: FloatArray) -> None:
     """Draw two components that together keep the weight, mean and variance of one.
 
@@ -28,7 +28,7 @@ def split(rng: Generator, whole: FloatArray, left: FloatArray, right: FloatArray
     left[SD], right[SD] = math.sqrt(u3 * variances), math.sqrt((1 - u3) * variances)
 
 
-@inline_kernel
+@inner_kernel
 def merge(one: FloatArray, other: FloatArray, whole: FloatArray) -> None:
     whole[WEIGHT] = one[WEIGHT] + other[WEIGHT]
     u1, gap = one[WEIGHT] / whole[WEIGHT], other[MEAN] - one[MEAN]
@@ -36,13 +36,13 @@ def merge(one: FloatArray, other: FloatArray, whole: FloatArray) -> None:
     whole[SD] = math.sqrt(u1 * one[SD] ** 2 + (1 - u1) * other[SD] ** 2 + u1 * (1 - u1) * gap * gap)
 
 
-@inline_kernel
+@inner_kernel
 def overlap(components: FloatArray, i: int, j: int) -> float:
     variances = components[i, SD] ** 2 + components[j, SD] ** 2
     return variances / (variances + (components[i, MEAN] - components[j, MEAN]) ** 2)
 
 
-@inline_kernel
+@inner_kernel
 def weigh_partners(components: FloatArray, k: int, i: int, cumulative: FloatArray) -> float:
     """Accumulate the other components' overlaps with the i-th, and return their sum."""
     total = 0.0
@@ -52,7 +52,7 @@ def weigh_partners(components: FloatArray, k: int, i: int, cumulative: FloatArra
     return total
 
 
-@inline_kernel
+@inner_kernel
 def log_split_ratio(whole: FloatArray, parts: FloatArray, k: int, i: int, j: int, spare: FloatArray) -> float:
     """Return a split's own terms, where it gave the i-th and j-th of k `parts`. Every u has density 1."""
     either_first = 1 / weigh_partners(parts, k, i, spare) + 1 / weigh_partners(parts, k, j, spare)
@@ -64,7 +64,7 @@ def log_split_ratio(whole: FloatArray, parts: FloatArray, k: int, i: int, j: int
     return math.log(jacobian * chance_of_merge / chance_of_split)
 
 
-@inline_kernel
+@inner_kernel
 def propose_split(rng: Generator, state: State, k: int) -> float:
     """Split a component that is chosen by its weight."""
     now, new, total = state.components, state.proposed, 0.0
@@ -77,7 +77,7 @@ def propose_split(rng: Generator, state: State, k: int) -> float:
     return log_split_ratio(now[j], new, k + 1, j, k, state.cumulative)
 
 
-@inline_kernel
+@inner_kernel
 def propose_merge(rng: Generator, state: State, k: int) -> float:
     """Merge any component with one that is chosen by their overlap. The last fills the place left."""
     now, new, first = state.components, state.proposed, draw_index(rng, k)
@@ -90,7 +90,7 @@ def propose_merge(rng: Generator, state: State, k: int) -> float:
     return -log_split_ratio(new[i], now, k, i, j, state.cumulative)
 
 
-@kernel
+@inner_kernel
 def split_and_merge(
     rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float, tries: int
 ) -> tuple[int, float]:

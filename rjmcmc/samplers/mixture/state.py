@@ -13,7 +13,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_densities, normal_densities
-from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.random import accepts
 from rjmcmc.numerics.vector import binary_parts
@@ -67,7 +67,7 @@ def log_size_terms(log_prior: FloatArray) -> FloatArray:
     ]
 
 
-@inline_kernel
+@inner_kernel
 def log_component_prior(components: FloatArray, k: int) -> float:
     """Return the log prior density of the means and variances, less what `log_size_terms` holds."""
     total, rate = 0.0, BETA_RATE
@@ -78,7 +78,7 @@ def log_component_prior(components: FloatArray, k: int) -> float:
     return total - (BETA_SHAPE + ALPHA * k) * math.log(rate)
 
 
-@kernel
+@inner_kernel
 def _log_product(values: FloatArray) -> float:
     """Sum the logs of at most _FACTORS values with one logarithm. Return NaN if any underflowed."""
     product, exponents, underflows = 1.0, 0, 0
@@ -89,7 +89,7 @@ def _log_product(values: FloatArray) -> float:
     return math.nan if underflows else math.log(product) + exponents * math.log(2)
 
 
-@inline_kernel
+@inner_kernel
 def _sum_of_logs(data: Data, density: FloatArray) -> float:
     total = 0.0
     for first in range(0, len(density), _FACTORS):
@@ -101,7 +101,7 @@ def _sum_of_logs(data: Data, density: FloatArray) -> float:
     return total
 
 
-@inline_kernel
+@inner_kernel
 def _log_posterior(data: Data, state: State, by_size: FloatArray, components: FloatArray, k: int) -> float:
     """Return it for the components whose density is in `state.total`."""
     log_likelihood = _sum_of_logs(data, state.total)
@@ -111,7 +111,7 @@ def _log_posterior(data: Data, state: State, by_size: FloatArray, components: Fl
     return log_likelihood + by_size[k - 1] + log_component_prior(components, k)
 
 
-@kernel
+@inner_kernel
 def refresh(data: Data, state: State, by_size: FloatArray, k: int) -> float:
     """Work out every component's densities, and return the log posterior."""
     clear(state.total)
@@ -122,12 +122,12 @@ def refresh(data: Data, state: State, by_size: FloatArray, k: int) -> float:
     return _log_posterior(data, state, by_size, state.components, k)
 
 
-@inline_kernel
+@inner_kernel
 def copy_component(source: FloatArray, i: int, to: FloatArray, j: int) -> None:
     to[j, WEIGHT], to[j, MEAN], to[j, SD] = source[i, WEIGHT], source[i, MEAN], source[i, SD]
 
 
-@inline_kernel
+@inner_kernel
 def begin_proposal(state: State, k: int) -> None:
     """Propose the current components, for a move to alter."""
     for j in range(k):
@@ -135,7 +135,7 @@ def begin_proposal(state: State, k: int) -> None:
         state.origins[j] = j
 
 
-@kernel
+@inner_kernel
 def decide(
     rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float, log_ratio: float
 ) -> tuple[bool, float]:

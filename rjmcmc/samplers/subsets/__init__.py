@@ -14,7 +14,6 @@ from rjmcmc.models import transforms
 from rjmcmc.models.regression.likelihood import rows_address
 from rjmcmc.models.regression.listing import RegressionMember
 from rjmcmc.models.regression.subsets import SubsetsSpace
-from rjmcmc.numerics.cholesky import Factor
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Draws
 from rjmcmc.samplers.automatic.density import Density
@@ -22,7 +21,7 @@ from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, bridged
 from rjmcmc.samplers.subsets import moves, stand_in
 from rjmcmc.samplers.subsets.flips import Subset, Terms
-from rjmcmc.samplers.subsets.moves import BETA, LOG_LIKELIHOOD, OTHERS, Buffers, Likelihood, Priors, Tuning
+from rjmcmc.samplers.subsets.moves import BETA, LOG_LIKELIHOOD, OTHERS, Buffers, Likelihood, Listing, Priors, Tuning
 
 _PILOTS, _TRUSTING_STAGES, _STAGES = 4, 6, 12
 _LISTED = 128  # subsets whose visits are counted; if there are no more than this, all of them
@@ -31,12 +30,15 @@ _LISTED = 128  # subsets whose visits are counted; if there are no more than thi
 class SubsetsSampler(Sampler):
     space: SubsetsSpace
     sorted_models = 12
+    passes = 4 / 3  # tries in a sweep, for each term
 
     def __init__(self, space: SubsetsSpace) -> None:
         self.space, prior, structure = space, space.prior, space.structure
         counted = slice(None) if space.counted is None else space.counted
         n, count = len(space.observed[counted]), len(space.free)
-        self.width, self.tallies = BETA + len(prior.columns), 2 * count + 1
+        self.width = BETA + len(prior.columns)
+        self.marks = BETA + np.array([term.columns.start for term in space.free])
+        self._listing = Listing(np.random.default_rng(0).integers(2**52, size=count), *np.zeros((2, 0), int))
         cost = 1000 + 200 * count + (0 if prior.exact else 30 * n)
         self.warm_up = 300
         self.first_round = int(np.clip(5e7 / cost, 1000, 10_000))
@@ -76,7 +78,7 @@ class SubsetsSampler(Sampler):
             factors,
             g,
         )
-        self._tuning = Tuning(np.array([2 / np.sqrt(n), 0.5, 2.0]), max(count, 8), True)
+        self._tuning = Tuning(np.array([2 / np.sqrt(n), 0.5, 2.0]), max(int(self.passes * count), 8), True)
 
     def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> FloatArray:
         """Fit the stand-in and the steps to pilot chains, then list the subsets that they visit most."""
@@ -109,9 +111,6 @@ class SubsetsSampler(Sampler):
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         self._sweep(rng, position, path)
-        keys = self._included(path) @ self._keys
-        place = np.searchsorted(self._listed_keys, keys).clip(max=len(self._ranks) - 1)
-        path[:, MODEL] = np.where(self._listed_keys[place] == keys, self._ranks[place], len(self._ranks))
 
     def max_log_likelihood(self, model: int) -> float:
         structure, prior = self.space.as_regression(model), self.space.prior
@@ -126,12 +125,6 @@ class SubsetsSampler(Sampler):
             )
         member = RegressionMember.fitted(structure)
         return max_log_likelihood(Density(member.target, member.traits), np.zeros((1, structure.count)))
-
-    def tallied(self, path: FloatArray) -> BoolArray:
-        included = self._included(path)
-        return np.concatenate(
-            [included, included.sum(axis=1)[:, None] == np.arange(included.shape[1] + 1)], axis=1
-        )
 
     def draws(self, positions: FloatArray) -> Draws:
         prior, shape = self.space.prior, positions.shape[:2]
@@ -166,7 +159,7 @@ class SubsetsSampler(Sampler):
         return Terms(spans, always, starts, np.ascontiguousarray(links[:, 1:]), log_prior, most)
 
     def _included(self, path: FloatArray) -> BoolArray:
-        return path[:, BETA + self._terms.spans[:, 0]] != 0
+        return path[:, self.marks] != 0
 
     def _scattered(self, rng: Generator) -> FloatArray:
         """Return a position in the needed terms and a few more. Trusting sweeps give it coefficients."""
@@ -193,17 +186,16 @@ class SubsetsSampler(Sampler):
 
     def _buffers(self) -> Buffers:
         rows = 2 * len(self.space.data) * bool(self._likelihood.address)
-        return Buffers(*(np.zeros(size) for size in (self.width - BETA, self.width, 2, 3, rows, 3)))
+        vectors = [np.zeros(size) for size in (self.width - BETA, self.width, 2, 3, rows, 3)]
+        return Buffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most))])
 
     def _sweep(
         self, rng: Generator, position: FloatArray, path: FloatArray, tuning: Tuning | None = None
     ) -> FloatArray:
         """Return the share of proposals taken at each step size."""
-        count, buffers = len(self.space.free), self._buffers()
-        orders = np.zeros(count + 1, dtype=np.int64), np.zeros(count, dtype=np.int64)
-        subset = Subset(*orders, *(Factor.empty(self._terms.most) for _ in range(4)))
+        subset, buffers = Subset.empty(self._terms, self._gaussian), self._buffers()
         model = self._terms, self._gaussian, self._likelihood, self._priors
-        moves.sweep(rng, *model, tuning or self._tuning, position, subset, buffers, path)
+        moves.sweep(rng, *model, tuning or self._tuning, self._listing, position, subset, buffers, path)
         return buffers.taken / len(path)
 
     def _slopes(self, positions: FloatArray) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
@@ -237,9 +229,8 @@ class SubsetsSampler(Sampler):
         listed = set(map(bytes, leading))
         unseen = (marks for marks in more if bytes(marks) not in listed and marks.sum() in self._sizes)
         leading += [marks for marks in unseen if space.allows(np.flatnonzero(marks).tolist())]
-        self._keys = np.random.default_rng(0).integers(2**52, size=count)  # their sums tell subsets apart
-        keys: IntArray = np.array(leading) @ self._keys
-        self._ranks, self._listed_keys = np.argsort(keys), np.sort(keys)
+        keys: IntArray = np.array(leading) @ self._listing.term_keys
+        self._listing = self._listing._replace(keys=np.sort(keys), ranks=np.argsort(keys))
         self.space = space.led_by([np.flatnonzero(marks).tolist() for marks in leading])
         logs = self._terms.log_prior[np.sum(leading, axis=1)]
         total = np.logaddexp.reduce(logs)

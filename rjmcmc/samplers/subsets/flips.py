@@ -3,12 +3,13 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.numerics.cholesky import Factor, append, duplicate, remove
-from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.random import accepts, draw_index
+from rjmcmc.numerics.tableau import Tableau, foreseen, reset, sweep
 
 _COLLINEAR = 1e-9  # share of a column's variance that the others must leave
 _SWAP_RATE = 0.25
@@ -39,34 +40,19 @@ class Gaussian(NamedTuple):
 class Subset(NamedTuple):
     order: IntArray  # the terms, with those included first; its last element is their number
     place: IntArray  # of each term in the order
-    precision: Factor
-    gram: Factor
-    spare_precision: Factor
-    spare_gram: Factor
+    changed: IntArray  # room for the columns of two terms
+    precision: Tableau
+    gram: Tableau
+
+    @classmethod
+    def empty(cls, terms: Terms, gaussian: Gaussian) -> "Subset":
+        count, most = len(terms.spans), 2 * int(np.diff(terms.spans).max())
+        order, place, changed = (np.zeros(size, dtype=np.int64) for size in (count + 1, count, most))
+        precision = Tableau.empty(gaussian.scaled, gaussian.fixed, most)
+        return cls(order, place, changed, precision, Tableau.empty(gaussian.gram, gaussian.gram, most))
 
 
-@inline_kernel
-def _add_column(gaussian: Gaussian, weight: float, column: int, precision: Factor, gram: Factor) -> float:
-    b = weight * gaussian.scaled_b[column] + gaussian.fixed_b[column]
-    pivot = append(precision, column, gaussian.scaled, weight, gaussian.fixed, b)
-    gain = 0.5 * (precision.lower[-1, precision.columns[-1] - 1] ** 2 - math.log(pivot))
-    if len(gaussian.gram):
-        pivot = append(gram, column, gaussian.gram, 0.0, gaussian.gram, 0.0)
-        is_new = pivot > _COLLINEAR * gaussian.gram[0, 0]
-        gain += gaussian.gram_power * math.log(pivot) if is_new else math.nan
-    return gain + gaussian.constants[column]
-
-
-@inline_kernel
-def _drop_column(gaussian: Gaussian, column: int, precision: Factor, gram: Factor) -> float:
-    pivot, square = remove(precision, column)
-    loss = 0.5 * (square - math.log(pivot)) + gaussian.constants[column]
-    if len(gaussian.gram):
-        loss += gaussian.gram_power * math.log(remove(gram, column)[0])
-    return -loss
-
-
-@inline_kernel
+@inner_kernel
 def _mark(subset: Subset, term: int, included: bool) -> None:
     size, place = subset.order[-1], subset.place[term]
     border = size if included else size - 1
@@ -76,73 +62,95 @@ def _mark(subset: Subset, term: int, included: bool) -> None:
     subset.order[-1] = size + 1 if included else size - 1
 
 
-@inline_kernel
-def _may(terms: Terms, subset: Subset, term: int, adding: bool) -> bool:
-    """An interaction needs its main effects."""
+@inner_kernel
+def _may(terms: Terms, subset: Subset, term: int, adding: bool, leaving: int) -> bool:
+    """An interaction needs its main effects, of which the term that is `leaving` cannot be one."""
     for link in range(terms.link_starts[term], terms.link_starts[term + 1]):
-        is_in = subset.place[terms.links[link, 0]] < subset.order[-1]
+        other = terms.links[link, 0]
+        is_in = subset.place[other] < subset.order[-1] and other != leaving
         if terms.links[link, 1] == adding and is_in != adding:
             return False
     return True
 
 
-@kernel
+@inner_kernel
+def _sweep(subset: Subset, columns: IntArray) -> None:
+    for column in columns:
+        sweep(subset.precision, column)
+        if len(subset.gram.b):
+            sweep(subset.gram, column)
+
+
+@inner_kernel
+def _with_columns(terms: Terms, term: int, changed: IntArray, count: int) -> int:
+    """Add a term's columns to the first `count` of those changed, and return the new count."""
+    for column in range(terms.spans[term, 0], terms.spans[term, 1]):
+        changed[count], count = column, count + 1
+    return count
+
+
+@inner_kernel
 def load(terms: Terms, gaussian: Gaussian, weight: float, beta: FloatArray, subset: Subset) -> None:
-    """Factorise for the terms whose coefficients are not 0."""
-    subset.order[-1] = subset.precision.columns[-1] = subset.gram.columns[-1] = 0
+    """Start afresh from the terms whose coefficients are not 0, so that no rounding error builds up."""
+    reset(subset.precision, weight)
+    reset(subset.gram, 0.0)
+    for column in range(len(beta)):
+        subset.precision.b[column] = weight * gaussian.scaled_b[column] + gaussian.fixed_b[column]
+    subset.order[-1] = 0
     for term in range(len(subset.place)):
         subset.order[term] = subset.place[term] = term
-    for column in terms.always:
-        _add_column(gaussian, weight, column, subset.precision, subset.gram)
+    _sweep(subset, terms.always)
     for term in range(len(subset.place)):
         if beta[terms.spans[term, 0]] != 0:
             _mark(subset, term, True)
-            for column in range(terms.spans[term, 0], terms.spans[term, 1]):
-                _add_column(gaussian, weight, column, subset.precision, subset.gram)
+            _sweep(subset, subset.changed[: _with_columns(terms, term, subset.changed, 0)])
 
 
-@kernel
+@inner_kernel
+def _log_evidence_ratio(gaussian: Gaussian, per_column: float, subset: Subset, changed: IntArray) -> float:
+    """Return the log Bayes factor, under the stand-in, for flipping some columns."""
+    squares, log_determinant = foreseen(subset.precision, changed, 0.0)
+    log_prior_constants = 0.0
+    for column in changed:
+        sign = 1 - 2 * subset.precision.swept[column]
+        log_prior_constants += sign * (gaussian.constants[column] + per_column)
+    if len(gaussian.gram):
+        least = _COLLINEAR * gaussian.gram[0, 0]
+        log_prior_constants += gaussian.gram_power * foreseen(subset.gram, changed, least)[1]
+    return 0.5 * (squares - log_determinant) + log_prior_constants
+
+
+@inner_kernel
 def flip(rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset: Subset, tries: int) -> None:
-    """Try to add or drop a term chosen at random, or to swap two. Each proposal is symmetric."""
+    """Try to add or drop each term in turn, and now and then to swap two. Each proposal is symmetric.
+
+    The turn starts anywhere and runs either way, so that the tries as a whole are reversible.
+    """
     count, per_column = len(subset.place), gaussian.weight_power * math.log(weight)
+    term, step = draw_index(rng, count), 2 * draw_index(rng, 2) - 1
     for _ in range(tries):
-        size, columns = subset.order[-1], subset.precision.columns[-1]
+        size = subset.order[-1]
         if rng.random() >= _SWAP_RATE:
-            term = draw_index(rng, count)
+            term += step if 0 <= term + step < count else step * (1 - count)
             out, into = (term, -1) if subset.place[term] < size else (-1, term)
         elif 0 < size < count:
-            out, into = (
-                subset.order[draw_index(rng, size)],
-                subset.order[size + draw_index(rng, count - size)],
-            )
+            out = subset.order[draw_index(rng, size)]
+            into = subset.order[size + draw_index(rng, count - size)]
         else:
             continue
-
-        # Adding is undone by forgetting the last columns, but dropping needs a copy.
-        precision, gram, log_ratio = subset.precision, subset.gram, 0.0
-        if out >= 0:
-            if not _may(terms, subset, out, False):
-                continue
-            _mark(subset, out, False)
-            precision, gram = subset.spare_precision, subset.spare_gram
-            duplicate(subset.precision, precision)
-            duplicate(subset.gram, gram)
-            for column in range(terms.spans[out, 0], terms.spans[out, 1]):
-                log_ratio += _drop_column(gaussian, column, precision, gram) - per_column
-        if into >= 0:
-            first, last = terms.spans[into, 0], terms.spans[into, 1]
-            if precision.columns[-1] + last - first > terms.most or not _may(terms, subset, into, True):
-                log_ratio, last = -math.inf, first
-            for column in range(first, last):
-                log_ratio += _add_column(gaussian, weight, column, precision, gram) + per_column
-
-        if accepts(rng, log_ratio + terms.log_prior[subset.order[-1] + (into >= 0)] - terms.log_prior[size]):
+        if (out >= 0 and not _may(terms, subset, out, False, -1)) or (
+            into >= 0 and not _may(terms, subset, into, True, out)
+        ):
+            continue
+        leaving = _with_columns(terms, out, subset.changed, 0) if out >= 0 else 0
+        total = _with_columns(terms, into, subset.changed, leaving) if into >= 0 else leaving
+        if subset.precision.columns[-1] + total - 2 * leaving > terms.most:
+            continue
+        log_prior_ratio = terms.log_prior[size + (into >= 0) - (out >= 0)] - terms.log_prior[size]
+        changed = subset.changed[:total]
+        if accepts(rng, _log_evidence_ratio(gaussian, per_column, subset, changed) + log_prior_ratio):
+            _sweep(subset, changed)
+            if out >= 0:
+                _mark(subset, out, False)
             if into >= 0:
                 _mark(subset, into, True)
-            if out >= 0:
-                duplicate(precision, subset.precision)
-                duplicate(gram, subset.gram)
-        elif out >= 0:
-            _mark(subset, out, True)
-        else:
-            precision.columns[-1], gram.columns[-1] = columns, columns if len(gaussian.gram) else 0

@@ -11,12 +11,13 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.transforms import FLAT, NORMAL, constrain, transform
-from rjmcmc.numerics.cholesky import solve_back
-from rjmcmc.numerics.compiler import allocating_kernel, kernel
+from rjmcmc.numerics.cholesky import factorise, solve_back
+from rjmcmc.numerics.compiler import allocating_kernel, inline_kernel, inner_kernel, kernel
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.pointers import call
 from rjmcmc.numerics.random import accepts
 from rjmcmc.numerics.special import HALF_LOG_2PI
+from rjmcmc.samplers.sampler import MODEL
 from rjmcmc.samplers.subsets.flips import Gaussian, Subset, Terms, flip, load
 
 # A position is the model, the log-likelihood, z for up to two other parameters, and the coefficients.
@@ -51,6 +52,14 @@ class Tuning(NamedTuple):
     trusting: bool  # in early warm-up, take the stand-in as true
 
 
+class Listing(NamedTuple):
+    """The subsets whose visits are counted. Any other has the index after theirs."""
+
+    term_keys: IntArray  # whose sums tell subsets apart
+    keys: IntArray  # sorted
+    ranks: IntArray
+
+
 class Buffers(NamedTuple):
     beta: FloatArray
     noise: FloatArray
@@ -58,9 +67,10 @@ class Buffers(NamedTuple):
     shared: FloatArray
     linear: FloatArray
     taken: FloatArray  # for each step size
+    lower: FloatArray  # the Cholesky factor of the included columns' precision, then their whitened mean
 
 
-@kernel
+@inline_kernel
 def set_others(
     likelihood: Likelihood, priors: Priors, z: FloatArray, buffers: Buffers
 ) -> tuple[float, float]:
@@ -91,7 +101,7 @@ def log_likelihood(likelihood: Likelihood, ints: IntArray, slopes: FloatArray, b
     return call(likelihood.address, buffers.shared, slopes, likelihood.y, ints, buffers.linear)
 
 
-@kernel
+@inner_kernel
 def _quadratic(matrix: FloatArray, beta: FloatArray) -> float:
     total = 0.0
     for column in range(len(beta)):
@@ -100,7 +110,7 @@ def _quadratic(matrix: FloatArray, beta: FloatArray) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def _log_prior_excess(priors: Priors, beta: FloatArray) -> float:
     """Return the log of the true prior over its normal stand-in."""
     total, intercept = 0.0, priors.centre + beta[0]
@@ -115,7 +125,7 @@ def _log_prior_excess(priors: Priors, beta: FloatArray) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def _try_coefficients(
     rng: Generator,
     likelihood: Likelihood,
@@ -144,31 +154,43 @@ def _try_coefficients(
     return taken
 
 
-@kernel
-def _scatter(subset: Subset, buffers: Buffers) -> None:
-    """Turn whitened values in `buffers.noise` into all the coefficients."""
-    solve_back(subset.precision, buffers.noise)
+@inner_kernel
+def _factorise(gaussian: Gaussian, weight: float, subset: Subset, lower: FloatArray) -> int:
+    """Factorise the included columns' precision, and return their number."""
+    columns, k = subset.precision.columns, subset.precision.columns[-1]
+    for i in range(k):
+        own = columns[i]
+        lower[k, i] = weight * gaussian.scaled_b[own] + gaussian.fixed_b[own]
+        for j in range(i + 1):
+            lower[i, j] = weight * gaussian.scaled[own, columns[j]] + gaussian.fixed[own, columns[j]]
+    factorise(lower, k)
+    return k
+
+
+@inline_kernel
+def _scatter(subset: Subset, k: int, buffers: Buffers) -> None:
+    """Turn k whitened values in `buffers.noise` into all the coefficients."""
+    solve_back(buffers.lower, k, buffers.noise)
     clear(buffers.beta)
-    for i in range(subset.precision.columns[-1]):
+    for i in range(k):
         buffers.beta[subset.precision.columns[i]] = buffers.noise[i]
 
 
-@kernel
-def _walk(rng: Generator, step: float, beta: FloatArray, subset: Subset, buffers: Buffers) -> float:
+@inner_kernel
+def _walk(rng: Generator, step: float, beta: FloatArray, subset: Subset, k: int, buffers: Buffers) -> float:
     """Propose a random step, to leave tails that fresh draws rarely reach; return the stand-in's ratio."""
-    factor, change = subset.precision, 0.0
-    k, size = factor.columns[-1], step * math.exp(0.5 * rng.standard_normal())
+    lower, change, size = buffers.lower, 0.0, step * math.exp(0.5 * rng.standard_normal())
     for j in range(k):
         white = 0.0
         for i in range(j, k):
-            white += factor.lower[i, j] * beta[factor.columns[i]]
+            white += lower[i, j] * beta[subset.precision.columns[i]]
         buffers.noise[j] = white + size / math.sqrt(k) * rng.standard_normal()
-        change += 0.5 * ((white - factor.lower[-1, j]) ** 2 - (buffers.noise[j] - factor.lower[-1, j]) ** 2)
-    _scatter(subset, buffers)
+        change += 0.5 * ((white - lower[k, j]) ** 2 - (buffers.noise[j] - lower[k, j]) ** 2)
+    _scatter(subset, k, buffers)
     return change
 
 
-@kernel
+@inner_kernel
 def _update_others(
     rng: Generator,
     likelihood: Likelihood,
@@ -210,6 +232,18 @@ def _update_others(
             z[j] = before
 
 
+@inline_kernel
+def _rank(listing: Listing, subset: Subset) -> int:
+    key = 0
+    for term in subset.order[: subset.order[-1]]:
+        key += listing.term_keys[term]
+    place = 0
+    for listed in listing.keys:
+        place += listed < key
+    is_listed = place < len(listing.keys) and listing.keys[place] == key
+    return listing.ranks[place] if is_listed else len(listing.keys)
+
+
 @allocating_kernel
 def sweep(
     rng: Generator,
@@ -218,17 +252,18 @@ def sweep(
     likelihood: Likelihood,
     priors: Priors,
     tuning: Tuning,
+    listing: Listing,
     position: FloatArray,
     subset: Subset,
     buffers: Buffers,
     path: FloatArray,
 ) -> None:
     for t in range(len(path)):
-        _sweep_once(rng, terms, gaussian, likelihood, priors, tuning, position, subset, buffers)
+        _sweep_once(rng, terms, gaussian, likelihood, priors, tuning, listing, position, subset, buffers)
         copy(position, path[t])
 
 
-@kernel
+@inner_kernel
 def _sweep_once(
     rng: Generator,
     terms: Terms,
@@ -236,6 +271,7 @@ def _sweep_once(
     likelihood: Likelihood,
     priors: Priors,
     tuning: Tuning,
+    listing: Listing,
     position: FloatArray,
     subset: Subset,
     buffers: Buffers,
@@ -243,16 +279,19 @@ def _sweep_once(
     log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], tuning.tries
     weight = 1.0 if likelihood.address else math.exp(-2 * log_sigma)
     load(terms, gaussian, weight, position[BETA:], subset)
+    position[MODEL] = _rank(listing, subset)
     if (likelihood.address or len(priors.coefficients)) and not tuning.trusting:
-        change = _walk(rng, tuning.steps[-1], position[BETA:], subset, buffers)
+        k = _factorise(gaussian, weight, subset, buffers.lower)
+        change = _walk(rng, tuning.steps[-1], position[BETA:], subset, k, buffers)
         buffers.taken[-1] += _try_coefficients(rng, likelihood, priors, change, position, buffers, subset)
         if rng.random() >= 0.7:  # fewer flips now and then, in case the stand-in is poor
             tries = int(tries * rng.random() ** 3)
     flip(rng, terms, gaussian, weight, subset, tries)
-    for i in range(subset.precision.columns[-1]):
-        buffers.noise[i] = subset.precision.lower[-1, i] + rng.standard_normal()
-    _scatter(subset, buffers)
-    _try_coefficients(
-        rng, likelihood, priors, math.inf if tuning.trusting else 0.0, position, buffers, subset
-    )
+    k = _factorise(gaussian, weight, subset, buffers.lower)
+    for i in range(k):
+        buffers.noise[i] = buffers.lower[k, i] + rng.standard_normal()
+    _scatter(subset, k, buffers)
+    log_proposal = math.inf if tuning.trusting else 0.0
+    if _try_coefficients(rng, likelihood, priors, log_proposal, position, buffers, subset):
+        position[MODEL] = _rank(listing, subset)
     _update_others(rng, likelihood, priors, gaussian.scaled, tuning.steps, position, buffers, subset)

@@ -1,0 +1,113 @@
+"""The sweep operator (Dempster 1969) on a symmetric matrix A and a vector b, for a changing set of columns.
+
+With the set S swept in, the tableau holds -inverse(A_SS), the regressions of the other columns and of b on S,
+and what those regressions leave. So the effect of adding or dropping a column can be read off. Only the rows
+of S are stored, with the diagonal, so a sweep costs the size of S times the size of A.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.numerics.compiler import inner_kernel
+
+
+class Tableau(NamedTuple):
+    scaled: FloatArray  # A is weight * scaled + fixed
+    fixed: FloatArray
+    weight: FloatArray  # one number
+    rows: FloatArray  # of the columns in S
+    diagonal: FloatArray
+    b: FloatArray
+    swept: FloatArray  # 1 for a column in S, and otherwise 0
+    columns: IntArray  # S; its last element is their number
+    block: FloatArray  # room for the entries among a few columns, then their b
+
+    @classmethod
+    def empty(cls, scaled: FloatArray, fixed: FloatArray, most_changed: int) -> "Tableau":
+        size, block = len(scaled), np.zeros((most_changed + 1, most_changed))
+        diagonal, b, swept = np.zeros((3, size))
+        columns = np.zeros(size + 1, dtype=np.int64)
+        return cls(scaled, fixed, np.ones(1), np.zeros((size, size)), diagonal, b, swept, columns, block)
+
+
+@inner_kernel
+def _original(tableau: Tableau, i: int, j: int) -> float:
+    return tableau.weight[0] * tableau.scaled[i, j] + tableau.fixed[i, j]
+
+
+@inner_kernel
+def reset(tableau: Tableau, weight: float) -> None:
+    """Empty S. The caller fills in b."""
+    tableau.weight[0], tableau.columns[-1] = weight, 0
+    for j in range(len(tableau.b)):
+        tableau.diagonal[j], tableau.swept[j] = _original(tableau, j, j), 0.0
+
+
+@inner_kernel
+def _entry(tableau: Tableau, i: int, j: int) -> float:
+    if tableau.swept[i] or tableau.swept[j]:
+        return tableau.rows[i, j] if tableau.swept[i] else tableau.rows[j, i]
+    entry = _original(tableau, i, j)
+    for other in tableau.columns[: tableau.columns[-1]]:
+        entry -= _original(tableau, i, other) * tableau.rows[other, j]
+    return entry
+
+
+@inner_kernel
+def sweep(tableau: Tableau, column: int) -> None:
+    """Move a column into S, or out of it."""
+    rows, columns, size, leaving = tableau.rows, tableau.columns, len(tableau.b), tableau.swept[column]
+    own, count = rows[column], columns[-1]
+    if leaving:
+        count -= 1
+        for place in range(count):
+            columns[place] = columns[count] if columns[place] == column else columns[place]
+    else:
+        weight, scaled, fixed = tableau.weight[0], tableau.scaled[column], tableau.fixed[column]
+        for j in range(size):
+            own[j] = (weight * scaled[j] + fixed[j]) * (1 - tableau.swept[j])
+        for other in columns[:count]:
+            row, entry = rows[other], weight * scaled[other] + fixed[other]
+            for j in range(size):
+                own[j] -= entry * row[j]
+        columns[count] = column
+    inverse, pull = 1 / tableau.diagonal[column], tableau.b[column]
+    signed = -inverse if leaving else inverse
+    for other in columns[:count]:
+        row, entry = rows[other], own[other]
+        for j in range(size):
+            row[j] -= entry * inverse * own[j]
+        row[column] = entry * signed
+    for j in range(size):
+        tableau.diagonal[j] -= own[j] * inverse * own[j]
+        tableau.b[j] -= pull * inverse * own[j]
+        own[j] *= signed
+    own[column] = tableau.diagonal[column] = -inverse
+    tableau.b[column], tableau.swept[column] = pull * signed, 1 - leaving
+    columns[-1] = count if leaving else count + 1
+
+
+@inner_kernel
+def foreseen(tableau: Tableau, changed: IntArray, least_pivot: float) -> tuple[float, float]:
+    """Return what sweeping some columns would add to b_S' inverse(A_SS) b_S, and to log det(A_SS).
+
+    Those that leave must come first. NaN means that one that enters has a pivot under `least_pivot`.
+    """
+    block, last, squares, log_determinant = tableau.block, len(changed), 0.0, 0.0
+    for i in range(last):  # an LDL' factorisation, whose last row solves for b
+        pivot, pull = tableau.diagonal[changed[i]], tableau.b[changed[i]]
+        for j in range(i):
+            entry = _entry(tableau, changed[i], changed[j])
+            for m in range(j):
+                entry -= block[i, m] * block[j, m] * block[m, m]
+            block[i, j] = entry / block[j, j]
+            pivot -= entry * block[i, j]
+            pull -= block[i, j] * block[last, j]
+        block[i, i], block[last, i] = pivot, pull
+        is_sound = pivot < 0 if tableau.swept[changed[i]] else pivot > least_pivot
+        squares += pull * pull / pivot
+        log_determinant += math.log(abs(pivot)) if is_sound else math.nan
+    return squares, log_determinant
