@@ -7,7 +7,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.transforms import constrain, pull_back
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inline_kernel, kernel
 from rjmcmc.numerics.pointers import call
 
 
@@ -37,7 +37,7 @@ class Work(NamedTuple):
         return cls(np.zeros(dimension), np.zeros(scratch), np.zeros(1))
 
 
-@kernel
+@inline_kernel
 def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work: Work) -> float:
     """Return the log-likelihood, with any value that cannot be used turned into a rejection."""
     value = call(target.address, theta, gradient, target.floats, target.ints, work.scratch)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.compiler import allocating_kernel, kernel
-from rjmcmc.numerics.special import HALF_LOG_2PI, logistic
+from rjmcmc.numerics.compiler import allocating_kernel, inline_kernel, inner_kernel, kernel
+from rjmcmc.numerics.special import HALF_LOG_2PI
 
 # The first four are a + b z; Student's has c degrees of freedom.
 NORMAL, STUDENT, LAPLACE, FLAT = 0, 1, 2, 3
@@ -50,7 +50,7 @@ def log_constant(kind: int, a: float, b: float, c: float) -> float:
     return math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b) if kind == BETA else 0.0
 
 
-@kernel
+@inline_kernel
 def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float, float, float, float]:
     """Return the parameter and the log density of z, less its constant, then the derivatives of both."""
     if kind == NORMAL:
@@ -65,7 +65,9 @@ def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float,
         theta = math.exp(a + b * z)
         return theta, -0.5 * z * z, b * theta, -z
     if kind in (BETA, UNIFORM):
-        p, log_p, log_q = logistic(z)
+        small = math.exp(-abs(z))
+        p, log_p = (small if z < 0 else 1.0) / (1 + small), min(z, 0.0) - math.log(1 + small)
+        log_q = log_p - z
         if kind == BETA:
             return p, a * log_p + b * log_q, p * (1 - p), a - (a + b) * p
         return a + (b - a) * p, log_p + log_q if a < b else math.nan, (b - a) * p * (1 - p), 1 - 2 * p
@@ -96,21 +98,23 @@ def unconstrain(kind: int, theta: float, a: float, b: float) -> float:
     return theta if kind == FLAT else math.log(theta if kind == HALF_FLAT else theta * b)
 
 
-@kernel
+@inner_kernel
 def _log_gamma_draw(rng: Generator, shape: float) -> float:
+    if shape >= 1:
+        return math.log(rng.standard_gamma(shape))
     # In logs, since a small shape gives draws that underflow.
     return math.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape
 
 
-@kernel
+@inner_kernel
 def draw_z(rng: Generator, kind: int, a: float, b: float, c: float) -> float:
     """Draw z from its prior or, if that is improper, from a wide stand-in."""
     if kind in (GAMMA, DIRICHLET, INVERSE_GAMMA):
         return _log_gamma_draw(rng, a) * (-1 if kind == INVERSE_GAMMA else 1)
-    if kind in (BETA, UNIFORM):
-        return _log_gamma_draw(rng, a if kind == BETA else 1.0) - _log_gamma_draw(
-            rng, b if kind == BETA else 1.0
-        )
+    if kind == BETA:
+        return _log_gamma_draw(rng, a) - _log_gamma_draw(rng, b)
+    if kind == UNIFORM:
+        return math.log(rng.standard_exponential() / rng.standard_exponential())
     if kind == LAPLACE:
         return rng.standard_exponential() - rng.standard_exponential()
     z = rng.standard_normal()
@@ -121,7 +125,7 @@ def draw_z(rng: Generator, kind: int, a: float, b: float, c: float) -> float:
     return 3 * z if kind in (FLAT, HALF_FLAT) else z
 
 
-@kernel
+@inner_kernel
 def arguments(element: np.void, theta: FloatArray) -> tuple[float, float, float]:
     fixed, parents = element["arguments"], element["parents"]
     a = fixed[0] if parents[0] < 0 else theta[parents[0]]
@@ -129,7 +133,7 @@ def arguments(element: np.void, theta: FloatArray) -> tuple[float, float, float]
     return a, b, fixed[2] if parents[2] < 0 else theta[parents[2]]
 
 
-@kernel
+@inner_kernel
 def narrowing(element: np.void, scale: float) -> float:
     """Return the factor on z that keeps its posterior width near 1 whatever the parent scale.
 
@@ -139,7 +143,7 @@ def narrowing(element: np.void, scale: float) -> float:
     return 1 / math.sqrt(1 + element["information"] * scale * scale) if element["information"] else 1.0
 
 
-@kernel
+@inline_kernel
 def constrain(elements: np.ndarray, z: FloatArray, theta: FloatArray) -> float:
     """Fill in the parameters of these elements, and return the log prior density of their z."""
     total = 0.0
@@ -160,7 +164,7 @@ def constrain(elements: np.ndarray, z: FloatArray, theta: FloatArray) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def pull_back(elements: np.ndarray, z: FloatArray, theta: FloatArray, gradient: FloatArray) -> None:
     """Turn a likelihood's gradient by theta into the posterior's by z.
 
@@ -179,7 +183,7 @@ def pull_back(elements: np.ndarray, z: FloatArray, theta: FloatArray, gradient: 
         gradient[j] = factor * (gradient[j] * stretch + slope)
 
 
-@kernel
+@inner_kernel
 def draw_prior(rng: Generator, elements: np.ndarray, z: FloatArray, theta: FloatArray) -> None:
     for e in range(len(elements)):
         element = elements[e]

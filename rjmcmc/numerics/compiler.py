@@ -87,7 +87,7 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     *inner, outer = [value for name, value in namespace.items() if name not in names and callable(value)]
     for function in (*inner, outer):
         function.__qualname__ += f"_{key}"
-    namespace |= {function.__name__: numba.njit(function, error_model="numpy") for function in inner}
+    namespace |= {function.__name__: numba.njit(function, error_model="numpy", forceinline=True) for function in inner}
     # A user's code may need symbols that only the whole compiler defines, so it is loaded the slow way.
     return _generated.setdefault(key, _cached(outer, f"models/{key}", FunctionCache))
 

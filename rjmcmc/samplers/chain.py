@@ -27,7 +27,7 @@ class Chain:
     kept: Thinned | None
     kept_by_model: dict[int, Thinned] | None
     log_weights: Thinned | None
-    block: int = 8  # sweeps in the next call, set by the clock: it changes no draw
+    block: int = 20  # sweeps in the next call, set by the clock: it changes no draw
 
     def advance(self, sampler: Sampler, until: int, seconds: float = SECONDS_IN_A_BLOCK) -> "Chain":
         """Sweep towards a total for about so many seconds."""
@@ -43,7 +43,7 @@ class Chain:
         began = time.perf_counter()
         sampler.advance(self.rng, self.log_prior, self.position, path)
         in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
-        self.block = max(1, int(min(in_time, 8 * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
+        self.block = max(1, int(min(in_time, 50 * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
         if self.sweeps >= 0:
             self._record(sampler, path)
         self.sweeps += count
@@ -68,7 +68,7 @@ class Chain:
             "position": self.position.copy(),
             "sweeps": self.sweeps,
             "visits": dict(vars(self.visits)),
-            "log_weights": self.log_weights and dict(vars(self.log_weights)),
+            "log_weights": self.log_weights and vars(self.log_weights.in_order()),
             "kept": self.kept and _trimmed(self.kept),
             "kept_by_model": {
                 str(m): _trimmed(kept) for m, kept in sorted((self.kept_by_model or {}).items())
@@ -82,7 +82,7 @@ class Chain:
             require(len(kept["serials"]) == min(kept["seen"], kept["capacity"]) and kept["seen"] <= made)
             require(0 < kept["capacity"] <= MAX_DRAWS)
             positions = np.pad(kept["positions"], [(0, 0), (0, width - kept["positions"].shape[1])])
-            return replace(Thinned(**kept), positions=positions)
+            return replace(Thinned(**kept), positions=positions).in_order()
 
         position, visits = state["position"].astype(float), BatchCounts(**state["visits"])
         made = max(0, state["sweeps"])
@@ -108,4 +108,4 @@ class Chain:
 def _trimmed(kept: Thinned) -> dict[str, Any]:
     # Small models leave most of a position at 0.
     used = np.flatnonzero(kept.positions.any(axis=0)).max(initial=0) + 1
-    return vars(kept) | {"positions": kept.positions[:, :used]}
+    return vars(replace(kept, positions=kept.positions[:, :used]).in_order())

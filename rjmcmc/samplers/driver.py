@@ -182,7 +182,7 @@ class Driver:
         chains = self.teams[self._home(model)] if model in self.allowed else []
         key = model, sum(chain.sweeps for chain in chains)
         if key not in self._evidence:  # it changes only when the model's chains have grown
-            kept = [chain.log_weights.positions[:, 0] for chain in chains if chain.log_weights]
+            kept = [chain.log_weights.in_order().positions[:, 0] for chain in chains if chain.log_weights]
             rng = self._generator(_EVIDENCE, model)
             self._evidence[key] = self.sampler.evidence(rng, model, np.stack(kept) if kept else None)
         return self._evidence[key]
@@ -207,7 +207,7 @@ class Driver:
         )
 
     def _positions(self, team: Team) -> FloatArray:
-        return np.stack([chain.kept.positions for chain in self.teams[team] if chain.kept])
+        return np.stack([chain.kept.in_order().positions for chain in self.teams[team] if chain.kept])
 
     def _by_model(self) -> dict[int, FloatArray]:
         if isinstance(self.sampler, EvidenceSampler):
@@ -215,7 +215,8 @@ class Driver:
         counts, found = self._counts(POSTERIOR).sum(axis=1), {}
         common = (counts.sum(axis=0) >= LEAST_SHARE * counts.sum()) & (counts.min(axis=0) >= _FEWEST_DRAWS)
         for model in np.flatnonzero(common[: self.sampler.sorted_models]).tolist():
-            kept = [c.kept_by_model[model].positions for c in self.teams[POSTERIOR] if c.kept_by_model]
+            by_model = [chain.kept_by_model for chain in self.teams[POSTERIOR] if chain.kept_by_model]
+            kept = [own[model].in_order().positions for own in by_model]
             fewest = min(map(len, kept))
             found[model] = np.stack([rows[np.arange(fewest) * len(rows) // fewest] for rows in kept])
         return found

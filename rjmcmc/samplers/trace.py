@@ -66,10 +66,18 @@ class Thinned:
         first, self.seen = self.seen, self.seen + len(path if rows is None else rows)
         stride = 1 << max(0, (self.seen // self.capacity).bit_length() - 1)
         new = np.arange(first + stride - first % stride, self.seen + 1, stride)
-        offered = new - first - 1
-        serials = np.concatenate([self.serials, new])
-        kept = np.sort(np.lexsort((serials, serials & -serials))[-self.capacity :])
-        self.serials = serials[kept]
-        self.positions = np.concatenate([self.positions, path[offered if rows is None else rows[offered]]])[
-            kept
-        ]
+        offered = new - first - 1 if rows is None else rows[new - first - 1]
+        if room := min(self.capacity - len(self.serials), len(new)):
+            self.serials = np.concatenate([self.serials, new[:room]])
+            self.positions = np.concatenate([self.positions, path[offered[:room]]])
+        if room < len(new):  # in place, since only a few change
+            serials = np.concatenate([self.serials, new[room:]])
+            is_kept = np.zeros(len(serials), dtype=bool)
+            is_kept[np.lexsort((serials, serials & -serials))[-self.capacity :]] = True
+            leaving, coming = ~is_kept[: self.capacity], is_kept[self.capacity :]
+            self.serials[leaving], self.positions[leaving] = new[room:][coming], path[offered[room:][coming]]
+
+    def in_order(self) -> "Thinned":
+        """Return a copy whose positions are in the order in which they were offered."""
+        order = np.argsort(self.serials)
+        return Thinned(self.capacity, self.positions[order], self.serials[order], self.seen)

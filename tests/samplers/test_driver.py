@@ -49,7 +49,7 @@ def test_batch_counts_equal_counts_of_the_whole_trace():
     models = np.random.default_rng(1).integers(0, 3, 10_001)
     counts = BatchCounts(np.zeros((1, 3), dtype=np.int64))
     for piece in pieces(models):
-        counts.add(piece, np.zeros((len(piece), 0), dtype=bool))
+        counts.add(piece[:, None].astype(float), np.zeros(0, dtype=np.int64))
     batches = np.split(models, np.arange(counts.length, len(models), counts.length))
     assert 128 <= len(batches) <= 256
     assert_array_equal(counts.counts, [np.bincount(batch, minlength=3) for batch in batches])
@@ -61,7 +61,8 @@ def test_thinning_spreads_the_kept_draws_over_the_whole_chain():
     at_once.add(path)
     for piece in pieces(path):
         in_pieces.add(piece)
-    assert_same(at_once, in_pieces)
+    at_once = at_once.in_order()
+    assert_same(at_once, in_pieces.in_order())
     gaps = np.diff([0, *at_once.positions[:, 0], len(path)])
     assert len(gaps) == 101
     assert gaps[:-1].min() >= 50 and gaps.max() <= 200

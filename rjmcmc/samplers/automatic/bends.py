@@ -10,14 +10,14 @@ from statistics import NormalDist
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inner_kernel, kernel
 
 KNOTS, _FIRST = 7, -3.0
 _SCORES = (-3.0, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 3.0)  # between which the slopes are measured
 _WORTH_BENDING = 2.5  # ratio of the steepest slope to the gentlest
 
 
-@kernel
+@inner_kernel
 def bent(bend: FloatArray, u: float) -> tuple[float, float, float]:
     """Return z, its slope, and the slope's own."""
     k = min(max(int(u - _FIRST), 0), KNOTS - 1) if abs(u) < 1e9 else 0
@@ -26,7 +26,7 @@ def bent(bend: FloatArray, u: float) -> tuple[float, float, float]:
     return bend[0, k] + t * (bend[1, k] + 0.5 * change * t), bend[1, k] + change * t, change
 
 
-@kernel
+@inner_kernel
 def unbend(bends: FloatArray, z: FloatArray, u: FloatArray) -> float:
     """Fill in u, and return the log of the Jacobian dz/du."""
     total = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.target import Target, Work, log_density
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inner_kernel, kernel
 from rjmcmc.numerics.linear import clear, copy, dot
 
 _PROBE = 1e-3  # the step of a finite difference, in widths
@@ -29,7 +29,7 @@ class Climb(NamedTuple):
         return cls(np.ones(dimension), np.eye(dimension), *vectors)
 
 
-@kernel
+@inner_kernel
 def _either_side(target: Target, z: FloatArray, j: int, step: float, work: Work) -> tuple[float, float]:
     middle = z[j]
     z[j] = middle + step
@@ -40,7 +40,7 @@ def _either_side(target: Target, z: FloatArray, j: int, step: float, work: Work)
     return above, below
 
 
-@kernel
+@inner_kernel
 def measure_widths(target: Target, z: FloatArray, height: float, work: Work, widths: FloatArray) -> None:
     """Find the step along each axis over which the log density bends by about 1."""
     wanted = max(1.0, 1e-6 * abs(height))  # far from a mode, a smaller bend is lost in rounding
@@ -59,7 +59,7 @@ def measure_widths(target: Target, z: FloatArray, height: float, work: Work, wid
         widths[j] = max(step / math.sqrt(wanted), 1e-15 * abs(z[j]), 1e-100)
 
 
-@kernel
+@inner_kernel
 def _find_gradient(
     target: Target, z: FloatArray, height: float, work: Work, climb: Climb, out: FloatArray
 ) -> None:
@@ -75,7 +75,7 @@ def _find_gradient(
             out[j] = max(above - height, 0.0) / step - max(below - height, 0.0) / step
 
 
-@kernel
+@inner_kernel
 def _line_search(target: Target, z: FloatArray, height: float, work: Work, climb: Climb) -> float:
     """Leave a higher point in `climb.new` and return its height, or return -inf."""
     length = 1.0
@@ -93,7 +93,7 @@ def _line_search(target: Target, z: FloatArray, height: float, work: Work, climb
     return -math.inf
 
 
-@kernel
+@inner_kernel
 def _learn_curvature(z: FloatArray, climb: Climb) -> None:
     step, change, pushed = climb.step, climb.gradient, climb.pushed
     for j in range(len(z)):

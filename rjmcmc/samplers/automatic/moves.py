@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.target import Target, Work, log_density
-from rjmcmc.numerics.compiler import allocating_kernel, kernel
+from rjmcmc.numerics.compiler import allocating_kernel, inner_kernel
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.random import accepts, draw_category
 from rjmcmc.samplers.automatic.bends import bent, unbend
@@ -54,7 +54,7 @@ class Buffers(NamedTuple):
         return cls(*(np.zeros(dimension) for _ in range(5)), np.zeros(parts), np.zeros((4, 2)))  # type: ignore[call-arg]
 
 
-@kernel
+@inner_kernel
 def _target(targets: Targets, m: int) -> Target:
     first, last = targets.starts[m], targets.starts[m + 1]
     floats, ints = targets.floats[first[1] : last[1]], targets.ints[first[2] : last[2]]
@@ -63,7 +63,7 @@ def _target(targets: Targets, m: int) -> Target:
     )
 
 
-@kernel
+@inner_kernel
 def _settle(
     rng: Generator,
     log_ratio: float,
@@ -81,7 +81,7 @@ def _settle(
     return taken
 
 
-@kernel
+@inner_kernel
 def try_jump(
     rng: Generator,
     targets: Targets,
@@ -107,7 +107,7 @@ def try_jump(
     return _settle(rng, log_posterior_ratio + log_backward - log_forward, to, log_p, log_q, new, position)
 
 
-@kernel
+@inner_kernel
 def _crank_nicolson(rng: Generator, white: FloatArray, nu: float, angle: float) -> float:
     """Turn towards fresh noise in a way that preserves a Student-t, and return the log proposal ratio."""
     before = dot(white, white)
@@ -118,7 +118,7 @@ def _crank_nicolson(rng: Generator, white: FloatArray, nu: float, angle: float) 
     return 0.5 * (nu + len(white)) * math.log((nu + dot(white, white)) / (nu + before))
 
 
-@kernel
+@inner_kernel
 def _walk(rng: Generator, white: FloatArray, step: float) -> None:
     # Steps of many sizes, for a posterior whose width changes from place to place.
     size = step * math.exp(rng.standard_normal())
@@ -126,7 +126,7 @@ def _walk(rng: Generator, white: FloatArray, step: float) -> None:
         white[i] += size * rng.standard_normal()
 
 
-@kernel
+@inner_kernel
 def _kick(target: Target, packed: Packed, part: int, time: float, work: Work, buffers: Buffers) -> float:
     """Push the momentum by what the gradient has beyond a standard normal's; return the log density."""
     d = len(target.elements)
@@ -144,7 +144,7 @@ def _kick(target: Target, packed: Packed, part: int, time: float, work: Work, bu
     return log_p
 
 
-@kernel
+@inner_kernel
 def _hamiltonian(
     rng: Generator, target: Target, packed: Packed, part: int, step: float, work: Work, buffers: Buffers
 ) -> tuple[float, float]:
@@ -170,7 +170,7 @@ def _hamiltonian(
     return 0.5 * (before - dot(momentum, momentum)), log_p
 
 
-@kernel
+@inner_kernel
 def try_local(
     rng: Generator,
     move: int,

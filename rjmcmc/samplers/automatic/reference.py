@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.linear import dot
 from rjmcmc.numerics.random import draw_category
 from rjmcmc.samplers.automatic.bends import KNOTS, bend_each, bent, unbend, unbend_each
@@ -120,7 +120,7 @@ def pack(references: list[Reference]) -> Packed:
     )
 
 
-@kernel
+@inner_kernel
 def whiten(packed: Packed, part: int, z: FloatArray, white: FloatArray) -> tuple[float, float]:
     """Fill in z's offset from a part's centre in units of its scale; return its square and log dz/du."""
     log_jacobian, square = unbend(packed.bends[part], z, white), 0.0
@@ -132,7 +132,7 @@ def whiten(packed: Packed, part: int, z: FloatArray, white: FloatArray) -> tuple
     return square, log_jacobian
 
 
-@kernel
+@inner_kernel
 def colour(packed: Packed, part: int, white: FloatArray, z: FloatArray) -> float:
     """Undo `whiten`, and return log dz/du."""
     log_jacobian = 0.0
@@ -144,14 +144,14 @@ def colour(packed: Packed, part: int, white: FloatArray, z: FloatArray) -> float
     return log_jacobian
 
 
-@kernel
+@inner_kernel
 def log_reference(packed: Packed, m: int, z: FloatArray, white: FloatArray, logs: FloatArray) -> float:
     """Return reference m's log density at z, leaving each part's share of it in `logs`."""
     nu, first, peak, total = packed.nu[m], packed.first[m], -math.inf, 0.0
     parts = packed.first[m + 1] - first
     for c in range(parts):
         square, log_jacobian = whiten(packed, first + c, z, white)
-        logs[c] = packed.log_peaks[first + c] - 0.5 * (nu + len(z)) * math.log1p(square / nu) - log_jacobian
+        logs[c] = packed.log_peaks[first + c] - 0.5 * (nu + len(z)) * math.log(1 + square / nu) - log_jacobian
         peak = max(peak, logs[c])
     if parts == 1:
         return peak
@@ -160,7 +160,7 @@ def log_reference(packed: Packed, m: int, z: FloatArray, white: FloatArray, logs
     return peak + math.log(total)
 
 
-@kernel
+@inner_kernel
 def draw_reference(rng: Generator, packed: Packed, m: int, white: FloatArray, z: FloatArray) -> None:
     first, nu = packed.first[m], packed.nu[m]
     part = first + draw_category(rng, packed.cumulative[first : packed.first[m + 1]])

@@ -150,6 +150,7 @@ def _settle(
     if taken:
         position[COUNT], position[LOG_LIKELIHOOD] = to, fit
         copy_state(buffers.new, buffers.now, length(shape, to))
+        sort(shape, shape.key, to, buffers.now)  # which leaves the likelihood little sorting to do
     return taken
 
 
@@ -163,12 +164,16 @@ def _change_count(
     work: Work,
     buffers: Buffers,
 ) -> None:
-    """Try several times for one component more or fewer, each with equal chance."""
-    start, start_fit = int(position[COUNT]), position[LOG_LIKELIHOOD]
+    """Try several times for one component more or fewer.
+
+    The tries keep one direction until one fails, which spares the count some of its random walk. The first
+    direction is random, so that the tries as a whole are reversible.
+    """
+    start, start_fit, step = int(position[COUNT]), position[LOG_LIKELIHOOD], 2 * draw_index(rng, 2) - 1
     copy_state(buffers.now, buffers.saved, length(shape, start))
     for _ in range(moves.tries):
         k, move = int(position[COUNT]), draw_category(rng, moves.kinds)
-        to = k + 1 if rng.random() < 0.5 else k - 1
+        to, step = k + step, -step
         if min(k, to) < (1 if move >= SPLIT else 0) or to == len(shape.models):
             continue
         copy_state(buffers.now, buffers.new, length(shape, k))
@@ -183,6 +188,7 @@ def _change_count(
             )
         log_ratio += shape.log_bridged[to] - shape.log_bridged[k]
         taken = _settle(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
+        step = -step if taken else step
         buffers.tally[move, 0] += 1
         buffers.tally[move, 1] += taken
         buffers.splits[column] += taken and move >= SPLIT

@@ -70,12 +70,14 @@ def log_size_terms(log_prior: FloatArray) -> FloatArray:
 @inner_kernel
 def log_component_prior(components: FloatArray, k: int) -> float:
     """Return the log prior density of the means and variances, less what `log_size_terms` holds."""
-    total, rate = 0.0, BETA_RATE
+    squares, rate, product, exponents = 0.0, BETA_RATE, 1.0, 0
     for j in range(k):
         precision = 1 / components[j, SD] ** 2
-        total += (ALPHA + 1) * math.log(precision) - 0.5 * components[j, MEAN] ** 2
-        rate += precision
-    return total - (BETA_SHAPE + ALPHA * k) * math.log(rate)
+        mantissa, exponent = binary_parts(precision)  # so that one logarithm serves for all
+        product, exponents = product * mantissa, exponents + exponent
+        squares, rate = squares + components[j, MEAN] ** 2, rate + precision
+    log_precisions = math.log(product) + exponents * math.log(2)
+    return (ALPHA + 1) * log_precisions - 0.5 * squares - (BETA_SHAPE + ALPHA * k) * math.log(rate)
 
 
 @inner_kernel
