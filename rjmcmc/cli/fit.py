@@ -42,12 +42,6 @@ def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -
     return {match[1]: match[2] for match in found if match}
 
 
-_family = click.option(
-    "--family",
-    metavar="F",
-    shell_complete=options.offering(*options.FAMILIES),
-    help="normal, student, poisson, bernoulli, ...  [default: normal]",
-)
 _priors = click.option(
     "--prior", "priors", multiple=True, metavar="NAME=DIST", callback=_named_priors, help="May be repeated."
 )
@@ -70,7 +64,7 @@ def fit() -> None:
 @click.option("--y", required=True, metavar="COLUMN", help="The response.")
 @click.option("--max-degree", default=6, help="The highest degree.")
 @click.option("--g", type=float, help="Of Zellner's g-prior.  [default: the number of rows]")
-@_family
+@options.family
 @click.option("--trials", metavar="COLUMN", help="For the binomial family.")
 @_fitting
 def polynomial(
@@ -105,7 +99,7 @@ def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) 
 @fit.command()
 @click.option("-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A candidate; repeat it.")
 @click.option("--models", type=options.FILE, metavar="STUDY.toml", help="A file of candidates instead.")
-@_family
+@options.family
 @click.option("--sigma", metavar="RHS", help="A formula for the log of the scale.")
 @click.option("--extra", metavar="RHS", help="The same for a contaminated family's extra scale.")
 @_priors
@@ -130,7 +124,7 @@ def regression(formulas: Sequence[str], models: str | None, **rest: Any) -> None
 @click.option("-f", "--formula", required=True, help="The formula with every term.")
 @click.option("--always", multiple=True, metavar="TERM", help="A term that every subset has.")
 @click.option("--g", type=float, help="Of the normal family's g-prior.  [default: the number of rows]")
-@_family
+@options.family
 @_priors
 @_fitting
 def subsets(formula: str, **rest: Any) -> None:

@@ -13,11 +13,6 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 NOT_CONVERGED = 3
 FILE = click.Path(readable=False)  # completes as a path, and leaves the messages to whatever opens it
-# Spelt out, so that completion need not wait for Numba.
-FAMILIES = (
-    *("normal", "student", "lognormal", "gamma", "bernoulli", "binomial", "poisson", "negative-binomial"),
-    *("contaminated-normal", "contaminated-lognormal", "contaminated-student"),
-)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -34,6 +29,18 @@ def offering(*words: str) -> Callable[[click.Context, click.Parameter, str], lis
     return lambda _, __, begun: [word for word in words if word.startswith(begun)]
 
 
+def _families(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    from rjmcmc.models.families import FAMILIES  # which waits for Numba
+
+    return offering(*FAMILIES)(context, parameter, begun)
+
+
+family = click.option(
+    "--family",
+    metavar="F",
+    shell_complete=_families,
+    help="normal, student, poisson, bernoulli, ...  [default: normal]",
+)
 printing = together(
     click.option("--json", "form", flag_value="json", help="Print JSON."),
     click.option("--csv", "form", flag_value="csv", help="Print CSV."),

@@ -20,12 +20,7 @@ from rjmcmc.cli import drawing, options
     help="Each coefficient of the alternative, and the family's sigma, nu or shape.",
 )
 @click.option("--sizes", metavar="N1,N2,...", help="Numbers of rows.  [default: the design's own]")
-@click.option(
-    "--family",
-    metavar="NAME",
-    shell_complete=options.offering(*options.FAMILIES),
-    help="The response's distribution.  [default: normal]",
-)
+@options.family
 @click.option("--simulations", default=10_000, help="Data sets for each rate.")
 @click.option("--alpha", default=0.05, help="The level at which the test rejects.")
 @click.option("--seed", type=int, help="Fixes every draw.  [default: random]")

@@ -1,6 +1,7 @@
 """Polynomial regression of unknown degree under Zellner's (1986) g-prior."""
 
 import math
+from collections.abc import Container
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -65,8 +66,9 @@ def identified(data: Dataset, x: str, max_degree: int) -> tuple[OrthogonalBasis,
     return basis, values, [Note(None, text)] if degrees else []
 
 
-def power_labels(x: str, degree: int) -> list[str]:
-    first = f"{x}^1" if x in ("Intercept", "sigma", "nu", "shape", "weight", "extra") else x
+def power_labels(x: str, degree: int, taken: Container[str] = ()) -> list[str]:
+    """`taken` holds the labels of any other parameters, which a column's name must not hide."""
+    first = f"{x}^1" if x in ("Intercept", "sigma", "nu", "shape", "weight", "extra") or x in taken else x
     return ["Intercept", first, *(f"{x}^{power}" for power in range(2, degree + 1))][: degree + 1]
 
 

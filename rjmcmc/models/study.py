@@ -14,8 +14,8 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import Formula, parse
 from rjmcmc.formulas.response import read_response
 from rjmcmc.formulas.syntax import read
-from rjmcmc.models.families import family_named
-from rjmcmc.models.families.family import LOG, Family
+from rjmcmc.models.families import FAMILIES, family_named
+from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, Family, to_link
 from rjmcmc.models.regression.beliefs import same_term
 from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.specification import Specification, take
@@ -25,6 +25,7 @@ from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
 
 _FAINTEST_NOISE = 1e-12  # as a share of the mean; anything less is lost in rounding
+_RANGES = {IDENTITY: (-math.inf, math.inf, ""), LOG: (0, math.inf, " above 0"), LOGIT: (0, 1, " in (0, 1)")}
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,14 @@ class Study:
         self.family = family_named(str(large.specification.family))
         _require_nested(small, large)
         # Both models would undo any transformation of the response alike, so the test never sees it.
-        small.family = large.family = family_named(self.family.name.replace("lognormal", "normal"))
+        small.family = large.family = FAMILIES["normal"] if self.family.name == "lognormal" else self.family
         self.data = large.data
         self.alternative = Hypothesis(large, _coefficients(large, truth))
         self.null = _nearest(small, self.alternative)
 
         linear, rounding = self.alternative.linear, _FAINTEST_NOISE * np.abs(self.alternative.linear).max()
         self.null_is_true = bool(np.abs(linear - self.null.linear).max() <= rounding)
-        if large.family.name in ("normal", "student"):
+        if large.family.additive:
             sigma = math.exp(self.alternative.coefficients[large.blocks["sigma"].place.start])
             if sigma < max(rounding, 1e-100):
                 raise InputError(f"A sigma of {sigma:g} is lost in rounding beside the mean. Raise it.")
@@ -130,19 +131,15 @@ def _check_family(family: Family, structure: Structure) -> None:
             f"The {family.name} family is a mixture, for which AIC, BIC and the likelihood-ratio test do "
             "not hold. For heavy tails, use the student family."
         )
-    if (structure.response.trials is None) == ("trials" in family.varying):
-        raise ModelError(
-            f"The binomial family and a response such as '{structure.response.column} | trials(n)' go "
-            "together. For one trial in each row, use the bernoulli family."
-        )
+    structure.check_trials()
     trials = structure.trials(structure.data)
     for i in np.flatnonzero((trials < 0) | (trials % 1 != 0))[:1]:
         raise InputError(f"Row {structure.data.rows[i]} has {trials[i]:g} trials. Give a whole number.")
 
 
 def _with_response(data: Dataset, name: str) -> Dataset:
-    """Stand the numbers 1, 2, ... in for the response."""
-    return replace(data, columns=data.columns | {name: np.arange(1.0, len(data) + 1)})
+    """Stand in for the response with rising numbers between 0 and 1, which any family can prepare."""
+    return replace(data, columns=data.columns | {name: np.arange(1, len(data) + 1) / (len(data) + 1)})
 
 
 def _require_nested(small: Structure, large: Structure) -> None:
@@ -162,19 +159,17 @@ def _coefficients(structure: Structure, truth: Mapping[str, float]) -> FloatArra
     wanted = f"Give a value for each of: {', '.join(links)}."
     if not isinstance(truth, Mapping):
         raise InputError(f"The truth must map names to numbers. {wanted}")
-    found: dict[str, float] = {}
+    found: dict[str, FloatArray] = {}
     for typed, value in truth.items():
         matches = [typed] if typed in links else [label for label in links if same_term(str(typed), label)]
         if len(matches) != 1:
             raise InputError(f"The alternative has no parameter {typed!r}. {wanted}")
         if (label := matches[0]) in found:
             raise InputError(f"The truth gives {label} twice. Keep one value.")
-        positive = links[label] == LOG
-        if not isinstance(value, Real) or not math.isfinite(value) or (positive and value <= 0):
-            raise InputError(
-                f"The true {label} must be a finite number{' above 0' * positive}, not {value!r}."
-            )
-        found[label] = math.log(value) if positive else float(value)
+        low, high, limits = _RANGES[links[label]]
+        if not isinstance(value, Real) or not low < float(value) < high:
+            raise InputError(f"The true {label} must be a finite number{limits}, not {value!r}.")
+        found[label] = to_link(links[label], np.array(float(value)))
     if missing := [label for label in links if label not in found]:
         raise InputError(f"The truth lacks {', '.join(missing)}. {wanted}")
     return np.array([found[label] for label in links])

@@ -11,8 +11,7 @@ from click.shell_completion import ShellComplete
 
 from docs.reference import PAGES, commands
 from rjmcmc import plots
-from rjmcmc.cli import main, options
-from rjmcmc.models.families import FAMILIES
+from rjmcmc.cli import main
 from tests.support import EXAMPLES, command
 
 COMMANDS = dict(commands())
@@ -37,7 +36,6 @@ def completions(*words):
 
 def test_kinds_and_families_complete_as_choices():
     assert [item.value for item in completions("plot", "run.h5", "--kind", "")] == list(plots.KINDS)
-    assert set(options.FAMILIES) == set(FAMILIES)
     for words in (["fit", "regression"], ["fit", "polynomial"], ["fit", "subsets"], ["power"]):
         assert [item.value for item in completions(*words, "--family", "po")] == ["poisson"]
 

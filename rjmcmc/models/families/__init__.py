@@ -1,28 +1,27 @@
-"""The distributions that a response may follow. Defining a named subclass of Family adds one."""
+"""The distributions that a response may follow. A named subclass of Family in any file here adds one."""
+
+from importlib import import_module
+from pkgutil import iter_modules
 
 from rjmcmc.errors import ModelError
-from rjmcmc.models.families import continuous, counts
 from rjmcmc.models.families.family import Family
 
-FAMILIES: dict[str, Family] = {
-    kind.name: kind()
-    for module in (continuous, counts)
-    for kind in vars(module).values()
-    if isinstance(kind, type) and issubclass(kind, Family) and "name" in vars(kind)
-}
-_OTHER_NAMES = {
-    "gaussian": "normal",
-    "t": "student",
-    "student-t": "student",
-    "log-normal": "lognormal",
-    "logistic": "bernoulli",
-    "negativebinomial": "negative-binomial",
-    "negbinomial": "negative-binomial",
-}
+
+def defined() -> dict[str, Family]:
+    return {
+        kind.name: kind()
+        for file in iter_modules(__path__)
+        for kind in vars(import_module(f"{__name__}.{file.name}")).values()
+        if isinstance(kind, type) and issubclass(kind, Family) and "name" in vars(kind)
+    }
+
+
+FAMILIES = defined()
 
 
 def family_named(name: str) -> Family:
     key = "-".join(str(name).lower().replace("_", " ").split())
-    if (key := _OTHER_NAMES.get(key, key)) not in FAMILIES:
-        raise ModelError(f"There is no family {name!r}. Choose from {', '.join(FAMILIES)}.")
-    return FAMILIES[key]
+    for family in FAMILIES.values():
+        if key in (family.name, *vars(type(family)).get("aliases", ())):  # a subclass inherits none
+            return family
+    raise ModelError(f"There is no family {name!r}. Choose from {', '.join(FAMILIES)}.")

@@ -8,12 +8,15 @@ from numpy.random import Generator
 from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.models import priors
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
 from rjmcmc.numerics.compiler import inline_kernel
 from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log, log1p
 
 Terms = tuple[float, float, float, float]  # a log density, and its slopes by mean, log sigma and log nu
+_NU = priors.Gamma(2, 0.1)  # Juárez and Steel (2010)
+_WEIGHT = priors.Beta(1, 1)
 
 
 @inline_kernel
@@ -33,16 +36,12 @@ def _student_terms(residual: float, precision: float, log_sigma: float, log_nu: 
     square = residual * residual * precision
     tail, weight = log1p(square * (1 / nu)), (nu + 1) / (nu + square)
     by_nu = constant_slope - half * tail + 0.5 * weight * square
-    return (
-        constant - log_sigma - (half + 0.5) * tail,
-        weight * residual * precision,
-        weight * square - 1,
-        by_nu,
-    )
+    value = constant - log_sigma - (half + 0.5) * tail
+    return value, weight * residual * precision, weight * square - 1, by_nu
 
 
 class Normal(Family):
-    name = "normal"
+    name, aliases = "normal", ("gaussian",)
     varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
 
     @staticmethod
@@ -63,9 +62,10 @@ class Normal(Family):
 
 
 class Student(Family):
-    name = "student"
+    name, aliases = "student", ("t", "student-t")
     varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
     shared: ClassVar = {"nu": LOG}
+    priors: ClassVar = {"nu": _NU}
 
     @staticmethod
     @inline_kernel
@@ -97,7 +97,7 @@ class _Positive(Family):
 class LogNormal(_Positive, Normal):
     """The mean and sigma are those of the log of the response."""
 
-    name = "lognormal"
+    name, aliases = "lognormal", ("log-normal",)
 
     def moments(self, mean: Any, sigma: Any) -> Any:
         expected = np.exp(mean + sigma**2 / 2)
@@ -162,14 +162,13 @@ class _Contaminated(Family):
 
     varying: ClassVar = {"mean": IDENTITY, "sigma": LOG, "extra": LOG}
     shared: ClassVar = {"weight": LOGIT}
+    priors: ClassVar = {"weight": _WEIGHT}
     mixed = True
     part: Family
 
     def moments(self, mean: Any, sigma: Any, extra: Any, weight: Any, *nu: Any) -> Any:
-        narrow, wide = (
-            self.part.moments(mean, sigma, *nu[:1]),
-            self.part.moments(mean, np.hypot(sigma, extra), *nu[1:]),
-        )
+        narrow = self.part.moments(mean, sigma, *nu[:1])
+        wide = self.part.moments(mean, np.hypot(sigma, extra), *nu[1:])
         between = weight * (1 - weight) * (narrow[0] - wide[0]) ** 2
         return wide[0] + weight * (narrow[0] - wide[0]), weight * narrow[1] + (1 - weight) * wide[1] + between
 
@@ -189,10 +188,8 @@ class ContaminatedNormal(_Contaminated):
     @inline_kernel
     def row(y: float, varying: Triple, shared: Triple) -> Row:
         (precision, share), residual = _widened(varying), y - varying[0]
-        narrow, wide = (
-            _normal_terms(residual, precision, 0.0),
-            _normal_terms(residual, precision * share, 0.0),
-        )
+        narrow = _normal_terms(residual, precision, 0.0)
+        wide = _normal_terms(residual, precision * share, 0.0)
         return _mixed(narrow, wide, varying[1], share, shared[0])
 
 
@@ -203,6 +200,7 @@ class ContaminatedLogNormal(_Positive, ContaminatedNormal):
 class ContaminatedStudent(_Contaminated):
     name, part = "contaminated-student", Student()
     shared: ClassVar = {"weight": LOGIT, "nu1": LOG, "nu2": LOG}
+    priors: ClassVar = {"weight": _WEIGHT, "nu1": _NU, "nu2": _NU}
 
     @staticmethod
     @inline_kernel

@@ -8,6 +8,7 @@ from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
+from rjmcmc.models.priors import LogNormal
 from rjmcmc.numerics.compiler import inline_kernel
 from rjmcmc.numerics.special import log_factorial, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log1p
@@ -30,7 +31,7 @@ class _Count(Family):
 
 
 class Bernoulli(_Count):
-    name, support = "bernoulli", "0 or 1"
+    name, aliases, support = "bernoulli", ("logistic",), "0 or 1"
     varying: ClassVar = {"probability": LOGIT}
 
     @staticmethod
@@ -101,9 +102,10 @@ class Poisson(_Count):
 class NegativeBinomial(_Count):
     """The variance is mean + mean**2 / shape."""
 
-    name = "negative-binomial"
+    name, aliases = "negative-binomial", ("negativebinomial", "negbinomial")
     varying: ClassVar = {"mean": LOG}
     shared: ClassVar = {"shape": LOG}
+    priors: ClassVar = {"shape": LogNormal(1, 2)}
 
     @staticmethod
     @inline_kernel

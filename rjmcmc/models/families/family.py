@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.errors import InputError
+from rjmcmc.models.priors import Prior
 from rjmcmc.numerics.compiler import inline_kernel, kernel, specialised
 from rjmcmc.numerics.vector import log
 from rjmcmc.records import Dataset
@@ -28,11 +29,16 @@ class Family(ABC):
     `row` is the log density, less any constant that `prepare` supplies, and its gradient. It takes the
     parameters on their link scales, in two triples: those that a regression lets vary from row to row,
     then those that all rows share. The other methods take them on their natural scales, in order.
+
+    A formula gives the first parameter, the location. `sigma` and `extra` may have formulas of their own,
+    and `trials` comes from the data.
     """
 
     name: str
+    aliases: tuple[str, ...] = ()
     varying: ClassVar[dict[str, int]]  # each parameter's link
     shared: ClassVar[dict[str, int]] = {}
+    priors: ClassVar[dict[str, Prior]] = {}  # defaults; a parameter without one is a scale of the response
     row: ClassVar[Any]
     support: str = "finite"
     discrete: bool = False
@@ -42,7 +48,10 @@ class Family(ABC):
         return np.isfinite(y)
 
     def prepare(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the response as `row` takes it, and the part of its log density that has no parameter."""
+        """Return the response as `row` takes it, and the part of its log density that has no parameter.
+
+        Unless it is discrete, put it on the location's link scale, where default priors take their units.
+        """
         return y, np.zeros_like(y)
 
     @abstractmethod
@@ -62,6 +71,20 @@ class Family(ABC):
     @property
     def links(self) -> dict[str, int]:
         return self.varying | self.shared
+
+    @property
+    def location(self) -> str:
+        return next(iter(self.varying))
+
+    @property
+    def others(self) -> dict[str, int]:
+        """The links of the parameters that are fitted beside the location."""
+        return {name: link for name, link in self.links.items() if name not in (self.location, "trials")}
+
+    @property
+    def additive(self) -> bool:
+        """Whether it has a sigma in the units of the linear predictor."""
+        return "sigma" in self.varying and self.varying[self.location] == IDENTITY
 
     def in_slots(self, parameters: Sequence[Any], filler: Any) -> list[Any]:
         """Pad the parameters to the two triples."""
@@ -151,15 +174,8 @@ def _pointwise(
     y: FloatArray, constant: FloatArray, out: FloatArray, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any
 ) -> None:
     for s in range(len(out)):
-        ours, a_s, b_s, c_s, d_s, e_s, f_s = (
-            out[s],
-            at(a, s),
-            at(b, s),
-            at(c, s),
-            at(d, s),
-            at(e, s),
-            at(f, s),
-        )
+        ours, a_s, b_s, c_s = out[s], at(a, s), at(b, s), at(c, s)
+        d_s, e_s, f_s = at(d, s), at(e, s), at(f, s)
         for i in range(len(y)):
             varying, shared = (at(a_s, i), at(b_s, i), at(c_s, i)), (at(d_s, i), at(e_s, i), at(f_s, i))
             ours[i] = constant[i] + _row(y[i], varying, shared)[0]

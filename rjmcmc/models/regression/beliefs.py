@@ -9,7 +9,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import parse
 from rjmcmc.models import priors
-from rjmcmc.models.families.family import LOG, LOGIT, to_link
+from rjmcmc.models.families.family import LOG, LOGIT, Family, to_link
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import MAX_PARAMETERS, Prior
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
@@ -44,13 +44,8 @@ class Given:
         return self.text(name, name.rstrip("12")), name
 
 
-def usual_prior(name: str, scales: Scales) -> Prior:
-    usual: dict[str, Prior] = {
-        "weight": priors.Beta(1, 1),
-        "nu": priors.Gamma(2, 0.1),  # Juárez and Steel (2010)
-        "shape": priors.LogNormal(1, 2),
-    }
-    return usual.get(name.rstrip("12"), priors.Exponential(1 / scales.noise))
+def usual_prior(name: str, family: Family, scales: Scales) -> Prior:
+    return family.priors.get(name) or priors.Exponential(1 / scales.noise)
 
 
 def refuse_exact_fit(structure: Structure, scales: Scales) -> None:
@@ -85,11 +80,8 @@ class Beliefs:
                 f"{structure.specification.name!r} has {structure.count:,} parameters; the most is "
                 f"{MAX_PARAMETERS:,}. Use fewer terms or levels."
             )
-        self.structure, self.scales, self.given = (
-            structure,
-            scales(structure),
-            Given(structure.specification.priors),
-        )
+        self.structure, self.scales = structure, scales(structure)
+        self.given = Given(structure.specification.priors)
         self.base, self.mapping = np.zeros(structure.count), np.eye(structure.count)
         self.links = np.array(
             [block.link for block in structure.blocks.values() for _ in block.labels], dtype=int
@@ -98,12 +90,13 @@ class Beliefs:
         self.notes: list[str] = []
         self._priors: dict[str, Prior] = {}
         self._information: dict[str, FloatArray] = {}
-        for name in structure.family.links:
+        self._mean(structure.mean)
+        self._groups(structure.mean)
+        for name in structure.family.others:
             if name in structure.predictors:
-                predictor = structure.predictors[name]
-                self._mean(predictor) if predictor is structure.mean else self._scale(name, predictor)
-                self._groups(predictor)
-            elif name != "trials":
+                self._scale(name, structure.predictors[name])
+                self._groups(structure.predictors[name])
+            else:
                 self._single(structure.blocks[name])
         self._priors |= {
             block.name: self._priors[block.name].widened(width) for block in structure.mean.terms
@@ -151,7 +144,7 @@ class Beliefs:
 
     def _single(self, block: Block) -> None:
         text, label = self.given.scale(block.name)
-        prior = usual_prior(block.name, self.scales)
+        prior = usual_prior(block.name, self.structure.family, self.scales)
         if text is not None:
             prior = bounded(label, parse_prior(text), 1 if block.link == LOGIT else math.inf)
         elif block.name == "sigma":
@@ -164,14 +157,10 @@ class Beliefs:
     def _columns(self, predictor: Predictor, blocks: list[Block]) -> tuple[list[int], FloatArray, FloatArray]:
         """Return the blocks' places, columns (centred if there is an intercept), and raw sizes."""
         places = [j for block in blocks for j in range(block.place.start, block.place.stop)]
-        matrix = predictor.design.matrix(self.structure.data)[
-            :, np.array(places, dtype=int) - predictor.place.start
-        ]
-        return (
-            places,
-            matrix - predictor.design.intercept * matrix.mean(axis=0),
-            np.linalg.norm(matrix, axis=0),
-        )
+        columns = np.array(places, dtype=int) - predictor.place.start
+        matrix = predictor.design.matrix(self.structure.data)[:, columns]
+        centred = matrix - predictor.design.intercept * matrix.mean(axis=0)
+        return places, centred, np.linalg.norm(matrix, axis=0)
 
     def _usual(self, predictor: Predictor, blocks: list[Block], centre: float, spread: float) -> None:
         data, has_intercept = self.structure.data, predictor.design.intercept

@@ -49,4 +49,5 @@ class DegreesSpace(RegressionSpace):
         orthogonal = np.stack([values for _, values in labelled[: model + 1]], axis=-1)
         orthogonal[..., 0] /= self.basis.constant
         powers = np.moveaxis(orthogonal @ self.basis.powers()[: model + 1, : model + 1], -1, 0)
-        return dict([*zip(power_labels(self.x, model), powers, strict=True), *labelled[model + 1 :]])
+        others = dict(labelled[model + 1 :])
+        return dict(zip(power_labels(self.x, model, others), powers, strict=True)) | others

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import LOGIT, from_link
+from rjmcmc.models.families.family import LOGIT, Family, from_link
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.numerics.orthogonal import orthonormal
 
@@ -26,7 +26,7 @@ class Scales(NamedTuple):
 def scales(structure: Structure) -> Scales:
     family, data = structure.family, structure.data
     y, offset = family.prepare(data.columns[structure.response.column])[0], structure.mean.design.offset(data)
-    if family.varying[structure.location] == LOGIT:
+    if _is_logistic(family):
         trials = structure.trials(data)
         share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
         return Scales(
@@ -38,13 +38,17 @@ def scales(structure: Structure) -> Scales:
         return Scales(centre, _LINK_SPREAD, 1.0, np.log(y + 0.5) - offset, weights)
     working = y - offset
     spread = float(working.std() or y.std())
-    noise = float(np.exp(y).std()) if family.name == "gamma" else spread
+    noise = spread if family.additive else float(from_link(family.varying[family.location], y).std())
     variance, left = _residual_variance(structure, working)
     exact = left > 0 and variance <= (_EXACT * spread) ** 2
     weights = np.full(len(data), 4 / spread**2 if exact or left <= 2 else 1 / variance)
     if (sigma := structure.predictors.get("sigma")) and not sigma.terms and not sigma.effects:
         weights = np.exp(-2 * sigma.design.offset(data))
     return Scales(working.mean(), spread, noise, working, weights, saturated=left <= 0, exact=exact)
+
+
+def _is_logistic(family: Family) -> bool:
+    return family.discrete and family.varying[family.location] == LOGIT
 
 
 def _residual_variance(structure: Structure, working: FloatArray) -> tuple[float, int]:
@@ -60,18 +64,15 @@ def _residual_variance(structure: Structure, working: FloatArray) -> tuple[float
 
 def is_separated(structure: Structure) -> bool:
     """Say whether a logistic regression's maximum likelihood is at infinity: Newton's steps never end."""
-    if structure.family.varying[structure.location] != LOGIT:
+    if not _is_logistic(structure.family):
         return False
     data = structure.data
     basis, trials = orthonormal(structure.mean.design.matrix(data))[0], structure.trials(data)
-    linear, change = np.zeros(len(data)), np.zeros(1)
+    y, linear = data.columns[structure.response.column], np.zeros(len(data))
     for _ in range(25):
         p = from_link(LOGIT, linear)
         curvature = (basis.T * (trials * p * (1 - p) + 1e-14)) @ basis
-        change = (
-            basis
-            @ np.linalg.lstsq(curvature, (data.columns[structure.response.column] - trials * p) @ basis)[0]
-        )
+        change = basis @ np.linalg.lstsq(curvature, (y - trials * p) @ basis)[0]
         linear += change
         if np.abs(change).max(initial=0) < 1e-6:
             return False

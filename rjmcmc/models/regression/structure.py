@@ -67,17 +67,13 @@ class Structure:
         self.response = formula.response
         self.family = on_recorded_scale(family_named(specification.family), self.response)
         self.blocks: dict[str, Block] = {}
-        self.location = next(iter(self.family.varying))
-        self.predictors = {self.location: self._predictor(Design(formula, data), "")}
-        for name, link in list(self.family.links.items())[1:]:
+        self.mean = self._predictor(Design(formula, data), "")
+        self.predictors = {self.family.location: self.mean}
+        for name, link in self.family.others.items():
             if (text := getattr(specification, name, None)) is not None:
                 self.predictors[name] = self._predictor(Design(parse(text), data), f"log_{name}:")
-            elif name != "trials":
+            else:
                 self._add(name, (name,), link)
-
-    @property
-    def mean(self) -> Predictor:
-        return self.predictors[self.location]
 
     @property
     def count(self) -> int:
@@ -96,17 +92,20 @@ class Structure:
         self.family.check(data, response.column)
         if not self.family.discrete:
             require_variation(data, response.column)
-        if (response.trials is None) == ("trials" in self.family.varying):
-            raise ModelError(
-                f"The binomial family and a response such as '{response.column} | trials(n)' go together. "
-                "For one trial in each row, use the bernoulli family."
-            )
+        self.check_trials()
         if response.trials is not None:
             trials, y = self.trials(data), data.columns[response.column]
             for i in np.flatnonzero((trials < y) | (trials % 1 != 0))[:1]:
                 raise InputError(
                     f"Row {data.rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Mend it."
                 )
+
+    def check_trials(self) -> None:
+        if (self.response.trials is None) == ("trials" in self.family.varying):
+            raise ModelError(
+                f"The binomial family and a response such as '{self.response.column} | trials(n)' go "
+                "together. For one trial in each row, use the bernoulli family."
+            )
 
     def free_parameters(self) -> int:
         """Count the coefficients that the data can tell apart, or raise NotApplicable."""

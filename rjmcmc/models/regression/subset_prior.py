@@ -7,7 +7,6 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models import priors
-from rjmcmc.models.families.family import LOGIT
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Prior
 from rjmcmc.models.regression.beliefs import Given, refuse_exact_fit, usual_prior
@@ -80,19 +79,17 @@ class SubsetPrior:
         return prior.widened(self.width)
 
     def _others(self, given: Given) -> None:
-        """Set the priors of sigma, nu or shape, and the factors that turn their logs into link values."""
+        """Set the priors of the family's other parameters, and the factors from their logs to links."""
         found, self.factors = {}, []
-        for name, link in list(self.structure.family.links.items())[1:]:
-            if name == "trials":
-                continue
+        for name in self.structure.family.others:
             text, label = given.scale(name)
             if text is not None:
-                found[name] = bounded(label, parse_prior(text), 1 if link == LOGIT else math.inf)
+                found[name] = bounded(label, parse_prior(text), math.inf)
             elif self.conjugate:
                 found[name] = priors.Flat()  # on the log
             else:
                 refuse_exact_fit(self.structure, self.scales)
-                found[name] = usual_prior(name, self.scales)
+                found[name] = usual_prior(name, self.structure.family, self.scales)
             shown = label if found[name].label != "flat" else "log(sigma)"
             self.stated.append(f"{shown} ~ {found[name].spelt(6)}")
             self.factors.append(-0.5 if label == "precision" else 1.0)

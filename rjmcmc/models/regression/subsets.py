@@ -11,6 +11,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.errors import ModelError
+from rjmcmc.models.families.family import LOG
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import MAX_PARAMETERS
 from rjmcmc.models.regression.beliefs import same_term
@@ -63,12 +64,16 @@ class Subsets:
 
 def _check(structure: Structure) -> None:
     structure.check()
-    design = structure.mean.design
-    if design.groups or not design.intercept or structure.family.mixed or structure.family.name == "gamma":
+    design, family = structure.mean.design, structure.family
+    if design.groups or not design.intercept:
         raise ModelError(
-            "Subsets take a formula with an intercept and no group effects, in the normal, student, "
-            "lognormal, logistic or count families. Compare others with `fit regression`."
+            "Subsets take a formula with an intercept and no group effects. "
+            "Compare others with `fit regression`."
         )
+    # The sampler has room for an additive sigma and one shared parameter, each above 0.
+    rest = {name: link for name, link in family.others.items() if not (name == "sigma" and family.additive)}
+    if family.mixed or rest != family.shared or list(rest.values()) not in ([], [LOG]):
+        raise ModelError(f"Subsets cannot take the {family.name} family. Compare with `fit regression`.")
     if structure.count > MAX_PARAMETERS:
         raise ModelError(f"The formula has {structure.count:,} coefficients; the most is {MAX_PARAMETERS:,}.")
 

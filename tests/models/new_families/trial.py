@@ -1,0 +1,72 @@
+"""Families that the package lacks, written as a new file in rjmcmc/models/families would be."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+from scipy import special, stats
+
+from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family
+from rjmcmc.models.priors import LogNormal
+from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
+from rjmcmc.numerics.vector import exp, log
+
+
+class Laplace(Family):
+    name, aliases = "laplace", ("double-exponential",)
+    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
+
+    @staticmethod
+    @inline_kernel
+    def row(y, varying, shared):
+        rate = exp(-varying[1])
+        z = (y - varying[0]) * rate
+        return -abs(z) - varying[1] - math.log(2), (math.copysign(rate, z), abs(z) - 1, 0.0), NONE
+
+    def moments(self, mean, sigma):
+        return mean, 2 * sigma**2
+
+    def cdf(self, y, mean, sigma):
+        return stats.laplace.cdf(y, mean, sigma)
+
+    def draw(self, rng, mean, sigma):
+        return rng.laplace(mean, sigma)
+
+
+@inline_kernel
+def _log_gamma(x):
+    remainder, slope = stirling_remainder(x)
+    return (x - 0.5) * log(x) - x + HALF_LOG_2PI + remainder, log(x) - 0.5 / x + slope
+
+
+class Beta(Family):
+    name, support = "beta", "between 0 and 1"
+    varying: ClassVar = {"mean": LOGIT}
+    shared: ClassVar = {"phi": LOG}
+    priors: ClassVar = {"phi": LogNormal(2, 2)}
+
+    @staticmethod
+    @inline_kernel
+    def row(logit_y, varying, shared):
+        (_, log_y, log_rest), mean, phi = logistic(logit_y), logistic(varying[0])[0], exp(shared[0])
+        a, b = phi * mean, phi * (1 - mean)
+        whole, first, second = _log_gamma(phi), _log_gamma(a), _log_gamma(b)
+        by_a, by_b = whole[1] - first[1] + log_y, whole[1] - second[1] + log_rest
+        value = whole[0] - first[0] - second[0] + (a - 1) * log_y + (b - 1) * log_rest
+        return value, (a * (1 - mean) * (by_a - by_b), 0.0, 0.0), (a * by_a + b * by_b, 0.0, 0.0)
+
+    def supports(self, y):
+        return (y > 0) & (y < 1)
+
+    def prepare(self, y):
+        return special.logit(y), np.zeros_like(y)
+
+    def moments(self, mean, phi):
+        return mean, mean * (1 - mean) / (1 + phi)
+
+    def cdf(self, y, mean, phi):
+        return special.betainc(phi * mean, phi * (1 - mean), np.clip(y, 0, 1))
+
+    def draw(self, rng, mean, phi):
+        return rng.beta(phi * mean, phi * (1 - mean))
