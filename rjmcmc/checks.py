@@ -1,6 +1,7 @@
 """Checks of the numbers that users pass as options."""
 
 import math
+import secrets
 from numbers import Real
 from typing import Any
 
@@ -21,3 +22,8 @@ def positive_number(name: str, value: Any, below: float = math.inf) -> float:
         return float(value)
     limit = f" and below {below:g}" if below < math.inf else ""
     raise InputError(f"{name} must be a finite number above 0{limit}, not {value!r}.")
+
+
+def chosen_seed(seed: Any) -> int:
+    """Return the user's seed, or else a random one."""
+    return secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)

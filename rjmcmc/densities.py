@@ -4,8 +4,6 @@ A value outside the support gives -inf, and an impossible parameter NaN.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numba
 
@@ -33,53 +31,47 @@ _normal, _student, _gamma = continuous.Normal.row, continuous.Student.row, conti
 _binomial, _poisson, _negative = counts.Binomial.row, counts.Poisson.row, counts.NegativeBinomial.row
 
 
-def _elementwise(function: Callable[..., float]) -> Any:
-    return numba.vectorize(function)
-
-
-@_elementwise
+@numba.vectorize
 def normal_logpdf(x: float, mean: float, sd: float) -> float:
     return _normal(float(x), (float(mean), log(float(sd)), 0.0), NONE)[0]
 
 
-@_elementwise
+@numba.vectorize
 def student_t_logpdf(x: float, nu: float, mean: float, scale: float) -> float:
     return _student(float(x), (float(mean), log(float(scale)), 0.0), (log(float(nu)), 0.0, 0.0))[0]
 
 
-@_elementwise
+@numba.vectorize
 def cauchy_logpdf(x: float, centre: float, scale: float) -> float:
     return -log(math.pi * scale) - log1p(((x - centre) / scale) ** 2)
 
 
-@_elementwise
+@numba.vectorize
 def laplace_logpdf(x: float, centre: float, scale: float) -> float:
     return -log(2.0 * scale) - abs(x - centre) / scale
 
 
-@_elementwise
+@numba.vectorize
 def lognormal_logpdf(x: float, mean_of_log: float, sd_of_log: float) -> float:
     if x <= 0:
         return -math.inf
     return _normal(log(float(x)), (float(mean_of_log), log(float(sd_of_log)), 0.0), NONE)[0] - log(float(x))
 
 
-@_elementwise
+@numba.vectorize
 def exponential_logpdf(x: float, rate: float) -> float:
     return -math.inf if x < 0 else log(float(rate)) - rate * x
 
 
-@_elementwise
+@numba.vectorize
 def gamma_logpdf(x: float, shape: float, rate: float) -> float:
     if x <= 0:
         return -math.inf
-    log_shape, log_rate = log(float(shape)), log(float(rate))
-    return _gamma(log(float(x)), (log_shape - log_rate, 0.5 * log_shape - log_rate, 0.0), NONE)[0] - log(
-        float(x)
-    )
+    log_x, log_shape, log_rate = log(float(x)), log(float(shape)), log(float(rate))
+    return _gamma(log_x, (log_shape - log_rate, 0.5 * log_shape - log_rate, 0.0), NONE)[0] - log_x
 
 
-@_elementwise
+@numba.vectorize
 def beta_logpdf(x: float, a: float, b: float) -> float:
     if x <= 0 or x >= 1:
         return -math.inf
@@ -87,14 +79,14 @@ def beta_logpdf(x: float, a: float, b: float) -> float:
     return (a - 1) * log(float(x)) + (b - 1) * log1p(-float(x)) + constant
 
 
-@_elementwise
+@numba.vectorize
 def bernoulli_logpmf(x: float, probability: float) -> float:
     if not 0 <= probability <= 1:
         return math.nan
     return log(float(probability)) if x == 1 else log1p(-float(probability)) if x == 0 else -math.inf
 
 
-@_elementwise
+@numba.vectorize
 def binomial_logpmf(x: float, trials: float, probability: float) -> float:
     if x < 0 or x % 1:
         return -math.inf
@@ -102,14 +94,14 @@ def binomial_logpmf(x: float, trials: float, probability: float) -> float:
     return _binomial(float(x), (logit, float(trials), 0.0), NONE)[0] - log_factorial(float(x))
 
 
-@_elementwise
+@numba.vectorize
 def poisson_logpmf(x: float, mean: float) -> float:
     if x < 0 or x % 1:
         return -math.inf
     return _poisson(float(x), (log(float(mean)), 0.0, 0.0), NONE)[0] - log_factorial(float(x))
 
 
-@_elementwise
+@numba.vectorize
 def negative_binomial_logpmf(x: float, mean: float, shape: float) -> float:
     """The variance is mean + mean**2 / shape."""
     if x < 0 or x % 1:

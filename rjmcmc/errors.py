@@ -20,6 +20,10 @@ class ArchiveError(InputError):
     """A file cannot be read as an archive, or an archive cannot go where it was asked to."""
 
 
+def unreadable(path: object, error: OSError) -> str:
+    return f"Cannot read {path}: {str(error.strerror).lower()}. Check the path."
+
+
 @contextmanager
 def refused_as(message: str) -> Iterator[None]:
     """Give one message for whatever fails while an archive's contents are first put to use."""

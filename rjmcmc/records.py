@@ -10,6 +10,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 
 Team = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
 POSTERIOR, BALANCED = "posterior", "balanced"
+AVERAGED = "averaged"  # the name of the model average, whose index is None
 MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12
 MAX_KEPT_DRAWS = 400_000  # of all the chains
 
@@ -132,6 +133,9 @@ class Run:
     @property
     def has_draws(self) -> bool:
         return bool(self.within or self.posterior)
+
+    def name_of(self, model: int | None) -> str:
+        return AVERAGED if model is None else self.names[model]
 
     def all_draws(self) -> dict[int | None, Draws]:
         """Return each model's draws, then under None the joint ones."""

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rjmcmc.api.result import Page, Result, Row, plain
-from rjmcmc.api.text import listed
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.checks import positive_number
 from rjmcmc.criteria.ensemble import FEWEST_ROWS, LEAST_WEIGHT, Ensemble, Forecast, fit_ensemble, raw_crps
 from rjmcmc.errors import InputError
 from rjmcmc.records import Note
 from rjmcmc.tables import Table, read_table
+from rjmcmc.words import counted, named_rows
 
 _ROWS_PER_MEMBER = 10  # each member costs three parameters
 
@@ -80,7 +80,7 @@ class Combination(Result):
         for label, scores in (("training", self.training), ("new", self.new)):
             if scores and scores["observations"]:
                 below.append(
-                    f"On {_count(scores['observations'], label + ' row')}: CRPS {scores['crps']:.4g} "
+                    f"On {counted(scores['observations'], label + ' row')}: CRPS {scores['crps']:.4g} "
                     f"(raw members {scores['raw_crps']:.4g}; lower is better), and the "
                     f"{100 * self.level:g}% intervals hold {scores['coverage']:.0%} of the observations."
                 )
@@ -228,9 +228,9 @@ def _scores(columns: dict[str, Any], cases: Cases) -> Row:
 
 def _training_notes(fit: Ensemble, used: Cases, names: list[str], dropped: int) -> Iterator[Note]:
     if dropped:
-        yield Note(None, f"{_count(dropped, 'row')} with an empty cell left out of training.")
+        yield Note(None, f"{counted(dropped, 'row')} with an empty cell left out of training.")
     if len(used.rows) < _ROWS_PER_MEMBER * len(names):
-        few = f"{len(used.rows):,} rows are few for {_count(len(names), 'member')}"
+        few = f"{len(used.rows):,} rows are few for {counted(len(names), 'member')}"
         yield Note(None, f"{few}: the weights are rough, and the intervals may be too narrow.")
     if not fit.converged:
         yield Note(None, "The weights were still moving when EM stopped, so they may not be the best.")
@@ -244,25 +244,19 @@ def _training_notes(fit: Ensemble, used: Cases, names: list[str], dropped: int) 
 
 
 def _row_notes(cases: Cases, mean: FloatArray, new: Row | None, observed: str) -> Iterator[str]:
-    def where(chosen: BoolArray) -> str:
-        return f"row{'s' * (int(chosen.sum()) > 1)} {listed([str(row) for row in cases.rows[chosen]])}"
-
     blank = np.isnan(mean)
     if (partial := np.isnan(cases.forecasts).any(axis=1) & ~blank).any():
         yield (
-            f"A member is missing at {where(partial)}. The others share its weight, "
+            f"A member is missing at {named_rows(cases.rows[partial])}. The others share its weight, "
             "so the interval may be too narrow."
         )
     if blank.any():
-        yield f"No forecast at {where(blank)}: the members there hold under {LEAST_WEIGHT:.0%} of the weight."
+        where = named_rows(cases.rows[blank])
+        yield f"No forecast at {where}: the members there hold under {LEAST_WEIGHT:.0%} of the weight."
     if new is None:
         yield "These scores flatter, being of the training rows. Pass later rows with --data for a fair test."
     elif np.isnan(cases.observed).all():
         yield f"The new rows have no values of {observed!r}, so no CRPS or coverage."
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _number(value: float | None, sd: float) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 
 from rjmcmc.api.fit_criteria import Fit
 from rjmcmc.api.refitting import HeldOut, Key, held_out
-from rjmcmc.api.text import listed
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
 from rjmcmc.models.polynomial import PolynomialSpace
 from rjmcmc.models.space import NEEDS_CODE, Space
 from rjmcmc.records import Run
+from rjmcmc.words import named_rows
 
 REFITS, FOLDS = 20, 10  # the default budget of rows for a model, and the folds that take over past it
 MAX_REFITS = 20_000
@@ -108,9 +108,8 @@ def _refit_singly(
         flagged = np.intersect1d(fits[key].unreliable, rows[key][usable])
         fits[key].mend(rows[key][usable], elpd[usable], math.hypot(*mcse[usable]))
         if len(flagged):
-            fits[key].remarks.append(
-                f"Pareto k was too high at {named_rows(run, flagged)}, so LOO was refitted there."
-            )
+            where = named_rows(run.data.rows[flagged])
+            fits[key].remarks.append(f"Pareto k was too high at {where}, so LOO was refitted there.")
 
 
 def _mend_by_folds(run: Run, space: Space, fits: dict[Key, Fit], budget: int, workers: Workers) -> None:
@@ -159,10 +158,10 @@ def _k_fold(
             fits[key].remarks.append("No K-fold value: some refits rarely visit this model.")
             continue
         elpd, mcse, error = _joined(wanted.folds, found[key])
-        rough = np.flatnonzero(mcse > _USABLE_ERROR)
+        rough = run.data.rows[mcse > _USABLE_ERROR]
         if len(rough) and key in space.no_evidence:
             fits[key].remarks.append(
-                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(run, rough)}."
+                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(rough)}."
             )
             continue
         # A group's rows err together, so it is the groups that standard errors must count.
@@ -171,7 +170,7 @@ def _k_fold(
         fits[key].remarks.append(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
         if len(rough):
             fits[key].remarks.append(
-                f"Few draws can explain {named_rows(run, rough)}, so elpd_kfold may be too low."
+                f"Few draws can explain {named_rows(rough)}, so elpd_kfold may be too low."
             )
 
 
@@ -197,7 +196,3 @@ def _joined(folds: Sequence[IntArray], parts: list[HeldOut]) -> tuple[FloatArray
     order = np.argsort(np.concatenate(folds))
     elpd, mcse = (np.concatenate(values)[order] for values in zip(*(part[:2] for part in parts), strict=True))
     return elpd, mcse, math.hypot(*(part.influence for part in parts))
-
-
-def named_rows(run: Run, rows: IntArray) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listed([str(row) for row in run.data.rows[rows]])}"

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -34,12 +35,17 @@ _KINDS = {
 }
 
 
+def flattened(items: Iterable[Any]) -> list[Any]:
+    """Spread out any lists among things that may be given singly or in lists."""
+    return [each for item in items for each in (item if isinstance(item, list | tuple) else [item])]
+
+
 def as_candidates(given: Any) -> Candidates:
     if hasattr(given, "bind") and not isinstance(given, type):
         return given
     from rjmcmc.models.custom import components, definition, listing
 
-    listed = list(given) if isinstance(given, list | tuple) else [given]
+    listed = flattened([given])
     if all(isinstance(model, definition.Model) for model in listed):
         return listing.Models(listed)
     from rjmcmc.models.regression.listing import Regression
@@ -90,9 +96,8 @@ def candidates_in(path: str | PathLike[str]) -> Any:
     """Run a Python file that the user named, and return its `candidates`."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Name the Python file that defines `candidates`.")
-    sys.path.insert(
-        0, str(Path(path).resolve().parent)
-    )  # as for a script, so that it can import its neighbours
+    # As for a script, so that it can import its neighbours.
+    sys.path.insert(0, str(Path(path).resolve().parent))
     defined = runpy.run_path(str(path))
     if "candidates" not in defined:
         raise InputError(

@@ -1,6 +1,5 @@
 """The power of a planned study, by simulation."""
 
-import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +8,17 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.api.result import Page, Result, Row, plain
-from rjmcmc.api.text import listed, with_error
+from rjmcmc.api.text import with_error
 from rjmcmc.api.workers import workers
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.checks import positive_number, whole_number
+from rjmcmc.checks import chosen_seed, positive_number, whole_number
 from rjmcmc.criteria.likelihood import aic, bic, likelihood_ratio_test
 from rjmcmc.errors import InputError
 from rjmcmc.models.study import Hypothesis, Study, parameter_count
 from rjmcmc.records import Note
 from rjmcmc.samplers.maxima import maximiser
 from rjmcmc.tables import read_table
+from rjmcmc.words import listed
 
 RATES = ("power", "false_positive_rate", "aic_correct", "bic_correct")
 _DESIGNS = 200  # drawn for each size that is not a multiple of the design's own
@@ -93,7 +93,7 @@ def power(
     """
     simulations = whole_number("simulations", simulations, 10, _MOST_SIMULATIONS)
     alpha = positive_number("alpha", alpha, 1)
-    seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
+    seed = chosen_seed(seed)
     study = Study(read_table(design), null, alternative, truth, family)
     chosen = _sizes(study, sizes)
     with workers(jobs, executor) as pool:

@@ -10,8 +10,8 @@ from rjmcmc.api.result import Row, plain
 from rjmcmc.criteria.probability import BOUND, EVIDENCE, ModelProbabilities
 from rjmcmc.models.space import Space
 from rjmcmc.records import Note, Run
+from rjmcmc.words import counted
 
-AVERAGED = "averaged"
 _ESTIMATES = ("probability", "log_bayes_factor", "jump_log_bayes_factor", "log_evidence")
 KEYS = (
     *("name", "size", "prior_probability"),
@@ -64,7 +64,7 @@ def run_notes(run: Run, space: Space, diagnosis: Diagnosis) -> Iterator[Note]:
         option = "--sweeps or --precision" if run.settings.sweeps else "--max-sweeps"
         yield Note(None, f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.")
     if run.data.dropped:
-        rows = f"{run.data.dropped:,} row{'s' * (run.data.dropped > 1)}"
+        rows = counted(run.data.dropped, "row")
         yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
     yield from (Note(None, text) for text in run.data.notes)
     yield from (*space.notes, *run.notes)

@@ -12,7 +12,7 @@ from rjmcmc.api.kinds import RunOrPath, reopen
 from rjmcmc.api.posterior_rows import run_notes
 from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.scoring import score
-from rjmcmc.api.text import listed, with_error
+from rjmcmc.api.text import BRACKETS, with_error
 from rjmcmc.api.workers import workers
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
@@ -21,6 +21,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.models.mixture import MixtureSpace
 from rjmcmc.models.space import NO_PREDICTIVE, NotApplicable, Space, blocks
 from rjmcmc.records import Dataset, Note, Run
+from rjmcmc.words import listed, named_rows
 
 _WEIGHTS = {
     "posterior": "probability",
@@ -42,9 +43,7 @@ class Prediction(Result):
     def page(self) -> Page:
         keys = [key for key in self.rows[0] if key in self.inputs or not key.endswith("_mcse")]
         cells = [[_cell(row, key, key in self.inputs) for key in keys] for row in self.rows]
-        return Page(
-            [], [keys, *cells], [self.legend, "Brackets hold the Monte Carlo error of the last digits."], 0
-        )
+        return Page([], [keys, *cells], [self.legend, BRACKETS], 0)
 
 
 def predict(
@@ -234,9 +233,9 @@ def _new_data_notes(space: Space, new: Dataset) -> list[Note]:
         if name in new.levels or new.columns[name].ndim > 1:
             continue
         fitted, values = space.data.columns[name], new.columns[name]
-        outside = [str(row) for row in new.rows[(values < fitted.min()) | (values > fitted.max())]]
-        if outside:
-            where = f"row{'s' * (len(outside) > 1)} {listed(outside)}"
+        outside = new.rows[(values < fitted.min()) | (values > fitted.max())]
+        if len(outside):
+            where = named_rows(outside)
             notes.append(Note(None, f"{name} is outside its fitted range at {where}: that is extrapolation."))
     return notes
 

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rjmcmc.api.text import WIDTH, aligned, listed, printable
+from rjmcmc.api.text import WIDTH, aligned, printable
 from rjmcmc.records import Note
+from rjmcmc.words import listed
 
 Row = dict[str, Any]
 

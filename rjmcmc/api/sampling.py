@@ -1,22 +1,21 @@
 """From candidates and a table to a run, and on from a checkpoint."""
 
-import secrets
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from rjmcmc.api.kinds import RunOrPath, as_candidates, reopen, sampler_for
 from rjmcmc.api.progress import progress_bar
 from rjmcmc.api.running import Archive, run_rounds, unstarted
 from rjmcmc.api.workers import workers
-from rjmcmc.checks import positive_number, whole_number
+from rjmcmc.checks import chosen_seed, positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.model_prior import log_model_prior
 from rjmcmc.records import MAX_CHAINS, MAX_DRAWS, MAX_KEPT_DRAWS, MAX_SWEEPS, Run, Settings
 from rjmcmc.storage.destination import claimed
+from rjmcmc.storage.reading import require_readable
 from rjmcmc.tables import read_table
 
 
@@ -116,8 +115,8 @@ def resume(
     """
     path = run if isinstance(run, str | PathLike) else None
     archive = Archive(path, True, _spacing(checkpoint_seconds), _is_ours=True)
-    if path is not None and not Path(path).is_file():
-        reopen(path)  # for its message, before a lock is made beside nothing
+    if path is not None:
+        require_readable(path)  # before a lock is made beside nothing
     with _claimed(path, True, []), workers(jobs, executor) as pool, progress_bar(progress) as report:
         old, space = reopen(run, models)
         is_new_target = (sweeps, precision, max_sweeps) != (None, None, None)
@@ -125,10 +124,8 @@ def resume(
             return replace(old, space=space)
         sampler, settings, state = sampler_for(space), old.settings, old.state
         if is_new_target:
-            settings, state = (
-                _new_target(old, sampler.max_sweeps, sweeps, precision, max_sweeps),
-                state | {"due": []},
-            )
+            settings = _new_target(old, sampler.max_sweeps, sweeps, precision, max_sweeps)
+            state = state | {"due": []}
         return run_rounds(sampler, state["log_prior"], settings, pool, archive, report, state)
 
 
@@ -138,14 +135,13 @@ def _new_target(
     old, made = run.settings, run.sweeps // run.settings.chains
     if sweeps is not None and precision is not None:
         raise InputError("sweeps fixes the length, so precision has no use beside it. Give one of them.")
-    new = _settings(
-        old.seed, old.chains, old.draws, old.precision if precision is None else precision, sweeps, cap
-    )
+    precision = old.precision if precision is None else precision
+    new = _settings(old.seed, old.chains, old.draws, precision, sweeps, cap)
     if new.max_sweeps < made:
         raise InputError(f"Each chain has already made {made:,} sweeps. Give a larger total.")
     if sweeps is None and cap is None:
         new = replace(new, max_sweeps=max(usual_cap, old.max_sweeps))
-    return replace(new, draws=old.draws)
+    return new
 
 
 def _spacing(seconds: float | None) -> float | None:
@@ -164,13 +160,12 @@ def _settings(
     if sweeps is not None and max_sweeps is not None:
         raise InputError("sweeps fixes the length, so max_sweeps has no use beside it. Give one of them.")
     sweeps = None if sweeps is None else whole_number("sweeps", sweeps, 20, MAX_SWEEPS)
-    cap = sweeps or whole_number(
-        "max_sweeps", MAX_SWEEPS if max_sweeps is None else max_sweeps, 20, MAX_SWEEPS
-    )
+    cap = sweeps or (MAX_SWEEPS if max_sweeps is None else max_sweeps)
+    cap = whole_number("max_sweeps", cap, 20, MAX_SWEEPS)
     chains, draws = whole_number("chains", chains, 1, MAX_CHAINS), whole_number("draws", draws, 20, MAX_DRAWS)
     if chains * draws > MAX_KEPT_DRAWS:
         raise InputError(
             f"chains times draws is {chains * draws:,}; the most is {MAX_KEPT_DRAWS:,}. Keep fewer."
         )
-    seed = secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
+    seed = chosen_seed(seed)
     return Settings(seed, chains, draws, positive_number("precision", precision, 1), sweeps, cap)

@@ -8,12 +8,12 @@ from typing import Any
 from rjmcmc.api import comparison, posterior_rows
 from rjmcmc.api.fit_criteria import CRITERIA
 from rjmcmc.api.result import Page, Result, Row, plain
-from rjmcmc.api.text import WIDTH, aligned, with_error
+from rjmcmc.api.text import BRACKETS, WIDTH, aligned, with_error
 from rjmcmc.api.verdict import verdict
 from rjmcmc.arrays import IntArray
 from rjmcmc.criteria.probability import BOUND
 from rjmcmc.errors import InputError
-from rjmcmc.records import Note
+from rjmcmc.records import AVERAGED, Note
 
 _USUAL = (
     *("probability", "probability_narrower", "probability_wider", "log_bayes_factor"),
@@ -109,24 +109,21 @@ class Score(Result):
         )
 
     def page(self) -> Page:
-        shown, below = self._shown(), ["Brackets hold the Monte Carlo error of the last digits."]
+        shown, below = self._shown(), [BRACKETS]
         if self.inclusion and (rest := 1 - sum(row["probability"] for row in shown)) > _NEGLIGIBLE:
             below.append(f"The subsets not shown have probability {rest:.3f} in all.")
         elif len(shown) < len(self.rows) and not self.inclusion:
             hidden = len(self.rows) - len(shown)
             below.append(f"{hidden} later rows, each with probability under {_NEGLIGIBLE}, are not shown.")
         if self.averaged and self.averaged["lppd"] is not None:
-            shown = [*shown, self.averaged | {"name": posterior_rows.AVERAGED}]
+            shown = [*shown, self.averaged | {"name": AVERAGED}]
         if any(row["reliable"] is False for row in shown):
             below.append("An elpd_loo marked ! is unreliable.")
         return Page([self._heading()], self._cells(shown), [*below, "", self.verdict], first=self._terms())
 
     def _shows(self, note: Note) -> bool:
-        is_listed = not self.inclusion or note.model in (
-            None,
-            posterior_rows.AVERAGED,
-            *(r["name"] for r in self._shown()),
-        )
+        named = (None, AVERAGED, *(row["name"] for row in self._shown())) if self.inclusion else ()
+        is_listed = not named or note.model in named
         return is_listed and (bool(self.columns) or not note.minor)
 
     def _shown(self) -> list[Row]:

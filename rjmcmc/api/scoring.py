@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,11 @@ import numpy as np
 
 from rjmcmc.api import posterior_rows
 from rjmcmc.api.comparison import compare
-from rjmcmc.api.cross_validation import MAX_REFITS, REFITS, Validation, cross_validate, named_rows
+from rjmcmc.api.cross_validation import MAX_REFITS, REFITS, Validation, cross_validate
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.fit_criteria import Fit
 from rjmcmc.api.grouping import folds_for
-from rjmcmc.api.kinds import RunOrPath, reopen
-from rjmcmc.api.posterior_rows import AVERAGED
+from rjmcmc.api.kinds import RunOrPath, flattened, reopen
 from rjmcmc.api.result import Row, plain
 from rjmcmc.api.score_table import Score, blank_row, chosen_columns
 from rjmcmc.api.sensitivity import sensitivity as vary_priors
@@ -24,8 +22,9 @@ from rjmcmc.api.workers import Workers, workers
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import NotApplicable, Space
-from rjmcmc.records import Note, Run
-from rjmcmc.storage.foreign import ForeignDraws, is_archive, read_draws
+from rjmcmc.records import AVERAGED, Note, Run
+from rjmcmc.storage.foreign import ForeignDraws, is_foreign, read_draws
+from rjmcmc.words import named_rows
 
 _MANY_ROWS = 500_000
 
@@ -68,9 +67,7 @@ def score(
     """
     columns = chosen_columns(criteria)
     wanted = Validation(exact_loo, refits=whole_number("refits", refits, 0, MAX_REFITS))
-    ours, foreign = _opened(
-        [item for run in runs for item in (run if isinstance(run, list | tuple) else [run])], models
-    )
+    ours, foreign = _opened(flattened(runs), models)
     sources = [_source(label, run, space) for label, run, space in ours] + [
         _foreign(each) for each in foreign
     ]
@@ -95,14 +92,6 @@ def score(
 def _opened(given: list[Any], models: Any) -> tuple[list[tuple[str, Run, Space]], list[ForeignDraws]]:
     if not given:
         raise InputError("There is nothing to score. Pass a run, or the path of an archive.")
-
-    def is_foreign(item: Any) -> bool:
-        # A file named as an archive gets an archive's messages, whatever is wrong with it.
-        return (
-            isinstance(item, str | PathLike)
-            and Path(item).suffix not in (".h5", ".hdf5")
-            and not is_archive(item)
-        )
 
     ours = [item for item in given if not is_foreign(item)]
     labels = [
@@ -159,7 +148,7 @@ class _Part:
         for fit in fits.values():
             if len(fit.unreliable):
                 way_out = "" if space.has_code else " Pass --models, so that it can be refitted."
-                where = named_rows(run, fit.unreliable)
+                where = named_rows(run.data.rows[fit.unreliable])
                 fit.remarks.append(f"LOO is unreliable: Pareto k is too high at {where}.{way_out}")
         self.sensitivity = self._sensitivity() if self.vary and run.has_draws else None
 

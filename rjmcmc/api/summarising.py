@@ -9,12 +9,13 @@ import numpy as np
 from rjmcmc.api.choosing import require_draws, sampled_model
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.kinds import RunOrPath, reopen
-from rjmcmc.api.posterior_rows import AVERAGED, run_notes
+from rjmcmc.api.posterior_rows import run_notes
 from rjmcmc.api.result import Page, Result, Row, plain
-from rjmcmc.api.text import listed, with_error
+from rjmcmc.api.text import BRACKETS, with_error
 from rjmcmc.arrays import FloatArray
 from rjmcmc.numerics import convergence
-from rjmcmc.records import Note
+from rjmcmc.records import AVERAGED, Note
+from rjmcmc.words import listed
 
 _QUANTILES = {"q5": 0.05, "q50": 0.5, "q95": 0.95}
 _MOST_PRINTED = 45  # rows, beyond those of the most probable model
@@ -37,7 +38,7 @@ class Summary(Result):
         for model in dict.fromkeys(row["model"] for row in self.rows if row["model"] in shown):
             cells.append([f"[{model}]", *[""] * 7])
             cells += [_cells(row) for row in self.rows if row["model"] == model]
-        below = ["Brackets hold the Monte Carlo error of the last digits."]
+        below = [BRACKETS]
         if hidden:
             below.append(f"Not shown: {listed(hidden)}. Name one with --model, or use --csv for all.")
         return Page([], cells, [*below, "", "Priors:", *self.priors])
@@ -58,7 +59,7 @@ def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
     chosen = list(run.all_draws()) if model is None else [sampled_model(run, space, model)]
     rows, notes, priors = [], list(run_notes(run, space, diagnosis)), space.priors(None)
     for index in chosen:
-        name, draws = AVERAGED if index is None else run.names[index], run.all_draws()[index]
+        name, draws = run.name_of(index), run.all_draws()[index]
         own: list[Row] = [{"model": name} | row for row in _rows(space.parameters(index, draws))]
         if any(row["rhat"] > _POOR_RHAT for row in own):
             notes.append(Note(name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough."))

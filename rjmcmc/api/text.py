@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 WIDTH = 80
+BRACKETS = "Brackets hold the Monte Carlo error of the last digits."
 
 
 def printable(text: str) -> str:
@@ -40,10 +41,3 @@ def aligned(rows: Sequence[Sequence[str]], labels: int = 1) -> list[str]:
         ).rstrip()
         for row in cells
     ]
-
-
-def listed(items: Sequence[str], most: int = 4) -> str:
-    """Join items as in a sentence."""
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

@@ -3,7 +3,7 @@
 import math
 
 from rjmcmc.api.result import Row
-from rjmcmc.api.text import listed
+from rjmcmc.words import listed
 
 _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is better
 _DECISIVE = 0.95

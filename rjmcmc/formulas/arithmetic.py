@@ -9,7 +9,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
 from rjmcmc.formulas.syntax import Node, spell, write_number
 from rjmcmc.records import Dataset
-from rjmcmc.tables.cells import quote, quote_all
+from rjmcmc.words import quote, quote_all
 
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "I": np.positive, "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "exp": np.exp,

@@ -15,7 +15,7 @@ from rjmcmc.formulas.syntax import Node
 from rjmcmc.formulas.terms import Product, name_of
 from rjmcmc.formulas.variables import Factor, Levels, Numeric
 from rjmcmc.records import Dataset
-from rjmcmc.tables.cells import quote
+from rjmcmc.words import quote
 
 MAX_COLUMNS, MAX_GROUP_TERMS, MAX_GROUP_EFFECTS = 10_000, 200, 1_000_000
 

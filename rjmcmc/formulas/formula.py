@@ -8,8 +8,8 @@ from rjmcmc.formulas.response import Response, read_response
 from rjmcmc.formulas.syntax import Node, branch, column, read, require_short, spell
 from rjmcmc.formulas.terms import Expander, Product, is_group, name_of
 from rjmcmc.tables import Table
-from rjmcmc.tables.cells import quote
 from rjmcmc.tables.table import fold
+from rjmcmc.words import quote
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.formulas.arithmetic import FUNCTIONS, Calculator, numbers, require_arithmetic
 from rjmcmc.formulas.syntax import Node
 from rjmcmc.records import Dataset
-from rjmcmc.tables.cells import quote
+from rjmcmc.words import quote
 
 _GROWTHS = ("bounded", "linear", "power", "exponential", "unbounded-at-a-point")
 

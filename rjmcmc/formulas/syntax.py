@@ -10,7 +10,7 @@ from typing import Any
 from lark import Lark, Transformer, UnexpectedInput
 
 from rjmcmc.errors import InputError
-from rjmcmc.tables.cells import quote
+from rjmcmc.words import quote
 
 MAX_LENGTH, MAX_DEPTH = 200_000, 50
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rjmcmc.errors import InputError
 from rjmcmc.formulas.arithmetic import require_arithmetic
 from rjmcmc.formulas.syntax import Node, branch, column
-from rjmcmc.tables.cells import quote
+from rjmcmc.words import quote
 
 MAX_TERMS, MAX_ORDER, MAX_DEGREE = 10_000, 10, 30
 _MAX_WORK = 2_000_000  # characters of terms written on the way, those merged or subtracted later included

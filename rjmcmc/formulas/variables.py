@@ -11,7 +11,8 @@ from rjmcmc.formulas.syntax import Node
 from rjmcmc.formulas.terms import poly_options
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Dataset
-from rjmcmc.tables.cells import TRUTH, quote, quote_all
+from rjmcmc.tables.cells import TRUTH
+from rjmcmc.words import quote, quote_all
 
 MAX_LEVELS = 2_000
 

@@ -13,7 +13,7 @@ from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.models.target import Target, Traits
-from rjmcmc.records import Dataset, Draws
+from rjmcmc.records import AVERAGED, Dataset, Draws
 
 MAX_CANDIDATES = 200
 
@@ -81,7 +81,7 @@ def require_distinct(names: Sequence[str]) -> None:
     for name in names:
         if names.count(name) > 1:
             raise ModelError(f"Two candidates are both called {name!r}. Give each its own name.")
-        if name == "averaged":
+        if name == AVERAGED:
             raise ModelError("The name 'averaged' is kept for the model average. Choose another.")
 
 

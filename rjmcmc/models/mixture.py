@@ -15,6 +15,7 @@ from rjmcmc.models.rounding import distinct_values, recording_resolution
 from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
+from rjmcmc.words import counted
 
 MAX_COMPONENTS = 100
 
@@ -57,7 +58,7 @@ class MixtureSpace(Space):
     def __init__(self, candidates: Mixture, data: Dataset) -> None:
         self.data, self.response, self.covariates = data, candidates.y, (candidates.y,)
         self.sizes = np.arange(1, candidates.max_components + 1)
-        self.names = tuple(f"{k} component{'s' * (k > 1)}" for k in self.sizes.tolist())
+        self.names = tuple(counted(k, "component") for k in self.sizes.tolist())
         self.range = float(np.ptp(self.observed))
         self.midrange = float(self.observed.min()) + self.range / 2
         self.values, self.counts = distinct_values(self.observed)

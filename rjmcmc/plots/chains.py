@@ -11,6 +11,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
+from rjmcmc.records import AVERAGED
 
 _NO_JUMPS = "No chain jumped between these models, because not all of them have an evidence."
 _MOST_NAMED = 12  # models at the side of a trace; more are numbered
@@ -82,8 +83,8 @@ def posterior(
 
 def parameters(subject: Subject, model: str | int | None) -> tuple[str, dict[str, FloatArray]]:
     """Return the name of a model, by default the leading one, and its (chain, draw) values by label."""
-    index = None if model == "averaged" and subject.run.posterior else subject.chosen(model)
-    name = "averaged" if index is None else subject.run.names[index]
+    index = None if model == AVERAGED and subject.run.posterior else subject.chosen(model)
+    name = subject.run.name_of(index)
     found = subject.space.parameters(index, subject.run.all_draws()[index])
     found = {label: values for label, values in found.items() if np.isfinite(values).all()}
     if not found:

@@ -14,7 +14,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.models.space import NotApplicable, Space, blocks
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
-from rjmcmc.records import Dataset
+from rjmcmc.records import AVERAGED, Dataset
 
 _POINTS, _CROWD = 120, 300
 _MOST_MEDIANS = 2000  # each is a search for a root
@@ -67,7 +67,7 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
     if model is not None or len(run.names) == 1:
         return blends
     try:
-        return {"averaged": posterior_blend(run, space, found, None)[0], **blends}
+        return {AVERAGED: posterior_blend(run, space, found, None)[0], **blends}
     except InputError as error:  # there is no average, but single models may still be drawn
         if not blends:
             raise NothingToDraw(str(error)) from None

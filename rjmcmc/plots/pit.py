@@ -35,9 +35,7 @@ def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | Non
     found, reason = {}, ""
     for index in models:
         try:
-            found["averaged" if index is None else subject.run.names[index]] = _pit(
-                subject, index, _MOST_ROWS
-            )
+            found[subject.run.name_of(index)] = _pit(subject, index, _MOST_ROWS)
         except NothingToDraw as error:
             reason = str(error)
     if not found:

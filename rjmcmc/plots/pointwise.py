@@ -8,11 +8,12 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 
 from rjmcmc.api.fit_criteria import WAIC_VARIANCE_LIMIT
 from rjmcmc.api.score_table import Score
-from rjmcmc.api.text import listed
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.plots import style
 from rjmcmc.plots.comparisons import NO_POINTWISE
 from rjmcmc.plots.subject import NothingToDraw, Scorable, rows_with, score_of, subject_of
+from rjmcmc.records import AVERAGED
+from rjmcmc.words import named_rows
 
 _MOST_DOTS = 400  # of a model's rows under the limit; those over it are all drawn
 _FLOOR = 1e-6  # a log scale has no place for 0
@@ -82,7 +83,7 @@ def pareto_k(run: Scorable, ax: Axes | None = None, *, model: str | int | None =
 def _scored(run: Scorable, model: str | int | None) -> tuple[Score, str | None]:
     if not isinstance(run, Score):
         run = subject_of(run)
-        if model not in (None, "averaged"):
+        if model not in (None, AVERAGED):
             model = run.run.names[run.chosen(model) or 0]
     scored = score_of(run)
     if model is not None and model not in scored.pointwise:
@@ -114,7 +115,7 @@ def _by_row(
             y, worst = np.fmin(heights, top), numbers[rows[np.argsort(-heights, kind="stable")]]
             (line,) = ax.plot(numbers[rows], y, marker, color=colour, label=what, zorder=zorder)
             line.set(markersize=5.5 if len(rows) < 100 else 2.5, rasterized=len(rows) > 1000)
-            named = f"{what}: row{'s' * (len(rows) > 1)} {listed(list(map(str, worst)), _MOST_NAMED)}"
+            named = f"{what}: {named_rows(worst, _MOST_NAMED)}"
             entries.append((line, style.text(named, 54, 3)))
             marks += zip(y.tolist(), numbers[rows].tolist(), strict=True)
     _number(ax, marks, np.ptp(numbers) * (0.01 + 0.025 * len(str(numbers.max()))), 0.11 * span)

@@ -11,7 +11,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from rjmcmc.errors import ArchiveError
+from rjmcmc.errors import ArchiveError, unreadable
 from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
 from rjmcmc.storage.layout import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 from rjmcmc.storage.vetting import DAMAGE, Vetted, fault, opened
@@ -19,10 +19,7 @@ from rjmcmc.storage.vetting import DAMAGE, Vetted, fault, opened
 
 def load(path: str | PathLike[str]) -> Run:
     """Read the run in an archive that `sample` wrote."""
-    try:
-        Path(path).open("rb").close()
-    except OSError as error:
-        raise ArchiveError(f"Cannot read {path}: {str(error.strerror).lower()}. Check the path.") from None
+    require_readable(path)
     if not h5py.is_hdf5(path):
         raise ArchiveError(f"{path} is not an HDF5 file. Pass the archive that `rjmcmc fit -o` wrote.")
     try:
@@ -34,6 +31,13 @@ def load(path: str | PathLike[str]) -> Run:
         raise ArchiveError(
             f"{path} is {fault(error)}. Copy it again from its source, or fit again."
         ) from error
+
+
+def require_readable(path: str | PathLike[str]) -> None:
+    try:
+        Path(path).open("rb").close()
+    except OSError as error:
+        raise ArchiveError(unreadable(path, error)) from None
 
 
 def _manifest(file: h5py.File, path: str | PathLike[str]) -> Any:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache
@@ -46,16 +45,6 @@ class Spelling:
     decimal: str | None = None
     date_order: str | None = None
     point_may_group: bool = False  # the rest of the file suggests that 1.234 may be 1234
-
-
-def quote(text: object) -> str:
-    text = str(text)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def quote_all(texts: Iterable[object]) -> str:
-    texts = list(texts)
-    return ", ".join(map(quote, texts[:20])) + (f" and {len(texts) - 20} more" if len(texts) > 20 else "")
 
 
 def tidy(cell: str) -> str:

@@ -11,9 +11,10 @@ from itertools import chain, islice, takewhile
 import chardet
 
 from rjmcmc.errors import InputError
-from rjmcmc.tables.cells import COMMA, Spelling, decimal_shown, is_value, kind_of, quote, tidy
+from rjmcmc.tables.cells import COMMA, Spelling, decimal_shown, is_value, kind_of, tidy
 from rjmcmc.tables.layout import HEAD_ROWS, Row, build_table
 from rjmcmc.tables.table import Table
+from rjmcmc.words import quote
 
 # Left to choose among all encodings, a detector takes short Western files for Asian or Baltic ones.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")

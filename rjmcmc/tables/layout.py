@@ -8,8 +8,9 @@ from itertools import chain, islice
 import numpy as np
 
 from rjmcmc.errors import InputError
-from rjmcmc.tables.cells import CellError, Spelling, TextArray, is_value, kind_of, parse_numbers, quote
+from rjmcmc.tables.cells import CellError, Spelling, TextArray, is_value, kind_of, parse_numbers
 from rjmcmc.tables.table import Table
+from rjmcmc.words import quote
 
 Row = tuple[int, list[str]]  # the number by which a user finds it, and its cells
 

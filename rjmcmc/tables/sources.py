@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.errors import InputError
-from rjmcmc.tables.cells import Spelling, quote, quote_all
+from rjmcmc.tables.cells import Spelling
 from rjmcmc.tables.table import Table, as_text, fold
+from rjmcmc.words import quote, quote_all
 
 MAX_BYTES = 200_000_000
 MAX_WORKBOOK_BYTES = 50_000_000  # workbooks are compressed

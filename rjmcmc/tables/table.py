@@ -13,7 +13,8 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
 from rjmcmc.tables import cells
-from rjmcmc.tables.cells import CellError, Spelling, quote, quote_all
+from rjmcmc.tables.cells import CellError, Spelling
+from rjmcmc.words import quote, quote_all
 
 
 def fold(name: str) -> str:

@@ -19,6 +19,7 @@ from rjmcmc.models.priors import Prior
 from rjmcmc.models.space import NEEDS_CODE, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
+from rjmcmc.words import counted
 
 _IMPROPER = (
     "A shared parameter's prior is improper. Its unknown constant cancels between counts only if the data "
@@ -124,7 +125,7 @@ class ComponentsSpace(UserSpace):
     ) -> None:
         self.data, self.response, self.outlines, self.layout = data, response, [outline], layout
         self.sizes, self.model_weights, self.log_sums, self._code = np.array(counts), weights, log_sums, code
-        self.names = tuple(f"{count} component{'s' * (count != 1)}" for count in counts)
+        self.names = tuple(counted(count, "component") for count in counts)
         self.notes = tuple(Note(None, text) for text in outline.notes)
         self.largest = layout.parameters(counts[-1])
         self._sum_errors: dict[int, float] = {}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
-from rjmcmc.arrays import FloatArray
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.parameters import Parameters
 
@@ -38,7 +38,7 @@ def normalisers(
         for j in unsettled:
             logs = code.log_prior(theta[:, : lengths[j]])
             logs = np.where(logs < np.inf, logs, -np.inf)
-            log_sums[j] = np.logaddexp(log_sums[j], [_log_sum(logs), _log_sum(2 * logs)])
+            log_sums[j] = np.logaddexp(log_sums[j], logsumexp([logs, 2 * logs], axis=1))
             found[j] = _estimate(log_sums[j, 0], log_sums[j, 1], count)
         unsettled = [
             j
@@ -60,8 +60,3 @@ def _estimate(log_sum: float, log_sum_of_squares: float, count: int) -> Normalis
     log_mean = float(log_sum) - math.log(count)
     error = math.sqrt(max(math.exp(log_sum_of_squares - 2 * log_sum) - 1 / count, 0))
     return Normaliser(0.0 if abs(log_mean) <= 4 * error + 1e-9 and error < 0.2 else log_mean, error)
-
-
-def _log_sum(logs: FloatArray) -> float:
-    peak = logs.max()
-    return float(peak + np.log(np.exp(logs - peak).sum())) if peak > -np.inf else -math.inf

@@ -15,6 +15,7 @@ from rjmcmc.models.custom.code import Call, Form
 from rjmcmc.models.custom.runtime import is_undefined
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.records import Dataset
+from rjmcmc.words import counted
 
 _TRIES = 100
 
@@ -136,19 +137,14 @@ def _check_outputs(name: str, form: Form, result: Any, rows: int) -> None:
     parts = list(result) if isinstance(result, tuple | list) and len(wanted) > 1 else [result]
     if form.family and (len(parts) != len(wanted) or (len(wanted) == 1 and isinstance(result, tuple))):
         raise ModelError(
-            f"The predictor of {name!r} must return the {form.family.name} family's {len(wanted)} "
-            f"parameter{'s' * (len(wanted) > 1)}, as `return {', '.join(wanted)}`."
+            f"The predictor of {name!r} must return the {form.family.name} family's "
+            f"{counted(len(wanted), 'parameter')}, as `return {', '.join(wanted)}`."
         )
     for label, part in zip(wanted, parts, strict=True):
         shape = _shape(part)
         if shape not in ((), (rows,)):
-            found = (
-                repr(part)[:40]
-                if shape is None
-                else f"{shape[0]} values"
-                if len(shape) == 1
-                else f"shape {shape}"
-            )
+            found = f"{shape[0]} values" if shape and len(shape) == 1 else f"shape {shape}"
+            found = repr(part)[:40] if shape is None else found
             raise ModelError(
                 f"Model {name!r} returns {found} for the {label}, but the data have {rows} rows. "
                 "Return one number for each row, or one for all."

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.errors import InputError, ModelError
+from rjmcmc.errors import InputError, ModelError, unreadable
 from rjmcmc.formulas import Formula, parse
 from rjmcmc.models.columns import complete_rows
 from rjmcmc.models.families import family_named
@@ -89,7 +89,7 @@ def read_study(path: str | PathLike[str]) -> dict[str, Any]:
     try:
         return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {str(error.strerror).lower()}. Check the path.") from None
+        raise InputError(unreadable(path, error)) from None
     except ValueError as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}. Give each candidate a [table].") from None
 

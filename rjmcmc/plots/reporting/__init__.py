@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from rjmcmc import __version__
-from rjmcmc.api.kinds import RunOrPath
+from rjmcmc.api.kinds import RunOrPath, flattened
 from rjmcmc.api.result import Row
 from rjmcmc.api.score_table import Score
 from rjmcmc.api.scoring import score
@@ -24,7 +24,7 @@ from rjmcmc.plots.reporting.command import reproduction
 from rjmcmc.plots.reporting.prose import CAPTIONS, methods
 from rjmcmc.plots.subject import NothingToDraw, Subject
 from rjmcmc.storage.destination import check_destination, replacing
-from rjmcmc.storage.foreign import is_archive
+from rjmcmc.storage.foreign import is_archive, is_foreign
 
 _RESULTS = ("fit", "probabilities", "inclusion", "criteria", "loss", "profile")
 _CHECKS = ("calibration", "pareto-k", "variances", "running", "trace")
@@ -42,14 +42,8 @@ _MORE = {
     "Weights and loss": ("stacking_weight", "pseudo_bma_weight", "akaike_weight", "loss_g", "loss_p"),
 }
 _MAIN = (
-    "probability",
-    "log_bayes_factor",
-    "elpd_loo",
-    "elpd_diff",
-    "elpd_kfold",
-    "kfold_diff",
-    "waic",
-    "dic",
+    *("probability", "log_bayes_factor", "elpd_loo", "elpd_diff", "elpd_kfold", "kfold_diff"),
+    *("waic", "dic", "loss"),
 )
 
 
@@ -74,12 +68,12 @@ def report(
     models, scoring
         Passed to `score`: for example ``refits=0`` or ``folds=10``.
     """
-    given: list[Any] = [item for run in runs for item in (run if isinstance(run, list | tuple) else [run])]
+    given = flattened(runs)
     if not given:
         raise InputError("There is nothing to report. Pass a run, or the path of an archive.")
     if output is not None:
         check_destination(output, overwrite, [*given, models])
-    ours = [item for item in given if not _is_foreign(item)]
+    ours = [item for item in given if not is_foreign(item)]
     subjects = [Subject(item, models=models, **scoring) for item in ours]
     sections = [
         _section(subject, Path(item).stem if isinstance(item, str | PathLike) else f"run {j + 1}")
@@ -113,14 +107,6 @@ def report(
         with replacing(output, overwrite) as partial:
             partial.write_text(page, encoding="utf-8")
     return page
-
-
-def _is_foreign(item: Any) -> bool:
-    return (
-        isinstance(item, str | PathLike)
-        and Path(item).suffix not in (".h5", ".hdf5")
-        and not is_archive(item)
-    )
 
 
 def _section(subject: Subject, name: str) -> Row:
@@ -166,7 +152,7 @@ def _tables(scored: Score) -> Row:
         filled = tuple(key for key in keys if any(row[key] is not None for row in scored.rows))
         return replace(scored, columns=filled).page() if filled else None
 
-    main = page((*_MAIN, "loss")) or scored.page()
+    main = page(_MAIN) or scored.page()
     return {
         "heading": main.above,
         "converged": scored.converged,

@@ -3,9 +3,9 @@
 import re
 
 from rjmcmc import __version__
-from rjmcmc.api.text import listed
 from rjmcmc.plots.reporting.command import model_prior
 from rjmcmc.plots.subject import Subject
+from rjmcmc.words import counted, listed
 
 CAPTIONS = {
     "fit": "The data and the models' predictions. A number in brackets is a model's probability.",
@@ -66,7 +66,7 @@ def methods(subject: Subject) -> str:
         prior = prior if prior[0].isalpha() else f"weighted ({prior.replace(',', ', ')})"
         parts.append(
             "Models and parameters were sampled together by reversible-jump MCMC (Green 1995), in "
-            f"{run.settings.chains} chain{'s' * (run.settings.chains > 1)} of "
+            f"{counted(run.settings.chains, 'chain')} of "
             f"{run.sweeps // run.settings.chains:,} sweeps after warm-up, with a {prior} prior on the "
             f"{'sizes of the subsets' if space.terms and prior.startswith('weighted') else 'models'}."
         )

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.errors import InputError
+from rjmcmc.errors import InputError, unreadable
 from rjmcmc.storage.foreign import cmdstan, netcdf
 from rjmcmc.storage.layout import MANIFEST
 from rjmcmc.storage.vetting import DAMAGE, opened
@@ -42,6 +42,13 @@ def is_archive(path: AnyPath) -> bool:
         return False
 
 
+def is_foreign(item: object) -> bool:
+    """Say whether this is the path of another tool's draws. A file named as an archive is taken for one."""
+    if not isinstance(item, str | PathLike):
+        return False
+    return Path(item).suffix not in (".h5", ".hdf5") and not is_archive(item)
+
+
 def read_draws(paths: AnyPath | Iterable[AnyPath]) -> list[ForeignDraws]:
     """Read an entry for each model, in order of first mention. `FILE:NAME` chooses among a file's variables.
 
@@ -53,7 +60,7 @@ def read_draws(paths: AnyPath | Iterable[AnyPath]) -> list[ForeignDraws]:
         try:
             found = _read(path, variable)
         except OSError as error:
-            raise InputError(f"Cannot read {path}: {str(error.strerror).lower()}. Check the path.") from None
+            raise InputError(unreadable(path, error)) from None
         key = found.fit if isinstance(found, cmdstan.Chain) else position
         fits.setdefault(key, []).append((path, variable, found))
 

@@ -1,0 +1,29 @@
+"""Counts, lists and users' text, as they stand in notes and messages."""
+
+from collections.abc import Iterable, Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Sequence[str], most: int = 4) -> str:
+    """Join items as in a sentence."""
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def named_rows(numbers: Iterable[int], most: int = 4) -> str:
+    items = list(map(str, numbers))
+    return f"row{'s' * (len(items) > 1)} {listed(items, most)}"
+
+
+def quote(text: object) -> str:
+    text = str(text)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def quote_all(texts: Iterable[object]) -> str:
+    texts = list(texts)
+    return ", ".join(map(quote, texts[:20])) + (f" and {len(texts) - 20} more" if len(texts) > 20 else "")
