@@ -1,14 +1,14 @@
 """Averages over the draws of several models at once, with their Monte Carlo errors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.space import Predictive
+from rjmcmc.models.space import Predictive, Space
 from rjmcmc.numerics.convergence import mcse_by_batches
-from rjmcmc.records import Draws
+from rjmcmc.records import Dataset, Draws
 
 _BATCHES = 50  # in a chain: enough for an error, at a fraction of the cost of every lag
 Estimate = tuple[FloatArray, FloatArray]  # values and their Monte Carlo errors
@@ -21,6 +21,13 @@ class Blend:
     draws: list[Draws]
     weights: FloatArray
     weight_error: Callable[[FloatArray], FloatArray] | None = None  # of an average of (set, row) values
+
+    def at(self, space: Space, rows: Dataset) -> "Blend":
+        """Ready the draws for use on these rows."""
+        return replace(self, draws=[space.at(draws, rows) for draws in self.draws])
+
+    def predictive(self, space: Space, rows: Dataset) -> list[Predictive]:
+        return [space.predictive(draws, rows) for draws in self.draws]
 
     def average(self, values: Sequence[FloatArray]) -> FloatArray:
         return self.weights @ np.array([part.mean(axis=1) for part in values])
@@ -38,19 +45,14 @@ class Blend:
         return sd, np.divide(error, 2 * sd, out=np.zeros_like(sd), where=sd > 0)
 
     def quantile(
-        self,
-        parts: Sequence[Predictive],
-        sketches: Sequence[Predictive],
-        probability: float,
-        rough_scale: float,
+        self, space: Space, data: Dataset, parts: Sequence[Predictive], probability: float
     ) -> Estimate:
-        """Return a quantile of the mixture of all the draws' predictive distributions.
-
-        `sketches` are the same for a few of the draws, which is enough to come within a step of it.
-        """
-        rows = np.arange(len(parts[0].mean))
+        """Return a quantile of the mixture of the draws' predictive distributions, `parts`, at some rows."""
+        rows, rough_scale = np.arange(len(data)), space.rough_scale
         if all(part.discrete for part in parts):
             return np.round(self._root(parts, probability, rough_scale)[0]), np.zeros(len(rows))
+        # A few of the draws are enough to come within a step of it.
+        sketches = [space.predictive(draws.take(slice(None, None, 20)), data) for draws in self.draws]
         for guide in (sketches, parts):
             value, density = self._root(guide, probability, rough_scale)
             value += (probability - self.average([part.cdf(value, rows) for part in parts])) / density

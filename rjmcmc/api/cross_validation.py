@@ -12,7 +12,6 @@ from rjmcmc.api.refitting import HeldOut, Key, held_out
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.models.polynomial import PolynomialSpace
 from rjmcmc.models.space import NEEDS_CODE, Space
 from rjmcmc.records import Run
 from rjmcmc.words import named_rows
@@ -21,6 +20,7 @@ REFITS, FOLDS = 20, 10  # the default budget of rows for a model, and the folds 
 MAX_REFITS = 20_000
 _USABLE_ERROR = 0.5  # of one refitted row's log density
 _NEGLIGIBLE = 1e-6  # share of the model average's leave-one-out density
+_LOST = HeldOut(np.array([np.nan]), np.array([np.nan]), np.nan)  # by a refit that never visits the model
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def cross_validate(
             raise InputError(NEEDS_CODE)
         return
     direct = {key: fit for key, fit in fits.items() if key is not None or not run.evidence}
-    n, is_free = len(run.data), isinstance(space, PolynomialSpace)
+    n, is_free = len(run.data), space.closed_form
     if wanted.exact and n > MAX_REFITS and not is_free:
         raise InputError(f"Exact LOO would refit {n:,} times, and the most is {MAX_REFITS:,}. Use --folds.")
     rows = {key: np.arange(n) if wanted.exact else fit.unreliable for key, fit in direct.items()}
@@ -89,24 +89,17 @@ def cross_validate(
 def _refit_singly(
     run: Run, space: Space, fits: dict[Key, Fit], rows: dict[Key, IntArray], workers: Workers
 ) -> None:
-    if isinstance(space, PolynomialSpace):
-        found = {
-            key: (space.exact_loo(key, own), np.zeros(len(own)))
-            for key, own in rows.items()
-            if key is not None
-        }
-    else:
-        requests = [(key, own[[j]]) for key, own in rows.items() for j in range(len(own))]
-        results = iter(held_out(run, space, requests, workers))
-        pairs = {key: [next(results) for _ in own] for key, own in rows.items()}
-        found = {
-            key: tuple(np.array([each[part][0] if each else np.nan for each in own]) for part in (0, 1))  # type: ignore[index,misc]
-            for key, own in pairs.items()
-        }
-    for key, (elpd, mcse) in found.items():
+    requests = ((key, own[[j]]) for key, own in rows.items() for j in range(len(own)))
+    results = iter(() if space.closed_form else held_out(run, space, list(requests), workers))
+    for key, own in rows.items():
+        if space.closed_form and key is not None:
+            elpd, mcse = space.exact_loo(key, own), np.zeros(len(own))
+        else:
+            parts = [next(results) or _LOST for _ in own]
+            elpd, mcse = np.array([part.elpd[0] for part in parts]), np.array([p.mcse[0] for p in parts])
         usable = mcse < _USABLE_ERROR
-        flagged = np.intersect1d(fits[key].unreliable, rows[key][usable])
-        fits[key].mend(rows[key][usable], elpd[usable], math.hypot(*mcse[usable]))
+        flagged = np.intersect1d(fits[key].unreliable, own[usable])
+        fits[key].mend(own[usable], elpd[usable], math.hypot(*mcse[usable]))
         if len(flagged):
             where = named_rows(run.data.rows[flagged])
             fits[key].remarks.append(f"Pareto k was too high at {where}, so LOO was refitted there.")

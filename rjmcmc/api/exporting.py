@@ -7,7 +7,7 @@ from rjmcmc.api.choosing import sampled_model
 from rjmcmc.api.kinds import RunOrPath, reopen
 from rjmcmc.api.progress import compile_notice
 from rjmcmc.errors import ArchiveError, InputError
-from rjmcmc.models.space import NotApplicable, blocks
+from rjmcmc.models.space import NotApplicable
 from rjmcmc.storage.candidate import save_candidate
 from rjmcmc.storage.destination import check_destination
 from rjmcmc.storage.foreign import is_archive
@@ -32,10 +32,7 @@ def export(run: RunOrPath, model: str | int, output: str | PathLike[str], overwr
     run, space = reopen(run)
     index = sampled_model(run, space, model)
     draws = run.within[index]
-    pointwise = (
-        space.log_likelihood(draws, rows).T.reshape(*draws.model.shape, -1)
-        for rows in blocks(space.data, draws.model.size)
-    )
+    pointwise = (block.T.reshape(*draws.model.shape, -1) for block in space.pointwise(draws))
     # ArviZ counts the draws in `posterior`, so a model without parameters must put something there.
     parameters: dict[str, Any] = space.parameters(index, draws) or {"model": draws.model}
     try:

@@ -52,7 +52,7 @@ def posterior_row(run: Run, space: Space, found: ModelProbabilities | None, mode
 def inclusion(space: Space, diagnosis: Diagnosis) -> dict[str, tuple[float, float]]:
     if diagnosis.inclusion is None:
         return {}
-    certain = dict.fromkeys(getattr(space, "always", ()), (1.0, 0.0))
+    certain = dict.fromkeys(space.always, (1.0, 0.0))
     return certain | dict(zip(space.terms, zip(*map(plain, diagnosis.inclusion), strict=True), strict=True))
 
 

@@ -14,11 +14,9 @@ from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.scoring import score
 from rjmcmc.api.text import BRACKETS, with_error
 from rjmcmc.api.workers import workers
-from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.criteria.probability import ModelProbabilities
 from rjmcmc.errors import InputError
-from rjmcmc.models.mixture import MixtureSpace
 from rjmcmc.models.space import NO_PREDICTIVE, NotApplicable, Space, blocks
 from rjmcmc.records import Dataset, Note, Run
 from rjmcmc.words import listed, named_rows
@@ -88,7 +86,7 @@ def predict(
     pieces = blocks(new, max(draws.model.size for draws in blend.draws))
     try:
         with workers(jobs) as pool:
-            blend = replace(blend, draws=[space.at(draws, new) for draws in blend.draws])
+            blend = blend.at(space, new)
             parts = list(pool.threads.map(lambda rows: estimate(space, blend, rows, level), pieces))
     except NotApplicable as reason:
         raise InputError(str(reason)) from None
@@ -143,16 +141,14 @@ def posterior_blend(
     spread = np.eye(len(run.names))[:, models]
     weights = found.probability[models] / found.probability[models].sum()
     draws = [run.within[m] for m in models]
-    return Blend(
-        draws, weights, lambda means: found.mcse_of_average(spread @ (means - weights @ means))
-    ), notes
+    blend = Blend(draws, weights, lambda means: found.mcse_of_average(spread @ (means - weights @ means)))
+    return blend, notes
 
 
 def _scored_blend(run: Run, weights: str, jobs: int | None) -> tuple[Blend, list[Note]]:
     key, scored = _WEIGHTS[weights], score(run, jobs=jobs)
-    rows = {
-        run.names.index(row["name"]): row for row in scored.rows if run.names.index(row["name"]) in run.within
-    }
+    rows = {run.names.index(row["name"]): row for row in scored.rows}
+    rows = {model: row for model, row in rows.items() if model in run.within}
     if not rows:
         raise InputError(f"No model has enough draws for {weights} weights. Resume with more --sweeps.")
     for row in rows.values():
@@ -179,8 +175,7 @@ def _scored_blend(run: Run, weights: str, jobs: int | None) -> tuple[Blend, list
 def _new_rows(space: Space, data: Any) -> tuple[int, dict[str, Any], Dataset, Any]:
     """Return the number of rows, the inputs to show, the complete rows, and where those lie among all."""
     names = [name for name in space.covariates if space.data.columns[name].ndim == 1]
-    if data is None and isinstance(space, MixtureSpace):
-        data = {space.response: _grid(space.observed.min(), space.observed.max())}
+    data = space.usual_rows() if data is None else data
     if data is None:
         return len(space.data), {name: space.data.shown(name) for name in names}, space.data, slice(None)
     table, new = space.new_rows(data)
@@ -190,27 +185,17 @@ def _new_rows(space: Space, data: Any) -> tuple[int, dict[str, Any], Dataset, An
     return len(table.row_numbers), shown, new, np.isin(table.row_numbers, new.rows)
 
 
-def _grid(low: float, high: float) -> FloatArray:
-    """Return 50 to 125 round numbers that reach a little past both limits."""
-    margin = (high - low) / 8
-    steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(margin / 12.5))
-    step = steps[steps >= margin / 12.5][0]
-    return step * np.arange(np.floor((low - margin) / step), np.ceil((high + margin) / step) + 1)
-
-
 def _observations(space: Space, blend: Blend, rows: Dataset, level: float) -> dict[str, Estimate]:
-    rough_scale = float(space.observed.std()) or 1.0
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
-        parts = [space.predictive(draws, rows) for draws in blend.draws]
-        sketches = [space.predictive(draws.take(slice(None, None, 20)), rows) for draws in blend.draws]
+        parts = blend.predictive(space, rows)
         mean = blend.estimate([part.mean for part in parts])
         squares = [(part.mean - mean[0][:, None]) ** 2 for part in parts]
         return {
             "mean": mean,
             "mean_sd": blend.spread(squares),
             "sd": blend.spread([square + part.variance for square, part in zip(squares, parts, strict=True)]),
-            "lower": blend.quantile(parts, sketches, (1 - level) / 2, rough_scale),
-            "upper": blend.quantile(parts, sketches, (1 + level) / 2, rough_scale),
+            "lower": blend.quantile(space, rows, parts, (1 - level) / 2),
+            "upper": blend.quantile(space, rows, parts, (1 + level) / 2),
         }
 
 

@@ -10,8 +10,7 @@ from rjmcmc.api.kinds import sampler_for
 from rjmcmc.api.running import gathered
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.polynomial import PolynomialSpace
-from rjmcmc.models.space import Space, blocks
+from rjmcmc.models.space import Space
 from rjmcmc.numerics.bridge import log_ratio
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.records import POSTERIOR, Draws, Run, Settings
@@ -79,7 +78,7 @@ def held_out(
     Where there are evidences, each model is refitted alone and the average cannot be asked for.
     """
     requests = list(requests)
-    if isinstance(space, PolynomialSpace):
+    if space.closed_form:
         exact = (space.held_out(model, rows) for model, rows in requests if model is not None)
         return [HeldOut(elpd, np.zeros(len(elpd)), 0.0, log_evidence) for elpd, log_evidence in exact]
     keys = [(model if run.evidence else None, rows.tobytes()) for model, rows in requests]
@@ -101,10 +100,7 @@ def _task(run: Run, space: Space, model: Key, rows: IntArray) -> _Task:
 
 
 def _log_likelihood(space: Space, draws: Draws, rows: IntArray) -> FloatArray:
-    pieces = blocks(space.data, draws.model.size, rows)
-    return np.concatenate([space.log_likelihood(draws, piece) for piece in pieces]).T.reshape(
-        *draws.model.shape, -1
-    )
+    return np.concatenate(list(space.pointwise(draws, rows))).T.reshape(*draws.model.shape, -1)
 
 
 def _averaged(values: FloatArray) -> HeldOut:

@@ -27,23 +27,9 @@ def sensitivity(run: Run, space: Space, workers: Workers) -> tuple[dict[str, Row
         diagnosis = diagnose(other, other.space)
         assert diagnosis.probabilities, "widening keeps a proper prior proper"
         found = diagnosis.probabilities
-        names = _names_as_in(space, other.space)
+        names = space.names_of(other.space)
         for name, share, error in zip(names, found.probability, found.probability_mcse, strict=True):
             rows.get(name, {}).update({f"probability_{label}": share, f"probability_{label}_mcse": error})
-        outcome |= {
-            label: names[found.best],
-            "converged": outcome["converged"] and not diagnosis.failures,
-        }
+        outcome[label] = names[found.best]
+        outcome["converged"] &= not diagnosis.failures
     return rows, outcome
-
-
-def _names_as_in(space: Space, other: Space) -> list[str]:
-    """Match subsets by their terms, since a long one is named by its rank, which differs between fits."""
-    if not space.terms:
-        return list(other.names)
-    ours, theirs = (list(map(tuple, each.leading)) for each in (space, other))  # type: ignore[attr-defined]
-    known = dict(zip(ours, space.names, strict=False))
-    return [
-        known.get(terms) or (f"another subset of {size} terms" if name.startswith("subset ") else name)
-        for terms, name, size in zip(theirs, other.names, other.sizes, strict=False)
-    ] + [other.names[-1]]

@@ -11,7 +11,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
+from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, NO_MIXTURE_DIC, NotApplicable
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import AVERAGED, Dataset, Draws
 
@@ -142,10 +142,10 @@ class ListedSpace(FamilySpace):
 
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         if model is None:
-            raise NotApplicable("No DIC for an average of models that have different parameters.")
+            raise NotApplicable(NO_AVERAGE_DIC)
         family = self.members[model].family
         if family and family.mixed:
-            raise NotApplicable("No DIC for mixtures: the posterior mean of their components is no good fit.")
+            raise NotApplicable(NO_MIXTURE_DIC)
         return self.plug_in(draws)
 
     def plug_in(self, draws: Draws) -> float:

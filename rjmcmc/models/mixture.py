@@ -12,7 +12,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.models.columns import complete_rows, require_variation
 from rjmcmc.models.mixture_density import pointwise
 from rjmcmc.models.rounding import distinct_values, recording_resolution
-from rjmcmc.models.space import NotApplicable, Space
+from rjmcmc.models.space import NO_MIXTURE_DIC, NotApplicable, Space
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 from rjmcmc.words import counted
@@ -54,6 +54,7 @@ class MixtureSpace(Space):
     """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
 
     gives_densities, discrete = True, False
+    resolution: float
 
     def __init__(self, candidates: Mixture, data: Dataset) -> None:
         self.data, self.response, self.covariates = data, candidates.y, (candidates.y,)
@@ -142,11 +143,34 @@ class MixtureSpace(Space):
         rounded = variance.ravel() + self.resolution**2 / 12
         return np.broadcast_to(mean.ravel(), shape), np.broadcast_to(rounded, shape)
 
+    def cdf_steps(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        y, half = data.columns[self.response], self.resolution / 2
+        at_most = _cdf(draws, y + half)
+        return _cdf(draws, y - half) if half else at_most, at_most
+
+    def usual_rows(self) -> dict[str, FloatArray]:
+        """Return 50 to 125 round numbers that reach a little past the data."""
+        margin = self.range / 8
+        steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(margin / 12.5))
+        step, low, high = steps[steps >= margin / 12.5][0], self.observed.min(), self.observed.max()
+        places = np.arange(np.floor((low - margin) / step), np.ceil((high + margin) / step) + 1)
+        return {self.response: step * places}
+
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
-        raise NotApplicable("No DIC for mixtures: the posterior mean of their components is no good fit.")
+        raise NotApplicable(NO_MIXTURE_DIC)
 
 
 def _moments(draws: Draws) -> tuple[FloatArray, FloatArray]:
     weight, mean, sd = (draws.variables[name] for name in ("weight", "mean", "sd"))
     overall = np.sum(weight * mean, axis=-1)
     return overall, np.sum(weight * (sd**2 + (mean - overall[..., None]) ** 2), axis=-1)
+
+
+def _cdf(draws: Draws, y: FloatArray) -> FloatArray:
+    from scipy.special import ndtr
+
+    total = np.zeros((len(y), draws.model.size))
+    for weight, mean, sd in zip(*(draws.pooled(name).T for name in ("weight", "mean", "sd")), strict=True):
+        has = sd > 0
+        total[:, has] += weight[has] * ndtr((y[:, None] - mean[has]) / sd[has])
+    return total

@@ -78,7 +78,7 @@ class PolynomialSpace(Space):
     There the g-prior makes every coefficient but the intercept independently N(0, g sigma**2).
     """
 
-    proper, discrete = False, False
+    proper, discrete, closed_form = False, False, True
 
     def __init__(self, candidates: Polynomial, data: Dataset) -> None:
         self.g = candidates.g or float(len(data))
@@ -126,7 +126,6 @@ class PolynomialSpace(Space):
         return _log_student(residual / spare, squares / spare, len(self.data) - 2, self.posterior_rss[degree])
 
     def held_out(self, degree: int, rows: IntArray) -> tuple[FloatArray, float]:
-        """Return the log densities of some rows given the rest, and the log evidence of the rest."""
         values, residual, shrinkage = self._residuals(degree, rows)
         precision = np.diag(1 / shrinkage) - values @ values.T
         shift, df = np.linalg.solve(precision, values @ residual), len(self.data) - len(rows) - 1

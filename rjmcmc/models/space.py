@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +18,8 @@ NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss;
 NO_LIKELIHOOD_CRITERIA = (
     "No AIC, BIC or test for hierarchical or mixture models: their parameters cannot be counted."
 )
+NO_MIXTURE_DIC = "No DIC for mixtures: the posterior mean of their components is no good fit."
+NO_AVERAGE_DIC = "No DIC for an average of models that have different parameters."
 NEEDS_CODE = (
     "This needs the models' code, which an archive never holds. Pass the file that defines them with "
     "--models, or in Python pass models=."
@@ -64,6 +67,10 @@ class Space(ABC):
     unreported = 0  # models at the end of `names` that only catch the remaining visits
     log_multiplicity: FloatArray | float = 0.0  # of the models that each name stands for
     terms: tuple[str, ...] = ()  # that have inclusion probabilities
+    always: Sequence[str] = ()  # terms that every model has, beside those
+    trials: str | None = None  # the column that holds a binomial response's
+    resolution: float | None = None  # of a mixture's values; 0 if they are exact
+    closed_form = False  # whether `exact_loo` and `held_out` take the place of refits
     proper = True  # whether no prior has an arbitrary constant, even one that its models share
     discrete: bool | None = None  # whether it gives probabilities, not densities; None if unknown
     counted: BoolArray | None = None  # in a refit, the rows that the likelihood has
@@ -74,6 +81,10 @@ class Space(ABC):
     @property
     def observed(self) -> FloatArray:
         return self.data.columns[self.response]
+
+    @cached_property
+    def rough_scale(self) -> float:
+        return float(self.observed.std()) or 1.0
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -104,6 +115,18 @@ class Space(ABC):
         """Return the distribution of a new observation at each row, or raise NotApplicable."""
         raise NotApplicable("These models give densities, not predictions from covariates.")
 
+    def cdf_steps(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        """Return the (row, draw) probabilities of less than each observation, and of no more than it."""
+        y, predictive, every = data.columns[self.response], self.predictive(draws, data), np.arange(len(data))
+        at_most = predictive.cdf(y, every)
+        if not predictive.discrete:
+            return at_most, at_most
+        return np.where(y[:, None] > 0, predictive.cdf(np.maximum(y - 1, 0), every), 0.0), at_most
+
+    def pointwise(self, draws: Draws, rows: IntArray | None = None) -> Iterator[FloatArray]:
+        """Yield the log-likelihood of the fitted rows, or of some of them, in (row, draw) blocks."""
+        return (self.log_likelihood(draws, piece) for piece in blocks(self.data, draws.model.size, rows))
+
     def facts(self, model: int) -> dict[str, Any]:
         """Return any further keys of a model's row."""
         return {}
@@ -117,9 +140,7 @@ class Space(ABC):
 
     def deviance(self, draws: Draws) -> FloatArray:
         """Return -2 times the log-likelihood of all the data, as a (chain, draw) array."""
-        total = sum(
-            self.log_likelihood(draws, rows).sum(axis=0) for rows in blocks(self.data, draws.model.size)
-        )
+        total = sum(block.sum(axis=0) for block in self.pointwise(draws))
         return -2 * np.reshape(total, draws.model.shape)
 
     @abstractmethod
@@ -140,11 +161,27 @@ class Space(ABC):
         space.counted = ~np.isin(np.arange(len(self.data)), rows)
         return space
 
+    def exact_loo(self, model: int, rows: IntArray) -> FloatArray:
+        """Return each row's log density given all the others."""
+        raise NotImplementedError
+
+    def held_out(self, model: int, rows: IntArray) -> tuple[FloatArray, float]:
+        """Return the log densities of some rows given the rest, and the log evidence of the rest."""
+        raise NotImplementedError
+
     def widened(self, factor: float) -> "Space":
         """Return the space with its coefficients' priors this many times as wide, or raise NotApplicable."""
         raise NotApplicable(
             "No sensitivity: these models have no coefficients whose priors could be widened."
         )
+
+    def names_of(self, other: Any) -> list[str]:
+        """Return what this space calls the models of a widened one."""
+        return list(other.names)
+
+    def usual_rows(self) -> Mapping[str, FloatArray] | None:
+        """Return the data at which to predict if the user gives none; None for the fitted rows."""
+        return None
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
         """Read the data at which to predict."""

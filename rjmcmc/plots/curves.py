@@ -31,8 +31,7 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
     space, blends = subject.space, _blends(subject, model)
     if space.gives_densities and (space.covariates != (space.response,)):
         raise NothingToDraw("A log-likelihood that uses other columns gives no curve or density to draw.")
-    trials = _trials(space)
-    x, *others = [name for name in space.covariates if name != trials] or [""]
+    x, *others = [name for name in space.covariates if name != space.trials] or [""]
     is_curve = x and not others and x not in space.data.levels and space.data.columns[x].ndim == 1
     ax = style.axes(ax)
     try:
@@ -40,18 +39,12 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
             if space.gives_densities:
                 _density(ax, space, blends, level)
             elif is_curve:
-                _curve(ax, space, blends, level, x, trials)
+                _curve(ax, space, blends, level, x)
             else:
                 _against_prediction(ax, subject, *next(iter(blends.items())))
     except NotApplicable as reason:
         raise NothingToDraw(str(reason)) from None
     return ax
-
-
-def _trials(space: Space) -> str | None:
-    """Return the column of a binomial regression's trials."""
-    structure = getattr(getattr(space, "members", [space])[0], "structure", None)
-    return structure.response.trials if structure and isinstance(structure.response.trials, str) else None
 
 
 def _blends(subject: Subject, model: str | int | None) -> _Blends:
@@ -79,9 +72,7 @@ def _readied(space: Space, blends: _Blends, x: str, grid: dict[str, FloatArray])
     try:
         rows = space.new_rows(grid)[1]
         if not rows.notes and not rows.constants:  # such as on new groups
-            ready = {
-                name: replace(b, draws=[space.at(d, rows) for d in b.draws]) for name, b in blends.items()
-            }
+            ready = {name: blend.at(space, rows) for name, blend in blends.items()}
             for blend in ready.values():
                 for draws in blend.draws:
                     if not space.gives_densities:
@@ -96,37 +87,30 @@ def _readied(space: Space, blends: _Blends, x: str, grid: dict[str, FloatArray])
 
 def _centre(space: Space, blend: Blend, rows: Dataset) -> tuple[FloatArray, bool]:
     """Return the predictive mean or, where heavy tails leave none, the median; and whether it is the mean."""
-    mean = blend.average([space.predictive(draws, rows).mean for draws in blend.draws])
+    parts = blend.predictive(space, rows)
+    mean = blend.average([part.mean for part in parts])
     if np.isfinite(mean).all():
         return mean, True
-    return _quantile(space, blend, rows, 0.5), False
+    return blend.quantile(space, rows, parts, 0.5)[0], False
 
 
-def _quantile(space: Space, blend: Blend, rows: Dataset, probability: float) -> FloatArray:
-    parts = [space.predictive(draws, rows) for draws in blend.draws]
-    sketches = [space.predictive(draws.take(slice(None, None, 20)), rows) for draws in blend.draws]
-    return blend.quantile(parts, sketches, probability, float(space.observed.std()) or 1.0)[0]
-
-
-def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str, trials: str | None) -> None:
-    y, tails = space.observed, ((1 - level) / 2, (1 + level) / 2)
+def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str) -> None:
+    y, trials, tails = space.observed, space.trials, ((1 - level) / 2, (1 + level) / 2)
     values = space.data.columns[name]
     grid = {name: np.linspace(values.min(), values.max(), _POINTS)}
     rows, blends = _readied(space, blends, name, grid | ({trials: np.ones(_POINTS)} if trials else {}))
     if trials:  # shares, which are the mean of one trial
-        y, rows = (
-            y / space.data.columns[trials],
-            replace(rows, columns=rows.columns | {trials: np.ones(len(rows))}),
-        )
+        y = y / space.data.columns[trials]
+        rows = replace(rows, columns=rows.columns | {trials: np.ones(len(rows))})
     x, main = rows.columns[name], next(iter(blends.values()))
     centres = {label: _centre(space, blend, rows) for label, blend in blends.items()}
     entries = _lines(ax, x, {label + ", median" * (not mean): c for label, (c, mean) in centres.items()})
-    parts = [space.predictive(draws, rows) for draws in main.draws]
+    parts = main.predictive(space, rows)
     if next(iter(centres.values()))[1]:
         low, high = (main.sample_quantile([part.mean for part in parts], p)[0] for p in tails)
         entries.append((_band(ax, x, low, high, 0.3), f"{100 * level:g}% for the curve"))
     if not trials and not (space.discrete and y.max() <= 1):  # one trial's band would be 0 to 1
-        low, high = (_quantile(space, main, rows, p) for p in tails)
+        low, high = (main.quantile(space, rows, parts, p)[0] for p in tails)
         entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
         if len(y) >= _CROWD:  # whose edges would otherwise be lost among the points
             ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
@@ -143,9 +127,9 @@ def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str, tri
 
 
 def _density(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
-    y, step = space.observed, getattr(space, "resolution", 0.0)
-    is_whole = bool(np.all(y % 1 == 0)) and not hasattr(space, "resolution")  # they may be counts
-    if hasattr(space, "resolution"):
+    y, step = space.observed, space.resolution or 0.0
+    is_whole = bool(np.all(y % 1 == 0)) and space.resolution is None  # they may be counts
+    if space.resolution is not None:
         grid = np.linspace(y.min() - np.ptp(y) / 10, y.max() + np.ptp(y) / 10, 3 * _POINTS)
     else:  # a user's density may not exist past the data, or between whole numbers
         grid, step = np.linspace(y.min(), y.max(), 2 * _POINTS), float(is_whole)
@@ -169,18 +153,15 @@ def _density(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
 
 def _against_prediction(ax: Axes, subject: Subject, label: str, blend: Blend) -> None:
     space, count = subject.space, sum(draws.model.size for draws in blend.draws)
-    rows, scale = space.data, float(space.observed.std()) or 1.0
-    centre = np.concatenate(
-        [
-            blend.average([space.predictive(d, block).mean for d in blend.draws])
-            for block in blocks(rows, count)
-        ]
-    )
+    rows, scale = space.data, space.rough_scale
+    means = ([part.mean for part in blend.predictive(space, block)] for block in blocks(rows, count))
+    centre = np.concatenate([blend.average(each) for each in means])
     what, chosen = "mean", subject.sample_of_rows(_MOST_MEDIANS)
     if not np.isfinite(centre).all():
         what, rows = f"median, of {len(chosen):,} rows", rows.take(chosen)
         pieces = map(space.data.take, np.array_split(chosen, 1 + len(chosen) // _POINTS))
-        centre = np.concatenate([_quantile(space, blend, part, 0.5) for part in pieces])
+        medians = (blend.quantile(space, piece, blend.predictive(space, piece), 0.5) for piece in pieces)
+        centre = np.concatenate([values for values, _ in medians])
     points = style.dots(ax, centre, rows.columns[space.response], style.BLUE)
     middle = float(np.median(centre))
     if np.ptp(centre) < scale:  # nearly one prediction for all, which a tight axis would hide

@@ -2,14 +2,11 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtr
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.mixture import MixtureSpace
-from rjmcmc.models.space import NotApplicable, Space, blocks
+from rjmcmc.models.space import NotApplicable, blocks
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
-from rjmcmc.records import Dataset, Draws
 
 _MOST_ROWS = 5000  # which show a departure of 0.02
 _KOLMOGOROV = 1.358  # the 95% point of the largest gap from the diagonal, times the root of n
@@ -64,7 +61,7 @@ def _pit(subject: Subject, model: int | None, most: int) -> FloatArray:
         for block in blocks(space.data.take(chosen), draws.model.size):
             # Taken again from the whole, by whose rows users' stored outputs are indexed.
             rows, start = space.data.take(chosen[start : start + len(block)]), start + len(block)
-            below, at_most = _steps(space, draws, rows)
+            below, at_most = space.cdf_steps(draws, rows)
             logs = np.maximum(space.log_likelihood(draws, rows), -1e300)
             weights = np.exp(logs.min(axis=1, keepdims=True) - logs)
             weights = np.minimum(weights, weights.sum(axis=1, keepdims=True) / draws.model.size**0.5)
@@ -75,25 +72,3 @@ def _pit(subject: Subject, model: int | None, most: int) -> FloatArray:
             "Calibration needs a predictor and a family, not a log-likelihood alone."
         ) from None
     return np.concatenate(parts)
-
-
-def _steps(space: Space, draws: Draws, rows: Dataset) -> tuple[FloatArray, FloatArray]:
-    """Return the (row, draw) probabilities of less than each observation, and of no more than it."""
-    y = rows.columns[space.response]
-    if isinstance(space, MixtureSpace):
-        half = space.resolution / 2
-        at_most = _mixture_cdf(draws, y + half)
-        return _mixture_cdf(draws, y - half) if half else at_most, at_most
-    predictive, every = space.predictive(draws, rows), np.arange(len(y))
-    at_most = predictive.cdf(y, every)
-    if not predictive.discrete:
-        return at_most, at_most
-    return np.where(y[:, None] > 0, predictive.cdf(np.maximum(y - 1, 0), every), 0.0), at_most
-
-
-def _mixture_cdf(draws: Draws, y: FloatArray) -> FloatArray:
-    total = np.zeros((len(y), draws.model.size))
-    for weight, mean, sd in zip(*(draws.pooled(name).T for name in ("weight", "mean", "sd")), strict=True):
-        has = sd > 0
-        total[:, has] += weight[has] * ndtr((y[:, None] - mean[has]) / sd[has])
-    return total

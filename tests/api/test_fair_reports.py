@@ -11,8 +11,8 @@ from benchmarks.common.kinds import DATA, KINDS
 from rjmcmc.api import cross_validation
 from rjmcmc.api.refitting import HeldOut
 from rjmcmc.api.running import unstarted
-from rjmcmc.api.sensitivity import _names_as_in
 from rjmcmc.errors import InputError
+from rjmcmc.models.regression.subsets import SubsetsSpace
 from rjmcmc.tables import read_table
 from tests.support import notes
 
@@ -46,7 +46,7 @@ def test_long_subsets_are_matched_by_their_terms():
         SimpleNamespace(terms="xyz", names=names, sizes=[13, 13, -1], leading=leading)
         for leading in ([a, b], [b, c])
     )
-    assert _names_as_in(ours, theirs) == [names[1], "another subset of 13 terms", names[2]]
+    assert SubsetsSpace.names_of(ours, theirs) == [names[1], "another subset of 13 terms", names[2]]
 
 
 def test_sensitivity_takes_one_run(run):

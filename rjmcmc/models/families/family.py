@@ -86,6 +86,11 @@ class Family(ABC):
         """Whether it has a sigma in the units of the linear predictor."""
         return "sigma" in self.varying and self.varying[self.location] == IDENTITY
 
+    @property
+    def logistic(self) -> bool:
+        """Whether it counts successes, and a formula gives their log odds."""
+        return self.discrete and self.varying[self.location] == LOGIT
+
     def in_slots(self, parameters: Sequence[Any], filler: Any) -> list[Any]:
         """Pad the parameters to the two triples."""
         varying, shared = list(parameters[: len(self.varying)]), list(parameters[len(self.varying) :])

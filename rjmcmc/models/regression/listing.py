@@ -17,18 +17,13 @@ from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.regression.beliefs import Beliefs, unused
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
-from rjmcmc.models.regression.scales import is_separated
+from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import Specification, read_study, select, specification, take
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.space import NotApplicable
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Note
 from rjmcmc.tables import Table, read_table
-
-SEPARATED = (
-    "The terms separate the outcomes perfectly, so it is the prior, not the data, that keeps the "
-    "coefficients finite."
-)
 
 
 class Regression:
@@ -156,7 +151,7 @@ class RegressionMember(Member):
 
     def free_parameters(self) -> int:
         if SEPARATED in self.notes:
-            raise NotApplicable("No AIC, BIC or test: under separation the likelihood has no finite maximum.")
+            raise NotApplicable(NO_MAXIMUM)
         return self.structure.free_parameters()
 
     def centre(self, theta: FloatArray) -> FloatArray:
@@ -191,6 +186,7 @@ class RegressionSpace(ListedSpace):
         self.covariates = tuple(
             dict.fromkeys(name for member in members for name in member.structure.covariates)
         )
+        self.trials = members[0].structure.trials_column
         self.notes = tuple(Note(member.name, text) for member in members for text in member.notes)
 
     @classmethod

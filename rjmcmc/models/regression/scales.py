@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import LOGIT, Family, from_link
+from rjmcmc.models.families.family import from_link
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.numerics.orthogonal import orthonormal
 
@@ -26,7 +26,7 @@ class Scales(NamedTuple):
 def scales(structure: Structure) -> Scales:
     family, data = structure.family, structure.data
     y, offset = family.prepare(data.columns[structure.response.column])[0], structure.mean.design.offset(data)
-    if _is_logistic(family):
+    if family.logistic:
         trials = structure.trials(data)
         share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
         return Scales(
@@ -47,10 +47,6 @@ def scales(structure: Structure) -> Scales:
     return Scales(working.mean(), spread, noise, working, weights, saturated=left <= 0, exact=exact)
 
 
-def _is_logistic(family: Family) -> bool:
-    return family.discrete and family.varying[family.location] == LOGIT
-
-
 def _residual_variance(structure: Structure, working: FloatArray) -> tuple[float, int]:
     """Return roughly the variance that least squares leaves, and its degrees of freedom."""
     data = structure.data
@@ -60,20 +56,3 @@ def _residual_variance(structure: Structure, working: FloatArray) -> tuple[float
         slopes = np.bincount(level, residual * value) / (np.bincount(level, value**2) + 1e-300)
         residual, left = residual - slopes[level] * value, left - len(slopes)
     return float(residual @ residual) / max(left, 1), left
-
-
-def is_separated(structure: Structure) -> bool:
-    """Say whether a logistic regression's maximum likelihood is at infinity: Newton's steps never end."""
-    if not _is_logistic(structure.family):
-        return False
-    data = structure.data
-    basis, trials = orthonormal(structure.mean.design.matrix(data))[0], structure.trials(data)
-    y, linear = data.columns[structure.response.column], np.zeros(len(data))
-    for _ in range(25):
-        p = from_link(LOGIT, linear)
-        curvature = (basis.T * (trials * p * (1 - p) + 1e-14)) @ basis
-        change = basis @ np.linalg.lstsq(curvature, (y - trials * p) @ basis)[0]
-        linear += change
-        if np.abs(change).max(initial=0) < 1e-6:
-            return False
-    return True

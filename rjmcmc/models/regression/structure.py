@@ -85,6 +85,10 @@ class Structure:
             name for predictor in self.predictors.values() for name in predictor.design.formula.covariates
         ]
 
+    @property
+    def trials_column(self) -> str | None:
+        return self.response.trials if isinstance(self.response.trials, str) else None
+
     def check(self) -> None:
         """Refuse data that this regression cannot have given."""
         data, response = self.data, self.response

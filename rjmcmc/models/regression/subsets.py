@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,12 +15,11 @@ from rjmcmc.models.families.family import LOG
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import MAX_PARAMETERS
 from rjmcmc.models.regression.beliefs import same_term
-from rjmcmc.models.regression.listing import SEPARATED
-from rjmcmc.models.regression.scales import is_separated
+from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import Specification, select, take
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.regression.subset_prior import SubsetPrior
-from rjmcmc.models.space import NotApplicable
+from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
@@ -43,7 +42,7 @@ class Subsets:
 
     formula: str
     family: str | None = None
-    priors: Mapping[str, Any] | None = field(default=None)
+    priors: Mapping[str, Any] | None = None
     always: str | Sequence[str] = ()
     g: float | None = None
 
@@ -105,7 +104,7 @@ class SubsetsSpace(FamilySpace):
     def __init__(
         self,
         structure: Structure,
-        always: list[str],
+        always: Sequence[str],
         g: float | None,
         stated: list[str],
         remarks: list[str],
@@ -118,7 +117,7 @@ class SubsetsSpace(FamilySpace):
         self.terms = tuple(term.name for term in self.free)
         count = len(self.free)
         self.log_multiplicity = np.array([math.log(math.comb(count, size)) for size in range(count + 1)])
-        self.discrete, self.proper = structure.family.discrete, False
+        self.discrete, self.proper, self.trials = structure.family.discrete, False, structure.trials_column
         if leading is None:
             self.sizes = np.arange(count + 1)
             self.names = tuple(f"{size} terms" for size in self.sizes)
@@ -142,6 +141,14 @@ class SubsetsSpace(FamilySpace):
         space.prior = SubsetPrior(self.structure, self.g, factor)
         return space
 
+    def names_of(self, other: "SubsetsSpace") -> list[str]:
+        """Match subsets by their terms, since a long one is named by its rank, which differs between fits."""
+        known = dict(zip(map(tuple, self.leading or ()), self.names, strict=False))
+        return [
+            known.get(tuple(terms)) or (f"another subset of {size} terms" if size > _MOST_NAMED else name)
+            for terms, name, size in zip(other.leading or (), other.names, other.sizes, strict=False)
+        ] + [other.names[-1]]
+
     def as_regression(self, model: int) -> Structure:
         formula, terms = self.structure.mean.design.formula, self._names(model)
         right = " + ".join(["1", *terms, *(offset.text for offset in formula.offsets)])
@@ -151,7 +158,7 @@ class SubsetsSpace(FamilySpace):
     def free_parameters(self, model: int) -> int:
         structure = self.as_regression(model)
         if is_separated(structure):
-            raise NotApplicable("No AIC, BIC or test: under separation the likelihood has no finite maximum.")
+            raise NotApplicable(NO_MAXIMUM)
         return structure.free_parameters()
 
     def nested(self, small: int, large: int) -> bool:
@@ -222,7 +229,7 @@ class SubsetsSpace(FamilySpace):
 
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         if model is None:
-            raise NotApplicable("No DIC for an average of models that have different parameters.")
+            raise NotApplicable(NO_AVERAGE_DIC)
         mean = self.structure.named(self._coefficients(draws).mean(axis=0)[None, None])
         return self.deviance(replace(draws.take(slice(1)), model=draws.model[:1, :1], variables=mean)).item()
 

@@ -24,7 +24,7 @@ from rjmcmc.plots.reporting.command import reproduction
 from rjmcmc.plots.reporting.prose import CAPTIONS, methods
 from rjmcmc.plots.subject import NothingToDraw, Subject
 from rjmcmc.storage.destination import check_destination, replacing
-from rjmcmc.storage.foreign import is_archive, is_foreign
+from rjmcmc.storage.foreign import is_foreign
 
 _RESULTS = ("fit", "probabilities", "inclusion", "criteria", "loss", "profile")
 _CHECKS = ("calibration", "pareto-k", "variances", "running", "trace")
