@@ -3,8 +3,8 @@
 from os import PathLike
 from typing import Any
 
-from rjmcmc.api.choosing import sampled_model
 from rjmcmc.api.kinds import RunOrPath, reopen
+from rjmcmc.api.opening import sampled_model
 from rjmcmc.api.progress import compile_notice
 from rjmcmc.errors import ArchiveError, InputError
 from rjmcmc.models.space import NotApplicable

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rjmcmc.api import comparison, posterior_rows
-from rjmcmc.api.fit_criteria import CRITERIA
+from rjmcmc.api.assessing import comparison, fit_criteria, posterior_rows
+from rjmcmc.api.assessing.criterion import Criterion
 from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.text import BRACKETS, WIDTH, aligned, with_error
 from rjmcmc.api.verdict import verdict
@@ -26,14 +26,16 @@ _HEADINGS = {
     "probability_narrower": "narrower",
     "probability_wider": "wider",
 } | {key: key.upper() for key in ("waic", "dic", "aic", "bic")}
-_IN_UNITS = ("loss", "loss_g", "loss_p", "predictive_sd", "residual_sd", "lrt_p")
 _NEGLIGIBLE = 0.001  # a row under this probability, with no criteria, is not printed at the table's end
 _MOST_SUBSETS, _MOST_TERMS, _LONGEST_NAME = 10, 30, 44  # that are printed
 
 
+def _criteria() -> list[Criterion]:
+    return [*fit_criteria.CRITERIA, *comparison.CRITERIA]
+
+
 def blank_row() -> Row:
-    own = (key for criterion in CRITERIA for key in criterion.keys)
-    return dict.fromkeys((*posterior_rows.KEYS, *own, *comparison.KEYS))
+    return dict.fromkeys((*posterior_rows.KEYS, *(key for each in _criteria() for key in each.keys)))
 
 
 def chosen_columns(criteria: str | Sequence[str] | None) -> tuple[str, ...] | None:
@@ -137,10 +139,8 @@ class Score(Result):
     def _terms(self) -> list[list[str]]:
         likeliest = sorted(self.inclusion, key=lambda term: -self.inclusion[term][0])
         cells = [[term, with_error(*self.inclusion[term], 3)] for term in likeliest[:_MOST_TERMS]]
-        if len(likeliest) > _MOST_TERMS:
-            cells.append(
-                [f"{len(likeliest) - _MOST_TERMS} more", f"≤ {self.inclusion[likeliest[_MOST_TERMS]][0]:.3f}"]
-            )
+        if rest := likeliest[_MOST_TERMS:]:
+            cells.append([f"{len(rest)} more", f"≤ {self.inclusion[rest[0]][0]:.3f}"])
         return [["term", "inclusion"], *cells] if cells else []
 
     def _cells(self, rows: list[Row]) -> list[list[str]]:
@@ -179,18 +179,15 @@ def _cell(row: Row, key: str) -> str:
     if "probability" in key or key.endswith("_weight"):
         if value == 0:
             return "0"
-        return (
-            with_error(value, error, 4)
-            if value >= 1e-3 or not error or error > value
-            else with_error(value, error)
-        )
+        is_tiny = value < 1e-3 and error and error <= value
+        return with_error(value, error, None if is_tiny else 4)
     if key == "log_bayes_factor" and row["log_bayes_factor_source"] == BOUND:
         return f"< {value:.1f}"
-    if key in ("elpd_diff", "kfold_diff"):
+    if key.endswith("_diff") and f"{key}_se" in row:
         se = row[f"{key}_se"]  # which a single observation lacks
         return f"{round(value, 1) + 0.0:.1f}" + (f" ± {se:.1f}" if se else "") if se or value else "0"
     if key == "elpd_loo" and not row["reliable"]:
         return "!" + with_error(value, error, 1)
-    if key in _IN_UNITS:
+    if any(key in criterion.in_full for criterion in _criteria()):
         return with_error(value, error)
     return with_error(value, error, 2 if key.startswith(("log_", "p_", "max_k")) else 1) if value else "0"

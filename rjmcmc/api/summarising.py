@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.choosing import require_draws, sampled_model
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.kinds import RunOrPath, reopen
-from rjmcmc.api.posterior_rows import run_notes
+from rjmcmc.api.opening import require_draws, run_notes, sampled_model
 from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.text import BRACKETS, with_error
 from rjmcmc.arrays import FloatArray

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-from rjmcmc.api.fit_criteria import WAIC_VARIANCE_LIMIT
+from rjmcmc.api.assessing.fit_criteria import WAIC_VARIANCE_LIMIT
 from rjmcmc.api.score_table import Score
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.plots import style

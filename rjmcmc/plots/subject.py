@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.choosing import require_draws, sampled_model
 from rjmcmc.api.diagnosis import Diagnosis, diagnose
 from rjmcmc.api.kinds import RunOrPath, reopen
+from rjmcmc.api.opening import require_draws, sampled_model
 from rjmcmc.api.result import Row
 from rjmcmc.api.score_table import Score
 from rjmcmc.api.scoring import score

@@ -8,8 +8,8 @@ import pytest
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS
-from rjmcmc.api import cross_validation
-from rjmcmc.api.refitting import HeldOut
+from rjmcmc.api.assessing import cross_validation
+from rjmcmc.api.assessing.refitting import HeldOut
 from rjmcmc.api.running import unstarted
 from rjmcmc.errors import InputError
 from rjmcmc.models.regression.subsets import SubsetsSpace

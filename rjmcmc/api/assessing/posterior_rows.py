@@ -10,7 +10,6 @@ from rjmcmc.api.result import Row, plain
 from rjmcmc.criteria.probability import BOUND, EVIDENCE, ModelProbabilities
 from rjmcmc.models.space import Space
 from rjmcmc.records import Note, Run
-from rjmcmc.words import counted
 
 _ESTIMATES = ("probability", "log_bayes_factor", "jump_log_bayes_factor", "log_evidence")
 KEYS = (
@@ -54,20 +53,6 @@ def inclusion(space: Space, diagnosis: Diagnosis) -> dict[str, tuple[float, floa
         return {}
     certain = dict.fromkeys(space.always, (1.0, 0.0))
     return certain | dict(zip(space.terms, zip(*map(plain, diagnosis.inclusion), strict=True), strict=True))
-
-
-def run_notes(run: Run, space: Space, diagnosis: Diagnosis) -> Iterator[Note]:
-    """Yield what a reader of any result of this run should know."""
-    if not run.finished:
-        yield Note(None, "This is a checkpoint of an unfinished run. `rjmcmc resume` finishes it.")
-    elif diagnosis.failures:
-        option = "--sweeps or --precision" if run.settings.sweeps else "--max-sweeps"
-        yield Note(None, f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.")
-    if run.data.dropped:
-        rows = counted(run.data.dropped, "row")
-        yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
-    yield from (Note(None, text) for text in run.data.notes)
-    yield from (*space.notes, *run.notes)
 
 
 def model_notes(run: Run, space: Space, found: ModelProbabilities | None) -> Iterator[Note]:

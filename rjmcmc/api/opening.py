@@ -1,12 +1,15 @@
-"""Finding the model that a user names."""
+"""What the commands that read a run share: its draws, a model by its name, and the notes on it."""
 
 import difflib
+from collections.abc import Iterator
 
 import numpy as np
 
+from rjmcmc.api.diagnosis import Diagnosis
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import Space
-from rjmcmc.records import Run
+from rjmcmc.records import Note, Run
+from rjmcmc.words import counted
 
 
 def require_draws(run: Run) -> None:
@@ -33,3 +36,17 @@ def sampled_model(run: Run, space: Space, name: str | int) -> int:
             "Fit again with a --model-prior that favours it."
         )
     return model
+
+
+def run_notes(run: Run, space: Space, diagnosis: Diagnosis) -> Iterator[Note]:
+    """Yield what a reader of any result of this run should know."""
+    if not run.finished:
+        yield Note(None, "This is a checkpoint of an unfinished run. `rjmcmc resume` finishes it.")
+    elif diagnosis.failures:
+        option = "--sweeps or --precision" if run.settings.sweeps else "--max-sweeps"
+        yield Note(None, f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.")
+    if run.data.dropped:
+        rows = counted(run.data.dropped, "row")
+        yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
+    yield from (Note(None, text) for text in run.data.notes)
+    yield from (*space.notes, *run.notes)

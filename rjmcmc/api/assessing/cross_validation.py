@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.fit_criteria import Fit
-from rjmcmc.api.refitting import HeldOut, Key, held_out
+from rjmcmc.api.assessing.fit import Fit
+from rjmcmc.api.assessing.grouping import MAX_REFITS, Validation, random_folds
+from rjmcmc.api.assessing.refitting import HeldOut, Key, held_out
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
@@ -16,29 +15,10 @@ from rjmcmc.models.space import NEEDS_CODE, Space
 from rjmcmc.records import Run
 from rjmcmc.words import named_rows
 
-REFITS, FOLDS = 20, 10  # the default budget of rows for a model, and the folds that take over past it
-MAX_REFITS = 20_000
+FOLDS = 10  # that take over past the budget of refits
 _USABLE_ERROR = 0.5  # of one refitted row's log density
 _NEGLIGIBLE = 1e-6  # share of the model average's leave-one-out density
 _LOST = HeldOut(np.array([np.nan]), np.array([np.nan]), np.nan)  # by a refit that never visits the model
-
-
-@dataclass(frozen=True)
-class Validation:
-    """What the user asked for."""
-
-    exact: bool = False
-    folds: Sequence[IntArray] = ()
-    grouped_by: str | None = None
-    refits: int = REFITS
-    groups: Any = None  # each row's, or its own number if there are none
-
-
-def random_folds(groups: IntArray, count: int) -> list[IntArray]:
-    """Deal whole groups of rows into folds: the same for every run, so that their results pair up."""
-    fold = (np.random.default_rng(0).permutation(groups.max() + 1) % count)[groups]
-    order = np.argsort(fold, kind="stable")
-    return [rows for rows in np.split(order, np.cumsum(np.bincount(fold))[:-1]) if len(rows)]
 
 
 def cross_validate(

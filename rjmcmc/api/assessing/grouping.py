@@ -1,31 +1,49 @@
 """Which rows are left out together."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.cross_validation import MAX_REFITS, random_folds
+from rjmcmc.arrays import IntArray
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.records import Run
 from rjmcmc.tables import read_table
 
+MAX_REFITS = 20_000
 
-def folds_for(run: Run, folds: int | None, group: Any, data: Any) -> dict[str, Any]:
-    """Return the folds and what they keep whole, as `Validation` takes them."""
+
+@dataclass(frozen=True)
+class Validation:
+    """What the user asked for."""
+
+    exact: bool
+    refits: int  # the budget of rows for a model
+    folds: Sequence[IntArray] = ()
+    grouped_by: str | None = None
+    groups: Any = None  # each row's, or its own number if there are none
+
+
+def random_folds(groups: IntArray, count: int) -> list[IntArray]:
+    """Deal whole groups of rows into folds: the same for every run, so that their results pair up."""
+    fold = (np.random.default_rng(0).permutation(groups.max() + 1) % count)[groups]
+    order = np.argsort(fold, kind="stable")
+    return [rows for rows in np.split(order, np.cumsum(np.bincount(fold))[:-1]) if len(rows)]
+
+
+def with_folds(wanted: Validation, run: Run, folds: int | None, group: Any, data: Any) -> Validation:
     if folds is None and group is None:
-        return {}
-    groups = (
-        np.arange(len(run.data))
-        if group is None
-        else np.unique(_labels(run, group, data), return_inverse=True)[1]
-    )
+        return wanted
+    labels = np.arange(len(run.data)) if group is None else _labels(run, group, data)
+    groups = np.unique(labels, return_inverse=True)[1]
     count = int(groups.max()) + 1
     if count < 2:
         raise InputError("Every row is in one group, so none can be left out. Name another column.")
     count = whole_number("folds", count if folds is None else folds, 2, min(count, MAX_REFITS))
     name = group if isinstance(group, str) else None if group is None else "group"
-    return {"folds": random_folds(groups, count), "grouped_by": name, "groups": groups}
+    return replace(wanted, folds=random_folds(groups, count), grouped_by=name, groups=groups)
 
 
 def _labels(run: Run, group: Any, data: Any) -> list[str]:

@@ -1,0 +1,32 @@
+"""Declaring a criterion, which gives its keys a place in the JSON, in --criteria and in the table."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Criterion(NamedTuple):
+    compute: Callable[..., Any]
+    keys: tuple[str, ...]
+    in_full: tuple[str, ...]
+    minor: bool
+
+
+class Criteria(list[Criterion]):
+    """Criteria in the order of their definitions, which is that of their work and of their keys."""
+
+    def gives(
+        self, estimates: str = "", others: str = "", *, in_full: str = "", minor: bool = False
+    ) -> Callable[[Callable[..., Any]], None]:
+        """Add the function that this decorates. Keys are parted by spaces, and are blank until it sets them.
+
+        Parameters
+        ----------
+        estimates, others
+            Its keys that have a Monte Carlo error, under the key plus `_mcse`; and the rest.
+        in_full
+            Those to print to their significant digits, not to one decimal as for a log density.
+        minor
+            Whether the usual table lacks its keys, and so needs no note on why they are blank.
+        """
+        keys = (*(key + suffix for key in estimates.split() for suffix in ("", "_mcse")), *others.split())
+        return lambda compute: self.append(Criterion(compute, keys, tuple(in_full.split()), minor))

@@ -1,0 +1,81 @@
+"""Scoring one run: probabilities, then each fit's criteria, then refits, then comparisons."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rjmcmc.api.assessing import posterior_rows
+from rjmcmc.api.assessing.comparison import compare
+from rjmcmc.api.assessing.cross_validation import cross_validate
+from rjmcmc.api.assessing.fit import Fit
+from rjmcmc.api.assessing.fit_criteria import assess
+from rjmcmc.api.assessing.grouping import Validation
+from rjmcmc.api.assessing.sensitivity import sensitivity
+from rjmcmc.api.diagnosis import diagnose
+from rjmcmc.api.opening import run_notes
+from rjmcmc.api.result import Row, plain
+from rjmcmc.api.score_table import Score, blank_row
+from rjmcmc.api.workers import Workers
+from rjmcmc.models.space import NotApplicable, Space
+from rjmcmc.records import AVERAGED, Note, Run
+from rjmcmc.words import named_rows
+
+_MANY_ROWS = 500_000
+
+
+class ScoredRun:
+    """A run, scored as far as it can be without any others."""
+
+    def __init__(self, run: Run, space: Space, wanted: Validation, workers: Workers) -> None:
+        self.run, self.space, self.grouped_by = run, space, wanted.grouped_by
+        self.diagnosis = diagnose(run, space)
+        self.diagnostics = plain(posterior_rows.diagnostics(run, self.diagnosis))
+        self.sensitivity: Row | None = None
+        found = self.diagnosis.probabilities
+        self.notes = [*run_notes(run, space, self.diagnosis), *posterior_rows.model_notes(run, space, found)]
+
+        self.fits, self.average = [], Fit(AVERAGED, blank_row(), space, None, run.posterior)
+        for model in posterior_rows.reported(run, space, found):
+            row = blank_row() | posterior_rows.posterior_row(run, space, found, model)
+            self.fits.append(Fit(run.names[model], row, space, model, run.within.get(model)))
+        fits = {fit.model: fit for fit in (*self.fits, self.average)}
+
+        # Side by side, fits of very many rows would double the memory.
+        each = map if len(run.data) > _MANY_ROWS else workers.threads.map
+        list(each(assess, [fit for fit in fits.values() if fit.draws]))
+        cross_validate(run, space, fits, found.probability if found else None, wanted, workers)
+        way_out = "" if space.has_code else " Pass --models, so that it can be refitted."
+        for fit in fits.values():
+            if len(fit.unreliable):
+                where = named_rows(run.data.rows[fit.unreliable])
+                fit.remarks.append(f"LOO is unreliable: Pareto k is too high at {where}.{way_out}")
+
+    def vary_priors(self, workers: Workers) -> None:
+        try:
+            if self.run.has_draws:
+                self.sensitivity, notes = sensitivity(self.run, self.space, self.fits, workers)
+                self.notes += notes
+        except NotApplicable as reason:
+            self.notes.append(Note(None, str(reason)))
+
+    def alone(self, columns: tuple[str, ...] | None) -> Score:
+        compare(self.fits, self.average)
+        averaged = {key: value for key, value in self.average.row.items() if key not in posterior_rows.KEYS}
+        return Score(
+            rows=plain([fit.row for fit in self.fits]),
+            notes=self.notes + [note for fit in (*self.fits, self.average) for note in fit.notes()],
+            averaged=plain(averaged),
+            inclusion=posterior_rows.inclusion(self.space, self.diagnosis),
+            observations=len(self.run.data),
+            dropped_rows=self.run.data.dropped,
+            response=self.run.response,
+            diagnostics=self.diagnostics,
+            columns=columns,
+            sensitivity=self.sensitivity,
+            grouped_by=self.grouped_by,
+            pointwise=by_row([*self.fits, self.average]),
+            row_numbers=self.run.data.rows,
+        )
+
+
+def by_row(fits: Sequence[Fit]) -> dict[str, dict[str, Any]]:
+    return {fit.name: {"elpd_loo": fit.elpd, **fit.by_row._asdict()} for fit in fits if fit.elpd is not None}

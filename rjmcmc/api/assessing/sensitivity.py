@@ -1,0 +1,43 @@
+"""How the model probabilities move when the coefficients' priors are narrower or wider."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rjmcmc.api.assessing.fit import Fit
+from rjmcmc.api.diagnosis import diagnose
+from rjmcmc.api.kinds import sampler_for
+from rjmcmc.api.result import Row
+from rjmcmc.api.running import Archive, run_rounds
+from rjmcmc.api.workers import Workers
+from rjmcmc.models.space import NotApplicable, Space
+from rjmcmc.records import Note, Run
+
+WIDTHS = {"narrower": 0.1, "wider": 10.0}
+
+
+def sensitivity(run: Run, space: Space, fits: Sequence[Fit], workers: Workers) -> tuple[Row, list[Note]]:
+    """Fit again at each width, and add the probabilities to the rows. Return the winners, and any notes."""
+    if not space.comparable(run.log_prior):
+        raise NotApplicable("No sensitivity: these models have no probabilities.")
+    best, winners, notes = max((fit.row for fit in fits), key=lambda row: row["probability"]), {}, []
+    for label, factor in WIDTHS.items():
+        sampler = sampler_for(space.widened(factor))
+        settings = replace(run.settings, max_sweeps=run.settings.sweeps or sampler.max_sweeps)
+        other = run_rounds(sampler, run.state["log_prior"], settings, workers, Archive())
+        diagnosis = diagnose(other, other.space)
+        if diagnosis.failures:
+            notes = [Note(None, "A fit under another prior width did not converge, so it is rough.")]
+        assert diagnosis.probabilities, "widening keeps a proper prior proper"
+        found, names, key = diagnosis.probabilities, space.names_of(other.space), f"probability_{label}"
+        shares = dict(zip(names, zip(found.probability, found.probability_mcse, strict=True), strict=True))
+        for fit in fits:
+            fit.row[key], fit.row[f"{key}_mcse"] = shares.get(fit.name, (None, None))
+            if fit.name not in shares:
+                fit.remarks.append("No probability under a prior width at which it is not a leading subset.")
+        # A lead within Monte Carlo error is no change.
+        winner = names[found.best]
+        lead, error = shares[winner]
+        is_tied = winner in run.names and best[key] and lead - best[key] < 2 * (error + best[f"{key}_mcse"])
+        winners[label] = best["name"] if is_tied else winner
+    changes = set(winners.values()) != {best["name"]}
+    return winners | {"winner": best["name"], "winner_changes": changes}, notes

@@ -1,0 +1,161 @@
+"""Putting models from several runs and other tools in one table, as far as that is sound."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rjmcmc.api.assessing.comparison import compare
+from rjmcmc.api.assessing.fit import Fit
+from rjmcmc.api.assessing.one_run import ScoredRun, by_row
+from rjmcmc.api.result import plain
+from rjmcmc.api.score_table import Score, blank_row
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import InputError
+from rjmcmc.models.space import Space
+from rjmcmc.records import AVERAGED, Note, Run
+from rjmcmc.storage.foreign import ForeignDraws
+
+_OWN_RUN = ("probability", "log_bayes_factor", "jump_log_bayes_factor")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file's share of the table."""
+
+    label: str
+    fits: list[Fit]
+    rows: int
+    observed: FloatArray | None
+    proper: bool = False  # whether its evidences mean anything beside another run's
+    discrete: bool | None = None
+
+    @classmethod
+    def ours(cls, label: str, run: Run, space: Space) -> "Source":
+        """Its fits come later, so that runs that cannot be compared are refused before any work."""
+        return cls(label, [], len(run.data), space.observed, space.proper, space.discrete)
+
+    @classmethod
+    def foreign(cls, draws: ForeignDraws) -> "Source":
+        fit = Fit(draws.name, blank_row() | {"name": draws.name}, log_likelihood=draws.log_likelihood)
+        return cls(draws.name, [fit], draws.log_likelihood.shape[2], draws.observed)
+
+
+def require_same_observations(sources: Sequence[Source]) -> list[Note]:
+    """Refuse sources whose pointwise values would not pair up."""
+    first = sources[0]
+    for other in sources[1:]:
+        if other.rows != first.rows:
+            raise InputError(
+                f"{first.label} has {first.rows:,} observations and {other.label} has {other.rows:,}. "
+                "Fit every model to the same rows."
+            )
+    known = [source for source in sources if source.observed is not None]
+    for other in known[1:]:
+        ours, theirs = np.asarray(known[0].observed), np.asarray(other.observed)
+        if not _close(ours, theirs):
+            is_shuffled = _close(np.sort(ours), np.sort(theirs))
+            fault = "the same observations in another order" if is_shuffled else "different observations"
+            raise InputError(
+                f"{known[0].label} and {other.label} have {fault}. Fit every model to the same response, "
+                "with its rows in the same order."
+            )
+    kinds = {source.discrete: source.label for source in sources}
+    if True in kinds and False in kinds:
+        raise InputError(
+            f"{kinds[True]} gives probabilities of counts and {kinds[False]} gives densities, "
+            "which cannot be compared. Score each alone."
+        )
+    text = "has no response to check, so its observations are taken to be the same and in the same order."
+    return [Note(None, f"{source.label} {text}") for source in sources if source.observed is None]
+
+
+def _close(ours: FloatArray, theirs: FloatArray) -> bool:
+    # Another tool may have held the response in single precision.
+    is_single = any(np.array_equal(values, values.astype(np.float32)) for values in (ours, theirs))
+    return np.allclose(ours, theirs, rtol=1e-7 if is_single else 1e-13, atol=0)
+
+
+def together(
+    sources: list[Source], parts: list[ScoredRun], notes: list[Note], columns: tuple[str, ...] | None
+) -> Score:
+    """`parts` are those of the first sources, and the rest are other tools'."""
+    notes = notes + _gathered(sources, parts) + _pooled_probabilities(sources)
+    fits, own = [fit for source in sources for fit in source.fits], [part.diagnostics for part in parts]
+    compare(fits)
+    diagnostics = {
+        "converged": all(each["converged"] for each in own),
+        "finished": all(each["finished"] for each in own),
+        "sweeps": sum(each["sweeps"] for each in own) or None,
+        "model_ess": None,
+        "max_rhat": max((each["max_rhat"] for each in own if each["max_rhat"]), default=None),
+    }
+    return Score(
+        rows=plain([fit.row for fit in fits]),
+        notes=notes + [note for fit in fits for note in fit.notes()],
+        averaged=None,
+        inclusion={},
+        observations=sources[0].rows,
+        dropped_rows=max((part.run.data.dropped for part in parts), default=0),
+        response=parts[0].run.response if parts else "the response",
+        diagnostics=diagnostics,
+        columns=columns,
+        grouped_by=parts[0].grouped_by if parts else None,
+        pointwise=by_row(fits),
+        row_numbers=parts[0].run.data.rows if parts else np.arange(1, sources[0].rows + 1),
+    )
+
+
+def _gathered(sources: list[Source], parts: list[ScoredRun]) -> list[Note]:
+    """Give the sources their fits, under names that tell them apart. Return the runs' notes."""
+    for source, part in zip(sources, parts, strict=False):
+        # Where the jumps choose among many sizes or subsets, their average is a rival in its own right.
+        rivals = part.fits if part.run.evidence else [*part.fits, part.average]
+        source.fits.extend(fit for fit in rivals if fit.draws)
+    names, notes = [fit.name for source in sources for fit in source.fits], []
+    for source, part in zip(sources, parts, strict=False):
+        renamed = {
+            f.name: f"{source.label}: {f.name}" if f.name == AVERAGED or names.count(f.name) > 1 else f.name
+            for f in source.fits
+        }
+        notes += [n._replace(model=renamed[n.model]) for n in part.notes if n.model in renamed]
+        notes += [n._replace(text=f"In {source.label}: {n.text}") for n in part.notes if n.model is None]
+        for fit in source.fits:
+            fit.name = fit.row["name"] = renamed[fit.name]
+    for source in sources:
+        for fit in source.fits:
+            fit.row["run"] = source.label
+            if fit.space is None and (count := len(fit.unreliable)):
+                fit.remarks.append(f"LOO is unreliable: Pareto k is too high at {count} observations.")
+    return notes
+
+
+def _pooled_probabilities(sources: Sequence[Source]) -> list[Note]:
+    """Replace each run's own probabilities by those among all the rows, if all have proper evidences."""
+    rows = [fit.row for source in sources for fit in source.fits]
+    for row in rows:
+        row |= {
+            "probability_in_run": row["probability"],
+            "prior_probability": None,
+            "log_bayes_factor_source": None,
+        }
+        row |= {key + suffix: None for key in _OWN_RUN for suffix in ("", "_mcse")}
+    if not rows:  # every run stopped in warm-up
+        return []
+    for source in sources:
+        known = [fit.row["log_evidence"] is not None for fit in source.fits]
+        if not (source.proper and all(known)):
+            why = f"{source.label} {'has improper priors' if any(known) else 'lacks evidences'}"
+            return [Note(None, f"No probabilities or Bayes factors across these runs, because {why}.")]
+    logs, errors = (np.array([row[key] for row in rows]) for key in ("log_evidence", "log_evidence_mcse"))
+    shares, best = np.exp(logs - np.logaddexp.reduce(logs)), int(np.argmax(logs))
+    for j, row in enumerate(rows):
+        row |= {
+            "prior_probability": 1 / len(rows),
+            "probability": shares[j],
+            "probability_mcse": shares[j] * np.linalg.norm(((np.arange(len(rows)) == j) - shares) * errors),
+            "log_bayes_factor": logs[j] - logs[best],
+            "log_bayes_factor_mcse": np.hypot(errors[j], errors[best]) * (j != best),
+            "log_bayes_factor_source": "evidence",
+        }
+    return [Note(None, "Probabilities across runs come from the evidences, with equal prior odds.")]
