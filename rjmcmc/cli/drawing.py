@@ -16,17 +16,10 @@ KINDS = (
     *("overview", "probabilities", "inclusion", "fit", "criteria", "profile", "variances", "pareto-k"),
     *("loss", "calibration", "trace", "running", "posterior"),
 )
-_overwrite = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
-_scoring = options.together(
-    click.option("--refits", default=20, help="The most rows of a model to refit for a high Pareto k."),
-    click.option("--exact-loo", is_flag=True, help="Refit without each row."),
-    click.option("--folds", type=int, metavar="K", help="Refit without each of K folds."),
-    options.models,
-    options.jobs,
-)
+_scoring = options.together(options.refitting, options.models, options.jobs)
 plotting = options.together(
     click.option("--plot", "figure", type=click.Path(), metavar="FILE", help="Draw it: PNG, SVG or PDF."),
-    _overwrite,
+    options.overwrite,
 )
 
 
@@ -36,8 +29,8 @@ plotting = options.together(
 @click.option(
     "-o", "--output", required=True, type=click.Path(), metavar="FILE", help="A .png, .svg or .pdf."
 )
-@_overwrite
-@click.option("--model", metavar="NAME", help="One model, by its name or its size.")
+@options.overwrite
+@options.model
 @click.option(
     "--parameter", "parameters", multiple=True, metavar="NAME", help="For trace and posterior; repeat it."
 )
@@ -65,7 +58,7 @@ def plot(run: str, kind: str, output: str, overwrite: bool, **settings: Any) -> 
 @click.option(
     "-o", "--output", required=True, type=click.Path(), metavar="REPORT.html", help="Where to write it."
 )
-@_overwrite
+@options.overwrite
 @click.option("--title", help="The heading.  [default: names the response]")
 @_scoring
 def report(runs: Sequence[str], **settings: Any) -> None:

@@ -7,15 +7,13 @@ import click
 import rjmcmc
 from rjmcmc.cli import drawing, options
 
-_TABLE = click.Path(allow_dash=True, readable=False)
-
 
 @click.command()
-@click.argument("train", type=_TABLE)
+@click.argument("train", type=options.TABLE)
 @click.option("--observed", required=True, metavar="COLUMN", help="What happened.")
 @click.option("--members", required=True, metavar="A,B,...", help="The columns of forecasts.")
-@click.option("--data", type=_TABLE, help="A table of new forecasts to combine.")
-@click.option("--level", default=0.9, help="The probability between lower and upper.")
+@click.option("--data", type=options.TABLE, help="A table of new forecasts to combine.")
+@options.level
 @click.option(
     "--bias",
     type=click.Choice(["regression", "additive"]),

@@ -5,13 +5,14 @@ from typing import Any
 import click
 
 import rjmcmc
+from rjmcmc.cli import options
 
 
 @click.command()
-@click.argument("run", type=click.Path(readable=False))
+@click.argument("run", type=options.FILE)
 @click.option("--model", required=True, metavar="NAME", help="The candidate, by its name or its size.")
 @click.option("-o", "--output", required=True, type=click.Path(), metavar="ONE.nc", help="Where to write it.")
-@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+@options.overwrite
 def export(run: str, **settings: Any) -> None:
     """Write one candidate as an ArviZ file.
 

@@ -10,14 +10,14 @@ import rjmcmc
 from rjmcmc.cli import options
 
 _fitting = options.together(
-    click.argument("data", type=click.Path(allow_dash=True, readable=False)),
+    click.argument("data", type=options.TABLE),
     click.option("-o", "--output", type=click.Path(), metavar="RUN.h5", help="Where to write the archive."),
     click.option("--overwrite", is_flag=True, help="Replace the archive if it exists."),
     click.option("--seed", type=int, help="Fixes every draw.  [default: random, and recorded]"),
     click.option("--chains", default=4, help="Independent chains."),
     click.option("--draws", default=1000, help="Draws kept from each chain."),
     click.option("--precision", default=0.005, help="Run until every probability's error is under this."),
-    click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain."),
+    options.max_sweeps,
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),
     click.option(
         "--model-prior",
@@ -76,9 +76,8 @@ def polynomial(
     Example:
       rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
     """
-    _fit(
-        rjmcmc.Polynomial(x, y, max_degree, g, family or ("binomial" if trials else "normal"), trials), **rest
-    )
+    family = family or ("binomial" if trials else "normal")
+    _fit(rjmcmc.Polynomial(x, y, max_degree, g, family, trials), **rest)
 
 
 @fit.command()
@@ -134,8 +133,8 @@ def subsets(formula: str, **rest: Any) -> None:
     Example:
       rjmcmc fit subsets swiss.csv -f "Fertility ~ ." -o swiss.h5
     """
-    options = {key: rest.pop(key) for key in ("family", "priors", "always", "g")}
-    _fit(rjmcmc.Subsets(formula, **options), **rest)
+    chosen = {key: rest.pop(key) for key in ("family", "priors", "always", "g")}
+    _fit(rjmcmc.Subsets(formula, **chosen), **rest)
 
 
 @fit.command()
@@ -160,10 +159,10 @@ def custom(models: str, **rest: Any) -> None:
 
 
 @click.command()
-@click.argument("run", type=click.Path(readable=False))
+@click.argument("run", type=options.FILE)
 @click.option("--sweeps", type=int, help="Extend each chain to this total.")
 @click.option("--precision", type=float, help="Extend until every probability's error is under this.")
-@click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain.")
+@options.max_sweeps
 @options.together(options.models, options.checkpoints, options.jobs, options.scheduler, options.printing)
 def resume(run: str, form: str | None, **settings: Any) -> None:
     """Finish an interrupted run, or extend a finished one.
@@ -172,8 +171,7 @@ def resume(run: str, form: str | None, **settings: Any) -> None:
     Example:
       rjmcmc resume galaxy.h5 --precision 0.003
     """
-    finished = rjmcmc.resume(run, **settings)
-    options.show_score(rjmcmc.score(finished, jobs=settings["jobs"], executor=settings["executor"]), form)
+    _show(rjmcmc.resume(run, **settings), settings, form)
 
 
 def _fit(
@@ -193,6 +191,9 @@ def _fit(
         check_destination(settings["output"], True, inputs=[data, *inputs])
     table = options.read(data, settings)
     run = rjmcmc.sample(candidates, table, **settings)
-    options.show_score(
-        rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"], executor=settings["executor"]), form
-    )
+    _show(run, settings, form, criteria)
+
+
+def _show(run: Any, settings: dict[str, Any], form: str | None, criteria: str | None = None) -> None:
+    score = rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"], executor=settings["executor"])
+    options.show_score(score, form)

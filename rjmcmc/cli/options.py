@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 NOT_CONVERGED = 3
 FILE = click.Path(readable=False)  # completes as a path, and leaves the messages to whatever opens it
+TABLE = click.Path(allow_dash=True, readable=False)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -55,6 +56,15 @@ reading = together(
 criteria = click.option("--criteria", metavar="all|NAME,...", help="The columns of the printed table.")
 jobs = click.option("--jobs", type=int, help="Threads to use.  [default: one for each core]")
 scheduler = click.option("--scheduler", "executor", metavar="ADDRESS", help="A Dask cluster to work on.")
+model = click.option("--model", metavar="NAME", help="One model, by its name or its size.")
+level = click.option("--level", default=0.9, help="The probability between lower and upper.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+max_sweeps = click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain.")
+refitting = together(
+    click.option("--refits", default=20, help="The most rows of a model to refit for a high Pareto k."),
+    click.option("--exact-loo", is_flag=True, help="Refit without each row."),
+    click.option("--folds", type=int, metavar="K", help="Refit without each of K folds."),
+)
 checkpoints = click.option(
     "--checkpoint-seconds", type=float, help="Time between checkpoints.  [default: 30]"
 )

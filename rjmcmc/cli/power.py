@@ -9,7 +9,7 @@ from rjmcmc.cli import drawing, options
 
 
 @click.command()
-@click.argument("design", type=click.Path(allow_dash=True, readable=False))
+@click.argument("design", type=options.TABLE)
 @click.argument("more_truth", nargs=-1, metavar="")  # lets one --truth take several values
 @click.option("--null", required=True, metavar="FORMULA", help="The smaller model.")
 @click.option("--alternative", required=True, metavar="FORMULA", help="The model that it is nested in.")

@@ -8,20 +8,15 @@ import click
 import rjmcmc
 from rjmcmc.cli import options
 
-_run = click.argument("run", type=click.Path(readable=False))
-_model = click.option("--model", metavar="NAME", help="One model, by its name or its size.")
+_run = click.argument("run", type=options.FILE)
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True, metavar="RUN...", type=click.Path(readable=False))
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...", type=options.FILE)
 @options.criteria
-@click.option("--exact-loo", is_flag=True, help="Refit without each row.")
-@click.option("--folds", type=int, metavar="K", help="Refit without each of K folds.")
+@options.refitting
 @click.option("--group", metavar="COLUMN", help="Leave out each group of rows whole.")
-@click.option(
-    "--data", type=click.Path(allow_dash=True, readable=False), help="The table with --group's column."
-)
-@click.option("--refits", default=20, help="The most rows of a model to refit for a high Pareto k.")
+@click.option("--data", type=options.TABLE, help="The table with --group's column.")
 @click.option("--sensitivity", is_flag=True, help="Also fit with priors 10 times narrower and wider.")
 @options.together(options.models, options.jobs, options.scheduler, options.reading, options.printing)
 def score(runs: Sequence[str], data: str | None, form: str | None, **settings: Any) -> None:
@@ -39,7 +34,7 @@ def score(runs: Sequence[str], data: str | None, form: str | None, **settings: A
 
 @click.command()
 @_run
-@_model
+@options.model
 @options.printing
 def summary(run: str, model: str | None, form: str | None) -> None:
     """Print the parameters' posteriors and priors.
@@ -53,8 +48,8 @@ def summary(run: str, model: str | None, form: str | None) -> None:
 
 @click.command()
 @_run
-@click.option("--data", type=click.Path(allow_dash=True, readable=False), help="A table of new rows.")
-@_model
+@click.option("--data", type=options.TABLE, help="A table of new rows.")
+@options.model
 @click.option(
     "--weights",
     default="posterior",
@@ -62,7 +57,7 @@ def summary(run: str, model: str | None, form: str | None) -> None:
     help="How to weigh the models.",
 )
 @options.models
-@click.option("--level", default=0.9, help="The probability between lower and upper.")
+@options.level
 @options.jobs
 @options.reading
 @options.printing
