@@ -81,9 +81,8 @@ def api_page() -> str:
             if not callable(value):
                 continue
             heading = f"`{name}{_signature(value)}`"
-            doc = (
-                value.__doc__ if not (value.__doc__ or "").startswith(f"{name}(") else None
-            )  # a dataclass's own
+            is_generated = (value.__doc__ or "").startswith(f"{name}(")  # as for a dataclass
+            doc = None if is_generated else value.__doc__
             if module.__name__ in ("rjmcmc.densities", "rjmcmc.priors"):
                 parts.append(f"- {heading} {' '.join((doc or '').split())}".rstrip())
             else:

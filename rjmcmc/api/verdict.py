@@ -22,22 +22,23 @@ def verdict(
     allowed = [row["name"] for row in rows if row["prior_probability"] != 0]
     if len(allowed) == 1 and not inclusion:
         return f"The model prior allows only {allowed[0]}, so its probability says nothing of the data."
-    about_priors = sensitivity and _sensitivity(sensitivity)
     parts = [
         inclusion and _terms(inclusion),
         _support(rows),
         not inclusion and _model_prior(rows),
-        about_priors,
+        sensitivity and _sensitivity(sensitivity),
         _prediction(rows),
         _folds(rows, grouped_by),
     ]
     return " ".join(str(part) for part in parts if part)
 
 
+def _ranked(rows: list[Row], key: str) -> list[Row]:
+    return sorted((row for row in rows if row[key] is not None), key=lambda row: -row[key])
+
+
 def _support(rows: list[Row]) -> str:
-    ranked = sorted(
-        (row for row in rows if row["probability"] is not None), key=lambda row: -row["probability"]
-    )
+    ranked = _ranked(rows, "probability")
     if not ranked:
         return ""
     best = f"{ranked[0]['name']} (probability {_rounded(ranked[0]['probability'])})"
@@ -72,7 +73,7 @@ def _model_prior(rows: list[Row]) -> str:
 
 def _prediction(rows: list[Row]) -> str:
     """Rest only on estimates that can be trusted."""
-    scored = sorted((row for row in rows if row["elpd_loo"] is not None), key=lambda row: -row["elpd_loo"])
+    scored = _ranked(rows, "elpd_loo")
     trusted, doubtful = ([row for row in scored if row["reliable"] is wanted] for wanted in (True, False))
     if len(scored) < 2:
         return ""
@@ -84,9 +85,7 @@ def _prediction(rows: list[Row]) -> str:
 
 
 def _folds(rows: list[Row], grouped_by: str | None) -> str:
-    ranked = sorted(
-        (row for row in rows if row["kfold_diff"] is not None), key=lambda row: -row["kfold_diff"]
-    )
+    ranked = _ranked(rows, "kfold_diff")
     criterion = f"Leaving out each {grouped_by}" if grouped_by else "By K-fold cross-validation"
     return _ranking(criterion, ranked, "kfold_diff") + "." if len(ranked) > 1 else ""
 

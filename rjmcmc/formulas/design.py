@@ -54,11 +54,9 @@ class Design:
             grouping, columns, name, kept = _Grouping(by, data), _Columns(effects, data), name_of(by), []
             for index, label in enumerate(label for term in columns.terms for label in term.labels):
                 if (label, frozenset(by)) not in groups:  # (1 | g) + (x | g) has one intercept per group
-                    plain = label == "Intercept"
-                    names = (
-                        (f"1|{name}", f"sd({name})") if plain else (f"{label}|{name}", f"sd({label}|{name})")
-                    )
-                    groups[label, frozenset(by)] = GroupTerm(*names, grouping.labels)
+                    own = f"1|{name}" if label == "Intercept" else f"{label}|{name}"
+                    sd = f"sd({name if label == 'Intercept' else own})"
+                    groups[label, frozenset(by)] = GroupTerm(own, sd, grouping.labels)
                     kept.append(index)
             self._varying.append((grouping, columns, kept))
             count = sum(len(group.levels) for group in groups.values())

@@ -85,18 +85,16 @@ class _Predictive:
         mean, variance = np.empty((2, *self.shape))
         with np.errstate(all="ignore"):
             for family, draws, parameters in self.parts:
+                moments = family.moments(*parameters)
                 if len(self.parts) == 1:
-                    return tuple(
-                        np.broadcast_to(moment, self.shape) for moment in family.moments(*parameters)
-                    )
-                mean[:, draws], variance[:, draws] = family.moments(*parameters)
+                    return tuple(np.broadcast_to(moment, self.shape) for moment in moments)
+                mean[:, draws], variance[:, draws] = moments
         return mean, variance
 
     def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
         out = np.empty((len(rows), self.shape[1]))
         with np.errstate(all="ignore"):
             for family, draws, parameters in self.parts:
-                out[:, draws] = family.cdf(
-                    values[:, None], *(p[rows] if len(p) > 1 else p for p in parameters)
-                )
+                at_rows = (p[rows] if len(p) > 1 else p for p in parameters)
+                out[:, draws] = family.cdf(values[:, None], *at_rows)
         return out

@@ -76,11 +76,8 @@ class Parameters:
         labelled: dict[str, FloatArray] = {}
         for name, prior in self.priors.items():
             values = variables[name]
-            labelled |= (
-                {f"{name}[{j + 1}]": values[..., j] for j in range(prior.size)}
-                if prior.size
-                else {name: values}
-            )
+            elements = {f"{name}[{j + 1}]": values[..., j] for j in range(prior.size or 0)}
+            labelled |= elements or {name: values}
         return labelled
 
     def centre(self, theta: FloatArray) -> FloatArray:

@@ -30,14 +30,8 @@ PANELS: dict[str, Callable[..., Axes]] = {
     "posterior": chains.posterior,
 }
 KINDS = ("overview", *PANELS)
-_OVERVIEW = (
-    "fit",
-    "inclusion",
-    "probabilities",
-    "criteria",
-    "calibration",
-    "running",
-)  # the first four to apply
+# The overview has the first four of these that apply.
+_OVERVIEW = ("fit", "inclusion", "probabilities", "criteria", "calibration", "running")
 _MOST_PARAMETERS = {"trace": 6, "posterior": 12}
 
 
@@ -143,9 +137,9 @@ def _of_parameters(subject: Subject, kind: str, model: str | int | None, wanted:
     rows = -(-len(labels) // columns)
     made = Figure(layout="constrained")
     grid = made.add_gridspec(1 + has_index, 1)
-    heights = (
-        [style.height(chains.trace(subject, made.add_subfigure(grid[0]).add_subplot()))] if has_index else []
-    )
+    heights = []
+    if has_index:
+        heights.append(style.height(chains.trace(subject, made.add_subfigure(grid[0]).add_subplot())))
     part = made.add_subfigure(grid[-1, 0])
     for j, label in enumerate(labels):
         ax = PANELS[kind](subject, part.add_subplot(rows, columns, j + 1), parameter=label, model=model)

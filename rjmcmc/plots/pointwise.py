@@ -19,6 +19,7 @@ _MOST_DOTS = 400  # of a model's rows under the limit; those over it are all dra
 _FLOOR = 1e-6  # a log scale has no place for 0
 _MOST_NAMED = 8
 _BACKING = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+_NUMBERS: dict[str, Any] = {"ha": "center", "fontsize": 8.5, "bbox": _BACKING}
 
 
 def variances(run: Scorable, ax: Axes | None = None, *, model: str | int | None = None) -> Axes:
@@ -132,13 +133,5 @@ def _number(ax: Axes, marks: list[tuple[float, int]], width: float, height: floa
     for y, row in sorted(marks, reverse=True)[: 5 * _MOST_NAMED]:
         is_clear = all(abs(row - x) > width or abs(y - other) > height for x, other in done.items())
         if is_clear and row not in done and len(done) < _MOST_NAMED:
-            ax.annotate(
-                str(row),
-                (row, y),
-                (0, 5),
-                textcoords="offset points",
-                ha="center",
-                fontsize=8.5,
-                bbox=_BACKING,
-            )
+            ax.annotate(str(row), (row, y), (0, 5), textcoords="offset points", **_NUMBERS)
             done[row] = y

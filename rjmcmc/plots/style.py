@@ -138,6 +138,4 @@ def dots(ax: Axes, x: FloatArray, y: FloatArray, colour: str = GREY, zorder: flo
     many = len(x) > _MANY_POINTS
     size, alpha = (1.5, max(0.15, _MANY_POINTS / len(x))) if many else (4.5 if len(x) < 300 else 3, 0.8)
     ax.plot(x, y, "o", ms=size, mew=0, alpha=alpha, color=colour, rasterized=many, zorder=zorder)
-    return Line2D(
-        [], [], marker="o", ls="", ms=4, color=colour
-    )  # for a legend, where the finest would vanish
+    return Line2D([], [], marker="o", ls="", ms=4, color=colour)  # the finest would vanish in a legend

@@ -41,9 +41,8 @@ class Parts:
         layout = Layout(priors, list(given.component_priors), given.order_by)
         sizes = sorted({counts[0], *counts[1:4], counts[-1]})
         form = given.form(data, layout.shared.count, len(layout.columns), layout.key)
-        code = Code(
-            tried(given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels), data
-        )
+        form = tried(given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels)
+        code = Code(form, data)
         outline = Outline.of(given.name, code, priors, [] if layout.proper else [_IMPROPER])
         space = ComponentsSpace(
             data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code

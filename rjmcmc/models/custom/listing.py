@@ -58,11 +58,8 @@ class UserMember(Member):
                     f"With log_prior the prior summed to exp({rescaling.log:.3f} ± {rescaling.mcse:.3f}), "
                     "so it was rescaled to 1."
                 )
-        return cls(
-            Outline.of(model.name, code, model.priors, notes),
-            rescaling._replace(mcse=min(rescaling.mcse, 1)),
-            code,
-        )
+        outline = Outline.of(model.name, code, model.priors, notes)
+        return cls(outline, rescaling._replace(mcse=min(rescaling.mcse, 1)), code)
 
     @property
     def code(self) -> Code:

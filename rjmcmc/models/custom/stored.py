@@ -40,19 +40,17 @@ class Outline:
 
     @classmethod
     def of(cls, name: str, code: Code, priors: Mapping[str, Prior], notes: Iterable[str] = ()) -> "Outline":
-        form, described = code.form, {key: prior.to_json() for key, prior in priors.items()}
-        family, notes = form.family.name if form.family else None, [*filter(None, [code.note]), *notes]
-        has_log_prior = form.log_prior is not None
+        form = code.form
         return cls(
-            name,
-            family,
-            form.pointwise,
-            form.entries,
-            described,
-            has_log_prior,
-            code.fingerprint,
-            _PYTHON,
-            notes,
+            name=name,
+            family_name=form.family.name if form.family else None,
+            pointwise=form.pointwise,
+            entries=form.entries,
+            priors={key: prior.to_json() for key, prior in priors.items()},
+            has_log_prior=form.log_prior is not None,
+            fingerprint=code.fingerprint,
+            python=_PYTHON,
+            notes=[*filter(None, [code.note]), *notes],
         )
 
     @property
@@ -113,9 +111,8 @@ def stored_group(outline: Outline, draws: Draws, own: IntArray, data: Dataset) -
 def require_same_outputs(name: str, fresh: Iterable[Group], stored: Iterable[Group]) -> None:
     for new, old in zip(fresh, stored, strict=True):
         for a, b in zip(new.outputs, old.outputs, strict=True):
-            if not np.allclose(
-                a, b, rtol=1e-6, atol=1e-6 * np.abs(b[np.isfinite(b)]).max(initial=0), equal_nan=True
-            ):
+            largest = np.abs(b[np.isfinite(b)]).max(initial=0)
+            if not np.allclose(a, b, rtol=1e-6, atol=1e-6 * largest, equal_nan=True):
                 raise changed(name, "results")
 
 
@@ -131,9 +128,8 @@ def new_rows(fitted: Dataset, entries: list[str], source: Any) -> tuple[Table, D
     for entry in columns:
         if entry in data.constants:
             raise InputError(f"The new data's {entry!r} needs one value for each of its {len(data)} rows.")
-    return table, replace(
-        data, constants={name: found.get(name, old) for name, old in fitted.constants.items()}
-    )
+    constants = {name: found.get(name, old) for name, old in fitted.constants.items()}
+    return table, replace(data, constants=constants)
 
 
 class UserSpace(FamilySpace):

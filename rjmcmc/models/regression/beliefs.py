@@ -190,18 +190,14 @@ class Beliefs:
             self._priors[intercept.name] = priors.Normal(centre, spread)
             self.stated.append(f"{intercept.name}, at the terms' means ~ normal({centre:.6g}, {spread:.6g})")
             others = slice(place.start + 1, place.stop)
-            self.mapping[place.start] -= (
-                predictor.design.matrix(data)[:, 1:].mean(axis=0) @ self.mapping[others]
-            )
+            means = predictor.design.matrix(data)[:, 1:].mean(axis=0)
+            self.mapping[place.start] -= means @ self.mapping[others]
 
     def _shrink(self, predictor: Predictor, blocks: list[Block]) -> None:
         """Give standardised coefficients one scale that the data choose (Park and Casella 2008)."""
         kind, text = self.given.texts["coefficients"], self.given.text("shrinkage")
-        prior = (
-            bounded("shrinkage", parse_prior(text), math.inf)
-            if text
-            else priors.HalfNormal(self.scales.spread)
-        )
+        usual = priors.HalfNormal(self.scales.spread)
+        prior = bounded("shrinkage", parse_prior(text), math.inf) if text else usual
         self._set(self.structure.blocks["shrinkage"], prior)
         places, matrix, sizes = self._columns(predictor, blocks)
         lengths = np.linalg.norm(matrix, axis=0)
@@ -228,7 +224,7 @@ class Beliefs:
             self._information[effect.name] = np.bincount(level, information, len(effect.labels)).astype(float)
 
 
-def unused(names: set[str], believed: list[Beliefs]) -> None:
+def refuse_unused(names: set[str], believed: list[Beliefs]) -> None:
     """Refuse a prior whose name no candidate has, which is surely a slip."""
     for name in sorted(names - {used for beliefs in believed for used in beliefs.given.used}):
         known = dict.fromkeys(

@@ -14,7 +14,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models import transforms
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.regression.beliefs import Beliefs, unused
+from rjmcmc.models.regression.beliefs import Beliefs, refuse_unused
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
@@ -117,15 +117,8 @@ class RegressionMember(Member):
 
     @cached_property
     def _packed(self) -> tuple[Target, Traits]:
-        beliefs = self.beliefs
-        return packed(
-            self.structure,
-            beliefs.parameters.elements,
-            beliefs.links,
-            beliefs.base,
-            beliefs.mapping,
-            self.counted,
-        )
+        own = self.beliefs
+        return packed(self.structure, own.parameters.elements, own.links, own.base, own.mapping, self.counted)
 
     @property
     def target(self) -> Target:
@@ -192,9 +185,8 @@ class RegressionSpace(ListedSpace):
     @classmethod
     def fitted(cls, specifications: Sequence[Specification], data: Dataset, **rest: Any) -> Any:
         members = [RegressionMember.fitted(Structure(each, data)) for each in specifications]
-        unused(
-            {name for each in specifications for name in each.priors}, [member.beliefs for member in members]
-        )
+        typed = {name for each in specifications for name in each.priors}
+        refuse_unused(typed, [member.beliefs for member in members])
         kinds = {member.structure.family.discrete: member for member in members}
         if len(kinds) > 1:
             raise ModelError(
@@ -228,12 +220,10 @@ class RegressionSpace(ListedSpace):
 
     @classmethod
     def restore(cls, data: Dataset, models: list[Any], **rest: Any) -> "RegressionSpace":
-        members = [
-            RegressionMember(
-                Structure(Specification(**entry["specification"]), data), entry["priors"], entry["notes"]
-            )
-            for entry in models
-        ]
+        members = []
+        for entry in models:
+            structure = Structure(Specification(**entry["specification"]), data)
+            members.append(RegressionMember(structure, entry["priors"], entry["notes"]))
         return cls(members, data, **rest)
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:

@@ -12,11 +12,9 @@ def is_nested(small: Structure, large: Structure) -> bool:
 
     So a normal is not nested in a Student-t, nor a model without group effects in one with them.
     """
-    if (small.family.name, small.response.steps, small.response.trials) != (
-        large.family.name,
-        large.response.steps,
-        large.response.trials,
-    ) or any(predictor.effects for each in (small, large) for predictor in each.predictors.values()):
+    kinds = {(each.family.name, each.response.steps, each.response.trials) for each in (small, large)}
+    has_groups = any(predictor.effects for each in (small, large) for predictor in each.predictors.values())
+    if len(kinds) > 1 or has_groups:
         return False
     for name in small.predictors.keys() | large.predictors.keys():
         (inner, inner_offset), (outer, outer_offset) = _linear(small, name), _linear(large, name)

@@ -29,9 +29,8 @@ def scales(structure: Structure) -> Scales:
     if family.logistic:
         trials = structure.trials(data)
         share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
-        return Scales(
-            -offset.mean(), _LINK_SPREAD, 1.0, np.log(share / (1 - share)) - offset, trials * p * (1 - p)
-        )
+        working = np.log(share / (1 - share)) - offset
+        return Scales(-offset.mean(), _LINK_SPREAD, 1.0, working, trials * p * (1 - p))
     if family.discrete:
         centre = np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset)
         weights = 1 / (1 / (y + 0.5) + 0.3 * bool(family.shared))

@@ -114,11 +114,8 @@ class Structure:
     def free_parameters(self) -> int:
         """Count the coefficients that the data can tell apart, or raise NotApplicable."""
         predictors = self.predictors.values()
-        if (
-            self.family.mixed
-            or "shrinkage" in self.blocks
-            or any(predictor.effects for predictor in predictors)
-        ):
+        is_hierarchical = "shrinkage" in self.blocks or any(predictor.effects for predictor in predictors)
+        if is_hierarchical or self.family.mixed:
             raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
         matrices = [predictor.design.matrix(self.data) for predictor in predictors]
         ranks = [orthonormal(matrix)[0].shape[1] for matrix in matrices]

@@ -118,19 +118,17 @@ def _section(subject: Subject, name: str) -> Row:
     summarised_models = {row["model"] for row in summarised.rows}
     priors = {"": subject.space.priors(None)}
     priors |= {subject.run.names[model]: subject.space.priors(model) for model in subject.run.within}
+    measures = [
+        [label, format(found[key], form)]
+        for key, (label, form) in _DIAGNOSTICS.items()
+        if found[key] is not None
+    ]
     return _tables(scored) | {
         "name": name,
         "results": figures(*(kind for kind in _RESULTS if kind != "inclusion" or scored.inclusion)),
         "checks": figures(*_CHECKS),
         "posteriors": figures("posterior"),
-        "diagnostics": [
-            ["measure", "value"],
-            *(
-                [label, format(found[key], form)]
-                for key, (label, form) in _DIAGNOSTICS.items()
-                if found[key] is not None
-            ),
-        ],
+        "diagnostics": [["measure", "value"], *measures],
         "failures": subject.diagnosis.failures,
         "parameters": page.cells,
         "has_more_parameters": len(page.cells) - 1 < len(summarised.rows) + len(summarised_models),
