@@ -11,7 +11,8 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Components, select
 from rjmcmc.models.custom.normalising import USABLE_ERROR, normalisers
-from rjmcmc.models.custom.stored import Outline, UserSpace, changed
+from rjmcmc.models.custom.outline import Outline, changed
+from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.observation import Group
 from rjmcmc.models.parameters import Parameters

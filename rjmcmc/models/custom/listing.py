@@ -11,7 +11,8 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Model, select
 from rjmcmc.models.custom.normalising import USABLE_ERROR, Normaliser, normalisers
-from rjmcmc.models.custom.stored import Outline, UserSpace
+from rjmcmc.models.custom.outline import Outline
+from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.observation import Group

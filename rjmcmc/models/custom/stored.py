@@ -1,92 +1,25 @@
-"""What an archive keeps of a user's model, so that scoring never needs the code."""
+"""Spaces of users' models. Draws carry the functions' outputs, so that scoring needs no code."""
 
-import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rjmcmc.arrays import IntArray
-from rjmcmc.errors import InputError, ModelError
+from rjmcmc.errors import InputError
 from rjmcmc.models.columns import complete_rows, recoded
-from rjmcmc.models.custom.code import Code
-from rjmcmc.models.families import family_named
-from rjmcmc.models.families.family import Family
+from rjmcmc.models.custom.outline import Outline, changed
 from rjmcmc.models.observation import FamilySpace, Group
-from rjmcmc.models.priors import Prior, prior_from_json
 from rjmcmc.models.space import NEEDS_CODE, Space
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table, read_table
 
-_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _MAX_STORED_BYTES = 4e9
 
 
-@dataclass(frozen=True)
-class Outline:
-    """A model without its code, as JSON values."""
-
-    name: str
-    family_name: str | None
-    pointwise: bool
-    entries: list[str]  # of the data that its functions take
-    priors: dict[str, Any]
-    has_log_prior: bool
-    fingerprint: str
-    python: str
-    notes: list[str]
-
-    @classmethod
-    def of(cls, name: str, code: Code, priors: Mapping[str, Prior], notes: Iterable[str] = ()) -> "Outline":
-        form = code.form
-        return cls(
-            name=name,
-            family_name=form.family.name if form.family else None,
-            pointwise=form.pointwise,
-            entries=form.entries,
-            priors={key: prior.to_json() for key, prior in priors.items()},
-            has_log_prior=form.log_prior is not None,
-            fingerprint=code.fingerprint,
-            python=_PYTHON,
-            notes=[*filter(None, [code.note]), *notes],
-        )
-
-    @property
-    def family(self) -> Family | None:
-        return family_named(self.family_name) if self.family_name else None
-
-    def parsed_priors(self) -> dict[str, Prior]:
-        return {name: prior_from_json(entry) for name, entry in self.priors.items()}
-
-    def require_same(self, other: "Outline") -> None:
-        """Refuse a model that is not the one that was fitted. Bytecode is comparable within a version."""
-        same_code = self.python != other.python or self.fingerprint == other.fingerprint
-        for part, same in [
-            ("family", self.family_name == other.family_name),
-            ("priors", list(self.priors.items()) == list(other.priors.items())),
-            ("code", same_code and self.entries == other.entries),
-        ]:
-            if not same:
-                raise changed(self.name, part)
-
-
-def changed(name: str, part: str) -> ModelError:
-    return ModelError(
-        f"Model {name!r} differs in its {part} from the one that was fitted. Use that, or fit again."
-    )
-
-
-def require_room(draws: int, rows: int) -> None:
-    if 8 * draws * rows > _MAX_STORED_BYTES:
-        raise InputError(
-            f"The archive would hold {8 * draws * rows / 1e9:.0f} GB of values, one for each draw and row, "
-            f"and the most is {_MAX_STORED_BYTES / 1e9:.0f} GB. Keep fewer --draws."
-        )
-
-
-def with_outputs(draws: Draws, groups: Iterable[Group]) -> Draws:
+def _with_outputs(draws: Draws, groups: Iterable[Group]) -> Draws:
     """Keep the groups' outputs with the draws."""
     groups, outputs = list(groups), []
     for slot in range(max(len(group.outputs) for group in groups)):
@@ -98,7 +31,7 @@ def with_outputs(draws: Draws, groups: Iterable[Group]) -> Draws:
     return replace(draws, outputs=outputs)
 
 
-def stored_group(outline: Outline, draws: Draws, own: IntArray, data: Dataset) -> Group:
+def _stored_group(outline: Outline, draws: Draws, own: IntArray, data: Dataset) -> Group:
     count = len(outline.family.links) if outline.family else 1
     outputs = [values.reshape(draws.model.size, -1) for values in draws.outputs[:count]]
     outputs = [
@@ -108,28 +41,12 @@ def stored_group(outline: Outline, draws: Draws, own: IntArray, data: Dataset) -
     return Group(outline.family, own, [values[own] for values in outputs], outline.pointwise)
 
 
-def require_same_outputs(name: str, fresh: Iterable[Group], stored: Iterable[Group]) -> None:
+def _require_same_outputs(name: str, fresh: Iterable[Group], stored: Iterable[Group]) -> None:
     for new, old in zip(fresh, stored, strict=True):
         for a, b in zip(new.outputs, old.outputs, strict=True):
             largest = np.abs(b[np.isfinite(b)]).max(initial=0)
             if not np.allclose(a, b, rtol=1e-6, atol=1e-6 * largest, equal_nan=True):
                 raise changed(name, "results")
-
-
-def new_rows(fitted: Dataset, entries: list[str], source: Any) -> tuple[Table, Dataset]:
-    """Read new data for users' functions. A constant that is not given again keeps its fitted value."""
-    columns = [entry for entry in entries if entry in fitted.columns]
-    if isinstance(source, Mapping) and columns and np.ndim(source.get(columns[0], 0)) > 1:
-        source, columns = {"row": np.arange(len(source[columns[0]])), **source}, ["row", *columns]
-    table = read_table(source, rows_like=columns[0] if columns else None)
-    given = [entry for entry in entries if entry in fitted.columns or table.has(entry)]
-    data = recoded(complete_rows(table, given, text=fitted.levels), fitted)
-    found = data.columns | data.constants
-    for entry in columns:
-        if entry in data.constants:
-            raise InputError(f"The new data's {entry!r} needs one value for each of its {len(data)} rows.")
-    constants = {name: found.get(name, old) for name, old in fitted.constants.items()}
-    return table, replace(data, constants=constants)
 
 
 class UserSpace(FamilySpace):
@@ -181,13 +98,17 @@ class UserSpace(FamilySpace):
 
     def check_size(self, draws: int) -> None:
         sets = 1 + max(len(self.outlines), min(len(self.names), 5))  # few counts are common enough to keep
-        if any(outline.pointwise for outline in self.outlines):
-            require_room(sets * draws, len(self.data))
+        size = 8 * sets * draws * len(self.data)
+        if size > _MAX_STORED_BYTES and any(outline.pointwise for outline in self.outlines):
+            raise InputError(
+                f"The archive would hold {size / 1e9:.0f} GB of values, one for each draw and row, "
+                f"and the most is {_MAX_STORED_BYTES / 1e9:.0f} GB. Keep fewer --draws."
+            )
 
     def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
         models = draws.model.ravel()
         for model in np.unique(models):
-            yield stored_group(self.outline_of(model), draws, np.flatnonzero(models == model), data)
+            yield _stored_group(self.outline_of(model), draws, np.flatnonzero(models == model), data)
 
     def completed(self, model: int | None, draws: Draws) -> Draws:
         return self.at(draws, self.data)
@@ -195,10 +116,25 @@ class UserSpace(FamilySpace):
     def at(self, draws: Draws, data: Dataset) -> Draws:
         if draws.outputs and data is self.data:
             return draws
-        return with_outputs(draws, self.fresh_groups(draws, data))
+        return _with_outputs(draws, self.fresh_groups(draws, data))
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
-        return new_rows(self.data, self._entries, source)
+        """Read new data for users' functions. A constant that is not given again keeps its fitted value."""
+        fitted, entries = self.data, self._entries
+        columns = [entry for entry in entries if entry in fitted.columns]
+        if isinstance(source, Mapping) and columns and np.ndim(source.get(columns[0], 0)) > 1:
+            source, columns = {"row": np.arange(len(source[columns[0]])), **source}, ["row", *columns]
+        table = read_table(source, rows_like=columns[0] if columns else None)
+        given = [entry for entry in entries if entry in fitted.columns or table.has(entry)]
+        data = recoded(complete_rows(table, given, text=fitted.levels), fitted)
+        found = data.columns | data.constants
+        for entry in columns:
+            if entry in data.constants:
+                raise InputError(
+                    f"The new data's {entry!r} needs one value for each of its {len(data)} rows."
+                )
+        constants = {name: found.get(name, old) for name, old in fitted.constants.items()}
+        return table, replace(data, constants=constants)
 
     def with_code(self, candidates: Any, within: Mapping[int, Draws]) -> "UserSpace":
         space = self.rebound(candidates)
@@ -206,7 +142,7 @@ class UserSpace(FamilySpace):
             fitted.require_same(given)
         for model, draws in within.items():
             few = draws.take(slice(10))
-            require_same_outputs(
+            _require_same_outputs(
                 self.names[model], space.fresh_groups(few, self.data), self.groups(few, self.data)
             )
         return space
