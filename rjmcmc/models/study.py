@@ -16,7 +16,7 @@ from rjmcmc.formulas.response import read_response
 from rjmcmc.formulas.syntax import read
 from rjmcmc.models.families import FAMILIES, family_named
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, Family, to_link
-from rjmcmc.models.regression.beliefs import same_term
+from rjmcmc.models.regression.given import same_term
 from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.specification import Specification, take
 from rjmcmc.models.regression.structure import Structure

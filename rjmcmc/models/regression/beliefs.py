@@ -1,47 +1,22 @@
 """A regression's priors: the user's where given, and otherwise defaults that ignore the units of the data."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.errors import InputError, ModelError
-from rjmcmc.formulas import parse
+from rjmcmc.errors import ModelError
 from rjmcmc.models import priors
 from rjmcmc.models.families.family import LOG, LOGIT, Family, to_link
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import MAX_PARAMETERS, Prior
+from rjmcmc.models.regression.given import Given
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
 from rjmcmc.models.regression.scales import Scales, scales
 from rjmcmc.models.regression.structure import Block, Predictor, Structure
 from rjmcmc.numerics.orthogonal import orthonormal
 
 _LOG_SCALE_SPREAD = 2.0
-
-
-class Given:
-    """The priors that the user set, looked up by any name that covers a coefficient."""
-
-    def __init__(self, texts: dict[str, str]) -> None:
-        self.texts, self.used = texts, set()  # type: ignore[var-annotated]
-        if "sigma" in texts and "precision" in texts:
-            raise ModelError("Both sigma and precision have priors, but each fixes the other. Keep one.")
-        for name, text in texts.items():
-            if text in SHRINKAGE and name != "coefficients":
-                raise ModelError(f"{text} applies to all the terms at once. Write coefficients={text}.")
-
-    def text(self, *names: str) -> str | None:
-        """Return the prior under the first of the names that has one."""
-        found = [key for name in names for key in self.texts if same_term(key, name)]
-        self.used.update(found)
-        return self.texts[found[0]] if found else None
-
-    def scale(self, name: str) -> tuple[str | None, str]:
-        """Return the prior of a parameter of the family, and what it is a prior of."""
-        if name == "sigma" and (text := self.text("precision")):
-            return text, "precision"
-        return self.text(name, name.rstrip("12")), name
 
 
 def usual_prior(name: str, family: Family, scales: Scales) -> Prior:
@@ -55,15 +30,6 @@ def refuse_exact_fit(structure: Structure, scales: Scales) -> None:
             f"{structure.specification.formula!r} fits every row exactly, which leaves no noise to model. "
             "Leave out the term that the response was computed from."
         )
-
-
-def same_term(typed: str, name: str) -> bool:
-    """Compare a name that the user typed with a term's, whatever the spacing, case or order of factors."""
-    with suppress(InputError, ValueError):
-        if typed != name and any(symbol in typed for symbol in "(^*") and not typed.startswith("sd("):
-            (typed,) = parse("0 + " + typed).term_names
-    typed, name = (sorted(text.replace(" ", "").casefold().split(":")) for text in (typed, name))  # type: ignore[assignment]
-    return typed == name
 
 
 class Beliefs:
@@ -222,18 +188,3 @@ class Beliefs:
             self._set(effect, priors.Normal(0, sd.name, size=effect.size))
             information = (self.scales.weights if is_mean else 2.0) * value**2
             self._information[effect.name] = np.bincount(level, information, len(effect.labels)).astype(float)
-
-
-def refuse_unused(names: set[str], believed: list[Beliefs]) -> None:
-    """Refuse a prior whose name no candidate has, which is surely a slip."""
-    for name in sorted(names - {used for beliefs in believed for used in beliefs.given.used}):
-        known = dict.fromkeys(
-            block
-            for beliefs in believed
-            for block in beliefs.structure.blocks
-            if "|" not in block or "(" in block
-        )
-        raise ModelError(
-            f"There is a prior for {name!r}, but no such parameter. "
-            f"Name coefficients, {', '.join(list(known)[:12])}."
-        )

@@ -14,7 +14,8 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models import transforms
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.regression.beliefs import Beliefs, refuse_unused
+from rjmcmc.models.regression.beliefs import Beliefs
+from rjmcmc.models.regression.given import refuse_unused
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
@@ -185,8 +186,8 @@ class RegressionSpace(ListedSpace):
     @classmethod
     def fitted(cls, specifications: Sequence[Specification], data: Dataset, **rest: Any) -> Any:
         members = [RegressionMember.fitted(Structure(each, data)) for each in specifications]
-        typed = {name for each in specifications for name in each.priors}
-        refuse_unused(typed, [member.beliefs for member in members])
+        blocks = [block for member in members for block in member.structure.blocks]
+        refuse_unused([member.beliefs.given for member in members], blocks)
         kinds = {member.structure.family.discrete: member for member in members}
         if len(kinds) > 1:
             raise ModelError(

@@ -9,7 +9,8 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models import priors
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Prior
-from rjmcmc.models.regression.beliefs import Given, refuse_exact_fit, usual_prior
+from rjmcmc.models.regression.beliefs import refuse_exact_fit, usual_prior
+from rjmcmc.models.regression.given import Given, refuse_unused
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
 from rjmcmc.models.regression.scales import scales
 from rjmcmc.models.regression.structure import Structure
@@ -56,10 +57,7 @@ class SubsetPrior:
             )
             self.stated.append(f"included terms ~ {about}")
         self._others(given)
-        for name in set(given.texts) - given.used:
-            raise ModelError(
-                f"There is a prior for {name!r}, but no such parameter. Name coefficients or a term."
-            )
+        refuse_unused([given], structure.blocks)
 
     def _of_term(self, j: int, text: str | None) -> Prior:
         block = self.structure.mean.terms[j]

@@ -14,7 +14,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import LOG
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import MAX_PARAMETERS
-from rjmcmc.models.regression.beliefs import same_term
+from rjmcmc.models.regression.given import same_term
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import Specification, select, take
 from rjmcmc.models.regression.structure import Structure

@@ -1,0 +1,51 @@
+"""Finding the prior that a user gave a parameter of a regression, under any name that covers it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.formulas import parse
+from rjmcmc.models.regression.prior_text import SHRINKAGE
+
+
+class Given:
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts = texts
+        self.used: set[str] = set()
+        if "sigma" in texts and "precision" in texts:
+            raise ModelError("Both sigma and precision have priors, but each fixes the other. Keep one.")
+        for name, text in texts.items():
+            if text in SHRINKAGE and name != "coefficients":
+                raise ModelError(f"{text} applies to all the terms at once. Write coefficients={text}.")
+
+    def text(self, *names: str) -> str | None:
+        """Return the prior under the first of the names that has one."""
+        found = [key for name in names for key in self.texts if same_term(key, name)]
+        self.used.update(found)
+        return self.texts[found[0]] if found else None
+
+    def scale(self, name: str) -> tuple[str | None, str]:
+        """Return the prior of a parameter of the family, and what it is a prior of."""
+        if name == "sigma" and (text := self.text("precision")):
+            return text, "precision"
+        return self.text(name, name.rstrip("12")), name
+
+
+def refuse_unused(given: Sequence[Given], blocks: Iterable[str]) -> None:
+    """Refuse a prior whose name no candidate has, which is surely a slip."""
+    typed = {name for each in given for name in each.texts}
+    if unused := typed.difference(*(each.used for each in given)):
+        known = [block for block in dict.fromkeys(blocks) if "|" not in block or "(" in block]
+        raise ModelError(
+            f"There is a prior for {min(unused)!r}, but no such parameter. "
+            f"Name coefficients, {', '.join(known[:12])}."
+        )
+
+
+def same_term(typed: str, name: str) -> bool:
+    """Compare a name that the user typed with a term's, whatever the spacing, case or order of factors."""
+    with suppress(InputError, ValueError):
+        if typed != name and any(symbol in typed for symbol in "(^*") and not typed.startswith("sd("):
+            (typed,) = parse("0 + " + typed).term_names
+    typed, name = (sorted(text.replace(" ", "").casefold().split(":")) for text in (typed, name))  # type: ignore[assignment]
+    return typed == name
