@@ -10,14 +10,14 @@ import rjmcmc
 from rjmcmc.cli import options
 
 _fitting = options.together(
-    click.argument("data", type=click.Path(allow_dash=True, readable=False)),
+    click.argument("data", type=options.TABLE),
     click.option("-o", "--output", type=click.Path(), metavar="RUN.h5", help="Where to write the archive."),
     click.option("--overwrite", is_flag=True, help="Replace the archive if it exists."),
     click.option("--seed", type=int, help="Fixes every draw.  [default: random, and recorded]"),
     click.option("--chains", default=4, help="Independent chains."),
     click.option("--draws", default=1000, help="Draws kept from each chain."),
     click.option("--precision", default=0.005, help="Run until every probability's error is under this."),
-    click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain."),
+    options.max_sweeps,
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),
     click.option(
         "--model-prior",
@@ -42,12 +42,6 @@ def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -
     return {match[1]: match[2] for match in found if match}
 
 
-_family = click.option(
-    "--family",
-    metavar="F",
-    shell_complete=options.offering(*options.FAMILIES),
-    help="normal, student, poisson, bernoulli, ...  [default: normal]",
-)
 _priors = click.option(
     "--prior", "priors", multiple=True, metavar="NAME=DIST", callback=_named_priors, help="May be repeated."
 )
@@ -70,7 +64,7 @@ def fit() -> None:
 @click.option("--y", required=True, metavar="COLUMN", help="The response.")
 @click.option("--max-degree", default=6, help="The highest degree.")
 @click.option("--g", type=float, help="Of Zellner's g-prior.  [default: the number of rows]")
-@_family
+@options.family
 @click.option("--trials", metavar="COLUMN", help="For the binomial family.")
 @_fitting
 def polynomial(
@@ -82,9 +76,8 @@ def polynomial(
     Example:
       rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
     """
-    _fit(
-        rjmcmc.Polynomial(x, y, max_degree, g, family or ("binomial" if trials else "normal"), trials), **rest
-    )
+    family = family or ("binomial" if trials else "normal")
+    _fit(rjmcmc.Polynomial(x, y, max_degree, g, family, trials), **rest)
 
 
 @fit.command()
@@ -105,7 +98,7 @@ def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) 
 @fit.command()
 @click.option("-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A candidate; repeat it.")
 @click.option("--models", type=options.FILE, metavar="STUDY.toml", help="A file of candidates instead.")
-@_family
+@options.family
 @click.option("--sigma", metavar="RHS", help="A formula for the log of the scale.")
 @click.option("--extra", metavar="RHS", help="The same for a contaminated family's extra scale.")
 @_priors
@@ -130,7 +123,7 @@ def regression(formulas: Sequence[str], models: str | None, **rest: Any) -> None
 @click.option("-f", "--formula", required=True, help="The formula with every term.")
 @click.option("--always", multiple=True, metavar="TERM", help="A term that every subset has.")
 @click.option("--g", type=float, help="Of the normal family's g-prior.  [default: the number of rows]")
-@_family
+@options.family
 @_priors
 @_fitting
 def subsets(formula: str, **rest: Any) -> None:
@@ -140,8 +133,8 @@ def subsets(formula: str, **rest: Any) -> None:
     Example:
       rjmcmc fit subsets swiss.csv -f "Fertility ~ ." -o swiss.h5
     """
-    options = {key: rest.pop(key) for key in ("family", "priors", "always", "g")}
-    _fit(rjmcmc.Subsets(formula, **options), **rest)
+    chosen = {key: rest.pop(key) for key in ("family", "priors", "always", "g")}
+    _fit(rjmcmc.Subsets(formula, **chosen), **rest)
 
 
 @fit.command()
@@ -166,10 +159,10 @@ def custom(models: str, **rest: Any) -> None:
 
 
 @click.command()
-@click.argument("run", type=click.Path(readable=False))
+@click.argument("run", type=options.FILE)
 @click.option("--sweeps", type=int, help="Extend each chain to this total.")
 @click.option("--precision", type=float, help="Extend until every probability's error is under this.")
-@click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain.")
+@options.max_sweeps
 @options.together(options.models, options.checkpoints, options.jobs, options.scheduler, options.printing)
 def resume(run: str, form: str | None, **settings: Any) -> None:
     """Finish an interrupted run, or extend a finished one.
@@ -178,8 +171,7 @@ def resume(run: str, form: str | None, **settings: Any) -> None:
     Example:
       rjmcmc resume galaxy.h5 --precision 0.003
     """
-    finished = rjmcmc.resume(run, **settings)
-    options.show_score(rjmcmc.score(finished, jobs=settings["jobs"], executor=settings["executor"]), form)
+    _show(rjmcmc.resume(run, **settings), settings, form)
 
 
 def _fit(
@@ -199,6 +191,9 @@ def _fit(
         check_destination(settings["output"], True, inputs=[data, *inputs])
     table = options.read(data, settings)
     run = rjmcmc.sample(candidates, table, **settings)
-    options.show_score(
-        rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"], executor=settings["executor"]), form
-    )
+    _show(run, settings, form, criteria)
+
+
+def _show(run: Any, settings: dict[str, Any], form: str | None, criteria: str | None = None) -> None:
+    score = rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"], executor=settings["executor"])
+    options.show_score(score, form)

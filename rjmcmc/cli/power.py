@@ -9,7 +9,7 @@ from rjmcmc.cli import drawing, options
 
 
 @click.command()
-@click.argument("design", type=click.Path(allow_dash=True, readable=False))
+@click.argument("design", type=options.TABLE)
 @click.argument("more_truth", nargs=-1, metavar="")  # lets one --truth take several values
 @click.option("--null", required=True, metavar="FORMULA", help="The smaller model.")
 @click.option("--alternative", required=True, metavar="FORMULA", help="The model that it is nested in.")
@@ -20,12 +20,7 @@ from rjmcmc.cli import drawing, options
     help="Each coefficient of the alternative, and the family's sigma, nu or shape.",
 )
 @click.option("--sizes", metavar="N1,N2,...", help="Numbers of rows.  [default: the design's own]")
-@click.option(
-    "--family",
-    metavar="NAME",
-    shell_complete=options.offering(*options.FAMILIES),
-    help="The response's distribution.  [default: normal]",
-)
+@options.family
 @click.option("--simulations", default=10_000, help="Data sets for each rate.")
 @click.option("--alpha", default=0.05, help="The level at which the test rejects.")
 @click.option("--seed", type=int, help="Fixes every draw.  [default: random]")

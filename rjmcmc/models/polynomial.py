@@ -1,6 +1,7 @@
 """Polynomial regression of unknown degree under Zellner's (1986) g-prior."""
 
 import math
+from collections.abc import Container
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -65,8 +66,9 @@ def identified(data: Dataset, x: str, max_degree: int) -> tuple[OrthogonalBasis,
     return basis, values, [Note(None, text)] if degrees else []
 
 
-def power_labels(x: str, degree: int) -> list[str]:
-    first = f"{x}^1" if x in ("Intercept", "sigma", "nu", "shape", "weight", "extra") else x
+def power_labels(x: str, degree: int, taken: Container[str] = ()) -> list[str]:
+    """`taken` holds the labels of any other parameters, which a column's name must not hide."""
+    first = f"{x}^1" if x in ("Intercept", "sigma", "nu", "shape", "weight", "extra") or x in taken else x
     return ["Intercept", first, *(f"{x}^{power}" for power in range(2, degree + 1))][: degree + 1]
 
 
@@ -76,7 +78,7 @@ class PolynomialSpace(Space):
     There the g-prior makes every coefficient but the intercept independently N(0, g sigma**2).
     """
 
-    proper, discrete = False, False
+    proper, discrete, closed_form = False, False, True
 
     def __init__(self, candidates: Polynomial, data: Dataset) -> None:
         self.g = candidates.g or float(len(data))
@@ -124,7 +126,6 @@ class PolynomialSpace(Space):
         return _log_student(residual / spare, squares / spare, len(self.data) - 2, self.posterior_rss[degree])
 
     def held_out(self, degree: int, rows: IntArray) -> tuple[FloatArray, float]:
-        """Return the log densities of some rows given the rest, and the log evidence of the rest."""
         values, residual, shrinkage = self._residuals(degree, rows)
         precision = np.diag(1 / shrinkage) - values @ values.T
         shift, df = np.linalg.solve(precision, values @ residual), len(self.data) - len(rows) - 1

@@ -6,18 +6,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-from rjmcmc.api.fit_criteria import WAIC_VARIANCE_LIMIT
+from rjmcmc.api.assessing.fit_criteria import WAIC_VARIANCE_LIMIT
 from rjmcmc.api.score_table import Score
-from rjmcmc.api.text import listed
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.plots import style
 from rjmcmc.plots.comparisons import NO_POINTWISE
 from rjmcmc.plots.subject import NothingToDraw, Scorable, rows_with, score_of, subject_of
+from rjmcmc.records import AVERAGED
+from rjmcmc.words import named_rows
 
 _MOST_DOTS = 400  # of a model's rows under the limit; those over it are all drawn
 _FLOOR = 1e-6  # a log scale has no place for 0
 _MOST_NAMED = 8
 _BACKING = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+_NUMBERS: dict[str, Any] = {"ha": "center", "fontsize": 8.5, "bbox": _BACKING}
 
 
 def variances(run: Scorable, ax: Axes | None = None, *, model: str | int | None = None) -> Axes:
@@ -82,7 +84,7 @@ def pareto_k(run: Scorable, ax: Axes | None = None, *, model: str | int | None =
 def _scored(run: Scorable, model: str | int | None) -> tuple[Score, str | None]:
     if not isinstance(run, Score):
         run = subject_of(run)
-        if model not in (None, "averaged"):
+        if model not in (None, AVERAGED):
             model = run.run.names[run.chosen(model) or 0]
     scored = score_of(run)
     if model is not None and model not in scored.pointwise:
@@ -114,7 +116,7 @@ def _by_row(
             y, worst = np.fmin(heights, top), numbers[rows[np.argsort(-heights, kind="stable")]]
             (line,) = ax.plot(numbers[rows], y, marker, color=colour, label=what, zorder=zorder)
             line.set(markersize=5.5 if len(rows) < 100 else 2.5, rasterized=len(rows) > 1000)
-            named = f"{what}: row{'s' * (len(rows) > 1)} {listed(list(map(str, worst)), _MOST_NAMED)}"
+            named = f"{what}: {named_rows(worst, _MOST_NAMED)}"
             entries.append((line, style.text(named, 54, 3)))
             marks += zip(y.tolist(), numbers[rows].tolist(), strict=True)
     _number(ax, marks, np.ptp(numbers) * (0.01 + 0.025 * len(str(numbers.max()))), 0.11 * span)
@@ -131,13 +133,5 @@ def _number(ax: Axes, marks: list[tuple[float, int]], width: float, height: floa
     for y, row in sorted(marks, reverse=True)[: 5 * _MOST_NAMED]:
         is_clear = all(abs(row - x) > width or abs(y - other) > height for x, other in done.items())
         if is_clear and row not in done and len(done) < _MOST_NAMED:
-            ax.annotate(
-                str(row),
-                (row, y),
-                (0, 5),
-                textcoords="offset points",
-                ha="center",
-                fontsize=8.5,
-                bbox=_BACKING,
-            )
+            ax.annotate(str(row), (row, y), (0, 5), textcoords="offset points", **_NUMBERS)
             done[row] = y

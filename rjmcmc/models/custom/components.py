@@ -11,7 +11,8 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Components, select
 from rjmcmc.models.custom.normalising import USABLE_ERROR, normalisers
-from rjmcmc.models.custom.stored import Outline, UserSpace, changed
+from rjmcmc.models.custom.outline import Outline, changed
+from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.observation import Group
 from rjmcmc.models.parameters import Parameters
@@ -19,6 +20,7 @@ from rjmcmc.models.priors import Prior
 from rjmcmc.models.space import NEEDS_CODE, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
+from rjmcmc.words import counted
 
 _IMPROPER = (
     "A shared parameter's prior is improper. Its unknown constant cancels between counts only if the data "
@@ -40,9 +42,8 @@ class Parts:
         layout = Layout(priors, list(given.component_priors), given.order_by)
         sizes = sorted({counts[0], *counts[1:4], counts[-1]})
         form = given.form(data, layout.shared.count, len(layout.columns), layout.key)
-        code = Code(
-            tried(given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels), data
-        )
+        form = tried(given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels)
+        code = Code(form, data)
         outline = Outline.of(given.name, code, priors, [] if layout.proper else [_IMPROPER])
         space = ComponentsSpace(
             data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code
@@ -124,7 +125,7 @@ class ComponentsSpace(UserSpace):
     ) -> None:
         self.data, self.response, self.outlines, self.layout = data, response, [outline], layout
         self.sizes, self.model_weights, self.log_sums, self._code = np.array(counts), weights, log_sums, code
-        self.names = tuple(f"{count} component{'s' * (count != 1)}" for count in counts)
+        self.names = tuple(counted(count, "component") for count in counts)
         self.notes = tuple(Note(None, text) for text in outline.notes)
         self.largest = layout.parameters(counts[-1])
         self._sum_errors: dict[int, float] = {}

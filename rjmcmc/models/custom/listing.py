@@ -11,7 +11,8 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.code import Code
 from rjmcmc.models.custom.definition import Model, select
 from rjmcmc.models.custom.normalising import USABLE_ERROR, Normaliser, normalisers
-from rjmcmc.models.custom.stored import Outline, UserSpace
+from rjmcmc.models.custom.outline import Outline
+from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.observation import Group
@@ -58,11 +59,8 @@ class UserMember(Member):
                     f"With log_prior the prior summed to exp({rescaling.log:.3f} ± {rescaling.mcse:.3f}), "
                     "so it was rescaled to 1."
                 )
-        return cls(
-            Outline.of(model.name, code, model.priors, notes),
-            rescaling._replace(mcse=min(rescaling.mcse, 1)),
-            code,
-        )
+        outline = Outline.of(model.name, code, model.priors, notes)
+        return cls(outline, rescaling._replace(mcse=min(rescaling.mcse, 1)), code)
 
     @property
     def code(self) -> Code:

@@ -1,17 +1,16 @@
 """A regression's priors: the user's where given, and otherwise defaults that ignore the units of the data."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.errors import InputError, ModelError
-from rjmcmc.formulas import parse
+from rjmcmc.errors import ModelError
 from rjmcmc.models import priors
-from rjmcmc.models.families.family import LOG, LOGIT, to_link
+from rjmcmc.models.families.family import LOG, LOGIT, Family, to_link
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import MAX_PARAMETERS, Prior
+from rjmcmc.models.regression.given import Given
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
 from rjmcmc.models.regression.scales import Scales, scales
 from rjmcmc.models.regression.structure import Block, Predictor, Structure
@@ -20,37 +19,8 @@ from rjmcmc.numerics.orthogonal import orthonormal
 _LOG_SCALE_SPREAD = 2.0
 
 
-class Given:
-    """The priors that the user set, looked up by any name that covers a coefficient."""
-
-    def __init__(self, texts: dict[str, str]) -> None:
-        self.texts, self.used = texts, set()  # type: ignore[var-annotated]
-        if "sigma" in texts and "precision" in texts:
-            raise ModelError("Both sigma and precision have priors, but each fixes the other. Keep one.")
-        for name, text in texts.items():
-            if text in SHRINKAGE and name != "coefficients":
-                raise ModelError(f"{text} applies to all the terms at once. Write coefficients={text}.")
-
-    def text(self, *names: str) -> str | None:
-        """Return the prior under the first of the names that has one."""
-        found = [key for name in names for key in self.texts if same_term(key, name)]
-        self.used.update(found)
-        return self.texts[found[0]] if found else None
-
-    def scale(self, name: str) -> tuple[str | None, str]:
-        """Return the prior of a parameter of the family, and what it is a prior of."""
-        if name == "sigma" and (text := self.text("precision")):
-            return text, "precision"
-        return self.text(name, name.rstrip("12")), name
-
-
-def usual_prior(name: str, scales: Scales) -> Prior:
-    usual: dict[str, Prior] = {
-        "weight": priors.Beta(1, 1),
-        "nu": priors.Gamma(2, 0.1),  # Juárez and Steel (2010)
-        "shape": priors.LogNormal(1, 2),
-    }
-    return usual.get(name.rstrip("12"), priors.Exponential(1 / scales.noise))
+def usual_prior(name: str, family: Family, scales: Scales) -> Prior:
+    return family.priors.get(name) or priors.Exponential(1 / scales.noise)
 
 
 def refuse_exact_fit(structure: Structure, scales: Scales) -> None:
@@ -60,15 +30,6 @@ def refuse_exact_fit(structure: Structure, scales: Scales) -> None:
             f"{structure.specification.formula!r} fits every row exactly, which leaves no noise to model. "
             "Leave out the term that the response was computed from."
         )
-
-
-def same_term(typed: str, name: str) -> bool:
-    """Compare a name that the user typed with a term's, whatever the spacing, case or order of factors."""
-    with suppress(InputError, ValueError):
-        if typed != name and any(symbol in typed for symbol in "(^*") and not typed.startswith("sd("):
-            (typed,) = parse("0 + " + typed).term_names
-    typed, name = (sorted(text.replace(" ", "").casefold().split(":")) for text in (typed, name))  # type: ignore[assignment]
-    return typed == name
 
 
 class Beliefs:
@@ -85,11 +46,8 @@ class Beliefs:
                 f"{structure.specification.name!r} has {structure.count:,} parameters; the most is "
                 f"{MAX_PARAMETERS:,}. Use fewer terms or levels."
             )
-        self.structure, self.scales, self.given = (
-            structure,
-            scales(structure),
-            Given(structure.specification.priors),
-        )
+        self.structure, self.scales = structure, scales(structure)
+        self.given = Given(structure.specification.priors)
         self.base, self.mapping = np.zeros(structure.count), np.eye(structure.count)
         self.links = np.array(
             [block.link for block in structure.blocks.values() for _ in block.labels], dtype=int
@@ -98,12 +56,13 @@ class Beliefs:
         self.notes: list[str] = []
         self._priors: dict[str, Prior] = {}
         self._information: dict[str, FloatArray] = {}
-        for name in structure.family.links:
+        self._mean(structure.mean)
+        self._groups(structure.mean)
+        for name in structure.family.others:
             if name in structure.predictors:
-                predictor = structure.predictors[name]
-                self._mean(predictor) if predictor is structure.mean else self._scale(name, predictor)
-                self._groups(predictor)
-            elif name != "trials":
+                self._scale(name, structure.predictors[name])
+                self._groups(structure.predictors[name])
+            else:
                 self._single(structure.blocks[name])
         self._priors |= {
             block.name: self._priors[block.name].widened(width) for block in structure.mean.terms
@@ -151,7 +110,7 @@ class Beliefs:
 
     def _single(self, block: Block) -> None:
         text, label = self.given.scale(block.name)
-        prior = usual_prior(block.name, self.scales)
+        prior = usual_prior(block.name, self.structure.family, self.scales)
         if text is not None:
             prior = bounded(label, parse_prior(text), 1 if block.link == LOGIT else math.inf)
         elif block.name == "sigma":
@@ -164,14 +123,10 @@ class Beliefs:
     def _columns(self, predictor: Predictor, blocks: list[Block]) -> tuple[list[int], FloatArray, FloatArray]:
         """Return the blocks' places, columns (centred if there is an intercept), and raw sizes."""
         places = [j for block in blocks for j in range(block.place.start, block.place.stop)]
-        matrix = predictor.design.matrix(self.structure.data)[
-            :, np.array(places, dtype=int) - predictor.place.start
-        ]
-        return (
-            places,
-            matrix - predictor.design.intercept * matrix.mean(axis=0),
-            np.linalg.norm(matrix, axis=0),
-        )
+        columns = np.array(places, dtype=int) - predictor.place.start
+        matrix = predictor.design.matrix(self.structure.data)[:, columns]
+        centred = matrix - predictor.design.intercept * matrix.mean(axis=0)
+        return places, centred, np.linalg.norm(matrix, axis=0)
 
     def _usual(self, predictor: Predictor, blocks: list[Block], centre: float, spread: float) -> None:
         data, has_intercept = self.structure.data, predictor.design.intercept
@@ -201,18 +156,14 @@ class Beliefs:
             self._priors[intercept.name] = priors.Normal(centre, spread)
             self.stated.append(f"{intercept.name}, at the terms' means ~ normal({centre:.6g}, {spread:.6g})")
             others = slice(place.start + 1, place.stop)
-            self.mapping[place.start] -= (
-                predictor.design.matrix(data)[:, 1:].mean(axis=0) @ self.mapping[others]
-            )
+            means = predictor.design.matrix(data)[:, 1:].mean(axis=0)
+            self.mapping[place.start] -= means @ self.mapping[others]
 
     def _shrink(self, predictor: Predictor, blocks: list[Block]) -> None:
         """Give standardised coefficients one scale that the data choose (Park and Casella 2008)."""
         kind, text = self.given.texts["coefficients"], self.given.text("shrinkage")
-        prior = (
-            bounded("shrinkage", parse_prior(text), math.inf)
-            if text
-            else priors.HalfNormal(self.scales.spread)
-        )
+        usual = priors.HalfNormal(self.scales.spread)
+        prior = bounded("shrinkage", parse_prior(text), math.inf) if text else usual
         self._set(self.structure.blocks["shrinkage"], prior)
         places, matrix, sizes = self._columns(predictor, blocks)
         lengths = np.linalg.norm(matrix, axis=0)
@@ -237,18 +188,3 @@ class Beliefs:
             self._set(effect, priors.Normal(0, sd.name, size=effect.size))
             information = (self.scales.weights if is_mean else 2.0) * value**2
             self._information[effect.name] = np.bincount(level, information, len(effect.labels)).astype(float)
-
-
-def unused(names: set[str], believed: list[Beliefs]) -> None:
-    """Refuse a prior whose name no candidate has, which is surely a slip."""
-    for name in sorted(names - {used for beliefs in believed for used in beliefs.given.used}):
-        known = dict.fromkeys(
-            block
-            for beliefs in believed
-            for block in beliefs.structure.blocks
-            if "|" not in block or "(" in block
-        )
-        raise ModelError(
-            f"There is a prior for {name!r}, but no such parameter. "
-            f"Name coefficients, {', '.join(list(known)[:12])}."
-        )

@@ -14,21 +14,17 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models import transforms
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.regression.beliefs import Beliefs, unused
+from rjmcmc.models.regression.beliefs import Beliefs
+from rjmcmc.models.regression.given import refuse_unused
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
-from rjmcmc.models.regression.scales import is_separated
+from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import Specification, read_study, select, specification, take
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.space import NotApplicable
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Note
 from rjmcmc.tables import Table, read_table
-
-SEPARATED = (
-    "The terms separate the outcomes perfectly, so it is the prior, not the data, that keeps the "
-    "coefficients finite."
-)
 
 
 class Regression:
@@ -122,15 +118,8 @@ class RegressionMember(Member):
 
     @cached_property
     def _packed(self) -> tuple[Target, Traits]:
-        beliefs = self.beliefs
-        return packed(
-            self.structure,
-            beliefs.parameters.elements,
-            beliefs.links,
-            beliefs.base,
-            beliefs.mapping,
-            self.counted,
-        )
+        own = self.beliefs
+        return packed(self.structure, own.parameters.elements, own.links, own.base, own.mapping, self.counted)
 
     @property
     def target(self) -> Target:
@@ -156,7 +145,7 @@ class RegressionMember(Member):
 
     def free_parameters(self) -> int:
         if SEPARATED in self.notes:
-            raise NotApplicable("No AIC, BIC or test: under separation the likelihood has no finite maximum.")
+            raise NotApplicable(NO_MAXIMUM)
         return self.structure.free_parameters()
 
     def centre(self, theta: FloatArray) -> FloatArray:
@@ -191,14 +180,14 @@ class RegressionSpace(ListedSpace):
         self.covariates = tuple(
             dict.fromkeys(name for member in members for name in member.structure.covariates)
         )
+        self.trials = members[0].structure.trials_column
         self.notes = tuple(Note(member.name, text) for member in members for text in member.notes)
 
     @classmethod
     def fitted(cls, specifications: Sequence[Specification], data: Dataset, **rest: Any) -> Any:
         members = [RegressionMember.fitted(Structure(each, data)) for each in specifications]
-        unused(
-            {name for each in specifications for name in each.priors}, [member.beliefs for member in members]
-        )
+        blocks = [block for member in members for block in member.structure.blocks]
+        refuse_unused([member.beliefs.given for member in members], blocks)
         kinds = {member.structure.family.discrete: member for member in members}
         if len(kinds) > 1:
             raise ModelError(
@@ -232,12 +221,10 @@ class RegressionSpace(ListedSpace):
 
     @classmethod
     def restore(cls, data: Dataset, models: list[Any], **rest: Any) -> "RegressionSpace":
-        members = [
-            RegressionMember(
-                Structure(Specification(**entry["specification"]), data), entry["priors"], entry["notes"]
-            )
-            for entry in models
-        ]
+        members = []
+        for entry in models:
+            structure = Structure(Specification(**entry["specification"]), data)
+            members.append(RegressionMember(structure, entry["priors"], entry["notes"]))
         return cls(members, data, **rest)
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import LOGIT, from_link
+from rjmcmc.models.families.family import from_link
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.numerics.orthogonal import orthonormal
 
@@ -26,19 +26,18 @@ class Scales(NamedTuple):
 def scales(structure: Structure) -> Scales:
     family, data = structure.family, structure.data
     y, offset = family.prepare(data.columns[structure.response.column])[0], structure.mean.design.offset(data)
-    if family.varying[structure.location] == LOGIT:
+    if family.logistic:
         trials = structure.trials(data)
         share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
-        return Scales(
-            -offset.mean(), _LINK_SPREAD, 1.0, np.log(share / (1 - share)) - offset, trials * p * (1 - p)
-        )
+        working = np.log(share / (1 - share)) - offset
+        return Scales(-offset.mean(), _LINK_SPREAD, 1.0, working, trials * p * (1 - p))
     if family.discrete:
         centre = np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset)
         weights = 1 / (1 / (y + 0.5) + 0.3 * bool(family.shared))
         return Scales(centre, _LINK_SPREAD, 1.0, np.log(y + 0.5) - offset, weights)
     working = y - offset
     spread = float(working.std() or y.std())
-    noise = float(np.exp(y).std()) if family.name == "gamma" else spread
+    noise = spread if family.additive else float(from_link(family.varying[family.location], y).std())
     variance, left = _residual_variance(structure, working)
     exact = left > 0 and variance <= (_EXACT * spread) ** 2
     weights = np.full(len(data), 4 / spread**2 if exact or left <= 2 else 1 / variance)
@@ -56,23 +55,3 @@ def _residual_variance(structure: Structure, working: FloatArray) -> tuple[float
         slopes = np.bincount(level, residual * value) / (np.bincount(level, value**2) + 1e-300)
         residual, left = residual - slopes[level] * value, left - len(slopes)
     return float(residual @ residual) / max(left, 1), left
-
-
-def is_separated(structure: Structure) -> bool:
-    """Say whether a logistic regression's maximum likelihood is at infinity: Newton's steps never end."""
-    if structure.family.varying[structure.location] != LOGIT:
-        return False
-    data = structure.data
-    basis, trials = orthonormal(structure.mean.design.matrix(data))[0], structure.trials(data)
-    linear, change = np.zeros(len(data)), np.zeros(1)
-    for _ in range(25):
-        p = from_link(LOGIT, linear)
-        curvature = (basis.T * (trials * p * (1 - p) + 1e-14)) @ basis
-        change = (
-            basis
-            @ np.linalg.lstsq(curvature, (data.columns[structure.response.column] - trials * p) @ basis)[0]
-        )
-        linear += change
-        if np.abs(change).max(initial=0) < 1e-6:
-            return False
-    return True

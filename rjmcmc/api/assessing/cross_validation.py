@@ -2,43 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.fit_criteria import Fit
-from rjmcmc.api.refitting import HeldOut, Key, held_out
-from rjmcmc.api.text import listed
+from rjmcmc.api.assessing.fit import Fit
+from rjmcmc.api.assessing.grouping import MAX_REFITS, Validation, random_folds
+from rjmcmc.api.assessing.refitting import HeldOut, Key, held_out
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.models.polynomial import PolynomialSpace
 from rjmcmc.models.space import NEEDS_CODE, Space
 from rjmcmc.records import Run
+from rjmcmc.words import named_rows
 
-REFITS, FOLDS = 20, 10  # the default budget of rows for a model, and the folds that take over past it
-MAX_REFITS = 20_000
+FOLDS = 10  # that take over past the budget of refits
 _USABLE_ERROR = 0.5  # of one refitted row's log density
 _NEGLIGIBLE = 1e-6  # share of the model average's leave-one-out density
-
-
-@dataclass(frozen=True)
-class Validation:
-    """What the user asked for."""
-
-    exact: bool = False
-    folds: Sequence[IntArray] = ()
-    grouped_by: str | None = None
-    refits: int = REFITS
-    groups: Any = None  # each row's, or its own number if there are none
-
-
-def random_folds(groups: IntArray, count: int) -> list[IntArray]:
-    """Deal whole groups of rows into folds: the same for every run, so that their results pair up."""
-    fold = (np.random.default_rng(0).permutation(groups.max() + 1) % count)[groups]
-    order = np.argsort(fold, kind="stable")
-    return [rows for rows in np.split(order, np.cumsum(np.bincount(fold))[:-1]) if len(rows)]
+_LOST = HeldOut(np.array([np.nan]), np.array([np.nan]), np.nan)  # by a refit that never visits the model
 
 
 def cross_validate(
@@ -58,7 +38,7 @@ def cross_validate(
             raise InputError(NEEDS_CODE)
         return
     direct = {key: fit for key, fit in fits.items() if key is not None or not run.evidence}
-    n, is_free = len(run.data), isinstance(space, PolynomialSpace)
+    n, is_free = len(run.data), space.closed_form
     if wanted.exact and n > MAX_REFITS and not is_free:
         raise InputError(f"Exact LOO would refit {n:,} times, and the most is {MAX_REFITS:,}. Use --folds.")
     rows = {key: np.arange(n) if wanted.exact else fit.unreliable for key, fit in direct.items()}
@@ -89,28 +69,20 @@ def cross_validate(
 def _refit_singly(
     run: Run, space: Space, fits: dict[Key, Fit], rows: dict[Key, IntArray], workers: Workers
 ) -> None:
-    if isinstance(space, PolynomialSpace):
-        found = {
-            key: (space.exact_loo(key, own), np.zeros(len(own)))
-            for key, own in rows.items()
-            if key is not None
-        }
-    else:
-        requests = [(key, own[[j]]) for key, own in rows.items() for j in range(len(own))]
-        results = iter(held_out(run, space, requests, workers))
-        pairs = {key: [next(results) for _ in own] for key, own in rows.items()}
-        found = {
-            key: tuple(np.array([each[part][0] if each else np.nan for each in own]) for part in (0, 1))  # type: ignore[index,misc]
-            for key, own in pairs.items()
-        }
-    for key, (elpd, mcse) in found.items():
+    requests = ((key, own[[j]]) for key, own in rows.items() for j in range(len(own)))
+    results = iter(() if space.closed_form else held_out(run, space, list(requests), workers))
+    for key, own in rows.items():
+        if space.closed_form and key is not None:
+            elpd, mcse = space.exact_loo(key, own), np.zeros(len(own))
+        else:
+            parts = [next(results) or _LOST for _ in own]
+            elpd, mcse = np.array([part.elpd[0] for part in parts]), np.array([p.mcse[0] for p in parts])
         usable = mcse < _USABLE_ERROR
-        flagged = np.intersect1d(fits[key].unreliable, rows[key][usable])
-        fits[key].mend(rows[key][usable], elpd[usable], math.hypot(*mcse[usable]))
+        flagged = np.intersect1d(fits[key].unreliable, own[usable])
+        fits[key].mend(own[usable], elpd[usable], math.hypot(*mcse[usable]))
         if len(flagged):
-            fits[key].remarks.append(
-                f"Pareto k was too high at {named_rows(run, flagged)}, so LOO was refitted there."
-            )
+            where = named_rows(run.data.rows[flagged])
+            fits[key].remarks.append(f"Pareto k was too high at {where}, so LOO was refitted there.")
 
 
 def _mend_by_folds(run: Run, space: Space, fits: dict[Key, Fit], budget: int, workers: Workers) -> None:
@@ -159,10 +131,10 @@ def _k_fold(
             fits[key].remarks.append("No K-fold value: some refits rarely visit this model.")
             continue
         elpd, mcse, error = _joined(wanted.folds, found[key])
-        rough = np.flatnonzero(mcse > _USABLE_ERROR)
+        rough = run.data.rows[mcse > _USABLE_ERROR]
         if len(rough) and key in space.no_evidence:
             fits[key].remarks.append(
-                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(run, rough)}."
+                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(rough)}."
             )
             continue
         # A group's rows err together, so it is the groups that standard errors must count.
@@ -171,7 +143,7 @@ def _k_fold(
         fits[key].remarks.append(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
         if len(rough):
             fits[key].remarks.append(
-                f"Few draws can explain {named_rows(run, rough)}, so elpd_kfold may be too low."
+                f"Few draws can explain {named_rows(rough)}, so elpd_kfold may be too low."
             )
 
 
@@ -197,7 +169,3 @@ def _joined(folds: Sequence[IntArray], parts: list[HeldOut]) -> tuple[FloatArray
     order = np.argsort(np.concatenate(folds))
     elpd, mcse = (np.concatenate(values)[order] for values in zip(*(part[:2] for part in parts), strict=True))
     return elpd, mcse, math.hypot(*(part.influence for part in parts))
-
-
-def named_rows(run: Run, rows: IntArray) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listed([str(row) for row in run.data.rows[rows]])}"
