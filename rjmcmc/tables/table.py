@@ -23,6 +23,8 @@ def fold(name: str) -> str:
 
 def as_text(value: object, decimal: str | None) -> str:
     """Write a typed cell so that it reads back the same among cells that were text all along."""
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, float | np.floating):
         text = "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
         return text.replace(".", ",") if decimal == "comma" else text
@@ -105,7 +107,7 @@ class Table:
         missing = {""} if self._in_memory and kind == "text" else cells.NO_LABEL
         levels: dict[str, str | None] = {}
         labels = []
-        for index, text in enumerate(values.astype(np.dtypes.StringDType())):
+        for index, text in enumerate(values.astype(np.dtypes.StringDType()).tolist()):
             if text not in levels:
                 if numbers is None:
                     plain = re.sub(r"^(-?\d+)\.00?$", r"\1", unicodedata.normalize("NFC", text))
@@ -143,7 +145,7 @@ class Table:
         if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
             return np.asarray(column)
         if hasattr(column, "notna"):  # pandas has missing values of its own
-            column = column.astype(object).where(column.notna(), None)
+            column = column.astype(object).where(column.notna(), None).tolist()
         texts = [as_text(value, self._spelling.decimal) for value in column]
         return np.array(texts, dtype=np.dtypes.StringDType())
 
@@ -155,7 +157,9 @@ class Table:
         sample = filled[:: len(filled) // 2000 | 1].tolist()
         if {cell.lower() for cell in sample} - cells.NO_VALUE <= cells.TRUTH.keys():
             return "number"
-        counts = Counter(map(cells.kind_of, sample))
+        counts: Counter[str] = Counter()
+        for cell, count in Counter(sample).items():
+            counts[cells.kind_of(cell)] += count
         return max(("number", "date", "text"), key=counts.__getitem__)
 
 

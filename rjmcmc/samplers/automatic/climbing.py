@@ -11,6 +11,7 @@ from rjmcmc.numerics.compiler import inner_kernel, kernel
 from rjmcmc.numerics.linear import clear, copy, dot
 
 _PROBE = 1e-3  # the step of a finite difference, in widths
+_FIRST_STEP, _SIGN_STEPS = 0.1, 50
 
 
 class Climb(NamedTuple):
@@ -112,24 +113,56 @@ def _learn_curvature(z: FloatArray, climb: Climb) -> None:
 
 
 @kernel
+def approach(target: Target, z: FloatArray, work: Work, climb: Climb) -> None:
+    """Move z towards a summit by the gradient's signs alone (Riedmiller and Braun 1993).
+
+    Far from a mode the curvature changes at every step, and BFGS would take ten times as long.
+    """
+    point, steps, before, best = climb.new, climb.step, climb.gradient, -math.inf
+    for j in range(len(z)):
+        point[j], steps[j], before[j] = z[j], _FIRST_STEP, 0.0
+    for _ in range(_SIGN_STEPS):
+        height = log_density(target, point, climb.exact, work)
+        if height > best:
+            best = height
+            copy(point, z)
+        for j in range(len(z)):
+            slope = climb.exact[j]
+            if height == -math.inf or not slope * before[j] >= 0:  # it overshot
+                steps[j], before[j] = 0.5 * steps[j], 0.0
+                point[j] = z[j] if height == -math.inf else point[j]
+            else:
+                steps[j], before[j] = min(steps[j] * (1.25 if before[j] else 1.0), 2 + abs(point[j])), slope
+                point[j] += math.copysign(steps[j], slope)
+
+
+@kernel
+def quasi_newton(target: Target, z: FloatArray, work: Work, climb: Climb) -> float:
+    """Move z uphill, with `climb.curvature` as a first guess, and return its log density."""
+    height = log_density(target, z, climb.exact, work)
+    _find_gradient(target, z, height, work, climb, climb.gradient)
+    for _ in range(40 + 6 * min(len(z), 100)):
+        found = _line_search(target, z, height, work, climb)
+        if found == -math.inf:
+            break
+        _find_gradient(target, climb.new, found, work, climb, climb.new_gradient)
+        _learn_curvature(z, climb)
+        copy(climb.new, z)
+        copy(climb.new_gradient, climb.gradient)
+        height = found
+    return height
+
+
+@kernel
 def ascend(target: Target, z: FloatArray, work: Work, climb: Climb) -> float:
     """Move z uphill and return its log density. Scales are measured afresh until that brings no gain."""
+    height = log_density(target, z, z[:0], work)
     for _ in range(30):
-        start = height = log_density(target, z, climb.exact, work)
         measure_widths(target, z, height, work, climb.widths)
         for j in range(len(z)):
             clear(climb.curvature[j])
             climb.curvature[j, j] = climb.widths[j] ** 2
-        _find_gradient(target, z, height, work, climb, climb.gradient)
-        for _ in range(40 + 6 * min(len(z), 100)):
-            found = _line_search(target, z, height, work, climb)
-            if found == -math.inf:
-                break
-            _find_gradient(target, climb.new, found, work, climb, climb.new_gradient)
-            _learn_curvature(z, climb)
-            copy(climb.new, z)
-            copy(climb.new_gradient, climb.gradient)
-            height = found
+        start, height = height, quasi_newton(target, z, work, climb)
         if height - start < 0.01:
             break
     return height

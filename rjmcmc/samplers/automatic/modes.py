@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.samplers.automatic.climbing import Climb, ascend
+from rjmcmc.samplers.automatic.climbing import Climb, approach, ascend, quasi_newton
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import MOST_PARTS
 from rjmcmc.samplers.automatic.reference import Reference
@@ -16,6 +16,7 @@ from rjmcmc.samplers.automatic.reference import Reference
 _NEGLIGIBLE = 15.0  # log mass below the largest mode's; generous, since Laplace's masses are rough
 _ISOLATED = 10.0  # widths from any other mode, which local moves will not cross
 _FIRST_STARTS, _USUAL_STARTS, _MOST_STARTS = 16, 48, 1024  # the first are enough if all reach one peak
+_RESTARTS, _LOOSE = 24, 0.1  # the second is a posterior sd of z, whose prior sd is near 1
 _SEARCH_NANOSECONDS = 2e10
 
 
@@ -51,13 +52,12 @@ def search(rng: Generator, density: Density) -> Search:
     modes: list[Mode] = []
     made, wanted, rugged = 0, min(affordable, _FIRST_STARTS if traits.has_gradient else _USUAL_STARTS), False
     while wanted:
-        peaks = [_climb(density, start) for start in _starts(rng, density, wanted)]
-        for height, z, widths in sorted(peaks, key=lambda peak: -peak[0]):
-            _add(modes, density, height, z, widths)
-        modes.sort(key=lambda mode: -mode.log_mass)
-        modes = [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+        starts = _starts(rng, density, wanted)
+        heights = [height for some in np.split(starts, [2]) for height in _explore(modes, density, some)]
+        if traits.has_gradient and not made:
+            heights += _explore(modes, density, _restarts(rng, density, modes[0]))
         made += wanted
-        rugged |= np.ptp([height for height, _, _ in peaks]) > 1
+        rugged |= np.ptp(heights) > 1
         wanted = min(made, affordable - made) if _doubtful_share(modes) > 0.01 else 0
         wanted = max(wanted, rugged * (min(affordable, _USUAL_STARTS) - made))
     return Search(reference_at(modes), len(modes) == 1 or _doubtful_share(modes) < 0.1)
@@ -80,11 +80,31 @@ def highest_modes(
     """Add the highest of the climbs from some starts to the known modes. `order` relabels each summit."""
     if not density.dimension:
         return known or [Mode(z, density.at(z[None])[0], np.eye(0)) for z in starts[:1]]
-    modes, peaks = list(known), [_climb(density, start) for start in starts]
+    modes, peaks = list(known), [_climb(density, start, known) for start in starts]
     for height, z, widths in sorted(peaks, key=lambda peak: -peak[0])[:most]:
         _add(modes, density, height, z[order(z)], widths[order(z)])
-    modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
+    return _leading(modes)
+
+
+def _explore(modes: list[Mode], density: Density, starts: FloatArray) -> list[float]:
+    """Climb from some starts, guided by the modes known so far. Add to those, and return the heights."""
+    peaks = sorted((_climb(density, start, modes) for start in starts), key=lambda peak: -peak[0])
+    for height, z, widths in peaks:
+        _add(modes, density, height, z, widths)
+    modes[:] = _leading(modes)
+    return [height for height, _, _ in peaks]
+
+
+def _leading(modes: list[Mode]) -> list[Mode]:
+    ranked = sorted(modes, key=lambda mode: -mode.log_mass)
+    return [mode for mode in ranked if mode.log_mass > ranked[0].log_mass - _NEGLIGIBLE]
+
+
+def _restarts(rng: Generator, density: Density, mode: Mode) -> FloatArray:
+    """Return a mode with its loosely known parameters drawn afresh, since rival modes differ in those."""
+    is_loose = np.linalg.norm(mode.factor, axis=1) > _LOOSE
+    points = np.where(is_loose, density.draw_prior(rng, _RESTARTS * is_loose.any()), mode.centre)
+    return points[density.at(points) > -np.inf]
 
 
 def _starts(rng: Generator, density: Density, count: int) -> FloatArray:
@@ -104,9 +124,17 @@ def _starts(rng: Generator, density: Density, count: int) -> FloatArray:
     return found[:count]
 
 
-def _climb(density: Density, z: FloatArray) -> tuple[float, FloatArray, FloatArray]:
-    climb = Climb.empty(len(z), density.traits.has_gradient)
-    return ascend(density.target, z, density.work(), climb), z, climb.widths
+def _climb(density: Density, z: FloatArray, known: list[Mode]) -> tuple[float, FloatArray, FloatArray]:
+    climb, work = Climb.empty(len(z), density.traits.has_gradient), density.work()
+    if density.traits.has_gradient:
+        approach(density.target, z, work, climb)
+    if density.traits.has_gradient and known:  # most climbs end at a known mode, whose shape speeds them
+        factor = min(known, key=lambda mode: mode.distance(z)).factor
+        climb.curvature[:] = factor @ factor.T
+        height = quasi_newton(density.target, z, work, climb)
+        if any(mode.distance(z) < 0.5 and height < mode.height + 1 for mode in known):
+            return height, z, climb.widths
+    return ascend(density.target, z, work, climb), z, climb.widths
 
 
 def _add(modes: list[Mode], density: Density, height: float, z: FloatArray, widths: FloatArray) -> None:

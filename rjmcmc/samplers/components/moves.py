@@ -77,10 +77,12 @@ def _propose_birth_or_death(
     else:
         draw_reference(rng, moves.births, 0, buffers.white, row(shape, new.z, last))
     log_prior = refresh(elements, length(shape, last), length(shape, last + 1), new)
-    log_learnt = log_reference(moves.births, 0, row(shape, new.z, last), buffers.white, buffers.logs)
+    learnt_over_prior = 0.0
+    if moves.prior_rate < 1:
+        log_learnt = log_reference(moves.births, 0, row(shape, new.z, last), buffers.white, buffers.logs)
+        learnt_over_prior = math.exp(log_learnt - log_prior)
     if trading and to > k:
         _trade(shape, last, new)
-    learnt_over_prior = math.exp(log_learnt - log_prior) if moves.prior_rate < 1 else 0.0
     log_proposal_over_prior = math.log(moves.prior_rate + (1 - moves.prior_rate) * learnt_over_prior)
     return log_proposal_over_prior * (k - to) if log_prior > -math.inf else math.nan
 
