@@ -14,7 +14,7 @@ from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from platformdirs import user_cache_path
 
-from rjmcmc.numerics.linking import QuickCache, SelfContained
+from rjmcmc.numerics.linking import Interleaved, QuickCache, SelfContained
 
 # `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
 _SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
@@ -60,17 +60,18 @@ def python_kernel(function: Callable[..., Any]) -> Any:
     return _cached(function, nogil=False, _nrt=True)
 
 
-def specialised(template: Any, label: str, **names: Any) -> Any:
+def specialised(template: Any, label: str, long_body: bool = False, **names: Any) -> Any:
     """Compile a copy of a kernel in which some of its globals are bound to other values.
 
     A closure, or a function passed as an argument, would do the same but never hit the cache.
+    `long_body` marks a loop over many rows that does much to each.
     """
     source = getattr(template, "py_func", template)
     function = FunctionType(source.__code__, source.__globals__ | names, source.__name__)
     function.__qualname__ = f"{source.__name__}_{label}".replace("-", "_")
-    return _cached(
-        function, _digest(source) + digest_of(names.values()), fastmath=_SAFE_FAST_MATH, _nrt=False
-    )
+    folder = _digest(source) + digest_of(names.values())
+    pipeline = Interleaved if long_body else SelfContained
+    return _cached(function, folder, fastmath=_SAFE_FAST_MATH, _nrt=False, pipeline_class=pipeline)
 
 
 def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
@@ -87,7 +88,8 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     *inner, outer = [value for name, value in namespace.items() if name not in names and callable(value)]
     for function in (*inner, outer):
         function.__qualname__ += f"_{key}"
-    namespace |= {function.__name__: numba.njit(function, error_model="numpy", forceinline=True) for function in inner}
+    pasted = numba.njit(error_model="numpy", forceinline=True)
+    namespace |= {function.__name__: pasted(function) for function in inner}
     # A user's code may need symbols that only the whole compiler defines, so it is loaded the slow way.
     return _generated.setdefault(key, _cached(outer, f"models/{key}", FunctionCache))
 
@@ -108,7 +110,7 @@ def _cached(
     function: Callable[..., Any], folder: str | None = None, cache: type | None = QuickCache, **options: Any
 ) -> Any:
     usual_options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(pipeline_class=SelfContained, **usual_options | options)(function)
+    compiled = numba.njit(**usual_options | {"pipeline_class": SelfContained} | options)(function)
     # Numba misses edits to callees in other files, so each state of the source gets its own folder.
     own = str(cache_folder() / (folder or _digest(function)))
     if cache and isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT

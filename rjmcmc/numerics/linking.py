@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, set_option
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -24,6 +24,17 @@ class _Library(JITCodeLibrary):
         for name in self._copies:  # so that a caller of two kernels holds what they share only once
             module.get_function(name).linkage = Linkage.linkonce_odr
         return module
+
+
+class _InterleavedLibrary(_Library):
+    """For loops with a long body, in which one row's steps wait on each other: four vectors take turns."""
+
+    def _optimize_final_module(self) -> None:
+        set_option("rjmcmc", "--force-vector-interleave=4")
+        try:
+            super()._optimize_final_module()
+        finally:
+            set_option("rjmcmc", "--force-vector-interleave=0")  # which leaves the choice to LLVM again
 
 
 class _InnerLibrary(JITCodeLibrary):
@@ -48,12 +59,18 @@ class SelfContained(Compiler):
     differently. So a seed would give other draws on a second run. Here each kernel keeps to its own copies.
     """
 
+    library = _Library
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         if self.state.library is None:
-            kind = _InnerLibrary if self.state.flags.no_cpython_wrapper else _Library
+            kind = _InnerLibrary if self.state.flags.no_cpython_wrapper else self.library
             self.state.library = kind(self.state.targetctx.codegen(), "kernel")
             self.state.library.enable_object_caching()
+
+
+class Interleaved(SelfContained):
+    library = _InterleavedLibrary
 
 
 class QuickCache(FunctionCache):

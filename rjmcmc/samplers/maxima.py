@@ -12,6 +12,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Normal
 from rjmcmc.models.regression.likelihood import packed
+from rjmcmc.models.regression.rows import rows_of
 from rjmcmc.models.study import Hypothesis
 from rjmcmc.models.target import Target, Work
 from rjmcmc.numerics.compiler import kernel
@@ -46,10 +47,11 @@ def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:
     steps[structure.mean.place, structure.mean.place] = unit * mapping
     elements = Parameters({f"step {j}": Normal(0, 1) for j in range(count)}).elements
     elements["ignored"] = True
-    target, traits = packed(structure, elements, np.zeros(count, dtype=np.int64), model.coefficients, steps)
-    target = target._replace(offset=0.0)
-    # Packing sorts the rows. The stand-in response rises with the row, so its ranks give the new order.
-    order = np.argsort(np.argsort(target.floats[: len(structure.data)]))
+    rows, links = rows_of(structure)._replace(constant=0.0), np.zeros(count, dtype=np.int64)
+    target, traits = packed(structure, rows, elements, links, model.coefficients, steps)
+    order = np.argsort(
+        np.argsort(rows.y)
+    )  # the stand-in response rises with the row, so shows how they moved
     work, climb = Work.empty(count, traits.scratch), Climb.empty(count, has_gradient=True)
 
     def maxima(responses: FloatArray) -> FloatArray:

@@ -1,15 +1,15 @@
 """The log-likelihood of any regression, with its gradient. It is compiled once for each family."""
 
 import math
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.families.family import IDENTITY, LOG
+from rjmcmc.models.regression.rows import Rows
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.numerics.compiler import kernel, specialised
@@ -56,16 +56,14 @@ def _likelihood(
     d, n, entries, runs = len(theta), ints[0], ints[1], ints[2]
     links, table = ints[_HEADER:], ints[_HEADER + d :]
     y, offsets, base = floats[:n], floats[n : n + _VARYING * n], floats[n + _VARYING * n :]
-    weights, values = base[d:], base[d + entries :]
+    tilt, weights, values = base[d : 2 * d], base[2 * d :], base[2 * d + entries :]
     linked, beta, pull, shared = scratch[:d], scratch[d : 2 * d], scratch[2 * d : 3 * d], scratch[3 * d :]
     linear, slopes = shared[3 : 3 + 3 * n], shared[3 + 3 * n :]
 
     for j in range(d):
         x = theta[j]
-        linked[j], beta[j] = (
-            x if links[j] == IDENTITY else math.log(x if links[j] == LOG else x / (1 - x)),
-            base[j],
-        )
+        linked[j] = x if links[j] == IDENTITY else math.log(x if links[j] == LOG else x / (1 - x))
+        beta[j] = base[j]
     for e in range(entries):
         beta[table[2 * e]] += weights[e] * linked[table[2 * e + 1]]
     for s in range(3):
@@ -73,11 +71,11 @@ def _likelihood(
     copy(offsets, linear)
     for r in range(2 * entries, 2 * entries + 4 * runs, 4):  # coefficient, first and last row, first value
         add_scaled(beta[table[r]], values[table[r + 3] :], linear[table[r + 1] : table[r + 2]])
-    total = _family_rows(y, linear, shared, slopes, len(gradient) > 0)
+    total = _family_rows(y, linear, shared, slopes, len(gradient) > 0) + dot(tilt, beta)
     if not len(gradient):
         return total
 
-    clear(pull)
+    copy(tilt, pull)
     clear(gradient)
     for r in range(2 * entries, 2 * entries + 4 * runs, 4):
         pull[table[r]] += dot(slopes[table[r + 1] : table[r + 2]], values[table[r + 3] :])
@@ -102,7 +100,9 @@ def _given_rows(
 @cache
 def _compiled(template: Any, name: str) -> Any:
     bound = {"_row": FAMILIES[name].row, "_VARYING": len(FAMILIES[name].varying)}
-    return specialised(template, name, **bound, _family_rows=template is not _rows and _compiled(_rows, name))
+    if template is _rows:
+        return specialised(template, name, long_body=True, **bound)
+    return specialised(template, name, **bound, _family_rows=_compiled(_rows, name))
 
 
 def rows_address(name: str) -> int:
@@ -112,87 +112,30 @@ def rows_address(name: str) -> int:
 
 def packed(
     structure: Structure,
+    rows: Rows,
     elements: np.ndarray,
     links: IntArray,
     base: FloatArray,
     mapping: FloatArray,
-    counted: BoolArray | None = None,
 ) -> tuple[Target, Traits]:
-    """Lay out a regression whose coefficients are `base + mapping @ link(theta)`.
-
-    Rows are sorted so that each column's non-zero values lie in a few runs, which vectorise.
-    """
-    data, family, n = structure.data, structure.family, len(structure.data)
-    columns = list(_columns(structure))
-    order = _row_order(columns, n)
-    place = np.zeros(n, dtype=np.int64)
-    if counted is not None:
-        columns = [(slot, j, rows[counted[rows]], values[counted[rows]]) for slot, j, rows, values in columns]
-        order, n = order[counted[order]], int(counted.sum())
-    place[order] = np.arange(n)
-    runs, values, filled = [], [np.zeros(0)], 0
-    for slot, coefficient, rows, column in columns:
-        ranks = np.argsort(place[rows])
-        at = place[rows][ranks]
+    """Lay out a regression whose coefficients are `base + mapping @ link(theta)`."""
+    family, n, runs, filled = structure.family, len(rows.y), [], 0
+    for slot, coefficient, at, _ in rows.columns:
         starts = np.flatnonzero(np.diff(at, prepend=-2) > 1)
         lengths, first = np.diff(starts, append=len(at)), slot * n + at[starts]
         runs.append(
             np.column_stack([np.full(len(starts), coefficient), first, first + lengths, filled + starts])
         )
-        values.append(column[ranks])
         filled += len(at)
 
-    y, constant = family.prepare(data.columns[structure.response.column])
-    offsets = [
-        structure.predictors[name].design.offset(data) if name in structure.predictors
-        else structure.trials(data) * (name == "trials")
-        for name in family.varying
-    ]  # fmt: skip
     shared = [structure.blocks[name].place.start for name in family.shared] + [-1] * (3 - len(family.shared))
     entries, run_count = np.argwhere(mapping.T)[:, ::-1], sum(map(len, runs))
-    ints = np.concatenate(
-        [[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)]
-    )
-    floats = np.concatenate(
-        [y[order], *(o[order] for o in offsets), base, mapping[tuple(entries.T)], *values]
-    )
+    ints = [[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)]
+    floats = [rows.y, *rows.offsets, base, rows.tilt, mapping[tuple(entries.T)]]
+    floats += [column.values for column in rows.columns]
+    address = address_of(_compiled(_likelihood, family.name))
     target = Target(
-        elements,
-        address_of(_compiled(_likelihood, family.name)),
-        floats,
-        ints.astype(np.int64),
-        float(constant[order].sum()),
+        elements, address, np.concatenate(floats), np.concatenate(ints).astype(np.int64), rows.constant
     )
     cost = 100 + n * (2 + 2 * len(family.links)) + filled / 3 + 5 * run_count + len(entries) + 20 * len(base)
     return target, Traits(cost, has_gradient=True, scratch=3 * len(base) + 6 * n + 6)
-
-
-def _columns(structure: Structure) -> Iterator[tuple[int, int, IntArray, FloatArray]]:
-    """Yield each column's slot and coefficient, with the rows where it is not 0 and its values there."""
-    data = structure.data
-    for slot, name in enumerate(structure.family.varying):
-        if name in structure.predictors:
-            predictor = structure.predictors[name]
-            for j, column in enumerate(predictor.design.matrix(data).T, start=predictor.place.start):
-                yield slot, j, np.flatnonzero(column), column[column != 0]
-            for effect, (level, value) in zip(
-                predictor.effects, predictor.design.group_values(data), strict=True
-            ):
-                members = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
-                yield from (
-                    (slot, effect.place.start + j, rows, value[rows]) for j, rows in enumerate(members)
-                )
-        elif name != "trials":
-            yield slot, structure.blocks[name].place.start, np.arange(len(data)), np.ones(len(data))
-
-
-def _row_order(columns: list[tuple[int, int, IntArray, FloatArray]], n: int) -> IntArray:
-    """Bring together the rows that use the same columns, giving the largest sparse columns the first say."""
-    groups = np.zeros(n, dtype=np.int64)
-    for _, _, rows, _ in sorted(columns, key=lambda column: -len(column[2])):
-        if 0 < len(rows) < n:
-            groups *= 2
-            groups[rows] += 1
-            if groups.max() > 2**60:
-                groups = np.unique(groups, return_inverse=True)[1]
-    return np.argsort(groups, kind="stable")

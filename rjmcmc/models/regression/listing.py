@@ -12,12 +12,14 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models import transforms
+from rjmcmc.models.families.continuous import Normal
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.regression.beliefs import Beliefs
 from rjmcmc.models.regression.given import refuse_unused
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
+from rjmcmc.models.regression.rows import condensed, rows_of
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import Specification, read_study, select, specification, take
 from rjmcmc.models.regression.structure import Structure
@@ -118,8 +120,9 @@ class RegressionMember(Member):
 
     @cached_property
     def _packed(self) -> tuple[Target, Traits]:
-        own = self.beliefs
-        return packed(self.structure, own.parameters.elements, own.links, own.base, own.mapping, self.counted)
+        own, rows = self.beliefs, rows_of(self.structure, self.counted)
+        rows = condensed(rows) if self.structure.family.row is Normal.row else rows
+        return packed(self.structure, rows, own.parameters.elements, own.links, own.base, own.mapping)
 
     @property
     def target(self) -> Target:

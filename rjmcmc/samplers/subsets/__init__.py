@@ -21,7 +21,16 @@ from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, bridged
 from rjmcmc.samplers.subsets import moves, stand_in
 from rjmcmc.samplers.subsets.flips import Subset, Terms
-from rjmcmc.samplers.subsets.moves import BETA, LOG_LIKELIHOOD, OTHERS, Buffers, Likelihood, Listing, Priors, Tuning
+from rjmcmc.samplers.subsets.moves import (
+    BETA,
+    LOG_LIKELIHOOD,
+    OTHERS,
+    Buffers,
+    Likelihood,
+    Listing,
+    Priors,
+    Tuning,
+)
 
 _PILOTS, _TRUSTING_STAGES, _STAGES = 4, 6, 12
 _LISTED = 128  # subsets whose visits are counted; if there are no more than this, all of them

@@ -1,0 +1,126 @@
+"""A regression's data as its likelihood reads them, and fewer rows that give a normal one the same values."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.models.regression.structure import Structure
+from rjmcmc.numerics.special import HALF_LOG_2PI
+
+_MEAN, _SIGMA = 0, 1
+_WORTH_CONDENSING = 4  # rows in a group, for each that would stand for them
+
+
+class Column(NamedTuple):
+    slot: int  # which of the family's varying parameters it adds to
+    coefficient: int
+    rows: IntArray  # where it is not 0
+    values: FloatArray
+
+
+class Rows(NamedTuple):
+    """The log-likelihood is the sum of the rows' log densities, plus `constant + tilt @ coefficients`."""
+
+    y: FloatArray  # as the family prepares it
+    offsets: FloatArray  # (slot, row)
+    columns: list[Column]
+    constant: float
+    tilt: FloatArray
+
+    def take(self, chosen: IntArray) -> "Rows":
+        """Keep some rows, in the order given. The constant stays."""
+        place = np.full(len(self.y), -1)
+        place[chosen] = np.arange(len(chosen))
+        columns = []
+        for column in self.columns:
+            rows = place[column.rows]
+            order = np.argsort(rows)[np.sum(rows < 0) :]
+            columns.append(column._replace(rows=rows[order], values=column.values[order]))
+        return self._replace(y=self.y[chosen], offsets=self.offsets[:, chosen], columns=columns)
+
+
+def rows_of(structure: Structure, counted: BoolArray | None = None) -> Rows:
+    """Lay out the rows that count, sorted so that each column's values lie in a few runs, which vectorise."""
+    data, family = structure.data, structure.family
+    y, constants = family.prepare(data.columns[structure.response.column])
+    offsets = [
+        structure.predictors[name].design.offset(data) if name in structure.predictors
+        else structure.trials(data) * (name == "trials")
+        for name in family.varying
+    ]  # fmt: skip
+    columns = list(_columns(structure))
+    order = np.argsort(_patterns(columns, len(y)), kind="stable")
+    order = order if counted is None else order[counted[order]]
+    constant, tilt = float(constants[order].sum()), np.zeros(structure.count)
+    return Rows(y, np.array(offsets), columns, constant, tilt).take(order)
+
+
+def condensed(rows: Rows) -> Rows:
+    """Replace each large group of normal rows that share their columns and their sigma by a few.
+
+    With [X y] = QR, the rows of R have the same residual sum of squares at any coefficients. The logs of
+    the sigmas of the rows that go are linear in the coefficients, and join the tilt.
+    """
+    groups = _patterns(rows.columns, len(rows.y))
+    for column in (column for column in rows.columns if column.slot == _SIGMA):
+        if np.ptp(column.values if len(column.values) else 0):
+            groups = _refined(groups, column.rows, np.unique(column.values, return_inverse=True)[1] + 1)
+    groups = np.unique(groups, return_inverse=True)[1]
+    order = np.argsort(groups, kind="stable")
+    rows, edges = rows.take(order), np.append(0, np.cumsum(np.bincount(groups)))
+    # Where each group starts in each column, which it fills or misses whole.
+    starts = np.array([np.searchsorted(column.rows, edges) for column in rows.columns], dtype=int)
+    uses = np.diff(starts.reshape(-1, len(edges))) > 0
+    y, offsets, tilt, constant = rows.y.copy(), rows.offsets.copy(), rows.tilt.copy(), rows.constant
+    is_kept = np.ones(len(y), dtype=bool)
+    for g in np.flatnonzero(np.diff(edges) > _WORTH_CONDENSING * (uses.sum(axis=0) + 1)):
+        own = slice(edges[g], edges[g + 1])
+        parts = [(rows.columns[j], slice(*starts[j, g : g + 2])) for j in np.flatnonzero(uses[:, g])]
+        vectors = [column.values[span] for column, span in parts if column.slot == _MEAN] + [y[own]]
+        y[own] -= offsets[_MEAN, own]
+        triangle = np.linalg.qr(np.transpose(vectors * np.exp(-offsets[_SIGMA, own])), mode="r")
+        for vector, values in zip(vectors, triangle.T, strict=True):
+            vector[: len(values)] = values
+        gone = len(y[own]) - len(triangle)
+        for column, span in parts:
+            tilt[column.coefficient] -= gone * column.values[span.start] if column.slot == _SIGMA else 0.0
+        constant -= offsets[_SIGMA, own].sum() + gone * HALF_LOG_2PI
+        offsets[:, own], is_kept[own.stop - gone : own.stop] = 0.0, False
+    return Rows(y, offsets, rows.columns, constant, tilt).take(np.flatnonzero(is_kept))
+
+
+def _columns(structure: Structure) -> Iterator[Column]:
+    data = structure.data
+    for slot, name in enumerate(structure.family.varying):
+        if name in structure.predictors:
+            predictor = structure.predictors[name]
+            for j, column in enumerate(predictor.design.matrix(data).T, start=predictor.place.start):
+                yield Column(slot, j, np.flatnonzero(column), column[column != 0])
+            groups = zip(predictor.effects, predictor.design.group_values(data), strict=True)
+            for effect, (level, value) in groups:
+                members = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
+                for j, rows in enumerate(members, start=effect.place.start):
+                    yield Column(slot, j, rows, value[rows])
+        elif name != "trials":
+            yield Column(slot, structure.blocks[name].place.start, np.arange(len(data)), np.ones(len(data)))
+
+
+def _patterns(columns: list[Column], n: int) -> IntArray:
+    """Number the rows by the columns that they use, giving the largest sparse columns the first say."""
+    groups = np.zeros(n, dtype=np.int64)
+    for column in sorted(columns, key=lambda column: -len(column.rows)):
+        if 0 < len(column.rows) < n:
+            groups = _refined(groups, column.rows, 1)
+    return groups
+
+
+def _refined(groups: IntArray, rows: IntArray, labels: IntArray | int) -> IntArray:
+    """Split the groups by labels, from 1 up, on some rows."""
+    kinds = int(np.max(labels)) + 1
+    if int(groups.max()) * kinds > 2**60:
+        groups = np.unique(groups, return_inverse=True)[1]
+    groups = groups * kinds
+    groups[rows] += labels
+    return groups
