@@ -10,22 +10,23 @@ from rjmcmc.numerics.convergence import mcse_by_batches
 _BATCHES = 250
 
 
-def effective_size(values: FloatArray) -> float:
-    """Return a rough effective sample size. It sets only the bridge's balance and the number of draws."""
+def _effective_size(values: FloatArray) -> float:
+    """Return a rough effective sample size. It sets only the bridge's balance."""
     values = np.maximum(values, values.max() - 100)
     error = mcse_by_batches(values, _BATCHES)
     return float(min(values.var() / error**2, values.size)) if error > 0 else float(values.size)
 
 
-def log_ratio(under_first: FloatArray, under_second: FloatArray) -> tuple[float, float]:
+def log_ratio(under_first: FloatArray, under_second: FloatArray, paired: bool = False) -> tuple[float, float]:
     """Return log(Z1 / Z2) and its Monte Carlo error (Frühwirth-Schnatter 2004).
 
-    Each argument is log(p1 / p2), unnormalised, at (chain, draw) draws from one of the distributions.
+    Each argument is log(p1 / p2), unnormalised, at (chain, draw) draws from one of the distributions. They
+    are independent of each other, unless `paired`: made side by side, in the same sweeps.
     """
     estimate = float(np.median(under_first))
     if under_second.max() == -np.inf:
         return estimate, math.inf
-    log_odds = math.log(effective_size(under_first) / effective_size(under_second))
+    log_odds = math.log(_effective_size(under_first) / _effective_size(under_second))
     for _ in range(200):
         # Each draw's log chance of having come from the other distribution, given the estimate so far.
         from_first = _log_logistic(under_second - estimate + log_odds)
@@ -34,7 +35,8 @@ def log_ratio(under_first: FloatArray, under_second: FloatArray) -> tuple[float,
         estimate += change
         if abs(change) < 1e-5:
             break
-    errors = (mcse_by_batches(np.exp(logs - _log_mean(logs)), _BATCHES) for logs in (from_first, from_second))
+    first, second = (np.exp(logs - _log_mean(logs)) for logs in (from_first, from_second))
+    errors = [mcse_by_batches(terms, _BATCHES) for terms in ([first - second] if paired else [first, second])]
     return estimate, math.hypot(*errors, change)
 
 

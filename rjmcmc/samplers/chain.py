@@ -10,7 +10,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import require
 from rjmcmc.records import MAX_DRAWS
-from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, Sampler
+from rjmcmc.samplers.sampler import MODEL, WEIGHTS, EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
 SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
@@ -51,7 +51,7 @@ class Chain:
     def _record(self, sampler: Sampler, path: FloatArray) -> None:
         self.visits.add(path, sampler.marks)
         if self.log_weights and isinstance(sampler, EvidenceSampler):
-            self.log_weights.add(sampler.log_weights(path)[:, None])
+            self.log_weights.add(sampler.log_weights(path))
         if self.kept is None:
             return
         self.kept.add(path)
@@ -101,7 +101,7 @@ class Chain:
             visits,
             state["kept"] and padded(state["kept"]),
             None if isinstance(sampler, EvidenceSampler) else by_model,
-            state["log_weights"] and padded(state["log_weights"], 1),
+            state["log_weights"] and padded(state["log_weights"], WEIGHTS),
         )
 
 

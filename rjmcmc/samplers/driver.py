@@ -23,14 +23,14 @@ from rjmcmc.errors import refused_as, require
 from rjmcmc.records import BALANCED, POSTERIOR, Draws, Evidence, Note, Settings, Team, Visits
 from rjmcmc.samplers.chain import SECONDS_IN_A_BLOCK, Chain
 from rjmcmc.samplers.portable import Recipe, generator, pickled
-from rjmcmc.samplers.sampler import EvidenceSampler, Sampler
+from rjmcmc.samplers.sampler import WEIGHTS, EvidenceSampler, Sampler
 from rjmcmc.samplers.trace import BatchCounts, Thinned
 
 LEAST_SHARE = 0.01  # of the sweeps, for a model's draws in a jump chain to be reported
 _FEWEST_DRAWS = 10  # from each chain, likewise
 _MOST_LOG_WEIGHTS = 2**15
 _UNSUITED = "The archive's chains do not suit its models. Fit again."
-_WITHIN, _EVIDENCE, _TUNING = 2, 3, 4  # random streams, after those of the two jump teams
+_WITHIN, _TUNING = 2, 3  # random streams, after those of the two jump teams
 
 
 class Driver:
@@ -182,9 +182,8 @@ class Driver:
         chains = self.teams[self._home(model)] if model in self.allowed else []
         key = model, sum(chain.sweeps for chain in chains)
         if key not in self._evidence:  # it changes only when the model's chains have grown
-            kept = [chain.log_weights.in_order().positions[:, 0] for chain in chains if chain.log_weights]
-            rng = self._generator(_EVIDENCE, model)
-            self._evidence[key] = self.sampler.evidence(rng, model, np.stack(kept) if kept else None)
+            kept = [chain.log_weights.in_order().positions for chain in chains if chain.log_weights]
+            self._evidence[key] = self.sampler.evidence(model, np.stack(kept) if kept else None)
         return self._evidence[key]
 
     def _generator(self, *key: int) -> np.random.Generator:
@@ -195,6 +194,7 @@ class Driver:
         rng = self._generator(*key, index)
         allowed = np.flatnonzero(log_prior > -np.inf)[: self.sampler.largest_start]
         first = allowed[round(index * (len(allowed) - 1) / max(1, self.settings.chains - 1))]
+        stays = self._alone or isinstance(team, int)
         return Chain(
             rng,
             log_prior,
@@ -203,7 +203,7 @@ class Driver:
             visits=BatchCounts(np.zeros((1, len(log_prior) + self.sampler.tallies), dtype=np.int64)),
             kept=None if team == BALANCED else Thinned.empty(self.settings.draws, self.sampler.width),
             kept_by_model=None if isinstance(self.sampler, EvidenceSampler) else {},
-            log_weights=Thinned.empty(_MOST_LOG_WEIGHTS, 1) if self._alone or isinstance(team, int) else None,
+            log_weights=Thinned.empty(_MOST_LOG_WEIGHTS, WEIGHTS) if stays else None,
         )
 
     def _positions(self, team: Team) -> FloatArray:

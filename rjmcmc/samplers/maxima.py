@@ -49,9 +49,8 @@ def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:
     elements["ignored"] = True
     rows, links = rows_of(structure)._replace(constant=0.0), np.zeros(count, dtype=np.int64)
     target, traits = packed(structure, rows, elements, links, model.coefficients, steps)
-    order = np.argsort(
-        np.argsort(rows.y)
-    )  # the stand-in response rises with the row, so shows how they moved
+    # The rows were sorted. The stand-in response rises with the row, so its ranks give the new order.
+    order = np.argsort(np.argsort(rows.y))
     work, climb = Work.empty(count, traits.scratch), Climb.empty(count, has_gradient=True)
 
     def maxima(responses: FloatArray) -> FloatArray:

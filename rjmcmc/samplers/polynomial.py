@@ -172,5 +172,5 @@ class PolynomialSampler(EvidenceSampler):
     def thinning(self, model: int) -> int:
         return 4
 
-    def evidence(self, rng: Generator, model: int, log_weights: FloatArray | None) -> tuple[float, float]:
+    def evidence(self, model: int, weights: FloatArray | None) -> tuple[float, float]:
         return float(self.rough_log_evidence[model]), 0.0

@@ -13,6 +13,7 @@ from rjmcmc.models.space import Space
 from rjmcmc.records import Draws, Note
 
 MODEL = 0  # where a position holds the index of its model
+WEIGHTS = 2  # for the evidence, at each position
 Streams = Callable[[int], Generator]  # independent generators, by number
 
 
@@ -86,10 +87,10 @@ class EvidenceSampler(Sampler):
 
     def log_weights(self, path: FloatArray) -> FloatArray:
         """Return what the evidence needs to know of positions. Far more of these are kept than draws."""
-        return np.empty(0)
+        return np.empty((0, WEIGHTS))
 
     @abstractmethod
-    def evidence(self, rng: Generator, model: int, log_weights: FloatArray | None) -> tuple[float, float]:
+    def evidence(self, model: int, weights: FloatArray | None) -> tuple[float, float]:
         """Return a model's log evidence and its Monte Carlo error; an excluded model has no log weights."""
 
 

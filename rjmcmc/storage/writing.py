@@ -132,9 +132,8 @@ def _state(file: h5py.File, state: dict[str, Any]) -> Any:
     group, name = STATE.split("/")
     # As a square, since a vector's dimension scale would be as large as itself.
     side = math.isqrt(filled) + 1
-    Group(file, group).put(
-        name, np.concatenate([*pieces, np.zeros(side**2 - filled)]).reshape(side, side), []
-    )
+    square = np.concatenate([*pieces, np.zeros(side**2 - filled)]).reshape(side, side)
+    Group(file, group).put(name, square, [])
     return packed
 
 

@@ -9,7 +9,6 @@ from scipy import special, stats
 
 import rjmcmc
 from rjmcmc import InputError, Regression, Subsets
-from rjmcmc.numerics.cholesky import Factor, append, remove
 from tests.regression.data import TABLE, sampled_evidence, sparse_signal
 from tests.support import EXAMPLES, assert_within_errors, assert_within_mcse, column, notes
 
@@ -41,20 +40,6 @@ def assert_probabilities(score, subsets, logs, exact_error=0.0):
     for term, share in found["inclusion"].items():
         total = sum(p for subset, p in exact.items() if term in subset)
         assert_within_errors(share, np.hypot(found["inclusion_mcse"][term], exact_error), total, 0.006)
-
-
-def test_removing_a_column_leaves_the_factor_of_the_others():
-    rng, factor = np.random.default_rng(0), Factor.empty(5)
-    root, b = rng.normal(size=(9, 5)), rng.normal(size=5)
-    matrix = root.T @ root
-    for j in range(5):
-        append(factor, j, matrix, 0.0, matrix, b[j])
-    pivot, square = remove(factor, 1)
-    kept, inverse = [0, 2, 3, 4], np.linalg.inv(matrix)
-    lower = np.linalg.cholesky(matrix[np.ix_(kept, kept)])
-    assert np.tril(factor.lower[:4, :4]) == pytest.approx(lower)
-    assert factor.lower[-1, :4] == pytest.approx(np.linalg.solve(lower, b[kept]))
-    assert (pivot, square) == pytest.approx((1 / inverse[1, 1], (inverse @ b)[1] ** 2 / inverse[1, 1]))
 
 
 @pytest.mark.parametrize("model_prior", [None, "uniform"])

@@ -10,12 +10,12 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import refused_as, require
 from rjmcmc.models.listed import ListedSpace
 from rjmcmc.records import Draws, Note
-from rjmcmc.samplers.automatic.bridge import bridge
+from rjmcmc.samplers.automatic.bridge import bridge, log_weights
 from rjmcmc.samplers.automatic.centring import centred, uncentred
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.automatic.modes import NoStart, search
-from rjmcmc.samplers.automatic.moves import LOG_P, LOG_Q, UNDEFINED, Jumps, Z
+from rjmcmc.samplers.automatic.moves import UNDEFINED, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference
 from rjmcmc.samplers.automatic.tuned import UNSUITED, Sweeper, Tuned
 from rjmcmc.samplers.automatic.warm_up import rewarmed, warm_up
@@ -84,7 +84,8 @@ class AutomaticSampler(EvidenceSampler):
         return warm_up(rng, density, reference), complete
 
     def start(self, rng: Generator, model: int) -> FloatArray:
-        position = np.concatenate([[model, 0], self._sweeper.models[model].start(rng)])
+        position = self._sweeper.models[model].start(rng)
+        position[MODEL] = model
         return np.pad(position, (0, self.width - len(position)))
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
@@ -108,11 +109,11 @@ class AutomaticSampler(EvidenceSampler):
         return self._sweeper.models[model].thinning
 
     def log_weights(self, path: FloatArray) -> FloatArray:
-        return path[:, LOG_P] - path[:, LOG_Q]
+        return log_weights(path)
 
-    def evidence(self, rng: Generator, model: int, log_weights: FloatArray | None) -> tuple[float, float]:
+    def evidence(self, model: int, weights: FloatArray | None) -> tuple[float, float]:
         tuned = self._sweeper.models[model]
-        if log_weights is None or self.space.members[model].no_evidence:
+        if weights is None or self.space.members[model].no_evidence:
             return np.nan, np.nan
-        log, mcse = bridge(rng, tuned, log_weights) if tuned.density.dimension else (tuned.log_evidence, 0.0)
+        log, mcse = bridge(weights) if tuned.density.dimension else (tuned.log_evidence, 0.0)
         return log, float(np.hypot(mcse, self.space.members[model].prior_mcse))

@@ -1,24 +1,21 @@
-"""The evidence by bridge sampling between a posterior and its reference."""
+"""The evidence by bridge sampling between a posterior and its reference.
+
+Within one model, each sweep's jump proposes a draw from the reference, so the bridge needs none of its own.
+The reference was fixed before the chains began, so no draws need be set aside.
+"""
 
 import numpy as np
-from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.bridge import effective_size, log_ratio
-from rjmcmc.samplers.automatic.tuned import Tuned
-
-_BLOCK = 2000
+from rjmcmc.numerics.bridge import log_ratio
+from rjmcmc.samplers.automatic.moves import LOG_P, LOG_Q, PROPOSED
 
 
-def bridge(rng: Generator, tuned: Tuned, log_weights: FloatArray) -> tuple[float, float]:
-    """Return the log evidence and its Monte Carlo error.
+def log_weights(positions: FloatArray) -> FloatArray:
+    """Return log(posterior / reference) at each position, and at the proposal that came before it."""
+    return np.stack([positions[..., LOG_P] - positions[..., LOG_Q], positions[..., PROPOSED]], axis=-1)
 
-    `log_weights` is log(posterior / reference), unnormalised, at (chain, draw) posterior draws. The
-    reference was fixed before they were made, so none need be set aside.
-    """
-    # Draws from the reference are cheap beside sweeps that follow long trajectories, so those get more.
-    per_sweep = min(tuned.evaluations / 4, 2) if tuned.density.traits.has_gradient else 1 / 4
-    count = int(max(effective_size(log_weights), per_sweep * log_weights.size, 500))
-    blocks = (tuned.reference.draw(rng, min(_BLOCK, count - done)) for done in range(0, count, _BLOCK))
-    proposed = np.concatenate([tuned.density.at(z) - tuned.reference.log_density(z) for z in blocks])
-    return log_ratio(log_weights, proposed[None])
+
+def bridge(weights: FloatArray) -> tuple[float, float]:
+    """Return the log evidence and its Monte Carlo error, from (chain, draw, 2) `log_weights`."""
+    return log_ratio(weights[..., 0], weights[..., 1], paired=True)

@@ -1,4 +1,4 @@
-"""One model's log density, as warm-up and bridge sampling use it from Python."""
+"""One model's log density, as the search and warm-up use it from Python."""
 
 from dataclasses import dataclass
 

@@ -15,8 +15,9 @@ from rjmcmc.samplers.automatic.bends import bent, unbend
 from rjmcmc.samplers.automatic.reference import Packed, colour, draw_reference, log_reference, whiten
 from rjmcmc.samplers.sampler import MODEL
 
-# A position is the model, a count of NaN likelihoods, the log posterior, the log reference, and z.
-UNDEFINED, LOG_P, LOG_Q, Z = 1, 2, 3, 4
+# A position is the model, a count of NaN likelihoods, log(posterior / reference) at the last jump's proposal,
+# the log posterior, the log reference, and z.
+UNDEFINED, PROPOSED, LOG_P, LOG_Q, Z = range(1, 6)
 JUMP, CRANK_NICOLSON, WALK, HAMILTONIAN = 0, 1, 2, 3
 _QUARTER_TURN = math.pi / 2
 _MOST_LEAPS = 64
@@ -102,6 +103,7 @@ def try_jump(
     draw_reference(rng, packed, to, buffers.white, new)
     log_p = log_density(target, new, new[:0], work)
     log_q = log_reference(packed, to, new, buffers.white, buffers.logs)
+    position[PROPOSED] = log_p - log_q
     log_posterior_ratio = log_p + jumps.log_prior[to] - position[LOG_P] - jumps.log_prior[m]
     log_forward, log_backward = jumps.log_destination[to] + log_q, jumps.log_destination[m] + position[LOG_Q]
     return _settle(rng, log_posterior_ratio + log_backward - log_forward, to, log_p, log_q, new, position)

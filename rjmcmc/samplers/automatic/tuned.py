@@ -12,7 +12,7 @@ from rjmcmc.errors import refused_as, require
 from rjmcmc.models.target import Work
 from rjmcmc.samplers.automatic.bends import KNOTS
 from rjmcmc.samplers.automatic.density import Density
-from rjmcmc.samplers.automatic.moves import HAMILTONIAN, JUMP, Buffers, Jumps, Targets, sweep
+from rjmcmc.samplers.automatic.moves import HAMILTONIAN, JUMP, LOG_P, LOG_Q, Buffers, Jumps, Targets, Z, sweep
 from rjmcmc.samplers.automatic.reference import Packed, Reference, pack
 
 MOST_THINNING = 500
@@ -61,7 +61,7 @@ class Tuned:
         return cls(density, reference, state["steps"], state["thinning"], state["log_evidence"])
 
     def start(self, rng: Generator) -> FloatArray:
-        """Return the log density, the log reference and z, at a widely scattered point."""
+        """Return a widely scattered position, as if this were the only model."""
         widening = 1 + 1 / np.sqrt(max(1, self.reference.dimension))
         for factor in (widening, 1.0, 0.1, 0.0):
             points = self.reference.widened(factor).draw(rng, 8)
@@ -69,7 +69,9 @@ class Tuned:
             if heights.max() > -np.inf:
                 break
         first = int(np.argmax(heights > max(heights.max() - 10 - 3 * len(points[0]), -np.inf)))
-        return np.concatenate([[heights[first]], self.reference.log_density(points[[first]]), points[first]])
+        position = np.append(np.zeros(Z), points[first])
+        position[LOG_P], position[LOG_Q] = heights[first], self.reference.log_density(points[[first]])[0]
+        return position
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.numerics.convergence import ess_bulk
-from rjmcmc.samplers.automatic.bridge import bridge
+from rjmcmc.samplers.automatic.bridge import bridge, log_weights
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import refitted, reweighted
 from rjmcmc.samplers.automatic.moves import JUMP, LOG_P, LOG_Q, Jumps, Z
@@ -66,7 +66,7 @@ def rewarmed(rng: Generator, tuned: Tuned) -> Tuned | None:
 
 
 def _pilots(rng: Generator, tuned: Tuned) -> FloatArray:
-    return np.array([[0, 0, *tuned.start(rng)] for _ in range(_PILOTS)])
+    return np.array([tuned.start(rng) for _ in range(_PILOTS)])
 
 
 def _is_covered(tuned: Tuned, points: FloatArray, heights: FloatArray, slack: float) -> BoolArray:
@@ -147,7 +147,7 @@ def _finished(rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, 
     tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
     _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
     ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()
-    log_evidence, _ = bridge(rng, tuned, paths[..., LOG_P] - paths[..., LOG_Q])
+    log_evidence, _ = bridge(log_weights(paths))
     thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, MOST_THINNING))
     if tuned.density.traits.has_gradient:  # a dear model starts short, and the stopping rule extends it
         thinning = min(

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.tableau import Tableau, foreseen, reset, sweep
+
+
+@kernel
+def start(tableau, weight):
+    reset(tableau, weight)
+
+
+@kernel
+def flipped(tableau, columns):
+    squares, log_determinant = foreseen(tableau, columns, 1e-9)
+    for column in columns:
+        sweep(tableau, column)
+    return squares, log_determinant
+
+
+def test_any_run_of_sweeps_tracks_the_submatrix():
+    rng = np.random.default_rng(0)
+    root, b, fixed = rng.normal(size=(12, 7)), rng.normal(size=7), np.diag(rng.random(7))
+    tableau, matrix = Tableau.empty(root.T @ root, fixed, 4), 2.5 * root.T @ root + fixed
+    start(tableau, 2.5)
+    tableau.b[:], included, totals = b, np.zeros(7, dtype=bool), np.zeros(2)
+    for _ in range(200):
+        columns = rng.permutation(7)[: rng.integers(1, 5)]
+        totals += flipped(tableau, columns[np.argsort(~included[columns])])
+        included[columns] ^= True
+        own = matrix[np.ix_(included, included)]
+        exact = b[included] @ np.linalg.solve(own, b[included]), np.linalg.slogdet(own)[1]
+        assert totals == pytest.approx(exact, abs=1e-9)
+
+
+def test_a_column_that_the_others_explain_is_refused():
+    root = np.array([[1.0, 0, 1], [0, 1, 1], [2, 1, 3]])
+    tableau = Tableau.empty(root.T @ root, np.zeros((3, 3)), 3)
+    start(tableau, 1.0)
+    assert np.isnan(flipped(tableau, np.arange(3))[1])

@@ -1,0 +1,40 @@
+"""Condensed rows must give the likelihood of all the rows."""
+
+import numpy as np
+import pytest
+
+import rjmcmc
+from rjmcmc.models.regression.likelihood import packed
+from rjmcmc.models.regression.rows import condensed, rows_of
+from rjmcmc.samplers.automatic.density import Density
+
+RNG = np.random.default_rng(0)
+DATA = {
+    "y": RNG.lognormal(size=600),
+    "x": RNG.normal(size=600),
+    "z": RNG.normal(size=600) * (RNG.random(600) < 0.5),
+    "dose": RNG.integers(0, 3, 600).astype(float),
+    "site": RNG.choice(list("abcde"), 600, p=[0.5, 0.3, 0.18, 0.01, 0.01]),
+}
+
+
+@pytest.mark.parametrize("counted", [None, np.arange(600) % 7 > 0], ids=["all rows", "a refit"])
+@pytest.mark.parametrize(
+    ("formula", "options", "most_rows"),
+    [
+        ("y ~ x + offset(z)", {}, 3),
+        ("y ~ site * x + z", {"family": "lognormal", "sigma": "site + offset(x / 3)"}, 60),
+        ("y ~ x + (1 + z | site)", {"sigma": "dose"}, 200),
+        ("y ~ x", {"sigma": "(1 | site)"}, 40),
+        ("y ~ x", {"sigma": "x"}, 600),
+    ],
+)
+def test_condensing_keeps_the_density_and_its_gradient(formula, options, most_rows, counted):
+    (member,) = rjmcmc.Regression(formula, **options).bind(rjmcmc.read_table(DATA)).members
+    beliefs, rows = member.beliefs, rows_of(member.structure, counted)
+    layout = beliefs.parameters.elements, beliefs.links, beliefs.base, beliefs.mapping
+    whole, few = (Density(*packed(member.structure, each, *layout)) for each in (rows, condensed(rows)))
+    z = 0.3 * np.random.default_rng(1).normal(size=(5, whole.dimension))
+    assert len(condensed(rows).y) <= most_rows
+    np.testing.assert_allclose(few.at(z), whole.at(z), rtol=1e-11)
+    np.testing.assert_allclose(few.gradients(z), whole.gradients(z), rtol=1e-8, atol=1e-8)
