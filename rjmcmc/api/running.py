@@ -13,7 +13,7 @@ import numpy as np
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.space import NotApplicable, Space, blocks
+from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.records import BALANCED, Draws, Run, Settings, Team, Visits
 from rjmcmc.samplers.driver import Driver
 from rjmcmc.samplers.sampler import Sampler
@@ -156,7 +156,7 @@ def _with_pointwise(draws: Draws, space: Space) -> Draws:
     if 8 * draws.model.size * len(space.data) > _MAX_POINTWISE_BYTES:
         return draws
     try:
-        parts = [space.log_likelihood(draws, rows).T for rows in blocks(space.data, draws.model.size)]
+        parts = [block.T for block in space.pointwise(draws)]
     except NotApplicable:
         return draws
     return replace(draws, log_likelihood=np.concatenate(parts, axis=1).reshape(*draws.model.shape, -1))

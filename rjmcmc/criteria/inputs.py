@@ -78,17 +78,17 @@ def by_model(pointwise_elpd: Any) -> FloatArray:
 
 
 def transposed_blocks(values: NDArray[Any]) -> Iterator[FloatArray]:
-    """Yield float64 blocks ``(observations, chains * draws)``, each overwriting the one before."""
+    """Yield blocks ``(observations, chains * draws)``, each of which may overwrite the one before."""
     chains, draws, observations = values.shape
     # At least a cache line of each draw, and otherwise a small part of the input.
     width = max(8, min(observations // 32, _BLOCK_VALUES // (chains * draws)))
     buffer = np.empty((min(width, observations), chains, draws))
     for start in range(0, observations, width):
         columns = values[:, :, start : start + width]
-        block = buffer[: columns.shape[2]]
         if abs(values.strides[1]) <= abs(values.strides[2]):  # each observation's draws already lie together
-            block[...] = columns.transpose(2, 0, 1)
+            block = columns.transpose(2, 0, 1)
         else:
+            block = buffer[: columns.shape[2]]
             _transpose_in_tiles(columns, block)
         yield block.reshape(len(block), -1)
 

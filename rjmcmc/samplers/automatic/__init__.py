@@ -15,7 +15,7 @@ from rjmcmc.samplers.automatic.centring import centred, uncentred
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.automatic.modes import NoStart, search
-from rjmcmc.samplers.automatic.moves import UNDEFINED, Jumps, Z
+from rjmcmc.samplers.automatic.moves import MOVES, UNDEFINED, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference
 from rjmcmc.samplers.automatic.tuned import UNSUITED, Sweeper, Tuned
 from rjmcmc.samplers.automatic.warm_up import rewarmed, warm_up
@@ -70,11 +70,11 @@ class AutomaticSampler(EvidenceSampler):
         density = self._densities[model]
         d = density.dimension
         if not (wanted and d):  # never visited, or with nothing to sample
-            standard = Reference(np.ones(1), np.zeros((1, d)), np.eye(d)[None], 1.0)
+            standard = Reference.standard(d)
             height = float(density.at(standard.centres)[0]) if wanted else 0.0
             if height == -np.inf:
                 raise self.space.members[model].no_start(np.zeros(0))
-            return Tuned(density, standard, np.zeros(4), log_evidence=height), True
+            return Tuned(density, standard, np.zeros(MOVES), log_evidence=height), True
         try:
             reference, complete = search(rng, density)
             if better := centred(density, reference.centres[0]):

@@ -1,6 +1,7 @@
 """Metropolis moves for any model, all steered by its reference. The mathematics is in docs/methods.md."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,26 @@ from rjmcmc.samplers.sampler import MODEL
 # A position is the model, a count of NaN likelihoods, log(posterior / reference) at the last jump's proposal,
 # the log posterior, the log reference, and z.
 UNDEFINED, PROPOSED, LOG_P, LOG_Q, Z = range(1, 6)
-JUMP, CRANK_NICOLSON, WALK, HAMILTONIAN = 0, 1, 2, 3
 _QUARTER_TURN = math.pi / 2
 _MOST_LEAPS = 64
+
+
+class Local(NamedTuple):
+    """How the step size of a local move is tuned."""
+
+    first_step: Callable[[int], float]  # given the dimension
+    largest_step: float
+    acceptance: float  # that is wanted
+    with_gradient: bool  # whether it is for the models that have one, or for the others
+
+
+JUMP, CRANK_NICOLSON, WALK, HAMILTONIAN = range(4)
+LOCAL_MOVES = (
+    Local(lambda d: 0.5, 1.2, 0.3, with_gradient=False),
+    Local(lambda d: 1.5 / math.sqrt(d), 10.0, 0.25, with_gradient=False),
+    Local(lambda d: 0.6, 2.0, 0.75, with_gradient=True),
+)
+MOVES = 1 + len(LOCAL_MOVES)
 
 
 class Targets(NamedTuple):
@@ -52,7 +70,7 @@ class Buffers(NamedTuple):
 
     @classmethod
     def empty(cls, dimension: int, parts: int) -> "Buffers":
-        return cls(*(np.zeros(dimension) for _ in range(5)), np.zeros(parts), np.zeros((4, 2)))  # type: ignore[call-arg]
+        return cls._make([*np.zeros((5, dimension)), np.zeros(parts), np.zeros((MOVES, 2))])
 
 
 @inner_kernel
@@ -184,11 +202,8 @@ def try_local(
 ) -> bool:
     """Move in the whitened units of one part of the reference, chosen by its share of the density here."""
     m = int(position[MODEL])
-    target, step, d = (
-        _target(targets, m),
-        targets.steps[m, move],
-        targets.starts[m + 1, 0] - targets.starts[m, 0],
-    )
+    target, step = _target(targets, m), targets.steps[m, move]
+    d = len(target.elements)
     z, new, white, logs = position[Z : Z + d], buffers.new[:d], buffers.white[:d], buffers.logs
     c, log_share = 0, 0.0
     if packed.first[m + 1] - packed.first[m] > 1:
@@ -233,7 +248,7 @@ def sweep(
         buffers.tally[JUMP, 1] += try_jump(rng, targets, packed, jumps, position, work, buffers)
         m = int(position[MODEL])
         if rng.random() < targets.steps[m, JUMP]:
-            for move in range(CRANK_NICOLSON, HAMILTONIAN + 1):
+            for move in range(JUMP + 1, MOVES):
                 if targets.steps[m, move] > 0:
                     buffers.tally[move, 0] += 1
                     buffers.tally[move, 1] += try_local(rng, move, targets, packed, position, work, buffers)

@@ -22,6 +22,11 @@ class Reference:
     nu: float
     bends: FloatArray | None = None  # (part, dimension, 2, knot); centres and factors are then of u, not z
 
+    @classmethod
+    def standard(cls, dimension: int) -> "Reference":
+        """Return a stand-in for a reference that has not been fitted."""
+        return cls(np.ones(1), np.zeros((1, dimension)), np.eye(dimension)[None], 4.0)
+
     @property
     def dimension(self) -> int:
         return int(self.centres.shape[1])

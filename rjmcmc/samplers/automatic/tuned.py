@@ -12,7 +12,18 @@ from rjmcmc.errors import refused_as, require
 from rjmcmc.models.target import Work
 from rjmcmc.samplers.automatic.bends import KNOTS
 from rjmcmc.samplers.automatic.density import Density
-from rjmcmc.samplers.automatic.moves import HAMILTONIAN, JUMP, LOG_P, LOG_Q, Buffers, Jumps, Targets, Z, sweep
+from rjmcmc.samplers.automatic.moves import (
+    HAMILTONIAN,
+    JUMP,
+    LOG_P,
+    LOG_Q,
+    MOVES,
+    Buffers,
+    Jumps,
+    Targets,
+    Z,
+    sweep,
+)
 from rjmcmc.samplers.automatic.reference import Packed, Reference, pack
 
 MOST_THINNING = 500
@@ -56,9 +67,10 @@ class Tuned:
         require(reference.factors.shape == (*shape, shape[1]) and 0 < reference.nu < np.inf)
         require(reference.bends is None or reference.bends.shape == (*shape, 2, KNOTS))
         require(np.all(np.diagonal(reference.factors, 0, 1, 2)))
-        require(state["steps"].shape == (HAMILTONIAN + 1,) and 1 <= state["thinning"] <= MOST_THINNING)
+        steps = np.pad(state["steps"], (0, MOVES - len(state["steps"])))  # a move added since is not made
+        require(steps.ndim == 1 and 1 <= state["thinning"] <= MOST_THINNING)
         density = replace(density, target=density.target._replace(elements=elements))
-        return cls(density, reference, state["steps"], state["thinning"], state["log_evidence"])
+        return cls(density, reference, steps, state["thinning"], state["log_evidence"])
 
     def start(self, rng: Generator) -> FloatArray:
         """Return a widely scattered position, as if this were the only model."""

@@ -11,13 +11,11 @@ from rjmcmc.numerics.convergence import ess_bulk
 from rjmcmc.samplers.automatic.bridge import bridge, log_weights
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import refitted, reweighted
-from rjmcmc.samplers.automatic.moves import JUMP, LOG_P, LOG_Q, Jumps, Z
+from rjmcmc.samplers.automatic.moves import JUMP, LOCAL_MOVES, LOG_P, LOG_Q, MOVES, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference, united
 from rjmcmc.samplers.automatic.tuned import MOST_THINNING, Sweeper, Tuned
 
 _PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
-_WANTED_ACCEPTANCE = np.array([0.3, 0.25, 0.75])  # Crank-Nicolson, random walk, Hamiltonian
-_LARGEST_STEPS = np.array([1.2, 10.0, 2.0])
 _NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
 _NANOSECONDS_A_DRAW = 4e5
 _MOST_ADAPTED_MODES = 4
@@ -96,8 +94,8 @@ def _minor_mode(rng: Generator, known: Tuned, part: Reference) -> Reference:
 def _adapted(rng: Generator, density: Density, reference: Reference) -> Tuned:
     """Run rounds of doubling length, refitting the reference after each, until that gains little."""
     d, has_gradient = density.dimension, density.traits.has_gradient
-    steps = [1.0, 0.0, 0.0, 0.6] if has_gradient else [1.0, 0.5, 1.5 / math.sqrt(d), 0.0]
-    tuned = Tuned(density, reference, np.array(steps))
+    steps = [move.first_step(d) * (move.with_gradient == has_gradient) for move in LOCAL_MOVES]
+    tuned = Tuned(density, reference, np.append(1.0, steps))
     positions = _pilots(rng, tuned)
     sweeps, enough = (40 + d // 4, 100 + d) if has_gradient else (200 + 20 * d, 400 + 30 * d)
     cost = (density.traits.cost + 2 * d * d) * (12 if has_gradient else 3) * _PILOTS
@@ -121,18 +119,21 @@ def _round(
     rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, adapt: bool = True
 ) -> tuple[Tuned, FloatArray, float]:
     """Return new step sizes, the pilots' thinned paths, and the share of fresh draws that were accepted."""
-    kept, total = [], np.zeros((4, 2))
+    kept, total = [], np.zeros((MOVES, 2))
     stride = math.ceil(sweeps / _MOST_KEPT)
     for _ in range(_STAGES):
-        sweeper, tally = Sweeper([tuned]), np.zeros((4, 2))
+        sweeper, tally = Sweeper([tuned]), np.zeros((MOVES, 2))
         paths = np.zeros((_PILOTS, sweeps // _STAGES, positions.shape[1]))
         for position, path in zip(positions, paths, strict=True):
             tally += sweeper.advance(rng, _STAY, position, path)
         kept.append(paths[:, ::stride].copy())
         total += tally
         if adapt:
-            change = np.exp(2 * (tally[1:, 1] / np.maximum(tally[1:, 0], 1) - _WANTED_ACCEPTANCE))
-            tuned = replace(tuned, steps=np.append(1.0, np.minimum(tuned.steps[1:] * change, _LARGEST_STEPS)))
+            excess = tally[1:, 1] / np.maximum(tally[1:, 0], 1) - [move.acceptance for move in LOCAL_MOVES]
+            steps = np.minimum(
+                tuned.steps[1:] * np.exp(2 * excess), [move.largest_step for move in LOCAL_MOVES]
+            )
+            tuned = replace(tuned, steps=np.append(1.0, steps))
     return tuned, np.concatenate(kept[adapt:], axis=1), total[JUMP, 1] / total[JUMP, 0]
 
 

@@ -13,12 +13,10 @@ from rjmcmc.records import Draws, Note
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import MOST_PARTS, fitted_afresh, refitted
 from rjmcmc.samplers.automatic.reference import Reference
-from rjmcmc.samplers.components.landmarks import Survey, no_landmarks, standard
-from rjmcmc.samplers.components.moves import sweep
+from rjmcmc.samplers.components.landmarks import Survey, no_landmarks
+from rjmcmc.samplers.components.moves import BIRTH, KINDS, sweep
 from rjmcmc.samplers.components.state import (
-    BIRTH,
     COUNT,
-    FITTED_SPLIT,
     LOG_LIKELIHOOD,
     RUNGS,
     UNDEFINED,
@@ -31,7 +29,6 @@ from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, bridged, undefined_
 
 _PILOTS = 4
 _EASY_BIRTHS = 0.03  # the share accepted
-_PRECISE_KINDS = (0.35, 0.05, 0.2, 0.4)
 _POWERS = np.geomspace(1e-5, 1, 15)  # of the likelihood, stage by stage
 
 
@@ -41,7 +38,7 @@ class ComponentsSampler(Sampler):
     space: ComponentsSpace
     largest_start = 8
     tries, leaps = 10, 2
-    kinds = (0.45, 0.15, 0.3, 0.1)  # of those tries, until the pilots show which are accepted
+    kinds = tuple(kind.first_chance for kind in KINDS)  # of those tries
 
     def __init__(self, space: ComponentsSpace) -> None:
         self.space, self.layout = space, space.layout
@@ -86,11 +83,11 @@ class ComponentsSampler(Sampler):
             moves, seen, _ = run(moves, 3 * self._stage_sweeps)
         self.failures = self.space.rough_sums(seen[:, MODEL].astype(np.int64))
         moves, seen, tally = run(self._with_births(moves, seen), 3 * self._stage_sweeps, spread=0.05)
-        acceptance, precise = ((tally[:, 1] + 1) / (tally[:, 0] + 1))[: len(self.kinds)], self._survey.precise
-        kinds = acceptance + 0.1 * acceptance.max()
-        kinds[FITTED_SPLIT] *= 0.1  # it costs many evaluations
-        if precise:  # a pilot is too short to see the rare splits that such data need
-            kinds, self.first_round = np.array(_PRECISE_KINDS), min(2 * self.first_round, self.max_sweeps)
+        acceptance, precise = (tally[:, 1] + 1) / (tally[:, 0] + 1), self._survey.precise
+        kinds = (acceptance + 0.1 * acceptance.max()) / [kind.cost for kind in KINDS]
+        if precise:
+            kinds = np.array([kind.precise_chance for kind in KINDS])
+            self.first_round = min(2 * self.first_round, self.max_sweeps)
         moves = moves._replace(kinds=np.cumsum(np.sign(self.kinds) * kinds))
         if precise or acceptance[BIRTH] < _EASY_BIRTHS:
             own = [streams(_PILOTS + 1 + k) for k in references]
@@ -103,7 +100,8 @@ class ComponentsSampler(Sampler):
 
     def _first_moves(self) -> Moves:
         ladders = np.cumsum(np.ones((self.layout.length(1), RUNGS)), axis=1)
-        births, none = standard(len(self.layout.columns)).packed(), no_landmarks(self.space.sizes[-1] + 1)
+        births = Reference.standard(len(self.layout.columns)).packed()
+        none = no_landmarks(self.space.sizes[-1] + 1)
         columns = np.cumsum(np.ones(len(self.layout.columns)))
         return Moves(
             0.0, self.tries, np.cumsum(self.kinds, dtype=float), columns, 1.0, births, ladders, 0, none
@@ -151,11 +149,8 @@ class ComponentsSampler(Sampler):
 
     def _position(self, k: int, z: FloatArray) -> FloatArray:
         position, theta = np.zeros(self.width), self.layout.parameters(k).constrained(z[None])[0]
-        position[MODEL], position[COUNT], position[Z : Z + len(z)] = (
-            np.searchsorted(self.space.sizes, k),
-            k,
-            z,
-        )
+        position[MODEL], position[COUNT] = np.searchsorted(self.space.sizes, k), k
+        position[Z : Z + len(z)] = z
         position[LOG_LIKELIHOOD] = log_likelihood(self.target, theta, theta[:0], Work.empty(0, 0))
         return position
 
@@ -168,9 +163,8 @@ class ComponentsSampler(Sampler):
             density = Density(self.target._replace(elements=parameters.elements), self.space.code.traits)
             for tries in (16, 2000, 40_000) if parameters.count else (1,):
                 # Half are pulled towards the middle, since a vague prior's draws are absurd.
-                z = np.clip(parameters.draw(rng, tries), -8, 8) * 0.7 ** rng.integers(-7, 8, (tries, 1)).clip(
-                    0
-                )
+                z = np.clip(parameters.draw(rng, tries), -8, 8)
+                z *= 0.7 ** rng.integers(-7, 8, (tries, 1)).clip(0)
                 for start in z[density.at(z) > -np.inf][:1]:
                     return self._position(k, start)
         raise parameters.no_start(self.space.outlines[0].name, z[0])
@@ -204,7 +198,7 @@ class ComponentsSampler(Sampler):
     def _sweep(
         self, log_prior: FloatArray, moves: Moves, rng: Generator, position: FloatArray, path: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        buffers, work = Buffers.empty(self.width, MOST_PARTS, len(moves.ladders)), Work.empty(self.width, 0)
+        buffers, work = Buffers.empty(self.width, MOST_PARTS, moves), Work.empty(self.width, 0)
         sweep(rng, self.target, self._shape(log_prior), moves, position, work, buffers, path)
         return buffers.walks, buffers.splits, buffers.tally
 

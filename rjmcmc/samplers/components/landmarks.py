@@ -115,10 +115,10 @@ class Survey:
 def no_landmarks(counts: int) -> Landmarks:
     empty = np.zeros(0, dtype=np.int64)
     return Landmarks(
-        0, empty, np.full(counts, -1), standard(1).packed(), np.zeros((1, 1)), np.zeros((1, 1, 1, 1))
+        0,
+        empty,
+        np.full(counts, -1),
+        Reference.standard(1).packed(),
+        np.zeros((1, 1)),
+        np.zeros((1, 1, 1, 1)),
     )
-
-
-def standard(dimension: int) -> Reference:
-    """Return a stand-in for a reference that has not been fitted yet."""
-    return Reference(np.ones(1), np.zeros((1, dimension)), np.eye(dimension)[None], 4.0)

@@ -5,6 +5,7 @@ acceptance ratio without the likelihood and the prior on the count, or NaN if th
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -18,12 +19,7 @@ from rjmcmc.samplers.automatic.reference import colour, draw_reference, log_refe
 from rjmcmc.samplers.components.splitting import propose_split_or_merge
 from rjmcmc.samplers.components.state import (
     COUNT,
-    DRIFT,
-    FITTED_SPLIT,
-    INSERTION,
-    LEAP,
     LOG_LIKELIHOOD,
-    SPLIT,
     UNDEFINED,
     Buffers,
     Landmarks,
@@ -40,6 +36,18 @@ from rjmcmc.samplers.components.state import (
     swap,
 )
 from rjmcmc.samplers.sampler import MODEL
+
+
+class Kind(NamedTuple):
+    """How often a kind of try for one component more or fewer is made."""
+
+    first_chance: float  # until the pilots show which kinds are accepted
+    precise_chance: float  # if the data are so precise that pilots are too short to show that
+    cost: float  # beside a birth's
+
+
+BIRTH, INSERTION, SPLIT, FITTED_SPLIT = range(4)
+KINDS = Kind(0.45, 0.35, 1), Kind(0.15, 0.05, 1), Kind(0.3, 0.2, 1), Kind(0.1, 0.4, 10)
 
 
 @inner_kernel
@@ -175,12 +183,12 @@ def _change_count(
     copy_state(buffers.now, buffers.saved, length(shape, start))
     for _ in range(moves.tries):
         k, move = int(position[COUNT]), draw_category(rng, moves.kinds)
-        to, step = k + step, -step
-        if min(k, to) < (1 if move >= SPLIT else 0) or to == len(shape.models):
+        to, step, is_split = k + step, -step, move in (SPLIT, FITTED_SPLIT)
+        if min(k, to) < is_split or to == len(shape.models):
             continue
         copy_state(buffers.now, buffers.new, length(shape, k))
-        column = draw_category(rng, moves.columns) if move >= SPLIT else 0
-        if move >= SPLIT:
+        column = draw_category(rng, moves.columns) if is_split else 0
+        if is_split:
             log_ratio = propose_split_or_merge(
                 rng, target, shape, moves.landmarks, k, to, column, move == FITTED_SPLIT, work, buffers
             )
@@ -193,7 +201,7 @@ def _change_count(
         step = -step if taken else step
         buffers.tally[move, 0] += 1
         buffers.tally[move, 1] += taken
-        buffers.splits[column] += taken and move >= SPLIT
+        buffers.splits[column] += taken and is_split
     # The tries ran under the bridged prior; this step corrects their outcome to the true one.
     k = int(position[COUNT])
     if not accepts(
@@ -215,18 +223,15 @@ def _use_landmarks(
 ) -> None:
     marks = moves.landmarks
     for turn in range(2 * moves.leaps if marks.place[int(position[COUNT])] >= 0 else 0):
-        k, move = int(position[COUNT]), DRIFT if turn % 2 else LEAP
-        to = marks.counts[draw_index(rng, len(marks.counts))] if move == LEAP else k
+        k = to = int(position[COUNT])
         copy_state(buffers.now, buffers.new, length(shape, k))
-        if move == LEAP:
-            log_ratio = _propose_leap(rng, target.elements, shape, marks, k, to, buffers)
-        else:
+        if turn % 2:
             log_ratio = _propose_drift(rng, target.elements, shape, marks, k, buffers)
+        else:
+            to = marks.counts[draw_index(rng, len(marks.counts))]
+            log_ratio = _propose_leap(rng, target.elements, shape, marks, k, to, buffers)
         log_ratio += shape.log_prior[to] - shape.log_prior[k]
-        buffers.tally[move, 0] += 1
-        buffers.tally[move, 1] += _settle(
-            rng, target, shape, moves.power, log_ratio, to, position, work, buffers
-        )
+        _settle(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
 
 
 @inner_kernel

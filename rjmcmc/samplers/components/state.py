@@ -12,7 +12,6 @@ from rjmcmc.samplers.automatic.reference import Packed
 
 # A position is the model, a count of NaN likelihoods, the count, the log-likelihood, and z.
 UNDEFINED, COUNT, LOG_LIKELIHOOD, Z = 1, 2, 3, 4
-BIRTH, INSERTION, SPLIT, FITTED_SPLIT, LEAP, DRIFT = range(6)
 RUNGS = 36  # of the ladder of step sizes, which halve from 4
 
 
@@ -39,7 +38,7 @@ class Landmarks(NamedTuple):
 class Moves(NamedTuple):
     power: float  # of the likelihood; below 1 only in warm-up
     tries: int  # of a change of count by one, in each sweep
-    kinds: FloatArray  # cumulative chances that a try is of each kind, from BIRTH to FITTED_SPLIT
+    kinds: FloatArray  # cumulative chances that a try is of each kind
     columns: FloatArray  # cumulative chances that a split shares out each column
     prior_rate: float  # the share of births that are drawn from the prior, not from `births`
     births: Packed
@@ -66,13 +65,15 @@ class Buffers(NamedTuple):
     logs: FloatArray
     walks: FloatArray  # like the ladders, by tries and acceptances
     splits: FloatArray  # accepted, by the column shared out
-    tally: FloatArray  # (move, tries and acceptances)
+    tally: FloatArray  # like the kinds, by tries and acceptances
 
     @classmethod
-    def empty(cls, dimension: int, parts: int, ladders: int) -> "Buffers":
+    def empty(cls, dimension: int, parts: int, moves: Moves) -> "Buffers":
         now, new, saved, probe = (State(*np.zeros((2, dimension))) for _ in range(4))
         gaps, shift, white = np.zeros((3, dimension))
-        logs, walks, tally = np.zeros(parts), np.zeros((ladders, RUNGS, 2)), np.zeros((DRIFT + 1, 2))
+        logs, walks, tally = (
+            np.zeros(size) for size in (parts, (*moves.ladders.shape, 2), (len(moves.kinds), 2))
+        )
         return cls(now, new, saved, probe, gaps, shift, white, logs, walks, np.zeros(dimension), tally)
 
 
