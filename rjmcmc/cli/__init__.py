@@ -1,5 +1,7 @@
 """The command line: parse, call the API, print. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -58,3 +60,6 @@ def main() -> None:
     """
     # BLAS would start threads at import, only for the API to switch them off.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba makes many lasting objects, and sifting them for cycles would take a tenth of a small fit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

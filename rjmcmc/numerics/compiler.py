@@ -2,25 +2,22 @@
 
 import hashlib
 import os
-import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.dispatcher import Dispatcher
 from platformdirs import user_cache_path
 
-from rjmcmc.numerics.linking import Interleaved, QuickCache, SelfContained
+from rjmcmc.numerics import internals
+from rjmcmc.numerics.internals import Deferred, Interleaved, Kernel, QuickCache
 
 # `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
 _SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _digests: dict[str, str] = {}
 _generated: dict[str, Any] = {}
-_choosing_folder = threading.Lock()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -32,12 +29,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a kernel that only other kernels call, and that Python must not.
-
-    It is pasted into them, since passing a record of arrays costs more than a small move does.
-    """
-    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
-    return _cached(function, cache=None, fastmath=_SAFE_FAST_MATH, **options)
+    """Compile a kernel into its callers, since passing a record of arrays costs more than a small move."""
+    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False, forceinline=True)
 
 
 def allocating_kernel(function: Callable[..., Any]) -> Any:
@@ -70,8 +63,8 @@ def specialised(template: Any, label: str, long_body: bool = False, **names: Any
     function = FunctionType(source.__code__, source.__globals__ | names, source.__name__)
     function.__qualname__ = f"{source.__name__}_{label}".replace("-", "_")
     folder = _digest(source) + digest_of(names.values())
-    pipeline = Interleaved if long_body else SelfContained
-    return _cached(function, folder, fastmath=_SAFE_FAST_MATH, _nrt=False, pipeline_class=pipeline)
+    library = Interleaved if long_body else Deferred
+    return _cached(function, folder, library, fastmath=_SAFE_FAST_MATH, _nrt=False)
 
 
 def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
@@ -91,7 +84,7 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     pasted = numba.njit(error_model="numpy", forceinline=True)
     namespace |= {function.__name__: pasted(function) for function in inner}
     # A user's code may need symbols that only the whole compiler defines, so it is loaded the slow way.
-    return _generated.setdefault(key, _cached(outer, f"models/{key}", FunctionCache))
+    return _generated.setdefault(key, _cached(outer, f"models/{key}", cache=FunctionCache))
 
 
 def cache_folder() -> Path:
@@ -102,34 +95,32 @@ def cache_folder() -> Path:
 
 def digest_of(values: Iterable[Any]) -> str:
     """Fingerprint the files of those values that are our kernels."""
-    modules = {value.py_func.__module__ for value in values if isinstance(value, Dispatcher)}
+    modules = {value.py_func.__module__ for value in values if isinstance(value, Kernel)}
     return "".join(_digests.get(name, "") for name in sorted(modules))
 
 
 def _cached(
-    function: Callable[..., Any], folder: str | None = None, cache: type | None = QuickCache, **options: Any
+    function: Callable[..., Any],
+    folder: str | None = None,
+    library: type = Deferred,
+    cache: type = QuickCache,
+    **options: Any,
 ) -> Any:
-    usual_options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**usual_options | {"pipeline_class": SelfContained} | options)(function)
+    if numba.config.DISABLE_JIT:
+        return function
+    usual = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     # Numba misses edits to callees in other files, so each state of the source gets its own folder.
-    own = str(cache_folder() / (folder or _digest(function)))
-    if cache and isinstance(compiled, Dispatcher):  # not so under NUMBA_DISABLE_JIT
-        with _choosing_folder, suppress(RuntimeError):  # with nowhere to write, each process compiles
-            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, own
-            try:
-                compiled._cache = cache(function)
-            finally:
-                numba.config.CACHE_DIR = usual
-    return compiled
+    return Kernel(
+        function, usual | options, str(cache_folder() / (folder or _digest(function))), library, cache
+    )
 
 
 def _digest(function: Callable[..., Any]) -> str:
     """Fingerprint a function's file and, through their own digests, the files of the kernels it imports."""
     module = function.__module__
     if module not in _digests:
-        digest = hashlib.sha256(
-            Path(__file__).read_bytes() + Path(function.__code__.co_filename).read_bytes()
-        )
+        files = __file__, internals.__file__, function.__code__.co_filename
+        digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files))
         digest.update(digest_of(function.__globals__.values()).encode())
         _digests[module] = digest.hexdigest()[:16]
     return _digests[module]

@@ -17,8 +17,8 @@ SIGNATURE = types.float64(_FLOATS, _FLOATS, _FLOATS, types.int64[::1], _FLOATS)
 
 def address_of(function: Any) -> int:
     """Compile a likelihood, or load it from the cache. The address lasts as long as the function does."""
-    function.compile(SIGNATURE)
-    result = function.overloads[SIGNATURE.args]
+    function.entry.compile(SIGNATURE)
+    result = function.entry.overloads[SIGNATURE.args]
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 

@@ -130,7 +130,7 @@ def packed(
 
     shared = [structure.blocks[name].place.start for name in family.shared] + [-1] * (3 - len(family.shared))
     entries, run_count = np.argwhere(mapping.T)[:, ::-1], sum(map(len, runs))
-    ints = [[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)]
+    ints: list[Any] = [[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)]
     floats = [rows.y, *rows.offsets, base, rows.tilt, mapping[tuple(entries.T)]]
     floats += [column.values for column in rows.columns]
     address = address_of(_compiled(_likelihood, family.name))

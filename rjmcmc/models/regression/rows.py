@@ -80,7 +80,8 @@ def condensed(rows: Rows) -> Rows:
         parts = [(rows.columns[j], slice(*starts[j, g : g + 2])) for j in np.flatnonzero(uses[:, g])]
         vectors = [column.values[span] for column, span in parts if column.slot == _MEAN] + [y[own]]
         y[own] -= offsets[_MEAN, own]
-        triangle = np.linalg.qr(np.transpose(vectors * np.exp(-offsets[_SIGMA, own])), mode="r")
+        weighted = np.transpose(vectors * np.exp(-offsets[_SIGMA, own]))
+        triangle = np.asarray(np.linalg.qr(weighted, mode="r"))
         for vector, values in zip(vectors, triangle.T, strict=True):
             vector[: len(values)] = values
         gone = len(y[own]) - len(triangle)
