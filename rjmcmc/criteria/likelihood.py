@@ -1,5 +1,6 @@
 """Criteria of the maximised likelihood. Each takes numbers or arrays."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,9 +42,16 @@ def likelihood_ratio_test(null: ArrayLike, alternative: ArrayLike, df: int) -> L
 
     The null must be nested in the alternative, with `df` fewer parameters, and off its boundary.
     """
-    from scipy.special import chdtrc
-
     if df < 1:
         raise InputError(f"The alternative must have more parameters than the null, but df is {df}.")
     statistic = np.maximum(2 * (np.asarray(alternative, dtype=float) - np.asarray(null, dtype=float)), 0.0)
-    return LikelihoodRatio(statistic, df, chdtrc(df, statistic))
+    return LikelihoodRatio(statistic, df, _chi_squared_tail(statistic, df))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _chi_squared_tail(x: Any, df: int) -> Any:
+    """Sum the finite series for a whole df, since importing SciPy's would take a sixth of a small fit."""
+    tail = np.vectorize(math.erfc, otypes=[float])(np.sqrt(x / 2)) * (df % 2)
+    for power in np.arange(df / 2 - 1, -0.5, -1):
+        tail = tail + np.exp((power * np.log(x / 2) if power else 0.0) - x / 2 - math.lgamma(power + 1))
+    return np.where(x == np.inf, 0.0, np.minimum(tail, 1.0))[()]
