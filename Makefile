@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
+BENCH_ARGS ?=
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench reference
+.PHONY: demo test lint bench calibrate reference
 
 demo: $(VENV)/.installed
 	$(BIN)/rjmcmc fit polynomial examples/cars.csv --x speed --y dist --seed 1 -o cars.h5 --overwrite
@@ -19,7 +20,10 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed-bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+calibrate: $(VENV)/.installed-test
+	$(BIN)/python -m calibration
 
 reference: $(VENV)/.installed
 	$(BIN)/python docs/reference.py

@@ -1,1 +1,1 @@
-"""Measurements of speed and accuracy. Each module with a `main(arguments)` is one benchmark."""
+"""Measurements against peers. A benchmark is a module whose `main(arguments)` yields rows for the report."""

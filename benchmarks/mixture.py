@@ -1,63 +1,22 @@
-"""Effective draws of the number of components on galaxy per second, against BayesBay.
+"""Effective draws of the number of components on galaxy per second, against BayesBay."""
 
-BayesBay draws a newborn component from a fixed prior. So its precision is held as a multiple of 1 / beta,
-and its weight as an unnormalised gamma variable, both on the log scale. The likelihood is compiled.
-"""
-
-import math
-import random
+from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 import rjmcmc
-from benchmarks.common import peers, race
+from benchmarks.common import race
 from benchmarks.common.answers import GALAXY_PROBABILITY, example
+from benchmarks.common.environments import SAMPLERS
+from benchmarks.common.report import Row
 
-DATA, TARGET = example("galaxy"), 300
-Y = DATA["velocity"]
-RANGE, MIDRANGE = float(np.ptp(Y)), float(Y.min() + Y.max()) / 2
-
-
-@njit(fastmath=True)
-def log_likelihood(log_beta, means, log_precisions, log_weights):
-    density, total = np.full(len(Y), 1e-300), 0.0
-    for j in range(len(means)):
-        precision, weight = math.exp(log_precisions[j] - log_beta[0]), math.exp(log_weights[j])
-        total += weight
-        for i in range(len(Y)):
-            density[i] += weight * math.sqrt(precision) * math.exp(-0.5 * precision * (Y[i] - means[j]) ** 2)
-    return np.log(density).sum() - len(Y) * math.log(total)
+GOAL = 1000
+PEER_SECONDS = 90  # it makes about ten effective draws a second
 
 
-def log_of_gamma(name: str, shape: float, rate: float, step: float):
-    from bayesbay.prior import CustomPrior
-
-    constant = shape * math.log(rate) - math.lgamma(shape)
-    return CustomPrior(
-        name,
-        log_prior=lambda value, *_: constant + shape * value - rate * math.exp(value),
-        sample=lambda *_: math.log(random.gammavariate(shape, 1 / rate)),
-        perturb_std=step,
-    )
-
-
-def bayesbay(seconds: float) -> race.Entry:
-    from bayesbay.prior import GaussianPrior
-
-    component = [
-        GaussianPrior("mean", MIDRANGE, RANGE, 0.6),
-        log_of_gamma("log_precision", 2, 1, 0.5),
-        log_of_gamma("log_weight", 1, 1, 0.5),
-    ]
-    log_beta = log_of_gamma("log_beta", 0.2, 10 / RANGE**2, 0.5)
-    return peers.run_bayesbay([log_beta], component, 30, log_likelihood, seconds)
-
-
-def main(arguments: list[str]) -> None:
-    seconds, candidates = race.peer_seconds("mixture", arguments), rjmcmc.Mixture("velocity")
-    own = [
-        race.ours("defaults", candidates, DATA),
-        race.ours("200,000 sweeps", candidates, DATA, seeds=1, sweeps=200_000),
-    ]
-    race.report(own, [bayesbay(seconds)], dict(enumerate(GALAXY_PROBABILITY, start=1)), TARGET)
+def main(arguments: list[str]) -> Iterator[Row]:
+    seconds = race.parser("mixture", PEER_SECONDS).parse_args(arguments).seconds
+    right = np.append(0, GALAXY_PROBABILITY)
+    peer = race.peer(SAMPLERS.call("mixture.bayesbay", seconds), right)
+    own = race.ours(rjmcmc.Mixture("velocity"), example("galaxy"), right, long_run=200_000)
+    return race.rows("Mixture size on galaxy", own, [peer], GOAL)

@@ -1,17 +1,18 @@
 """Quadratic-against-linear power from 10,000 data sets, against a loop over scipy.optimize.minimize."""
 
 import argparse
-import sys
-import time
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import optimize, stats
 
 import rjmcmc
+from benchmarks.common.report import Row, figure, wrong_answers
+from benchmarks.common.timing import Stopwatch
 
 NULL, ALTERNATIVE = "y ~ x", "y ~ x + I(x^2)"
 TRUTH = {"Intercept": 10, "x": 8, "x^2": 1, "sigma": 3}
-X, SIMULATIONS, TARGET = np.linspace(-2, 2, 30), 10_000, 50
+X, SIMULATIONS, GOAL = np.linspace(-2, 2, 30), 10_000, 50
 CRITICAL = stats.chi2.isf(0.05, 1)
 
 
@@ -46,23 +47,28 @@ def our_power(count: int) -> float:
     return rjmcmc.power({"x": X}, NULL, ALTERNATIVE, TRUTH, simulations=count, seed=1).rows[0]["power"]
 
 
-def main(arguments: list[str]) -> None:
+def main(arguments: list[str]) -> Iterator[Row]:
     parser = argparse.ArgumentParser("python -m benchmarks power")
     parser.add_argument(
         "--peer-sets", type=int, default=SIMULATIONS, help="time fewer, and scale the time up"
     )
     entries = {
-        "scipy": (scipy_power, parser.parse_args(arguments).peer_sets),
+        "SciPy": (scipy_power, parser.parse_args(arguments).peer_sets),
         "rjmcmc": (our_power, SIMULATIONS),
     }
-    exact, seconds = exact_rate(X, TRUTH["x^2"], CRITICAL), {}
+    exact, seconds, is_right = exact_rate(X, TRUTH["x^2"], CRITICAL), {}, {}
     for name, (simulate, count) in entries.items():
         simulate(10)  # imports
-        start = time.process_time()
-        found = simulate(count)
-        seconds[name] = (time.process_time() - start) * SIMULATIONS / count
-        print(f"{name:8}{seconds[name]:9.3f} CPU s   power {found:.4f} from {count:,} (exact {exact:.4f})")
-        if abs(found - exact) > 5 * np.sqrt(exact * (1 - exact) / count):
-            sys.exit(f"Wrong power from {name}.")
-    ratio = seconds["scipy"] / seconds["rjmcmc"]
-    print(f"ratio {ratio:,.0f}  target {TARGET} {'met' if ratio >= TARGET else 'MISSED'}")
+        with Stopwatch() as watch:
+            found = simulate(count)
+        seconds[name] = watch.cpu * SIMULATIONS / count
+        is_right[name] = abs(found - exact) <= 5 * np.sqrt(exact * (1 - exact) / count)
+        print(f"  {name:8}power {found:.4f} from {count:,} data sets; exact {exact:.4f}")
+    yield Row(
+        f"Power from {SIMULATIONS:,} data sets",
+        f"{figure(seconds['rjmcmc'])} s",
+        f"{figure(seconds['SciPy'])} s, a loop over scipy.optimize.minimize",
+        seconds["SciPy"] / seconds["rjmcmc"],
+        GOAL,
+        fault=wrong_answers(is_right),
+    )

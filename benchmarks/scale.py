@@ -6,9 +6,13 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.common.commands import Failure
+from benchmarks.common.report import Row, figure
 
 POLYNOMIAL, MIXTURE = ["polynomial", "--x", "x", "--y", "y"], ["mixture", "--y", "clusters"]
 CASES = {
@@ -32,22 +36,22 @@ def measure(folder, fit, rows, extra):
     with printed.open("w") as out:
         _, status, usage = os.wait4(subprocess.Popen([*command, "--seed", "1", *extra], stdout=out).pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 3):
-        sys.exit("The fit failed.")
+        raise Failure("The fit failed.")
     found = json.loads(printed.read_text())
     best = max(found["models"], key=lambda row: row["probability"])["name"]
     verdict = "converged" if found["diagnostics"]["converged"] else "says it has not converged"
-    return (
-        f"{fit[0]:11}{rows:>10,} rows{found['diagnostics']['sweeps']:>11,} sweeps"
-        f"{usage.ru_utime + usage.ru_stime:7.1f} s of CPU{usage.ru_maxrss / 1024:6.0f} MiB"
-        f"{archive.stat().st_size / 1e6:5.0f} MB archive  {best}, {verdict}"
+    return Row(
+        f"Whole {fit[0]} command, {rows:,} rows, {found['diagnostics']['sweeps']:,} sweeps",
+        f"{figure(usage.ru_utime + usage.ru_stime)} s, {usage.ru_maxrss / 1024:.0f} MiB, "
+        f"{archive.stat().st_size / 1e6:.0f} MB archive; {best}, {verdict}",
     )
 
 
-def main(arguments: list[str]) -> None:
+def main(arguments: list[str]) -> Iterator[Row]:
     parser = argparse.ArgumentParser("python -m benchmarks scale", description=__doc__)
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=list(CASES))
     with tempfile.TemporaryDirectory() as name:
         for case in parser.parse_args(arguments).cases:
             measure(Path(name), CASES[case][0][0], 100, ["--sweeps", "100"])  # compiles, if need be
-            for arguments in CASES[case]:
-                print(measure(Path(name), *arguments), flush=True)
+            for settings in CASES[case]:
+                yield measure(Path(name), *settings)

@@ -5,16 +5,16 @@ import multiprocessing
 import os
 import resource
 import signal
-import sys
 import tempfile
-import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS, contents
+from benchmarks.common.report import Row
 from rjmcmc.errors import ArchiveError, RjmcmcError
 
 SWEEPS = {"polynomial": 400_000, "mixture": 30_000, "components": 6000}
@@ -111,21 +111,21 @@ def faults(tally):
     return sum(tally[key] for key in ("lost", "different", "hung", "crashed"))
 
 
-def main(arguments: list[str]) -> None:
+def main(arguments: list[str]) -> Iterator[Row]:
     parser = argparse.ArgumentParser("python -m benchmarks stress", description=__doc__)
     for name, default in (("kills", 300), ("flips", 500), ("truncations", 100), ("seed", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=list(KINDS))
-    chosen, failed = parser.parse_args(arguments), 0
+    chosen = parser.parse_args(arguments)
     rng = np.random.default_rng(chosen.seed)
     with tempfile.TemporaryDirectory() as name:
         for label, check in {
-            "damage": lambda folder: damage(folder, chosen.flips, chosen.truncations, rng),
-            "file-size limit": full_disk,
-            "kills": lambda folder: kills(folder, chosen.kills, rng, chosen.kinds),
+            "Flipped bits and truncations": lambda folder: damage(
+                folder, chosen.flips, chosen.truncations, rng
+            ),
+            "A file-size limit": full_disk,
+            "Kills, then `resume`": lambda folder: kills(folder, chosen.kills, rng, chosen.kinds),
         }.items():
-            began, tally = time.monotonic(), check(Path(name))
-            failed += faults(tally)
-            print(f"{label:16}{dict(tally)} in {time.monotonic() - began:.0f} s", flush=True)
-    if failed:
-        sys.exit(f"{failed} faults.")
+            tally = check(Path(name))
+            counts = ", ".join(f"{int(count)} {outcome!r}" for outcome, count in tally.items())
+            yield Row(label, counts, fault=f"{faults(tally)} faults" if faults(tally) else "")

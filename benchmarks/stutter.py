@@ -1,100 +1,69 @@
 """The stutter models: the worst parameter's effective draws per second, against PyMC with nutpie.
 
-Both sides keep 4 chains of 1,000 draws under the same priors. Neither is charged for compiling in the rates;
-the whole study, from the table to the ranking, is given with and without the peer's compiling.
+Both sides keep 4 chains of 1,000 draws under the same priors, and are charged for warm-up but not for
+compiling. ArviZ counts the bulk ESS of both.
 """
 
 import argparse
-import json
-import runpy
-import subprocess
-import sys
 import tempfile
-import time
-import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
+import arviz
+import numpy as np
 import pandas as pd
 
 import rjmcmc
-from benchmarks.common.answers import EXAMPLES
-from rjmcmc.api.score_table import Score
+from benchmarks.common import tables
+from benchmarks.common.environments import PYMC
+from benchmarks.common.ours import load_compiled_code, timed_sample
+from benchmarks.common.report import Row, figure
 
-STUDY = tomllib.loads((EXAMPLES / "stutter" / "study.toml").read_text())
-PEER = Path(__file__).parent / "common" / "stutter_nutpie.py"
-RATE_TARGET, STUDY_TARGET = 3, 10
+GOAL = 10
 LPPD_TOLERANCE = 3.0  # the peer's Monte Carlo error reaches 0.6, and it may miss a mode of MT1
 
 
-def ours(names: list[str], table: Path) -> tuple[float, float, Score]:
-    """Return the CPU seconds of sampling and of scoring, and the score."""
-    candidates = rjmcmc.Regression({name: STUDY[name] for name in names})
-    start = time.process_time()
-    run = rjmcmc.sample(candidates, table, seed=1, jobs=1)
-    middle = time.process_time()
-    score = rjmcmc.score(run, refits=0, jobs=1)  # the peer refits no row either
-    if not score.converged:
-        sys.exit(f"{', '.join(names)} did not converge.")
-    return middle - start, time.process_time() - middle, score
+def small_relative(model: dict) -> rjmcmc.Regression:
+    """Return a quick model that runs the same code: one family, with the same scales varying by row."""
+    scales = {scale: "1 + offset(-log(height)/2)" for scale in ("sigma", "extra") if scale in model}
+    return rjmcmc.Regression({"small": {"formula": "sr ~ 1", "family": model["family"]} | scales})
 
 
-def load_compiled_code(names: list[str], table: Path) -> None:
-    """Fit and score a small model of each family, with the same scales varying from row to row."""
-    small = {
-        entry["family"]: {"formula": "sr ~ 1", "family": entry["family"]}
-        | {scale: "1 + offset(-log(height)/2)" for scale in ("sigma", "extra") if scale in entry}
-        for entry in map(STUDY.get, names)
-    }
-    rjmcmc.score(rjmcmc.sample(rjmcmc.Regression(small), pd.read_csv(table, nrows=100), sweeps=20), refits=0)
+def rate(name: str, seconds: float, draws: np.ndarray, lppd: float) -> float:
+    """Return the worst parameter's effective draws per second, from (chain, draw, parameter) values."""
+    parameters = np.moveaxis(draws, 2, 0)
+    ess, rhat = min(map(arviz.ess, parameters)), max(map(arviz.rhat, parameters))
+    print(f"  {name:14}{seconds:7.2f} CPU s{ess:7,.0f} ESS   R-hat {rhat:.3f}   lppd {lppd:.1f}")
+    return ess / seconds
 
 
-def peer(python: str, name: str, table: Path, ranked: bool) -> dict:
-    done = subprocess.run([python, PEER, table, name, *["--loo"] * ranked], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"The peer failed; --peer-python needs pymc and nutpie.\n{done.stderr[-1000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+def race(name: str, table: Path) -> Row:
+    peer, model = PYMC.call("stutter.sample", table, name), tables.STUTTER_MODELS[name]
+    load_compiled_code(small_relative(model), pd.read_csv(table, nrows=100))
+    watch, run = timed_sample(rjmcmc.Regression({name: model}), table)
+    score = rjmcmc.score(run, refits=0, jobs=1)
+    lppd = score.rows[0]["lppd"]
+    theirs = rate(f"{name}, nutpie", peer["seconds"], np.array(peer["draws"]), peer["lppd"])
+    ours = rate(f"{name}, rjmcmc", watch.cpu, np.dstack(list(run.posterior.variables.values())), lppd)
+    fault = "" if score.converged else "rjmcmc did not converge"
+    if not abs(lppd - peer["lppd"]) <= LPPD_TOLERANCE:
+        fault = f"the lppd is {lppd:.1f} here and {peer['lppd']:.1f} there"
+    cells = (
+        f"Stutter {name}, worst parameter",
+        f"{figure(ours)} ESS/s",
+        f"{figure(theirs)} ESS/s, {peer['name']}",
+    )
+    return Row(*cells, ours / theirs, GOAL, fault=fault)
 
 
-def outcome(ratio: float, target: float) -> str:
-    return f"{ratio:.1f}  target {target} {'met' if ratio >= target else 'MISSED'}"
-
-
-def race(names: list[str], table: Path, python: str) -> list[dict]:
-    print(f"{'':6}{'our s':>8}{'ESS':>7}{'peer s':>8}{'ESS':>7}{'R-hat':>7}{'compile':>9}{'score':>7}  ratio")
-    found = []
-    for name in names:
-        (seconds, _, score), theirs = ours([name], table), peer(python, name, table, len(names) > 1)
-        ess = score.diagnostics["min_ess"]
-        print(
-            f"{name:6}{seconds:8.2f}{ess:7.0f}{theirs['sample']:8.1f}{theirs['ess']:7.0f}{theirs['rhat']:7.2f}"
-            f"{theirs['compile']:9.1f}{theirs['score']:7.1f}  "
-            + outcome(ess / seconds / (theirs["ess"] / theirs["sample"]), RATE_TARGET),
-            flush=True,
-        )
-        if abs(score.rows[0]["lppd"] - theirs["lppd"]) > LPPD_TOLERANCE:
-            sys.exit(
-                f"The lppd of {name} is {score.rows[0]['lppd']:.1f} here and {theirs['lppd']:.1f} there."
-            )
-        found.append(theirs)
-    return found
-
-
-def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks stutter")
-    parser.add_argument("--models", nargs="+", choices=list(STUDY), default=list(STUDY))
+def main(arguments: list[str]) -> Iterator[Row]:
+    parser, known = argparse.ArgumentParser("python -m benchmarks stutter"), list(tables.STUTTER_MODELS)
+    parser.add_argument("--models", nargs="+", choices=known, default=known)
     parser.add_argument("--data", type=Path, help="a table of peaks; by default, the example's simulation")
-    parser.add_argument("--peer-python", default=sys.executable, help="one that has pymc and nutpie")
     options = parser.parse_args(arguments)
     with tempfile.TemporaryDirectory() as folder:
-        table = options.data or Path(folder, "stutter.csv")
+        table = (options.data or Path(folder, "stutter.csv")).resolve()
         if not options.data:
-            runpy.run_path(str(EXAMPLES / "stutter" / "simulate.py"))["simulate"]().to_csv(table, index=False)
-        load_compiled_code(options.models, table)
-        theirs = race(options.models, table, options.peer_python)
-        if len(options.models) == 1:
-            return
-        sampling, scoring, _ = ours(options.models, table)
-    running, compiling = sum(t["sample"] + t["score"] for t in theirs), sum(t["compile"] for t in theirs)
-    print(f"\nOne study: {sampling:.1f} s to sample, {scoring:.1f} s to score. {theirs[0]['versions']}:")
-    for label, seconds in (("with its compiling", running + compiling), ("without", running)):
-        print(f"{label:20}{seconds:7.1f} s  ratio {outcome(seconds / (sampling + scoring), STUDY_TARGET)}")
+            tables.stutter().to_csv(table, index=False)
+        for name in options.models:
+            yield race(name, table)

@@ -86,3 +86,6 @@ def subset_size_probabilities(x, y, intercept_sd, sd, shape, rate) -> np.ndarray
 
 # p(k | coal) for k = 0 to 9 under examples/change_points.py, with the positions summed on a one-day grid.
 COAL_PROBABILITY = 1e-5 * np.array([0, 5675, 24534, 29018, 22906, 11568, 4410, 1389, 380, 93])
+
+# p(size | pima) for 0 to 7 terms under N(0, 10**2) priors, from all 128 evidences by importance sampling.
+PIMA_PROBABILITY = 1e-5 * np.array([0, 0, 1, 4191, 87059, 8527, 220, 2])

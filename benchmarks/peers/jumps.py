@@ -1,18 +1,17 @@
-"""Driving other samplers. They are not charged for imports, compiling or warm-up, and write no file."""
+"""Driving BayesBay and Eryn. They are not charged for imports, compiling or warm-up, and write no file."""
 
 import random
-import time
 from collections.abc import Callable
 from importlib.metadata import version
 
 import numpy as np
 
-from benchmarks.common.race import Entry, from_trace
+from benchmarks.common.timing import Stopwatch
 
 _WARM_UP_SHARE = 0.1
 
 
-def run_bayesbay(fixed: list, varying: list, most: int, log_likelihood: Callable, seconds: float) -> Entry:
+def run_bayesbay(fixed: list, varying: list, most: int, log_likelihood: Callable, seconds: float) -> dict:
     """Sample 1 to `most` sets of the `varying` priors. The likelihood takes one array for each prior."""
     import bayesbay
     from bayesbay.parameterization import Parameterization, ParameterSpace
@@ -32,14 +31,16 @@ def run_bayesbay(fixed: list, varying: list, most: int, log_likelihood: Callable
     )
 
     def run_for(allowed: float) -> tuple[float, list[int]]:
-        start = time.process_time()
-        while time.process_time() - start < allowed:
-            inversion.run(n_iterations=20_000, save_every=20, verbose=False, parallel_config={"n_jobs": 1})
-        return time.process_time() - start, list(inversion.get_results()["varying.n_dimensions"])
+        with Stopwatch() as watch:
+            while watch.so_far() < allowed:
+                inversion.run(
+                    n_iterations=20_000, save_every=20, verbose=False, parallel_config={"n_jobs": 1}
+                )
+        return watch.cpu, list(inversion.get_results()["varying.n_dimensions"])
 
     _, warm_up = run_for(_WARM_UP_SHARE * seconds)
     spent, sizes = run_for(seconds)
-    return from_trace(f"BayesBay {version('bayesbay')}", spent, np.array([sizes[len(warm_up) :]]))
+    return {"name": f"BayesBay {version('bayesbay')}", "seconds": spent, "sizes": [sizes[len(warm_up) :]]}
 
 
 def run_eryn(
@@ -49,7 +50,7 @@ def run_eryn(
     log_likelihood: Callable,
     seconds: float,
     walkers: int,
-) -> Entry:
+) -> dict:
     """Sample one "fixed" leaf and 0 to `most` "varying" ones, with the likelihood vectorised over walkers."""
     np.in1d = np.isin  # Eryn 1.2.6 calls this, and NumPy 2.4 removed it
     from eryn.ensemble import EnsembleSampler
@@ -80,14 +81,15 @@ def run_eryn(
     )
 
     def run_for(allowed: float, state: State) -> tuple[float, list[np.ndarray], State]:
-        start, sizes = time.process_time(), []
-        for latest in sampler.sample(state, iterations=10**9, store=False):
-            sizes.append(latest.branches["varying"].nleaves[0])
-            if time.process_time() - start > allowed:
-                break
-        return time.process_time() - start, sizes, latest
+        sizes = []
+        with Stopwatch() as watch:
+            for latest in sampler.sample(state, iterations=10**9, store=False):
+                sizes.append(latest.branches["varying"].nleaves[0])
+                if watch.so_far() > allowed:
+                    break
+        return watch.cpu, sizes, latest
 
     # Every walker must warm up, which takes a larger share than for one chain.
     *_, state = run_for(4 * _WARM_UP_SHARE * seconds, state)
     spent, sizes, _ = run_for(seconds, state)
-    return from_trace(f"Eryn {version('eryn')}, {walkers} walkers", spent, np.transpose(sizes))
+    return {"name": f"Eryn {version('eryn')}", "seconds": spent, "sizes": np.transpose(sizes)}

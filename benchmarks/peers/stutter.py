@@ -1,23 +1,13 @@
-"""Fit one stutter model with PyMC and nutpie, and print its CPU times and results as JSON.
+"""The stutter models, for PyMC with nutpie. It is charged for warm-up but not for compiling."""
 
-It imports nothing of ours, so that it can run in an environment of its own.
-Its arguments are a table, a model and, to time what a ranking needs as well, --loo.
-"""
-
-import json
-import os
-import sys
 from importlib.metadata import version
 
-import arviz
 import numpy as np
 import nutpie
 import pandas as pd
 import pymc as pm
 
-
-def cpu() -> float:
-    return sum(os.times()[:4])  # a compiler may be a child process
+from benchmarks.common.timing import Stopwatch
 
 
 def build(name: str, table: pd.DataFrame) -> tuple[pm.Model, object]:
@@ -53,31 +43,17 @@ def build(name: str, table: pd.DataFrame) -> tuple[pm.Model, object]:
     return model, rows - y * in_logs
 
 
-def main(path: str, name: str, *flags: str) -> None:
-    times = [cpu()]
+def sample(path: str, name: str) -> dict:
     model, rows = build(name, pd.read_csv(path))
-    compiled, names = nutpie.compile_pymc_model(model), [variable.name for variable in model.free_RVs]
+    compiled = nutpie.compile_pymc_model(model)
+    with Stopwatch() as watch:
+        trace = nutpie.sample(compiled, chains=4, cores=1, tune=400, draws=1000, seed=1, progress_bar=False)
+    draws = [trace.posterior[variable.name].to_numpy() for variable in model.free_RVs]
     pointwise = pm.pytensorf.compile(model.free_RVs, rows, on_unused_input="ignore")
-    pointwise(*pm.draw(model.free_RVs))  # which may compile only when first called
-    times.append(cpu())
-    trace = nutpie.sample(compiled, chains=4, cores=1, tune=400, draws=1000, seed=1, progress_bar=False)
-    times.append(cpu())
-    draws = [trace.posterior[name].to_numpy() for name in names]
-    values = np.array([[pointwise(*(each[c, s] for each in draws)) for s in range(1000)] for c in range(4)])
-    groups = {"posterior": dict(zip(names, draws, strict=True)), "log_likelihood": {"sr": values}}
-    data = arviz.from_dict(groups) if version("arviz") >= "1" else arviz.from_dict(**groups)
-    ess, rhat = arviz.ess(data), arviz.rhat(data)
-    if flags == ("--loo",):
-        arviz.loo(data)
-    times.append(cpu())
-    found = dict(zip(("compile", "sample", "score"), np.diff(times), strict=True)) | {
-        "ess": min(float(ess[name].min()) for name in names),
-        "rhat": max(float(rhat[name].max()) for name in names),
-        "lppd": float(np.log(np.exp(values).mean(axis=(0, 1))).sum()),
-        "versions": f"PyMC {version('pymc')}, nutpie {version('nutpie')}",
+    density = sum(np.exp(pointwise(*(each[at] for each in draws))) for at in np.ndindex(4, 1000)) / 4000
+    return {
+        "name": f"nutpie {version('nutpie')} with PyMC {version('pymc')}",
+        "seconds": watch.cpu,
+        "draws": np.dstack(draws),
+        "lppd": np.log(density).sum(),
     }
-    print(json.dumps(found))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
