@@ -51,4 +51,4 @@ def eryn(seconds: float) -> dict:
 
     priors = {"fixed": [uniform_dist(0, 1)], "varying": [uniform_dist(0, DAYS), uniform_dist(0, 1)]}
     steps = {"fixed": [RATE_STEP], "varying": [POSITION_STEP, RATE_STEP]}
-    return jumps.run_eryn(priors, steps, MOST, of_walkers, seconds, WALKERS)
+    return jumps.run_eryn(priors, steps, MOST, of_walkers, seconds, WALKERS, warm_up=1500)

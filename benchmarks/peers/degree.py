@@ -60,4 +60,4 @@ def eryn(seconds: float) -> dict:
         "varying": [norm(), uniform_dist(0, 1)],
     }
     steps = {"fixed": [INTERCEPT[2], LOG_SIGMA[2]], "varying": [TERM_STEP, 0.1]}
-    return jumps.run_eryn(priors, steps, MAX_DEGREE, of_walkers, seconds, WALKERS)
+    return jumps.run_eryn(priors, steps, MAX_DEGREE, of_walkers, seconds, WALKERS, warm_up=400)

@@ -50,6 +50,7 @@ def run_eryn(
     log_likelihood: Callable,
     seconds: float,
     walkers: int,
+    warm_up: int,
 ) -> dict:
     """Sample one "fixed" leaf and 0 to `most` "varying" ones, with the likelihood vectorised over walkers."""
     np.in1d = np.isin  # Eryn 1.2.6 calls this, and NumPy 2.4 removed it
@@ -80,16 +81,12 @@ def run_eryn(
         inds={branch: np.tile(np.arange(count) == 0, (1, walkers, 1)) for branch, count in leaves.items()},
     )
 
-    def run_for(allowed: float, state: State) -> tuple[float, list[np.ndarray], State]:
-        sizes = []
-        with Stopwatch() as watch:
-            for latest in sampler.sample(state, iterations=10**9, store=False):
-                sizes.append(latest.branches["varying"].nleaves[0])
-                if watch.so_far() > allowed:
-                    break
-        return watch.cpu, sizes, latest
-
-    # Every walker must warm up, which takes a larger share than for one chain.
-    *_, state = run_for(4 * _WARM_UP_SHARE * seconds, state)
-    spent, sizes, _ = run_for(seconds, state)
-    return {"name": f"Eryn {version('eryn')}", "seconds": spent, "sizes": np.transpose(sizes)}
+    # Every walker must warm up, so this is counted in steps, whatever the time allowed.
+    *_, state = sampler.sample(state, iterations=warm_up, store=False)
+    sizes = []
+    with Stopwatch() as watch:
+        for latest in sampler.sample(state, iterations=10**9, store=False):
+            sizes.append(latest.branches["varying"].nleaves[0])
+            if watch.so_far() > seconds:
+                break
+    return {"name": f"Eryn {version('eryn')}", "seconds": watch.cpu, "sizes": np.transpose(sizes)}
