@@ -32,7 +32,7 @@ def save_candidate(
         h5py.File(sink, "w", libver=("v110", "v110")) as file,
     ):
         posterior = Group(file, "posterior")
-        posterior.group.attrs.update(
+        file["posterior"].attrs.update(
             model=run.names[model], inference_library="rjmcmc", inference_library_version=__version__
         )
         for label, values in parameters.items():
