@@ -16,7 +16,7 @@ from rjmcmc.api.workers import workers
 from rjmcmc.checks import positive_number
 from rjmcmc.criteria.probability import ModelProbabilities
 from rjmcmc.errors import InputError
-from rjmcmc.models.space import NO_PREDICTIVE, NotApplicable, Space, blocks
+from rjmcmc.models.space import NO_MOMENTS, NO_PREDICTIVE, NotApplicable, Space, blocks
 from rjmcmc.records import Dataset, Note, Run
 from rjmcmc.words import listed, named_rows
 
@@ -102,9 +102,7 @@ def predict(
     ]
     notes = [*run_notes(run, space, diagnosis), *blend_notes, *_new_data_notes(space, new)]
     if not np.isfinite(columns.get("sd", np.zeros(count))[places]).all():
-        notes.append(
-            Note(None, "A blank mean or sd does not exist: under some draws the tails are too heavy.")
-        )
+        notes.append(Note(None, f"A mean or sd is blank, because {NO_MOMENTS}."))
     source = (
         f"Averaged over the models by {weights} weights"
         if model is None

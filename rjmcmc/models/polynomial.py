@@ -68,7 +68,7 @@ def identified(data: Dataset, x: str, max_degree: int) -> tuple[OrthogonalBasis,
 
 def power_labels(x: str, degree: int, taken: Container[str] = ()) -> list[str]:
     """`taken` holds the labels of any other parameters, which a column's name must not hide."""
-    first = f"{x}^1" if x in ("Intercept", "sigma", "nu", "shape", "weight", "extra") or x in taken else x
+    first = f"{x}^1" if x in ("Intercept", "sigma") or x in taken else x
     return ["Intercept", first, *(f"{x}^{power}" for power in range(2, degree + 1))][: degree + 1]
 
 

@@ -68,7 +68,7 @@ class Driver:
         self.teams = {
             team: self._restored(state, team, prior)
             if "teams" in state
-            else [self._new_chain(team, prior, index) for index in range(settings.chains)]
+            else list(executor.map(partial(self._new_chain, team, prior), range(settings.chains)))
             for team, prior in priors.items()
         }
         # The lengths that this round is to reach.

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from benchmarks.common.answers import ExactPolynomials
-from rjmcmc import InputError, Polynomial, predict, sample
+from rjmcmc import InputError, Polynomial, Regression, predict, sample, summary
 from tests.support import CARS, assert_within_mcse, column, notes
 
 EXACT = ExactPolynomials(CARS["speed"], CARS["dist"])
@@ -81,3 +81,14 @@ def test_three_rows_give_an_interval_but_no_sd():
     run = sample(Polynomial("x", "y", 1), {"x": [1, 2, 3], "y": [1, 3, 2]}, seed=1, sweeps=2000)
     (row,) = predict(run, {"x": [2]}).rows
     assert row["sd"] is None and row["lower"] < 2 < row["upper"]
+
+
+def test_a_blank_mean_of_a_transformed_response_gives_its_reason():
+    found = predict(sample(Regression("sqrt(dist) ~ speed", family="gamma"), CARS, seed=1), {"speed": [10]})
+    assert found.rows[0]["mean"] is None and found.rows[0]["lower"] < found.rows[0]["upper"]
+    assert "the response is transformed" in notes(found)
+
+
+def test_a_column_named_like_another_familys_parameter_keeps_its_name():
+    run = sample(Polynomial("weight", "dist", 1), {"weight": CARS["speed"], "dist": CARS["dist"]}, sweeps=100)
+    assert [row["parameter"] for row in summary(run, model=1).rows] == ["Intercept", "weight", "sigma"]

@@ -7,7 +7,7 @@ from rjmcmc.api.assessing.fit import Fit
 from rjmcmc.api.result import Row
 from rjmcmc.criteria import dic, predictive_loss
 from rjmcmc.criteria.likelihood import aic, bic
-from rjmcmc.models.space import NotApplicable, blocks
+from rjmcmc.models.space import NO_MOMENTS, NotApplicable, blocks
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
 _EVEN_WEIGHTS = 0.99  # share of the sample size that is left, above which no tail can matter
@@ -95,7 +95,7 @@ def _predictive_loss(fit: Fit) -> Row:
         ((rows.columns[space.response], *space.moments(draws, rows)) for rows in pieces), draws.chains
     )
     if not math.isfinite(found.loss):
-        raise NotApplicable("No predictive loss: under some draws, a new observation has no finite variance.")
+        raise NotApplicable(f"No predictive loss: {NO_MOMENTS}.")
     return _estimates(
         loss_g=(found.g, found.g_mcse), loss_p=(found.p, found.p_mcse), loss=(found.loss, found.loss_mcse)
     ) | {"predictive_sd": found.predictive_sd, "residual_sd": found.residual_sd}
