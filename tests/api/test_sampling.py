@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.coverage import galaxy_misses, polynomial_misses
+from calibration.coverage import misses
 from rjmcmc import InputError, Mixture, Polynomial, predict, sample, score, summary
 from tests.support import CARS, CARS_CSV, GALAXY, assert_same, column, notes
 
@@ -73,18 +73,18 @@ def test_chains_that_disagree_on_a_parameter_are_not_converged(cars_run):
     assert "R-hat of sigma in degree 2" in notes(score(replace(cars_run, within=within)))
 
 
-def assert_honest(misses):
-    # Few seeds, and estimates that move together, leave only a loose check; the benchmark has the tight one.
-    for label, values in misses.items():
+def assert_honest(found):
+    # Few seeds, and estimates that move together, leave only a loose check; calibration has the tight one.
+    for label, values in found.items():
         assert 0.55 < np.sqrt(np.mean(values**2)) < 1.6, label
 
 
 def test_polynomial_errors_are_the_size_of_the_misses():
-    assert_honest(polynomial_misses(range(15), sweeps=10_000, draws=200))
+    assert_honest(misses("polynomial", range(15), sweeps=10_000, draws=200))
 
 
 def test_mixture_errors_are_the_size_of_the_misses():
-    assert_honest(galaxy_misses(range(10), sweeps=5000, draws=20))
+    assert_honest(misses("mixture-galaxy", range(10), sweeps=5000, draws=20))
 
 
 @pytest.mark.parametrize(

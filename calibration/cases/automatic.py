@@ -1,0 +1,156 @@
+"""The automatic sampler, on regressions of every family and on users' models with every kind of prior."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+import rjmcmc
+from calibration.cases import families
+from calibration.cases.case import Case, Truth, padded, unconstrained
+from rjmcmc import priors
+from rjmcmc.models.families import FAMILIES
+from rjmcmc.samplers.automatic.bends import KNOTS
+from rjmcmc.samplers.automatic.moves import CRANK_NICOLSON, HAMILTONIAN, JUMP, LOG_P, WALK, Z
+
+
+class Listed(Case):
+    def position(self, sampler, truth):
+        tuned, names = (
+            sampler._sweeper.models[truth.model],
+            sampler.space.members[truth.model].parameters.priors,
+        )
+        theta = np.hstack([truth.parameters[name] for name in names])
+        z = unconstrained(tuned.density.target.elements, theta)[None]
+        return padded(
+            [truth.model, 0, *tuned.density.at(z), *tuned.reference.log_density(z), *z[0]], sampler.width
+        )
+
+    def statistics(self, sampler, positions):
+        z = positions[:, Z:]
+        return {"model": self.indicators(positions), "z": z, "log posterior": positions[:, LOG_P] / 10}
+
+
+def _crude_reference(dimension: int, jumps: bool) -> dict:
+    """Two unlike parts, one of them bent. A good reference would leave the ratio's terms little to do."""
+    slopes = np.geomspace(0.4, 2.5, KNOTS)
+    heights = np.append(0, np.cumsum(slopes[1:] + slopes[:-1]) / 2)
+    bends = np.zeros((3, dimension, 2, KNOTS))
+    bends[0] = heights - heights[KNOTS // 2], slopes
+    shape = np.eye(dimension) + 0.2 * np.tri(dimension, k=-1)
+    return {
+        # Every sweep tries a jump. A third part, far away, takes nearly all of them if they are not wanted.
+        "weights": np.array([0.6, 0.399, 0.001] if jumps else [0.0006, 0.0004, 0.999]),
+        "centres": np.outer([0.3, -0.2, 30], np.ones(dimension)),
+        "factors": np.array([shape, 0.2 * shape, 0.01 * shape]),
+        "nu": 6.0,
+        "bends": bends,
+    }
+
+
+@dataclass(kw_only=True)
+class Formulas(Listed):
+    """An intercept alone against a slope or, with `groups`, against group effects."""
+
+    model_prior: tuple[float, ...] = (1, 2)
+    family: str = "binomial"
+    rows: int = 3
+    groups: bool = False
+    moves: tuple[int, ...] = (JUMP, CRANK_NICOLSON, WALK, HAMILTONIAN)
+
+    @cached_property
+    def candidates(self):
+        given = {"coefficients": "normal(0.3, 0.6)"} | ({"sd": "half_normal(1.5)"} if self.groups else {})
+        formulas = [
+            f"{families.response(self.family)} ~ {x}" for x in ("1", "(1 | g)" if self.groups else "x")
+        ]
+        return rjmcmc.Regression(formulas, family=self.family, priors=given | families.priors(self.family))
+
+    def simulate(self, rng):
+        model, (intercept, slope) = self.draw_model(rng), rng.normal(0.3, 0.6, 2)
+        if self.groups:
+            sd = model * abs(rng.normal(0, 1.5))
+            term = rng.normal(0, sd, self.rows)
+            own, data = {"sd(g)": sd, "1|g": term}, {"g": np.array([f"g{i}" for i in range(self.rows)])}
+        else:
+            own, data = {"x": model * slope}, {"x": np.linspace(-1, 1.5, self.rows)}
+            term = own["x"] * data["x"]
+        others = families.draw_others(rng, self.family)
+        y = families.draw_response(rng, self.family, intercept + term, others)
+        return Truth(model, {"Intercept": intercept} | own | others, data | {"y": y})
+
+    def sampler(self, data):
+        sampler = self.untuned(data)
+        steps = np.array([1.0, 0.7, 0.8, 0.5]) * [move in (JUMP, *self.moves) for move in range(4)]
+        fixed = {"elements": {}, "steps": steps, "thinning": 1, "log_evidence": 0.0, "complete": True}
+        sampler.tuning = [
+            fixed | {"reference": _crude_reference(member.parameters.count, JUMP in self.moves)}
+            for member in sampler.space.members
+        ]
+        return self.tuned(sampler)
+
+
+def _chances(theta, side):
+    """One row sees the last parameter; the other sees them all."""
+    return 0.5 + np.arctan(2 * (theta[-1] + side * (np.sum(theta[:-1]) - 1))) / np.pi, 4.0
+
+
+# Each prior, beside NumPy's way to draw from it.
+_MODELS = {
+    "real": {
+        "student": (priors.StudentT(3, 0.5, 0.7), lambda rng, _: 0.5 + 0.7 * rng.standard_t(3)),
+        "cauchy": (priors.Cauchy(-0.3, 0.4), lambda rng, _: -0.3 + 0.4 * rng.standard_cauchy()),
+        "laplace": (priors.Laplace(0.2, 0.8), lambda rng, _: rng.laplace(0.2, 0.8)),
+    },
+    "positive": {
+        "lognormal": (priors.LogNormal(-1, 0.7), lambda rng, _: rng.lognormal(-1, 0.7)),
+        "half_cauchy": (priors.HalfCauchy(0.2), lambda rng, _: 0.2 * abs(rng.standard_cauchy())),
+        "inverse_gamma": (priors.InverseGamma(3, 0.5), lambda rng, _: 0.5 / rng.gamma(3)),
+        "exponential": (priors.Exponential(3), lambda rng, _: rng.exponential(1 / 3)),
+    },
+    "bounded": {
+        "gamma": (priors.Gamma(3, 4), lambda rng, _: rng.gamma(3, 1 / 4)),
+        "beta": (priors.Beta(2, 4), lambda rng, _: rng.beta(2, 4)),
+        "uniform": (priors.Uniform(-2, 1), lambda rng, _: rng.uniform(-2, 1)),
+    },
+    "hierarchy": {  # which warm-up centres
+        "mu": (priors.Normal(0.2, 0.5), lambda rng, _: rng.normal(0.2, 0.5)),
+        "tau": (priors.HalfNormal(1.5), lambda rng, _: abs(rng.normal(0, 1.5))),
+        "effect": (priors.Normal("mu", "tau"), lambda rng, drawn: rng.normal(drawn["mu"], drawn["tau"])),
+    },
+}
+
+
+@dataclass(kw_only=True)
+class Models(Listed):
+    """With the sampler's own tuning."""
+
+    model_prior: tuple[float, ...] = (2, 1, 3, 4)
+    candidates = tuple(
+        rjmcmc.Model(
+            name,
+            response="y",
+            family="binomial",
+            predictor=_chances,
+            priors={n: p for n, (p, _) in own.items()},
+        )
+        for name, own in _MODELS.items()
+    )
+
+    def simulate(self, rng):
+        model, drawn, side = self.draw_model(rng), {}, np.array([0.0, 1.0])
+        for name, (_, draw) in list(_MODELS.values())[model].items():
+            drawn[name] = draw(rng, drawn)
+        y = rng.binomial(4, _chances(np.array(list(drawn.values())), side)[0]).astype(float)
+        absent = {name: 0.0 for own in _MODELS.values() for name in own}
+        return Truth(model, absent | drawn, {"side": side, "y": y})
+
+
+CASES = {
+    "automatic-jump": Formulas(pairs=10_000, moves=(JUMP,)),
+    "automatic-crank-nicolson": Formulas(pairs=10_000, moves=(CRANK_NICOLSON,)),
+    "automatic-walk": Formulas(pairs=10_000, moves=(WALK,)),
+    "automatic-hamiltonian": Formulas(pairs=10_000, moves=(HAMILTONIAN,)),
+    "automatic-groups": Formulas(pairs=10_000, fits=100, groups=True),
+    "automatic-models": Models(pairs=10_000, fits=100),
+} | {f"automatic-{name}": Formulas(pairs=1000, fits=100, family=name, rows=8) for name in FAMILIES}

@@ -1,0 +1,108 @@
+"""The subsets sampler. Its g-prior has flat priors on the intercept and log sigma: see polynomial.py."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import comb
+
+import numpy as np
+
+import rjmcmc
+from calibration.cases import families
+from calibration.cases.case import Case, Truth, g_prior, padded, unconstrained
+from rjmcmc.models.families import FAMILIES
+from rjmcmc.samplers.subsets import moves
+from rjmcmc.samplers.subsets.moves import BETA, LOG_LIKELIHOOD, OTHERS
+
+TERMS, G = ("a", "b", "c", "a:b"), 6.0
+_A, _B, _C = np.random.default_rng(0).uniform(-1, 1.5, (3, 8)) * [[1], [2.5], [0.3]]
+COLUMNS = np.column_stack([_A, _B, 0.2 * _A + _C, _A * _B])  # correlated, off centre, and of unlike sizes
+SUBSETS = [np.array(marks) for marks in product((False, True), repeat=4) if all(marks[:2]) or not marks[3]]
+_PRIORS = {
+    "normal(0.2, 1.5)": lambda rng, size: rng.normal(0.2, 1.5, size),
+    "student_t(3, 0.2, 0.5)": lambda rng, size: 0.2 + 0.5 * rng.standard_t(3, size),
+    "laplace(0.2, 0.3)": lambda rng, size: rng.laplace(0.2, 0.3, size),
+}
+NORMAL, STUDENT, LAPLACE = _PRIORS
+
+
+@dataclass(kw_only=True)
+class Terms(Case):
+    model_prior: tuple[float, ...] = (1, 4, 6, 2, 1)  # by size
+    family: str = "normal"
+    prior: str | None = NORMAL  # None for the default, which ignores the data if they are normal or binary
+
+    @property
+    def flat(self):
+        return self.prior is None and self.family == "normal"
+
+    @cached_property
+    def candidates(self):
+        given = self.prior and {"coefficients": self.prior} | families.priors(self.family)
+        formula = f"{families.response(self.family)} ~ {' + '.join(TERMS)}"
+        return rjmcmc.Subsets(formula, self.family, given, g=G if self.flat else None)
+
+    def simulate(self, rng):
+        weights = np.array([self.model_prior[marks.sum()] / comb(4, marks.sum()) for marks in SUBSETS])
+        marks, slopes = SUBSETS[rng.choice(len(SUBSETS), p=weights / weights.sum())], np.zeros(4)
+        others = families.draw_others(rng, self.family)
+        if self.prior:
+            intercept, *slopes[marks] = _PRIORS[self.prior](rng, 1 + marks.sum())
+        else:
+            g = G * others["sigma"] ** 2 if self.flat else 2.5**2 * len(COLUMNS)
+            slopes[marks] = g_prior(rng, COLUMNS[:, marks], g)
+            intercept = rng.normal(0, 2.5) - COLUMNS.mean(axis=0) @ slopes
+        y = families.draw_response(rng, self.family, intercept + COLUMNS @ slopes, others)
+        parameters = {"Intercept": intercept} | dict(zip(TERMS, slopes, strict=True)) | others
+        return Truth(marks, parameters, dict(zip(TERMS[:3], COLUMNS.T[:3], strict=True)) | {"y": y})
+
+    def row_of(self, truth, rows):
+        return [set(row["terms"]) for row in rows].index(set(np.array(TERMS)[truth.model]))
+
+    def sampler(self, data):
+        """It is left untuned, since a poor stand-in gives the correction more to do."""
+        sampler = self.untuned(data)
+        sampler._terms = sampler._terms_under(self.log_prior - sampler.space.log_multiplicity)
+        sampler._tuning = sampler._tuning._replace(trusting=False)
+        return sampler
+
+    def advance(self, sampler, rng, position, path):
+        sampler._sweep(rng, position, path)
+
+    def position(self, sampler, truth):
+        prior, position = sampler.space.prior, np.zeros(sampler.width)
+        raw = np.array([truth.parameters[name] for name in prior.coefficients.priors])
+        position[BETA:] = raw * prior.sds
+        position[BETA] += raw @ prior.means - prior.scales.centre
+        others = [truth.parameters[name] for name in prior.others.priors]
+        z = np.log(others) if self.flat else unconstrained(prior.others.elements, others)
+        position[OTHERS:BETA] = padded(z, BETA - OTHERS)
+        if (likelihood := sampler._likelihood).address:
+            buffers = sampler._buffers()
+            moves.set_linear(likelihood, position[BETA:], buffers)
+            moves.set_others(likelihood, sampler._priors, position[OTHERS:BETA], buffers)
+            position[LOG_LIKELIHOOD] = moves.log_likelihood(likelihood, sampler._terms.always, z[:0], buffers)
+        return position
+
+    def statistics(self, sampler, positions):
+        prior, beta, others = sampler.space.prior, positions[:, BETA:], positions[:, OTHERS:BETA]
+        residuals = prior.scales.working - prior.scales.centre - beta @ prior.columns
+        unit = np.exp(others[:, :1]) if self.flat else 1.0
+        return {
+            "size": np.count_nonzero(beta[:, 1:], axis=1)[:, None] == np.arange(5),
+            "coefficient": (beta if self.flat else prior.raw(beta)) / unit,
+            "others": np.log(unit / prior.scales.spread) if self.flat else others - 1.5,
+            "misfit": np.mean((residuals / unit) ** 2, axis=1),
+        }
+
+
+_OTHER_FAMILIES = [
+    name for name, family in FAMILIES.items() if name not in ("normal", "gamma") and not family.mixed
+]
+CASES = {
+    "subsets-g-prior": Terms(pairs=3000, fits=200, prior=None),
+    "subsets-normal": Terms(pairs=2000, fits=100),
+    "subsets-swaps": Terms(pairs=3000, model_prior=(0, 0, 1, 0, 0)),
+    "subsets-heavy-tails": Terms(pairs=3000, fits=100, prior=STUDENT),
+    "subsets-default-logistic": Terms(pairs=5000, fits=100, family="bernoulli", prior=None),
+} | {f"subsets-{name}": Terms(pairs=1000, fits=50, family=name, prior=LAPLACE) for name in _OTHER_FAMILIES}
