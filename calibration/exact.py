@@ -22,9 +22,12 @@ class Estimates(NamedTuple):
     exact: Any
 
 
-def _of_models(run: rjmcmc.Run, log_evidence: np.ndarray, evidence: bool = False) -> Iterator[Estimates]:
+def _of_models(
+    run: rjmcmc.Run, log_evidence: np.ndarray, evidence: bool = False, names: list[str] | None = None
+) -> Iterator[Estimates]:
     """Compare a score with the truth, for models that are equally likely beforehand."""
     frame, probability = rjmcmc.score(run, refits=0, jobs=1).to_frame(), special.softmax(log_evidence)
+    frame = frame.set_index("name").loc[names] if names else frame  # subsets come in order of probability
     # Where visits are all there is to go on, rare models get generous errors, which would flatter the count.
     counted = probability > (0 if run.balanced else 0.01)
     best = int(frame["log_bayes_factor"].argmax())
@@ -99,13 +102,12 @@ def subsets(**settings: Any) -> Iterator[Estimates]:
     run = rjmcmc.sample(candidates, _TABLE, model_prior="uniform", **settings)
     score = rjmcmc.score(run, refits=0, jobs=1).to_dict()
     every = list(map("".join, product(*(("", term) for term in "abcd"))))
-    probability = special.softmax(list(map(_linear_log_evidence, every)))
-    exact = [probability @ [term in own for own in every] for term in score["inclusion"]]
+    log_evidence = np.array(list(map(_linear_log_evidence, every)))
+    exact = [special.softmax(log_evidence) @ [term in own for own in every] for term in score["inclusion"]]
     yield Estimates(
         "inclusion", list(score["inclusion"].values()), list(score["inclusion_mcse"].values()), exact
     )
-    listed = [name.replace("intercept only", "").replace(" + ", "") for name in run.names[: len(every)]]
-    yield from _of_models(run, np.array(list(map(_linear_log_evidence, listed))))
+    yield from _of_models(run, log_evidence, names=[" + ".join(own) or "intercept only" for own in every])
 
 
 def _rates(theta, period):

@@ -13,7 +13,9 @@ from calibration.findings import Finding
 
 def rank_test(case: Case, seed: int = 0, scale: float = 1) -> tuple[Finding, reliability.Forecasts]:
     """The truth's rank among the posterior draws must be uniform, and must owe nothing to the data."""
-    rng, ranks, summaries, forecasts = np.random.default_rng(seed), defaultdict(list), [], []
+    # Each case has its own stream, since their forecasts are pooled as independent.
+    rng = np.random.default_rng([seed, *repr(case).encode()])
+    ranks, summaries, forecasts = defaultdict(list), [], []
     while len(forecasts) < scale * case.fits:
         truth = case.simulate(rng)
         if not case.is_fitted(truth.data["y"]):  # a choice by the data alone leaves calibration exact
@@ -25,8 +27,7 @@ def rank_test(case: Case, seed: int = 0, scale: float = 1) -> tuple[Finding, rel
         true = case.row_of(truth, rows)
         forecasts.append(([row["probability"] for row in rows], true))
         summaries.append(case.summaries(truth.data["y"]))
-        sizes = np.array([row["size"] for row in rows])
-        ranks["model size"].append(_rank(rng, sizes[true], sizes[run.posterior.model]))
+        ranks["model size"].append(_rank(rng, rows[true]["size"], run.space.sizes[run.posterior.model]))
         for name, values in truth.parameters.items():
             draws = run.posterior.pooled(name) if name in run.posterior.variables else np.zeros((100, 0))
             draws = draws.reshape(len(draws), draws.size // len(draws)).T

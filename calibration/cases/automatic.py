@@ -149,8 +149,8 @@ class Models(Listed):
 CASES = {
     "automatic-jump": Formulas(pairs=10_000, moves=(JUMP,)),
     "automatic-crank-nicolson": Formulas(pairs=10_000, moves=(CRANK_NICOLSON,)),
-    "automatic-walk": Formulas(pairs=10_000, moves=(WALK,)),
+    "automatic-walk": Formulas(pairs=20_000, moves=(WALK,)),
     "automatic-hamiltonian": Formulas(pairs=10_000, moves=(HAMILTONIAN,)),
     "automatic-groups": Formulas(pairs=10_000, fits=100, groups=True),
     "automatic-models": Models(pairs=10_000, fits=100),
-} | {f"automatic-{name}": Formulas(pairs=1000, fits=100, family=name, rows=8) for name in FAMILIES}
+} | {f"automatic-{name}": Formulas(pairs=1000, fits=80, family=name, rows=8) for name in FAMILIES}

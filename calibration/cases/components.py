@@ -77,12 +77,12 @@ class Counts(Case):
 
 
 CASES = {
-    "components": Counts(pairs=10_000, fits=200, leaps=2),
-    "components-births": Counts(pairs=10_000, kinds=(BIRTH,)),
-    "components-insertions": Counts(pairs=10_000, kinds=(INSERTION,)),
-    "components-splits": Counts(pairs=10_000, kinds=(SPLIT,)),
-    "components-fitted-splits": Counts(pairs=10_000, kinds=(FITTED_SPLIT,)),
-    "components-leaps": Counts(pairs=10_000, kinds=(), leaps=2),
-    "components-walk": Counts(pairs=10_000, kinds=()),
-    "components-gap": Counts(pairs=10_000, model_prior=(1, 3, 0, 4, 2)),
+    "components": Counts(pairs=5000, fits=200, leaps=2),
+    "components-births": Counts(pairs=5000, kinds=(BIRTH,)),
+    "components-insertions": Counts(pairs=20_000, kinds=(INSERTION,)),
+    "components-splits": Counts(pairs=5000, kinds=(SPLIT,)),
+    "components-fitted-splits": Counts(pairs=5000, kinds=(FITTED_SPLIT,)),
+    "components-leaps": Counts(pairs=5000, kinds=(), leaps=2),
+    "components-walk": Counts(pairs=5000, kinds=()),
+    "components-gap": Counts(pairs=5000, model_prior=(1, 3, 0, 4, 2)),
 }

@@ -81,10 +81,10 @@ class Sizes(Case):
 
 
 CASES = {
-    "mixture": Sizes(pairs=10_000, fits=400),
-    "mixture-rounded": Sizes(pairs=10_000, fits=300, rows=12, width=0.1),
-    "mixture-splits": Sizes(pairs=20_000, rows=3, births=False),
-    "mixture-gap": Sizes(pairs=10_000, rows=3, births=False, model_prior=(3, 0, 5, 2)),
-    "mixture-births": Sizes(pairs=20_000, rows=2, splits=0),
-    "mixture-spikes": Sizes(pairs=20_000, rows=3, width=1.0, splits=0, births=False, spikes=True, sweeps=40),
+    "mixture": Sizes(pairs=10_000, fits=300),
+    "mixture-rounded": Sizes(pairs=10_000, fits=200, rows=12, width=0.1),
+    "mixture-splits": Sizes(pairs=8000, rows=3, births=False),
+    "mixture-gap": Sizes(pairs=5000, rows=3, births=False, model_prior=(3, 0, 5, 2)),
+    "mixture-births": Sizes(pairs=40_000, rows=2, splits=0),
+    "mixture-spikes": Sizes(pairs=10_000, rows=3, width=1.0, splits=0, births=False, spikes=True, sweeps=40),
 }

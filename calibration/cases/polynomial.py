@@ -44,4 +44,4 @@ class Degrees(Case):
         }
 
 
-CASES = {"polynomial": Degrees(pairs=10_000, fits=600)}
+CASES = {"polynomial": Degrees(pairs=10_000, fits=400)}

@@ -103,6 +103,6 @@ CASES = {
     "subsets-g-prior": Terms(pairs=3000, fits=200, prior=None),
     "subsets-normal": Terms(pairs=2000, fits=100),
     "subsets-swaps": Terms(pairs=3000, model_prior=(0, 0, 1, 0, 0)),
-    "subsets-heavy-tails": Terms(pairs=3000, fits=100, prior=STUDENT),
+    "subsets-heavy-tails": Terms(pairs=4000, fits=100, prior=STUDENT),
     "subsets-default-logistic": Terms(pairs=5000, fits=100, family="bernoulli", prior=None),
 } | {f"subsets-{name}": Terms(pairs=1000, fits=50, family=name, prior=LAPLACE) for name in _OTHER_FAMILIES}
