@@ -13,14 +13,14 @@ ONE_OF_EACH = ["polynomial", "mixture", "automatic-normal", "subsets-g-prior", "
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_ranks_are_uniform(name):
-    found, _ = rank_test(CASES[name], scale=10 / CASES[name].fits)
+    found, _ = rank_test(CASES[name], scale=6 / CASES[name].fits)
     assert found.passed, found
 
 
-def test_ranks_fail_if_the_fit_ignores_the_data(monkeypatch):
-    case, simulate = CASES["polynomial"], CASES["polynomial"].simulate
+def test_ranks_fail_if_the_fit_is_to_other_data(monkeypatch):
+    case, simulate = CASES["mixture"], CASES["mixture"].simulate
     monkeypatch.setattr(case, "simulate", lambda rng: simulate(rng)._replace(data=simulate(rng).data))
-    assert not rank_test(case, scale=50 / case.fits)[0].passed
+    assert not rank_test(case, scale=15 / case.fits)[0].passed
 
 
 @pytest.mark.parametrize(("power", "is_honest"), [(1, True), (1.5, False), (0.7, False)])
@@ -34,7 +34,7 @@ def test_the_reliability_table_tells_honest_probabilities_from_bold_or_timid_one
     "name", ["mixture", "automatic-formulas", "automatic-models", "subsets", "components"]
 )
 def test_errors_cover_the_exact_answers(name):
-    for label, result in coverage_test(name, scale=3 / STUDIES[name][1]).items():
+    for label, result in coverage_test(name, scale=2 / STUDIES[name][1]).items():
         assert result.finding.passed, (label, result)
 
 

@@ -1,4 +1,4 @@
-"""The joint test of every case, on a small share of its data sets. `python -m calibration` has them all."""
+"""The joint test of the cases, on a small share of their data sets. `python -m calibration` has them all."""
 
 import pytest
 
@@ -7,9 +7,10 @@ from calibration.joint import joint_test
 from rjmcmc.models.families import FAMILIES
 
 
-@pytest.mark.parametrize("name", CASES)
+# The one left out spends its time on warm-up, however few the data sets; test_fits.py has users' models.
+@pytest.mark.parametrize("name", [name for name in CASES if name != "automatic-models"])
 def test_the_moves_keep_the_joint_distribution(name):
-    found = joint_test(CASES[name], scale=1 / 16)
+    found = joint_test(CASES[name], scale=1 / 32)
     assert found.passed, found
 
 

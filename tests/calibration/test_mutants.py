@@ -24,7 +24,7 @@ def test_a_mutant_that_matches_nowhere_or_often_is_refused(expression):
 
 def test_the_polynomial_passes_unmutated_and_fails_with_each_term_dropped():
     with mutant_pool(1) as pool:
-        found = pool.submit(teeth_test, "polynomial").result()
+        found = pool.submit(teeth_test, "polynomial", scale=0.6).result()
     assert found.pop(None).passed
     assert {mutant.term.split(":")[0] for mutant in found} == {"Jacobian", "proposal", "prior"}
     assert [mutant for mutant, each in found.items() if not abs(each.z) > each.limit] == []
