@@ -11,7 +11,9 @@ from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc import priors
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.samplers.automatic.bends import KNOTS
-from rjmcmc.samplers.automatic.moves import CRANK_NICOLSON, HAMILTONIAN, JUMP, LOG_P, WALK, Z
+from rjmcmc.samplers.automatic.moves import CRANK_NICOLSON, HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, WALK, Z
+
+_STEPS = {JUMP: 1.0, CRANK_NICOLSON: 0.7, WALK: 0.8}
 
 
 class Listed(Case):
@@ -22,9 +24,9 @@ class Listed(Case):
         )
         theta = np.hstack([truth.parameters[name] for name in names])
         z = unconstrained(tuned.density.target.elements, theta)[None]
-        return padded(
-            [truth.model, 0, *tuned.density.at(z), *tuned.reference.log_density(z), *z[0]], sampler.width
-        )
+        position = padded([truth.model, *np.zeros(Z - 1), *z[0]], sampler.width)
+        position[LOG_P], position[LOG_Q] = tuned.density.at(z)[0], tuned.reference.log_density(z)[0]
+        return position
 
     def statistics(self, sampler, positions):
         z = positions[:, Z:]
@@ -56,7 +58,7 @@ class Formulas(Listed):
     family: str = "binomial"
     rows: int = 3
     groups: bool = False
-    moves: tuple[int, ...] = (JUMP, CRANK_NICOLSON, WALK, HAMILTONIAN)
+    moves: tuple[int, ...] = tuple(range(MOVES))
 
     @cached_property
     def candidates(self):
@@ -81,7 +83,7 @@ class Formulas(Listed):
 
     def sampler(self, data):
         sampler = self.untuned(data)
-        steps = np.array([1.0, 0.7, 0.8, 0.5]) * [move in (JUMP, *self.moves) for move in range(4)]
+        steps = np.array([_STEPS.get(move, 0.5) * (move in (JUMP, *self.moves)) for move in range(MOVES)])
         fixed = {"elements": {}, "steps": steps, "thinning": 1, "log_evidence": 0.0, "complete": True}
         sampler.tuning = [
             fixed | {"reference": _crude_reference(member.parameters.count, JUMP in self.moves)}

@@ -7,7 +7,8 @@ import numpy as np
 import rjmcmc
 from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc.priors import Gamma, LogNormal, Normal
-from rjmcmc.samplers.components.state import BIRTH, FITTED_SPLIT, INSERTION, LOG_LIKELIHOOD, SPLIT, Z
+from rjmcmc.samplers.components.moves import BIRTH, FITTED_SPLIT, INSERTION, KINDS, SPLIT
+from rjmcmc.samplers.components.state import LOG_LIKELIHOOD, Z
 
 MOST, SIDE, TRIALS = 4, np.array([-2.0, 2.0]), np.full(2, 2.0)
 _tuned: dict = {}  # by model prior and data, since the cases differ only in the moves that they keep
@@ -34,7 +35,7 @@ PARTS = rjmcmc.Components(
 @dataclass(kw_only=True)
 class Counts(Case):
     model_prior: tuple[float, ...] = (1, 3, 6, 2, 1)
-    kinds: tuple[int, ...] = (BIRTH, INSERTION, SPLIT, FITTED_SPLIT)
+    kinds: tuple[int, ...] = tuple(range(len(KINDS)))
     leaps: int = 0  # and as many drifts; every sweep also walks
     sweeps: int = 5
     candidates = PARTS
@@ -53,7 +54,7 @@ class Counts(Case):
         return _tuned[key]
 
     def advance(self, sampler, rng, position, path):
-        kinds = np.cumsum([kind in self.kinds for kind in range(4)], dtype=float)
+        kinds = np.cumsum([kind in self.kinds for kind in range(len(KINDS))], dtype=float)
         sampler._moves = sampler._moves._replace(kinds=kinds, tries=10 * bool(self.kinds), leaps=self.leaps)
         super().advance(sampler, rng, position, path)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 import rjmcmc
 from calibration.cases.case import Case, Truth, padded
-from rjmcmc.samplers.mixture import BETA, COMPONENTS, MixtureSampler
+from rjmcmc.samplers.mixture import MixtureSampler
+from rjmcmc.samplers.mixture.moves import BETA, COMPONENTS
 from rjmcmc.samplers.mixture.state import Data
 
 
