@@ -10,9 +10,9 @@ from scipy import special, stats
 
 import rjmcmc
 from benchmarks.common.answers import GALAXY_MCSE, GALAXY_PROBABILITY, ExactPolynomials, example
+from benchmarks.common.exact_mixture import size_probabilities
 from calibration.cases.components import PARTS
 from rjmcmc.priors import Gamma
-from tests.samplers.exact_mixture import size_probabilities
 
 
 class Estimates(NamedTuple):

@@ -11,6 +11,7 @@ import rjmcmc
 from calibration.cases import families
 from calibration.cases.case import Case, Truth, g_prior, padded, unconstrained
 from rjmcmc.models.families import FAMILIES
+from rjmcmc.models.regression.subsets import takes
 from rjmcmc.samplers.subsets import moves
 from rjmcmc.samplers.subsets.moves import BETA, LOG_LIKELIHOOD, OTHERS
 
@@ -96,13 +97,11 @@ class Terms(Case):
         }
 
 
-_OTHER_FAMILIES = [
-    name for name, family in FAMILIES.items() if name not in ("normal", "gamma") and not family.mixed
-]
+_OTHER_FAMILIES = [name for name, family in FAMILIES.items() if name != "normal" and takes(family)]
 CASES = {
     "subsets-g-prior": Terms(pairs=3000, fits=200, prior=None),
     "subsets-normal": Terms(pairs=2000, fits=100),
-    "subsets-swaps": Terms(pairs=3000, model_prior=(0, 0, 1, 0, 0)),
+    "subsets-swaps": Terms(pairs=16_000, model_prior=(0, 0, 1, 0, 0)),
     "subsets-heavy-tails": Terms(pairs=4000, fits=100, prior=STUDENT),
     "subsets-default-logistic": Terms(pairs=5000, fits=100, family="bernoulli", prior=None),
 } | {f"subsets-{name}": Terms(pairs=1000, fits=50, family=name, prior=LAPLACE) for name in _OTHER_FAMILIES}

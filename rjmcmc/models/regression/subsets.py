@@ -11,7 +11,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.errors import ModelError
-from rjmcmc.models.families.family import LOG
+from rjmcmc.models.families.family import LOG, Family
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import MAX_PARAMETERS
 from rjmcmc.models.regression.given import same_term
@@ -61,6 +61,12 @@ class Subsets:
         return space
 
 
+def takes(family: Family) -> bool:
+    """The sampler has room for an additive sigma and one shared parameter, each above 0."""
+    rest = {name: link for name, link in family.others.items() if not (name == "sigma" and family.additive)}
+    return not family.mixed and rest == family.shared and list(rest.values()) in ([], [LOG])
+
+
 def _check(structure: Structure) -> None:
     structure.check()
     design, family = structure.mean.design, structure.family
@@ -69,9 +75,7 @@ def _check(structure: Structure) -> None:
             "Subsets take a formula with an intercept and no group effects. "
             "Compare others with `fit regression`."
         )
-    # The sampler has room for an additive sigma and one shared parameter, each above 0.
-    rest = {name: link for name, link in family.others.items() if not (name == "sigma" and family.additive)}
-    if family.mixed or rest != family.shared or list(rest.values()) not in ([], [LOG]):
+    if not takes(family):
         raise ModelError(f"Subsets cannot take the {family.name} family. Compare with `fit regression`.")
     if structure.count > MAX_PARAMETERS:
         raise ModelError(f"The formula has {structure.count:,} coefficients; the most is {MAX_PARAMETERS:,}.")
