@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
@@ -36,6 +37,10 @@ class Member(ABC):
     @property
     @abstractmethod
     def traits(self) -> Traits: ...
+
+    def few_row_targets(self, rng: Generator) -> list[Target]:
+        """Return the model on some small sets of rows, if outliers could give it rival modes."""
+        return []
 
     @property
     def no_evidence(self) -> str | None:

@@ -62,7 +62,10 @@ def specialised(template: Any, label: str, long_body: bool = False, **names: Any
     source = getattr(template, "py_func", template)
     function = FunctionType(source.__code__, source.__globals__ | names, source.__name__)
     function.__qualname__ = f"{source.__name__}_{label}".replace("-", "_")
-    folder = _digest(source) + digest_of(names.values())
+    constants = repr([value for value in names.values() if not callable(value)])
+    folder = hashlib.sha256((_digest(source) + digest_of(names.values()) + constants).encode()).hexdigest()[
+        :16
+    ]
     library = Interleaved if long_body else Deferred
     return _cached(function, folder, library, fastmath=_SAFE_FAST_MATH, _nrt=False)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -94,8 +95,12 @@ class _Cached(CPUDispatcher):
         if not isinstance(self._cache, FunctionCache):
             usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, self._folder
             try:
-                with suppress(RuntimeError):  # with nowhere to write, each process compiles
-                    self._cache: Any = self._cache_kind(self.py_func)
+                # With nowhere to write, each process compiles. Numba would go elsewhere, but only the
+                # folder tells a kernel from its entry, or from an older one.
+                with suppress(RuntimeError):
+                    cache = self._cache_kind(self.py_func)
+                    if Path(cache.cache_path).resolve().is_relative_to(Path(self._folder).resolve()):
+                        self._cache: Any = cache
             finally:
                 numba.config.CACHE_DIR = usual
         return super().compile(signature)

@@ -73,6 +73,8 @@ def sweep(tableau: Tableau, column: int) -> None:
             row, entry = rows[other], weight * scaled[other] + fixed[other]
             for j in range(size):
                 own[j] -= entry * row[j]
+        for other in columns[:count]:  # known already, and to more digits than the inverse gives
+            own[other] = rows[other, column]
         columns[count] = column
     inverse, pull = 1 / tableau.diagonal[column], tableau.b[column]
     signed = -inverse if leaving else inverse
@@ -91,10 +93,20 @@ def sweep(tableau: Tableau, column: int) -> None:
 
 
 @inner_kernel
-def foreseen(tableau: Tableau, changed: IntArray, least_pivot: float) -> tuple[float, float]:
+def inflation(tableau: Tableau) -> float:
+    """Return the largest variance inflation factor in S, by which rounding errors grow too."""
+    largest = 0.0
+    for column in tableau.columns[: tableau.columns[-1]]:
+        factor = -tableau.diagonal[column] * _original(tableau, column, column)
+        largest = max(largest, factor if factor > 0 else math.inf)
+    return largest
+
+
+@inner_kernel
+def foreseen(tableau: Tableau, changed: IntArray) -> tuple[float, float]:
     """Return what sweeping some columns would add to b_S' inverse(A_SS) b_S, and to log det(A_SS).
 
-    Those that leave must come first. NaN means that one that enters has a pivot under `least_pivot`.
+    Those that leave must come first. NaN means that one that enters adds nothing to the others.
     """
     block, last, squares, log_determinant = tableau.block, len(changed), 0.0, 0.0
     for i in range(last):  # an LDL' factorisation, whose last row solves for b
@@ -107,7 +119,7 @@ def foreseen(tableau: Tableau, changed: IntArray, least_pivot: float) -> tuple[f
             pivot -= entry * block[i, j]
             pull -= block[i, j] * block[last, j]
         block[i, i], block[last, i] = pivot, pull
-        is_sound = pivot < 0 if tableau.swept[changed[i]] else pivot > least_pivot
+        is_sound = pivot < 0 if tableau.swept[changed[i]] else pivot > 0
         squares += pull * pull / pivot
         log_determinant += math.log(abs(pivot)) if is_sound else math.nan
     return squares, log_determinant

@@ -9,7 +9,6 @@ from rjmcmc import Regression
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.samplers.automatic.bends import bend_each, fitted_bends, unbend_each
 from rjmcmc.samplers.automatic.density import Density
-from rjmcmc.samplers.automatic.modes import search
 from rjmcmc.samplers.automatic.moves import Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference
 from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
@@ -102,15 +101,6 @@ def test_local_moves_keep_the_posterior_under_a_poor_reference_with_bends(steps)
     Sweeper([tuned]).advance(rng, Jumps(np.zeros(1), np.zeros(1), np.ones(1)), tuned.start(rng), path)
     sd, masses, _ = funnel_by_quadrature()
     assert_mean(np.log(member.parameters.constrained(path[:, Z:])[:, place]), masses @ np.log(sd), 0.04)
-
-
-def test_the_search_finds_a_rival_mode_that_few_starts_from_the_prior_reach():
-    # Either part may have the heavier tails. Starts from the prior alone miss one mode a quarter of the time.
-    rng = np.random.default_rng(2)
-    y = rng.standard_t(5, 3000) * np.where(rng.random(3000) < 0.15, 3, 1)
-    _, density = density_of(Regression("y ~ 1", family="contaminated-student"), {"y": y})
-    found = [search(np.random.default_rng(seed), density).reference for seed in range(8)]
-    assert [len(reference.weights) for reference in found] == [2] * 8
 
 
 def test_unbending_undoes_bending_and_gives_its_slope():

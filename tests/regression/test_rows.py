@@ -1,5 +1,7 @@
 """Condensed rows must give the likelihood of all the rows."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -38,3 +40,14 @@ def test_condensing_keeps_the_density_and_its_gradient(formula, options, most_ro
     assert len(condensed(rows).y) <= most_rows
     np.testing.assert_allclose(few.at(z), whole.at(z), rtol=1e-11)
     np.testing.assert_allclose(few.gradients(z), whole.gradients(z), rtol=1e-8, atol=1e-8)
+
+
+def test_rows_that_cannot_be_condensed_take_little_memory():
+    table = {"y": DATA["y"].repeat(10), "x": np.arange(6000.0), "g": (np.arange(6000) % 300).astype(str)}
+    (member,) = rjmcmc.Regression("y ~ (1 | g)", sigma="x").bind(rjmcmc.read_table(table)).members
+    rows = rows_of(member.structure)
+    tracemalloc.start()
+    condensed(rows)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 6000 * 300  # bytes: less than one for each row and column

@@ -68,6 +68,22 @@ def test_factors_move_whole_interactions_need_main_effects_and_collinear_subsets
     assert "constant column: same" in notes(score)
 
 
+@pytest.mark.parametrize("gap", [1e-2, 1e-3, 1e-4])
+def test_the_difference_of_two_nearly_equal_columns_never_joins_them(gap):
+    before, change, other, noise = np.random.default_rng(0).normal(size=(4, 40))
+    columns = {"before": before, "after": before + gap * change, "other": other}
+    columns["change"], y = columns["after"] - before, before + noise
+    subsets = [each for each in subsets_of(columns) if not {"before", "after", "change"} <= set(each)]
+    logs = [log_g_factor(y, [columns[term] for term in subset]) for subset in subsets]
+    assert_probabilities(scored(Subsets("y ~ ."), columns | {"y": y}, model_prior="uniform"), subsets, logs)
+
+
+def test_columns_too_nearly_collinear_to_judge_are_refused():
+    year = np.arange(1990.0, 2020)
+    with pytest.raises(InputError, match="Centre a variable"):
+        rjmcmc.sample(Subsets("y ~ x + I(x^2) + I(x^3) + I(x^4)"), {"x": year, "y": np.sin(year / 6)})
+
+
 @pytest.mark.parametrize(
     "formula, family, prior, log_prior, log_likelihood",
     [

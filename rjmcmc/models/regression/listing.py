@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
@@ -19,7 +20,7 @@ from rjmcmc.models.regression.beliefs import Beliefs
 from rjmcmc.models.regression.given import refuse_unused
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
-from rjmcmc.models.regression.rows import condensed, rows_of
+from rjmcmc.models.regression.rows import Rows, condensed, rows_of
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import Specification, read_study, select, specification, take
 from rjmcmc.models.regression.structure import Structure
@@ -27,6 +28,9 @@ from rjmcmc.models.space import NotApplicable
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Note
 from rjmcmc.tables import Table, read_table
+
+_FEW_ROW_SETS, _SPARE_ROWS = 32, 3  # rows in a set beyond one for each coefficient
+_MOST_FEW_ROWS = 30  # a larger set would seldom be free of outliers
 
 
 class Regression:
@@ -120,9 +124,26 @@ class RegressionMember(Member):
 
     @cached_property
     def _packed(self) -> tuple[Target, Traits]:
-        own, rows = self.beliefs, rows_of(self.structure, self.counted)
-        rows = condensed(rows) if self.structure.family.row is Normal.row else rows
+        rows = rows_of(self.structure, self.counted)
+        return self._on(condensed(rows) if self.structure.family.row is Normal.row else rows)
+
+    def _on(self, rows: Rows) -> tuple[Target, Traits]:
+        own = self.beliefs
         return packed(self.structure, rows, own.parameters.elements, own.links, own.base, own.mapping)
+
+    def few_row_targets(self, rng: Generator) -> list[Target]:
+        """Some sets hold no outlier, and lead to the fit that ignores them (Rousseeuw 1984)."""
+        family, place = self.structure.family, self.structure.mean.place
+        size = place.stop - place.start + _SPARE_ROWS
+        if (
+            not family.additive
+            or family.row is Normal.row
+            or size > min(_MOST_FEW_ROWS, len(self.structure.data) / 2)
+        ):
+            return []
+        rows = rows_of(self.structure, self.counted)
+        sets = [np.sort(rng.permutation(len(rows.y))[:size]) for _ in range(_FEW_ROW_SETS)]
+        return [self._on(rows.take(chosen))[0] for chosen in sets]
 
     @property
     def target(self) -> Target:

@@ -1,5 +1,6 @@
 """A regression's data as its likelihood reads them, and fewer rows that give a normal one the same values."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -69,15 +70,10 @@ def condensed(rows: Rows) -> Rows:
             groups = _refined(groups, column.rows, np.unique(column.values, return_inverse=True)[1] + 1)
     groups = np.unique(groups, return_inverse=True)[1]
     order = np.argsort(groups, kind="stable")
-    rows, edges = rows.take(order), np.append(0, np.cumsum(np.bincount(groups)))
-    # Where each group starts in each column, which it fills or misses whole.
-    starts = np.array([np.searchsorted(column.rows, edges) for column in rows.columns], dtype=int)
-    uses = np.diff(starts.reshape(-1, len(edges))) > 0
+    rows = rows.take(order)
     y, offsets, tilt, constant = rows.y.copy(), rows.offsets.copy(), rows.tilt.copy(), rows.constant
     is_kept = np.ones(len(y), dtype=bool)
-    for g in np.flatnonzero(np.diff(edges) > _WORTH_CONDENSING * (uses.sum(axis=0) + 1)):
-        own = slice(edges[g], edges[g + 1])
-        parts = [(rows.columns[j], slice(*starts[j, g : g + 2])) for j in np.flatnonzero(uses[:, g])]
+    for own, parts in _large_groups(groups[order], rows.columns):
         vectors = [column.values[span] for column, span in parts if column.slot == _MEAN] + [y[own]]
         y[own] -= offsets[_MEAN, own]
         weighted = np.transpose(vectors * np.exp(-offsets[_SIGMA, own]))
@@ -90,6 +86,25 @@ def condensed(rows: Rows) -> Rows:
         constant -= offsets[_SIGMA, own].sum() + gone * HALF_LOG_2PI
         offsets[:, own], is_kept[own.stop - gone : own.stop] = 0.0, False
     return Rows(y, offsets, rows.columns, constant, tilt).take(np.flatnonzero(is_kept))
+
+
+def _large_groups(
+    groups: IntArray, columns: list[Column]
+) -> Iterator[tuple[slice, list[tuple[Column, slice]]]]:
+    """Yield the rows of each group that is worth condensing, and its stretch of each column that it uses."""
+    sizes = np.bincount(groups)
+    # A column fills a group or misses it whole.
+    firsts = [np.unique(groups[column.rows], return_index=True) for column in columns]
+    uses = np.bincount(
+        np.concatenate([np.zeros(0, dtype=int), *(used for used, _ in firsts)]), minlength=len(sizes)
+    )
+    is_large, parts = sizes > _WORTH_CONDENSING * (uses + 1), defaultdict(list)
+    for column, (used, starts) in zip(columns, firsts, strict=True):
+        for g, start in zip(used[is_large[used]], starts[is_large[used]], strict=True):
+            parts[g].append((column, slice(start, start + sizes[g])))
+    ends = np.cumsum(sizes)
+    for g in np.flatnonzero(is_large):
+        yield slice(ends[g] - sizes[g], ends[g]), parts[g]
 
 
 def _columns(structure: Structure) -> Iterator[Column]:

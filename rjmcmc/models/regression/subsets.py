@@ -14,6 +14,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import LOG, Family
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import MAX_PARAMETERS
+from rjmcmc.models.regression.collinearity import are_independent, refuse_near_dependence
 from rjmcmc.models.regression.given import same_term
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import Specification, select, take
@@ -54,6 +55,10 @@ class Subsets:
         typed = [self.always] if isinstance(self.always, str) else list(self.always)
         g = None if self.g is None else positive_number("g", self.g, below=1e100)
         prior = SubsetPrior(structure, g)
+        names = [
+            block.name for block in structure.mean.terms for _ in range(block.place.start, block.place.stop)
+        ]
+        refuse_near_dependence(prior.columns, names)
         is_wide = structure.count > len(structure.data) / 2  # where chance alone separates the full model
         notes = prior.notes + [SEPARATED] * (not is_wide and is_separated(structure))
         space = SubsetsSpace(structure, _always(structure, typed), g, prior.stated, notes)
@@ -184,7 +189,7 @@ class SubsetsSpace(FamilySpace):
 
     def is_identified(self, subset: Sequence[int]) -> bool:
         columns, n = self.prior.columns[self.columns_of(subset)], len(self.data)
-        return len(columns) < n and bool(np.linalg.eigvalsh(columns @ columns.T)[0] > 1e-9 * n)
+        return len(columns) < n and are_independent(columns)
 
     def columns_of(self, subset: Sequence[int]) -> list[int]:
         design = self.structure.mean.design

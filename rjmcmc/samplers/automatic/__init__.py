@@ -76,7 +76,7 @@ class AutomaticSampler(EvidenceSampler):
                 raise self.space.members[model].no_start(np.zeros(0))
             return Tuned(density, standard, np.zeros(MOVES), log_evidence=height), True
         try:
-            reference, complete = search(rng, density)
+            reference, complete = search(rng, density, self.space.members[model].few_row_targets(rng))
             if better := centred(density, reference.centres[0]):
                 density, (reference, complete) = better, search(rng, better)
         except NoStart as failure:

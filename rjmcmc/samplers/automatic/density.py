@@ -19,6 +19,11 @@ class Density:
     def dimension(self) -> int:
         return len(self.target.elements)
 
+    def without_prior(self) -> "Density":
+        elements = self.target.elements.copy()
+        elements["ignored"] = True
+        return Density(self.target._replace(elements=elements), self.traits)
+
     def work(self) -> Work:
         return Work.empty(self.dimension, self.traits.scratch)
 

@@ -1,6 +1,6 @@
 """Searching for a posterior's modes from many starts, and Laplace's approximation at each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.target import Target
 from rjmcmc.samplers.automatic.climbing import Climb, approach, ascend, quasi_newton
 from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import MOST_PARTS
@@ -16,7 +17,10 @@ from rjmcmc.samplers.automatic.reference import Reference
 _NEGLIGIBLE = 15.0  # log mass below the largest mode's; generous, since Laplace's masses are rough
 _ISOLATED = 10.0  # widths from any other mode, which local moves will not cross
 _FIRST_STARTS, _USUAL_STARTS, _MOST_STARTS = 16, 48, 1024  # the first are enough if all reach one peak
-_RESTARTS, _LOOSE = 24, 0.1  # the second is a posterior sd of z, whose prior sd is near 1
+_REDRAWS, _BLENDS = 24, 8
+_CHEAP = 1e4  # nanoseconds for an evaluation, under which every second climb is by BFGS alone
+_LOOSE = 0.1  # a posterior sd of z, whose prior sd is near 1
+_SPIKE = 1e-13  # a width, over its z
 _SEARCH_NANOSECONDS = 2e10
 
 
@@ -44,7 +48,7 @@ class Search(NamedTuple):
     complete: bool  # False if there are likely to be separated modes that it lacks
 
 
-def search(rng: Generator, density: Density) -> Search:
+def search(rng: Generator, density: Density, few_rows: Sequence[Target] = ()) -> Search:
     """Climb from more and more starts, until no isolated mode that matters has been found only once."""
     d, traits = density.dimension, density.traits
     cost_of_a_start = traits.cost * (100 + 20 * d if traits.has_gradient else 60 * d + 8 * d * d)
@@ -53,9 +57,9 @@ def search(rng: Generator, density: Density) -> Search:
     made, wanted, rugged = 0, min(affordable, _FIRST_STARTS if traits.has_gradient else _USUAL_STARTS), False
     while wanted:
         starts = _starts(rng, density, wanted)
-        heights = [height for some in np.split(starts, [2]) for height in _explore(modes, density, some)]
+        heights = _explore(modes, density, starts)
         if traits.has_gradient and not made:
-            heights += _explore(modes, density, _restarts(rng, density, modes[0]))
+            heights += _explore(modes, density, _restarts(rng, density, modes[0], few_rows))
         made += wanted
         rugged |= np.ptp(heights) > 1
         wanted = min(made, affordable - made) if _doubtful_share(modes) > 0.01 else 0
@@ -88,11 +92,20 @@ def highest_modes(
 
 def _explore(modes: list[Mode], density: Density, starts: FloatArray) -> list[float]:
     """Climb from some starts, guided by the modes known so far. Add to those, and return the heights."""
-    peaks = sorted((_climb(density, start, modes) for start in starts), key=lambda peak: -peak[0])
-    for height, z, widths in peaks:
-        _add(modes, density, height, z, widths)
+    # The two ways of climbing often reach different summits from one start.
+    by_signs = (np.arange(len(starts)) % 2 == 0) | (density.traits.cost > _CHEAP)
+    heights, spikes = [], []
+    for start, own in zip(starts, by_signs, strict=True):
+        height, z, widths = _climb(density, start, modes, own)
+        heights.append(height)
+        if _is_spike(z, widths):
+            spikes.append((height, z, widths))
+        else:
+            _add(modes, density, height, z, widths)
+    if not modes:  # the data may really be that precise
+        _add(modes, density, *max(spikes, key=lambda spike: spike[0]))
     modes[:] = _leading(modes)
-    return [height for height, _, _ in peaks]
+    return heights
 
 
 def _leading(modes: list[Mode]) -> list[Mode]:
@@ -100,10 +113,22 @@ def _leading(modes: list[Mode]) -> list[Mode]:
     return [mode for mode in ranked if mode.log_mass > ranked[0].log_mass - _NEGLIGIBLE]
 
 
-def _restarts(rng: Generator, density: Density, mode: Mode) -> FloatArray:
-    """Return a mode with its loosely known parameters drawn afresh, since rival modes differ in those."""
+def _restarts(rng: Generator, density: Density, mode: Mode, few_rows: Sequence[Target]) -> FloatArray:
+    """Return starts for the usual rivals of a mode, which starts from the prior may seldom reach."""
+
+    def summit(other: Density) -> FloatArray:
+        return _climb(other, mode.centre.copy(), [])[1]
+
+    # One differs in the loosely known parameters, such as which part has the heavier tails.
     is_loose = np.linalg.norm(mode.factor, axis=1) > _LOOSE
-    points = np.where(is_loose, density.draw_prior(rng, _RESTARTS * is_loose.any()), mode.centre)
+    starts = list(np.where(is_loose, density.draw_prior(rng, _REDRAWS * is_loose.any()), mode.centre))
+    # One believes the data where this believes the prior, in all the parameters or in some.
+    by_data = summit(density.without_prior())
+    if mode.distance(by_data) > 1:
+        starts += [by_data, *np.where(rng.random((_BLENDS, len(by_data))) < 0.5, by_data, mode.centre)]
+    # One takes other rows for the outliers.
+    starts += [summit(Density(target, density.traits)) for target in few_rows]
+    points = np.reshape(starts, (-1, density.dimension))
     return points[density.at(points) > -np.inf]
 
 
@@ -124,11 +149,13 @@ def _starts(rng: Generator, density: Density, count: int) -> FloatArray:
     return found[:count]
 
 
-def _climb(density: Density, z: FloatArray, known: list[Mode]) -> tuple[float, FloatArray, FloatArray]:
+def _climb(
+    density: Density, z: FloatArray, known: list[Mode], by_signs: bool = False
+) -> tuple[float, FloatArray, FloatArray]:
     climb, work = Climb.empty(len(z), density.traits.has_gradient), density.work()
-    if density.traits.has_gradient:
+    if by_signs := by_signs and density.traits.has_gradient:
         approach(density.target, z, work, climb)
-    if density.traits.has_gradient and known:  # most climbs end at a known mode, whose shape speeds them
+    if by_signs and known:  # most climbs end at a known mode, whose shape speeds them
         factor = min(known, key=lambda mode: mode.distance(z)).factor
         climb.curvature[:] = factor @ factor.T
         height = quasi_newton(density.target, z, work, climb)
@@ -137,9 +164,16 @@ def _climb(density: Density, z: FloatArray, known: list[Mode]) -> tuple[float, F
     return ascend(density.target, z, work, climb), z, climb.widths
 
 
+def _is_spike(z: FloatArray, widths: FloatArray) -> bool:
+    """Say whether only rounding stopped a climb, as when a scale shrinks onto a few rows. It has no mass."""
+    return bool(np.any(widths < _SPIKE * np.abs(z)))
+
+
 def _add(modes: list[Mode], density: Density, height: float, z: FloatArray, widths: FloatArray) -> None:
-    if modes and height < max(mode.height for mode in modes) - 2 * _NEGLIGIBLE - 5 * len(z):
-        return
+    if modes:  # a low summit may still be a wide one
+        margin, highest = 2 * _NEGLIGIBLE + 5 * len(z), max(modes, key=lambda mode: mode.log_mass)
+        if height < highest.height - margin and height + np.log(widths).sum() < highest.log_mass - margin:
+            return
     for mode in sorted(modes, key=lambda mode: mode.distance(z))[:2]:
         between = z + np.linspace(0.1, 0.9, 7)[:, None] * (mode.centre - z)
         # With no valley between them, two peaks are one, unless the new one is clearly the higher.

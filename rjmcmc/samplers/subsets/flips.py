@@ -7,11 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.regression.collinearity import MOST_INFLATION
 from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.random import accepts, draw_index
-from rjmcmc.numerics.tableau import Tableau, foreseen, reset, sweep
+from rjmcmc.numerics.tableau import Tableau, foreseen, inflation, reset, sweep
 
-_COLLINEAR = 1e-9  # share of a column's variance that the others must leave
+_SHAKY = 1e3  # a variance inflation factor above which a tableau is rebuilt, and not merely updated
 _SWAP_RATE = 0.25
 
 
@@ -90,33 +91,52 @@ def _with_columns(terms: Terms, term: int, changed: IntArray, count: int) -> int
 
 
 @inner_kernel
-def load(terms: Terms, gaussian: Gaussian, weight: float, beta: FloatArray, subset: Subset) -> None:
-    """Start afresh from the terms whose coefficients are not 0, so that no rounding error builds up."""
+def _rebuild(terms: Terms, gaussian: Gaussian, weight: float, subset: Subset) -> None:
+    """Sweep the included terms in afresh, so that no rounding error builds up."""
     reset(subset.precision, weight)
     reset(subset.gram, 0.0)
-    for column in range(len(beta)):
+    for column in range(len(subset.precision.b)):
         subset.precision.b[column] = weight * gaussian.scaled_b[column] + gaussian.fixed_b[column]
+    for place in range(-1, subset.order[-1]):
+        count = _with_columns(terms, subset.order[place], subset.changed, 0) if place >= 0 else 0
+        _sweep(subset, subset.changed[:count] if place >= 0 else terms.always)
+
+
+@inner_kernel
+def load(terms: Terms, gaussian: Gaussian, weight: float, beta: FloatArray, subset: Subset) -> None:
+    """Start from the terms whose coefficients are not 0."""
     subset.order[-1] = 0
     for term in range(len(subset.place)):
         subset.order[term] = subset.place[term] = term
-    _sweep(subset, terms.always)
     for term in range(len(subset.place)):
         if beta[terms.spans[term, 0]] != 0:
             _mark(subset, term, True)
-            _sweep(subset, subset.changed[: _with_columns(terms, term, subset.changed, 0)])
+    _rebuild(terms, gaussian, weight, subset)
+
+
+@inner_kernel
+def _is_shaky(subset: Subset) -> bool:
+    return max(inflation(subset.precision), inflation(subset.gram)) > _SHAKY
+
+
+@inner_kernel
+def _exchange(subset: Subset, out: int, into: int) -> None:
+    if out >= 0:
+        _mark(subset, out, False)
+    if into >= 0:
+        _mark(subset, into, True)
 
 
 @inner_kernel
 def _log_evidence_ratio(gaussian: Gaussian, per_column: float, subset: Subset, changed: IntArray) -> float:
     """Return the log Bayes factor, under the stand-in, for flipping some columns."""
-    squares, log_determinant = foreseen(subset.precision, changed, 0.0)
+    squares, log_determinant = foreseen(subset.precision, changed)
     log_prior_constants = 0.0
     for column in changed:
         sign = 1 - 2 * subset.precision.swept[column]
         log_prior_constants += sign * (gaussian.constants[column] + per_column)
     if len(gaussian.gram):
-        least = _COLLINEAR * gaussian.gram[0, 0]
-        log_prior_constants += gaussian.gram_power * foreseen(subset.gram, changed, least)[1]
+        log_prior_constants += gaussian.gram_power * foreseen(subset.gram, changed)[1]
     return 0.5 * (squares - log_determinant) + log_prior_constants
 
 
@@ -127,7 +147,7 @@ def flip(rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset
     The turn starts anywhere and runs either way, so that the tries as a whole are reversible.
     """
     count, per_column = len(subset.place), gaussian.weight_power * math.log(weight)
-    term, step = draw_index(rng, count), 2 * draw_index(rng, 2) - 1
+    term, step, is_shaky = draw_index(rng, count), 2 * draw_index(rng, 2) - 1, _is_shaky(subset)
     for _ in range(tries):
         size = subset.order[-1]
         if rng.random() >= _SWAP_RATE:
@@ -150,7 +170,11 @@ def flip(rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset
         changed = subset.changed[:total]
         if accepts(rng, _log_evidence_ratio(gaussian, per_column, subset, changed) + log_prior_ratio):
             _sweep(subset, changed)
-            if out >= 0:
-                _mark(subset, out, False)
-            if into >= 0:
-                _mark(subset, into, True)
+            _exchange(subset, out, into)
+            was_shaky, is_shaky = is_shaky, _is_shaky(subset)
+            if was_shaky or is_shaky:
+                _rebuild(terms, gaussian, weight, subset)
+                if into >= 0 and inflation(subset.gram) > MOST_INFLATION:  # the prior excludes it
+                    _exchange(subset, into, out)
+                    _rebuild(terms, gaussian, weight, subset)
+                is_shaky = _is_shaky(subset)

@@ -147,7 +147,8 @@ def _try_coefficients(
             - dot(old, likelihood.slope)
             + 0.5 * _quadratic(likelihood.curvature, old)
         )
-    taken = fit > -math.inf and (log_proposal == math.inf or accepts(rng, log_ratio))
+    is_usable = fit > -math.inf and dot(new, new) < math.inf
+    taken = is_usable and (log_proposal == math.inf or accepts(rng, log_ratio))
     if taken:
         copy(new, old)
         position[LOG_LIKELIHOOD] = fit
