@@ -76,9 +76,10 @@ def test_a_change_of_units_changes_no_evidence_but_by_its_jacobian():
     assert_within_mcse(second, "log_evidence", moved, exact_error=column(first, "log_evidence_mcse"))
 
 
-def test_the_eight_schools_funnel_matches_quadrature_down_to_small_scales():
+@pytest.mark.parametrize("seed", range(5))
+def test_the_eight_schools_funnel_matches_quadrature_down_to_small_scales(seed):
     sd, masses, evidence = funnel_by_quadrature()
-    run, cuts = rjmcmc.sample(FUNNEL, SCHOOLS, seed=1, draws=10_000), np.array([0.01, 0.1, 1, 5, 15])
+    run, cuts = rjmcmc.sample(FUNNEL, SCHOOLS, seed=seed, draws=10_000), np.array([0.01, 0.1, 1, 5, 15])
     below = (run.within[0].variables["sd(school)"][..., None] < cuts).astype(float)
     exact = masses @ (sd[:, None] < cuts)
     assert_within_errors(below.mean(axis=(0, 1)), mcse_mean(below), exact, largest_error=0.005)

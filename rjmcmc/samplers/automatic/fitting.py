@@ -12,6 +12,7 @@ MOST_PARTS = 48
 _DEGREES_OF_FREEDOM = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 1024.0)
 _SPREAD_WEIGHT = 0.02  # shared evenly, so that a part that warm-up missed is still proposed
 _WORTH_A_PART = 0.03  # gain in mean log density
+_WORTH_BENDS = 80  # gain in total log density, beyond what bends fitted to noise make
 _ENOUGH_TO_BEND = 300  # draws in a part
 _MOST_SPLIT_DIMENSIONS = 16
 
@@ -23,7 +24,8 @@ def refitted(reference: Reference, draws: FloatArray, gradients: FloatArray | No
         gradients = gradients.reshape(points.shape)
         options = [reference, *([_rebent(reference, points)] if len(points) >= _ENOUGH_TO_BEND else [])]
         options = [_with_best_nu(_by_gradients(option, points, gradients), points) for option in options]
-        return options[-1] if _score(options[-1], points) > _score(options[0], points) + 0.05 else options[0]
+        gain = len(points) * (_score(options[-1], points) - _score(options[0], points))
+        return options[-1] if gain > _WORTH_BENDS else options[0]
     train, test = np.array_split(points, 2)
     shares = (0.0, 0.1, 0.3, 0.6, 0.9, 0.99)
     share = max(shares, key=lambda share: _score(_em(reference, train, share), test))

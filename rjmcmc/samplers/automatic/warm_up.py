@@ -20,6 +20,7 @@ _NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model decl
 _NANOSECONDS_A_DRAW = 4e5
 _MOST_ADAPTED_MODES = 4
 _STRAY_SLACK = 20.0  # in log weight: within this of the evidence, a point belongs to a known mode
+_CHEAP, _WIDE, _CARE = 1e4, 0.3, 10  # nanoseconds for an evaluation; an sd of z; times the usual pilots' ESS
 _STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
 
 
@@ -98,6 +99,7 @@ def _adapted(rng: Generator, density: Density, reference: Reference) -> Tuned:
     tuned = Tuned(density, reference, np.append(1.0, steps))
     positions = _pilots(rng, tuned)
     sweeps, enough = (40 + d // 4, 100 + d) if has_gradient else (200 + 20 * d, 400 + 30 * d)
+    enough *= _CARE if _may_have_long_tails(tuned) else 1
     cost = (density.traits.cost + 2 * d * d) * (12 if has_gradient else 3) * _PILOTS
     for done in range(10):
         tuned, paths, acceptance = _round(rng, tuned, positions, sweeps)
@@ -113,6 +115,12 @@ def _adapted(rng: Generator, density: Density, reference: Reference) -> Tuned:
             break
         sweeps *= 2
     return _finished(rng, tuned, positions, sweeps, acceptance)
+
+
+def _may_have_long_tails(tuned: Tuned) -> bool:
+    """The log of a loosely known scale has one. Learning it takes long pilots, which a cheap model affords."""
+    traits, widths = tuned.density.traits, np.linalg.norm(tuned.reference.factors, axis=2)
+    return traits.has_gradient and traits.cost < _CHEAP and bool(widths.max() > _WIDE)
 
 
 def _round(
@@ -140,11 +148,10 @@ def _round(
 def _finished(rng: Generator, tuned: Tuned, positions: FloatArray, sweeps: int, acceptance: float) -> Tuned:
     """Set how often local moves are made, then measure the mixing and the evidence."""
     # Where fresh draws are often taken, the dearer local moves are needed only to leave the tails.
-    rate = (
-        max(0.05, 2 * (0.75 - acceptance))
-        if tuned.density.traits.has_gradient
-        else 0.15 / max(acceptance, 1e-3)
-    )
+    if tuned.density.traits.has_gradient:
+        rate = max(0.5 if _may_have_long_tails(tuned) else 0.05, 2 * (0.75 - acceptance))
+    else:
+        rate = 0.15 / max(acceptance, 1e-3)
     tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
     _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
     ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()
