@@ -15,7 +15,10 @@ from rjmcmc.tables import Table, read_table
 
 _VALUES_IN_A_BLOCK = 2**19
 NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
-NO_MOMENTS = "under some draws there is no finite variance, or the response is transformed and its family is not normal"
+NO_MOMENTS = (
+    "under some draws there is no finite variance, "
+    "or the response is transformed and its family is not normal"
+)
 NO_LIKELIHOOD_CRITERIA = (
     "No AIC, BIC or test for hierarchical or mixture models: their parameters cannot be counted."
 )

@@ -118,7 +118,7 @@ def _adapted(rng: Generator, density: Density, reference: Reference) -> Tuned:
 
 
 def _may_have_long_tails(tuned: Tuned) -> bool:
-    """The log of a loosely known scale has one. Learning it takes long pilots, which a cheap model affords."""
+    """The log of a loosely known scale has one. It takes long pilots, which a cheap model affords."""
     traits, widths = tuned.density.traits, np.linalg.norm(tuned.reference.factors, axis=2)
     return traits.has_gradient and traits.cost < _CHEAP and bool(widths.max() > _WIDE)
 
