@@ -7,7 +7,7 @@ Components are the rows of an array with the columns WEIGHT, MEAN and SD.
 import math
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.numerics.compiler import interleaved_kernel, kernel
 from rjmcmc.numerics.vector import exp, log
 
 WEIGHT, MEAN, SD = 0, 1, 2
@@ -15,7 +15,7 @@ UNDERFLOW = 1e-200  # a density below this may have lost terms, and is worked ou
 _ROOT_2PI, _ROOT_HALF = math.sqrt(2 * math.pi), math.sqrt(0.5)
 
 
-@kernel
+@interleaved_kernel
 def normal_densities(values: FloatArray, width: float, mean: float, sd: float, out: FloatArray) -> None:
     half, peak = 0.5 * width / sd, 1 / (sd * _ROOT_2PI)
     if width == 0:

@@ -33,6 +33,11 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
     return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False, forceinline=True)
 
 
+def interleaved_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that loops over many rows and does much to each."""
+    return _cached(function, library=Interleaved, fastmath=_SAFE_FAST_MATH, _nrt=False)
+
+
 def allocating_kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that makes arrays, or one that Python calls with a random generator."""
     return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=True)
