@@ -13,6 +13,7 @@ from rjmcmc.cli.drawing import plot, report
 from rjmcmc.cli.ensemble import ensemble
 from rjmcmc.cli.export import export
 from rjmcmc.cli.fit import fit, resume
+from rjmcmc.cli.options import Commands
 from rjmcmc.cli.power import power
 from rjmcmc.cli.results import predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
@@ -24,7 +25,7 @@ class _BadInput(click.ClickException):
     exit_code = 2
 
 
-class _Commands(click.Group):
+class _Commands(Commands):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

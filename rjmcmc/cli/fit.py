@@ -35,11 +35,15 @@ _fitting = options.together(
 
 
 def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
-    found = [re.fullmatch(r"(.+?)\s*[=~]\s*([^=~]+)", pair) for pair in pairs]
-    for pair, match in zip(pairs, found, strict=True):
+    priors: dict[str, str] = {}
+    for pair in pairs:
+        match = re.fullmatch(r"\s*(.+?)\s*[=~]\s*([^=~]+)", pair)
         if not match:
             raise click.BadParameter(f"{pair!r} is not NAME=DIST, as in 'sigma=half_normal(1)'.")
-    return {match[1]: match[2] for match in found if match}
+        if match[1] in priors:
+            raise click.BadParameter(f"{match[1]!r} is given two priors. Keep one.")
+        priors[match[1]] = match[2]
+    return priors
 
 
 _priors = click.option(
@@ -47,7 +51,7 @@ _priors = click.option(
 )
 
 
-@click.group()
+@click.group(cls=options.Commands)
 def fit() -> None:
     """Sample rival models of a table, and score them.
 
@@ -76,7 +80,6 @@ def polynomial(
     Example:
       rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
     """
-    family = family or ("binomial" if trials else "normal")
     _fit(rjmcmc.Polynomial(x, y, max_degree, g, family, trials), **rest)
 
 
@@ -98,7 +101,7 @@ def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) 
 @fit.command()
 @click.option("-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A candidate; repeat it.")
 @click.option("--models", type=options.FILE, metavar="STUDY.toml", help="A file of candidates instead.")
-@options.family
+@options.families
 @click.option("--sigma", metavar="RHS", help="A formula for the log of the scale.")
 @click.option("--extra", metavar="RHS", help="The same for a contaminated family's extra scale.")
 @_priors

@@ -16,6 +16,30 @@ FILE = click.Path(readable=False)  # completes as a path, and leaves the message
 TABLE = click.Path(allow_dash=True, readable=False)
 
 
+class Commands(click.Group):
+    """Refuses a repeated option of any of its commands, where click would keep only the last value."""
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), rest)
+        return name, command, rest
+
+
+def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
+    _, _, typed = context.command.make_parser(context).parse_args(list(arguments))
+    seen: dict[str | None, click.Option] = {}
+    for option in typed:
+        if not isinstance(option, click.Option) or option.multiple:
+            continue
+        earlier = seen.get(option.name)
+        if earlier is option and not option.is_flag:
+            raise click.UsageError(f"{option.opts[-1]} takes one value, but is repeated. Keep one.", context)
+        if earlier is not None and earlier is not option:
+            raise click.UsageError(f"Give either {earlier.opts[-1]} or {option.opts[-1]}, not both.", context)
+        seen[option.name] = option
+
+
 def together(*decorators: Decorator) -> Decorator:
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
@@ -40,7 +64,15 @@ family = click.option(
     "--family",
     metavar="F",
     shell_complete=_families,
-    help="normal, student, poisson, bernoulli, ...  [default: normal]",
+    help="normal, student, poisson, bernoulli, ...  [default: suits the response]",
+)
+families = click.option(
+    "--family",
+    multiple=True,
+    metavar="F",
+    shell_complete=_families,
+    help="normal, student, poisson, bernoulli, ...; one for all, one for each -f, or several for a single -f."
+    "  [default: suits the response]",
 )
 printing = together(
     click.option("--json", "form", flag_value="json", help="Print JSON."),

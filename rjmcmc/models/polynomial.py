@@ -11,6 +11,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.columns import complete_rows, require_variation
+from rjmcmc.models.response import has_two_outcomes
 from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Dataset, Draws, Note
@@ -25,14 +26,15 @@ class Polynomial:
 
     Under the normal family, the intercept and the log of the noise have flat priors, and the other
     coefficients have Zellner's g-prior; `g` defaults to the number of rows. Other families have the
-    default priors of `Regression`. The binomial needs `trials`, a column.
+    default priors of `Regression`. The default family is normal; bernoulli for 0 and 1 or two labels;
+    binomial with `trials`, a column.
     """
 
     x: str
     y: str
     max_degree: int = 6
     g: float | None = None
-    family: str = "normal"
+    family: str | None = None
     trials: str | None = None
 
     def __post_init__(self) -> None:
@@ -43,7 +45,12 @@ class Polynomial:
     def bind(self, table: Table) -> Space:
         if table.resolve(self.x) == table.resolve(self.y):
             raise InputError(f"x and y are both the column {table.resolve(self.y)!r}. Name two columns.")
-        if self.trials or self.family.lower() not in ("normal", "gaussian"):
+        if self.family is None:
+            usual = (
+                "binomial" if self.trials else "bernoulli" if has_two_outcomes(table, self.y) else "normal"
+            )
+            return replace(self, family=usual).bind(table)
+        if self.trials or str(self.family).lower() not in ("normal", "gaussian"):
             from rjmcmc.models.regression.degrees import bind_degrees
 
             if self.g is not None:

@@ -1,4 +1,4 @@
-"""A response that is written in words."""
+"""A response with two outcomes, which may be written in words."""
 
 from dataclasses import replace
 
@@ -6,9 +6,18 @@ import numpy as np
 
 from rjmcmc.errors import InputError
 from rjmcmc.records import Dataset
+from rjmcmc.tables import Table
 
 _SUCCESS = {"yes", "y", "true", "t", "success", "present", "positive", "case", "1"}
 _FAILURE = {"no", "n", "false", "f", "failure", "absent", "negative", "control", "0"}
+
+
+def has_two_outcomes(table: Table, response: str) -> bool:
+    """Say whether a response is all 0 and 1, or is labels, which `checked_response` holds to two."""
+    if table.kind(response) == "text":
+        return True
+    values = table.numbers(response)
+    return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
 
 
 def checked_response(data: Dataset, response: str) -> Dataset:

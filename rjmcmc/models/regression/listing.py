@@ -22,7 +22,14 @@ from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.rows import Rows, condensed, rows_of
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
-from rjmcmc.models.regression.specification import Specification, read_study, select, specification, take
+from rjmcmc.models.regression.specification import (
+    Specification,
+    read_study,
+    select,
+    specification,
+    take,
+    with_families,
+)
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.space import NotApplicable
 from rjmcmc.models.target import Target, Traits
@@ -42,7 +49,8 @@ class Regression:
         One or more formulas such as ``"y ~ x + (1 | g)"``, a list of them, or a mapping from each
         candidate's name to its formula or to a dict of its settings (``formula`` and those below).
     family
-        By default normal; bernoulli for a response of two labels; binomial with ``y | trials(n)``.
+        One for all the formulas, a list with one for each, or a list to try with a single formula. By
+        default normal; bernoulli for 0 and 1 or two labels; binomial with ``y | trials(n)``.
     sigma, extra
         Right-hand sides for the logs of the scales.
     priors
@@ -53,7 +61,7 @@ class Regression:
         self,
         formulas: str | Sequence[str] | Mapping[str, Any],
         *more: str,
-        family: str | None = None,
+        family: str | Sequence[str] | None = None,
         sigma: str | None = None,
         extra: str | None = None,
         priors: Mapping[str, Any] | None = None,
@@ -64,9 +72,10 @@ class Regression:
             texts: Any = formulas if isinstance(formulas, list | tuple) else [formulas]
             entries = [(text, text) for text in texts]
         entries += [(text, text) for text in more]
-        defaults = {"family": family, "sigma": sigma, "extra": extra, "priors": priors}
+        defaults = {"sigma": sigma, "extra": extra, "priors": priors}
         self.specifications = [
-            specification(" ".join(str(n).split()), entry, defaults) for n, entry in entries
+            specification(name, entry, defaults | {"family": own})
+            for name, entry, own in with_families(entries, family)
         ]
         require_distinct([each.name for each in self.specifications])
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.errors import InputError, ModelError, unreadable
-from rjmcmc.formulas import Formula, parse
+from rjmcmc.formulas import Formula, Response, parse
 from rjmcmc.models.columns import complete_rows
 from rjmcmc.models.families import family_named
 from rjmcmc.models.regression.prior_text import canonical
-from rjmcmc.models.response import checked_response
+from rjmcmc.models.response import checked_response, has_two_outcomes
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
 
@@ -50,9 +50,7 @@ class Specification:
         formula = parse(self.formula, table)
         if formula.response is None:
             raise ModelError(f"The formula {self.formula!r} has no response. Write it as 'y ~ x'.")
-        is_text = _is_worded(table, formula.response.column)
-        usual = "binomial" if formula.response.trials else "bernoulli" if is_text else "normal"
-        family = family_named(self.family or usual)
+        family = family_named(_family_for(formula.response, table, self.family))
         scales: dict[str, Any] = {}
         for scale in SCALES:
             if (text := getattr(self, scale)) is None:
@@ -69,6 +67,16 @@ class Specification:
         return replace(self, formula=formula.text, family=family.name, **scales)
 
 
+def _family_for(response: Response, table: Table, given: str | None) -> str:
+    if response.trials is not None:
+        return given or "binomial"
+    if given is not None and family_named(given).name != "binomial":
+        return given
+    if not response.transformed and has_two_outcomes(table, response.column):
+        return "bernoulli"  # which R calls binomial too
+    return given or "normal"
+
+
 def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specification:
     """Build one candidate from a formula, or from a table of its settings."""
     entry = {"formula": entry} if isinstance(entry, str) else entry
@@ -83,6 +91,28 @@ def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specifi
     own = entry.get("priors", {})
     priors = {**(defaults["priors"] or {}), **own} if isinstance(own, Mapping) else own
     return Specification(name, **{**defaults, **entry, "priors": priors})
+
+
+def with_families(entries: Sequence[tuple[Any, Any]], family: Any) -> list[tuple[str, Any, Any]]:
+    """Give each named entry its family, adding the family to a name that two candidates share."""
+    families = list(family) if isinstance(family, list | tuple) else [family]
+    if len(families) <= 1:
+        families = (families or [None]) * len(entries)
+    elif any(isinstance(entry, Mapping) and "family" in entry for _, entry in entries):
+        raise ModelError("A candidate has a family of its own, so give at most one for all the others.")
+    elif len(entries) == 1:
+        entries = list(entries) * len(families)
+    elif len(entries) != len(families):
+        raise ModelError(
+            f"There are {len(entries)} formulas and {len(families)} families. Give one family for all, "
+            "one for each formula in order, or several with a single formula."
+        )
+    names = [" ".join(str(name).split()) for name, _ in entries]
+    is_mixed = any(own != families[0] for own in families)
+    return [
+        (f"{name} ({own})" if is_mixed and names.count(name) > 1 else name, entry, own)
+        for name, (_, entry), own in zip(names, entries, families, strict=True)
+    ]
 
 
 def read_study(path: str | PathLike[str]) -> dict[str, Any]:

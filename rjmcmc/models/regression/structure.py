@@ -107,8 +107,8 @@ class Structure:
     def check_trials(self) -> None:
         if (self.response.trials is None) == ("trials" in self.family.varying):
             raise ModelError(
-                f"The binomial family and a response such as '{self.response.column} | trials(n)' go "
-                "together. For one trial in each row, use the bernoulli family."
+                f"The binomial family goes with a response such as '{self.response.column} | trials(n)' or "
+                "'cbind(successes, failures)', or one of 0 and 1. No other family takes trials."
             )
 
     def free_parameters(self) -> int:
