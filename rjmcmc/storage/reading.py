@@ -13,7 +13,8 @@ import numpy as np
 
 from rjmcmc.errors import ArchiveError, unreadable
 from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
-from rjmcmc.storage.layout import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+from rjmcmc.storage import format1, schema
+from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 from rjmcmc.storage.vetting import DAMAGE, Vetted, fault, opened
 
 
@@ -24,7 +25,11 @@ def load(path: str | PathLike[str]) -> Run:
         raise ArchiveError(f"{path} is not an HDF5 file. Pass the archive that `rjmcmc fit -o` wrote.")
     try:
         with opened(path) as file:
-            return _run(_Reader(Vetted(file, path)).resolve(_manifest(file, path)))
+            entries = _Reader(Vetted(file, path)).resolve(_manifest(file, path))
+        if entries["format_version"] == 1:
+            entries = format1.upgraded(entries)
+        schema.check(entries)
+        return _run(entries)
     except ArchiveError:
         raise
     except DAMAGE as error:
@@ -67,11 +72,11 @@ def _run(entries: dict[str, Any]) -> Run:
         visits=Visits(**entries["visits"]),
         balanced=entries["balanced"] and Visits(**entries["balanced"]),
         evidence=entries["evidence"] and Evidence(**entries["evidence"]),
-        notes=[Note(*note) for note in entries["notes"]],
+        notes=[Note(**note) for note in entries["notes"]],
         tallies=entries["tallies"],
         finished=entries["finished"],
         failures=entries["failures"],
-        state=entries["state"],
+        state={key: value for key, value in entries["state"].items() if key != "teams" or value},
     )
 
 

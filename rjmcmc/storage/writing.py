@@ -19,8 +19,9 @@ from h5py import h5d, h5ds, h5p, h5s, h5t
 
 from rjmcmc import __version__
 from rjmcmc.records import Draws, Run, Visits
+from rjmcmc.storage import schema
 from rjmcmc.storage.destination import replacing
-from rjmcmc.storage.layout import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 
 AXES = ("chain", "draw", "observation")
 _CHUNK_VALUES = 2**17
@@ -32,7 +33,9 @@ def save(run: Run, output: str | PathLike[str], overwrite: bool = False) -> None
     # Built in memory, because HDF5 crashes the process some time after a write of its own has failed.
     image = io.BytesIO()
     with h5py.File(image, "w", libver=("v110", "v110")) as file:
-        manifest = json.dumps(_write(file, run), allow_nan=False).encode()
+        entries = _write(file, run)
+        schema.check(entries)
+        manifest = json.dumps(entries, allow_nan=False).encode()
         # Of fixed length, because damage to text of variable length can hang the reader.
         file.attrs[MANIFEST], file.attrs[CHECKSUM] = np.bytes_(manifest), zlib.crc32(manifest)
     with replacing(output, overwrite) as partial:
@@ -81,9 +84,9 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
         if run.tallies is None
         else Group(file, "visits").put("tallies", run.tallies, ["chain", "batch"]),
         "finished": run.finished,
-        "notes": run.notes,
+        "notes": [note._asdict() for note in run.notes],
         "failures": run.failures,
-        "state": _state(file, run.state),
+        "state": _state(file, {"tuning": None, "due": [], "teams": None} | run.state),
     }
 
 
@@ -91,6 +94,7 @@ def _draws(file: h5py.File, run: Run, draws: Draws, suffix: str) -> dict[str, An
     group = Group(file, "posterior" + suffix)
     entry: dict[str, Any] = {
         "facts": draws.facts,
+        "log_likelihood": None,
         "outputs": [
             Group(file, "outputs" + suffix, run.data.rows).put(
                 f"output_{j}", values, AXES[: 2 + (values.shape[2] > 1)]

@@ -43,6 +43,7 @@ CHANGES = [
     ("polynomial", lambda run: chain(run)["visits"].update(length=0)),
     ("polynomial", lambda run: chain(run)["kept"].update(positions=np.zeros((10**12, 0)))),
     ("polynomial", lambda run: chain(run).update(generator={})),
+    ("regression", lambda run: tuning(run).update(steps=np.ones(1))),
     ("regression", lambda run: tuning(run).update(steps=np.ones(40))),
     ("regression", lambda run: tuning(run).update(thinning=10**12)),
     ("regression", lambda run: tuning(run)["reference"].update(weights=np.ones(50))),

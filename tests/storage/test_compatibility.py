@@ -9,7 +9,10 @@ import pytest
 
 import rjmcmc
 from benchmarks.common.kinds import KINDS
-from rjmcmc.storage.layout import FORMAT_VERSION
+from rjmcmc.storage import format1
+from rjmcmc.storage.schema import FORMAT_VERSION
+from rjmcmc.storage.writing import save
+from tests.storage.archives.make_version_1_meanings import FORMS, RESUMED_SWEEPS, estimates, results
 
 FOLDER = Path(__file__).with_name("archives")
 ARCHIVES = sorted(FOLDER.glob("version_*/*.h5"))
@@ -30,3 +33,58 @@ def test_an_old_archive_scores_as_it_did_and_can_be_used(path, tmp_path):
     assert rjmcmc.summary(path).rows and rjmcmc.predict(path).rows
     if path.stem not in ("models", "components"):  # whose code is checked by this Python's bytecode
         assert rjmcmc.resume(shutil.copy(path, tmp_path), sweeps=150).sweeps == 300
+
+
+MEANINGS = FOLDER / "version_1" / "meanings"
+
+
+def code_of(form):
+    return FORMS[form] if form == "gamma_model" else None
+
+
+def assert_same_results(path, form):
+    expected = json.loads((MEANINGS / "expected.json").read_text())[form]
+    for command, rows in results(path, MEANINGS / "new.csv", code_of(form)).items():
+        assert rows.keys() == expected[command].keys()
+        for name, values in rows.items():
+            found, old = (np.array(each, dtype=float) for each in (values, expected[command][name]))
+            np.testing.assert_allclose(found, old, rtol=1e-5, atol=1e-9, err_msg=f"{command}: {name}")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_format_1_scores_summarises_and_predicts_with_its_old_meaning(form, tmp_path):
+    assert_same_results(MEANINGS / f"{form}.h5", form)
+    save(rjmcmc.load(MEANINGS / f"{form}.h5"), tmp_path / "current.h5")
+    assert_same_results(tmp_path / "current.h5", form)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_format_1_resumes_under_its_old_priors(form, tmp_path):
+    expected = json.loads((MEANINGS / "expected.json").read_text())[form]["resumed"]
+    path = shutil.copy(MEANINGS / f"{form}.h5", tmp_path)
+    rjmcmc.resume(path, sweeps=RESUMED_SWEEPS, models=code_of(form))
+    found = estimates(path)
+    assert found.keys() == expected.keys()
+    for name, old in expected.items():
+        for key in ("probability", "log_evidence"):
+            if old[key] is None:
+                assert found[name][key] is None
+            else:
+                error = np.hypot(old[f"{key}_mcse"], found[name][f"{key}_mcse"])
+                assert abs(found[name][key] - old[key]) <= 5 * error + 1e-9, (name, key)
+
+
+def test_format_1_group_effects_stay_uncorrelated():
+    run = rjmcmc.load(MEANINGS / "slopes.h5")
+    assert run.candidates["models"][1]["specification"]["formula"] == "y ~ x + (x || g)"
+    old = {"formula": "`a ~ | b` | trials(n) ~ I(s == ' | ') + (x | g)", "sigma": "(z | g)", "extra": None}
+    new = format1._specification(old | {"family": "binomial"})
+    assert new["formula"] == "`a ~ | b` | trials(n) ~ I(s == ' | ') + (x || g)"
+    assert new["sigma"] == "(z || g)"
+
+
+def test_a_key_that_the_schema_lacks_is_never_written(tmp_path):
+    run = rjmcmc.load(MEANINGS / "gamma.h5")
+    run.state["tuning"][0]["renamed"] = run.state["tuning"][0].pop("steps")
+    with pytest.raises(ValueError, match="renamed"):
+        save(run, tmp_path / "run.h5")

@@ -23,6 +23,7 @@ from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.rows import Rows, condensed, rows_of
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.specification import (
+    SETTINGS,
     Specification,
     read_study,
     select,
@@ -91,8 +92,8 @@ class Regression:
         names = [each.name for each in every]
         entries: dict[str, Any] = {}
         for each in every:
-            settings = asdict(each)
-            name = settings.pop("name") + f" ({each.family or 'normal'})" * (names.count(each.name) > 1)
+            settings = {key: getattr(each, key) for key in SETTINGS}
+            name = each.name + f" ({each.family or 'normal'})" * (names.count(each.name) > 1)
             require_distinct([*entries, name])
             entries[name] = settings
         return cls(entries)
@@ -105,8 +106,11 @@ class Regression:
 class RegressionMember(Member):
     """Its theta, once sampled, is the vector of coefficients."""
 
-    def __init__(self, structure: Structure, stated: list[str], notes: list[str]) -> None:
+    def __init__(
+        self, structure: Structure, stated: list[str], notes: list[str], separated: bool, improper: bool
+    ) -> None:
         self.structure, self.stated, self.notes = structure, stated, notes
+        self.separated, self.improper = separated, improper
         self.name, self.family = structure.specification.name, structure.family
         design = structure.mean.design
         self.size = len(design.terms) - design.intercept + len(design.groups)
@@ -115,7 +119,10 @@ class RegressionMember(Member):
     def fitted(cls, structure: Structure) -> "RegressionMember":
         structure.check()
         beliefs = Beliefs(structure)
-        member = cls(structure, beliefs.stated, beliefs.notes + [SEPARATED] * is_separated(structure))
+        separated = is_separated(structure)
+        notes = [*beliefs.notes, SEPARATED] if separated else beliefs.notes
+        improper = not all(prior.proper for prior in beliefs.parameters.priors.values())
+        member = cls(structure, beliefs.stated, notes, separated, improper)
         member.beliefs = beliefs
         return member
 
@@ -164,8 +171,7 @@ class RegressionMember(Member):
 
     @property
     def no_evidence(self) -> str | None:
-        is_flat = any(line.endswith("flat()") for line in self.stated)
-        return "a flat prior is improper" if is_flat else None
+        return "a flat prior is improper" if self.improper else None
 
     def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
         return self.structure.outputs(theta, data)
@@ -177,7 +183,7 @@ class RegressionMember(Member):
         return self.structure.joined(variables, count)
 
     def free_parameters(self) -> int:
-        if SEPARATED in self.notes:
+        if self.separated:
             raise NotApplicable(NO_MAXIMUM)
         return self.structure.free_parameters()
 
@@ -247,6 +253,8 @@ class RegressionSpace(ListedSpace):
                 "specification": asdict(member.structure.specification),
                 "priors": member.stated,
                 "notes": member.notes,
+                "separated": member.separated,
+                "improper": member.improper,
             }
             for member in self.members
         ]
@@ -257,7 +265,11 @@ class RegressionSpace(ListedSpace):
         members = []
         for entry in models:
             structure = Structure(Specification(**entry["specification"]), data)
-            members.append(RegressionMember(structure, entry["priors"], entry["notes"]))
+            members.append(
+                RegressionMember(
+                    structure, entry["priors"], entry["notes"], entry["separated"], entry["improper"]
+                )
+            )
         return cls(members, data, **rest)
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:

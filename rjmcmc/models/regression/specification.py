@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
 
 SCALES = ("sigma", "extra")
+SETTINGS = ("formula", "family", *SCALES, "priors")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Specification:
     sigma: str | None = None
     extra: str | None = None
     priors: dict[str, str] = field(default_factory=dict)
+    # The rest are no settings: they differ only in archives of format 1.
+    unit_information: bool = True  # whether that scales the default prior of counts and log odds
 
     def __post_init__(self) -> None:
         for key in ("formula", "family", *SCALES):
@@ -80,13 +83,12 @@ def _family_for(response: Response, table: Table, given: str | None) -> str:
 def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specification:
     """Build one candidate from a formula, or from a table of its settings."""
     entry = {"formula": entry} if isinstance(entry, str) else entry
-    keys = [each.name for each in fields(Specification)][1:]
     if not isinstance(entry, Mapping) or "formula" not in entry:
         raise ModelError(f"The candidate {name!r} has no formula. Give it one, as formula = 'y ~ x'.")
     for key in entry:
-        if key not in keys:
+        if key not in SETTINGS:
             raise ModelError(
-                f"The candidate {name!r} has a setting {key!r}. Those known are {', '.join(keys)}."
+                f"The candidate {name!r} has a setting {key!r}. Those known are {', '.join(SETTINGS)}."
             )
     own = entry.get("priors", {})
     priors = {**(defaults["priors"] or {}), **own} if isinstance(own, Mapping) else own

@@ -67,8 +67,8 @@ class Tuned:
         require(reference.factors.shape == (*shape, shape[1]) and 0 < reference.nu < np.inf)
         require(reference.bends is None or reference.bends.shape == (*shape, 2, KNOTS))
         require(np.all(np.diagonal(reference.factors, 0, 1, 2)))
-        steps = np.pad(state["steps"], (0, MOVES - len(state["steps"])))  # a move added since is not made
-        require(steps.ndim == 1 and 1 <= state["thinning"] <= MOST_THINNING)
+        steps = state["steps"]
+        require(steps.shape == (MOVES,) and 1 <= state["thinning"] <= MOST_THINNING)
         density = replace(density, target=density.target._replace(elements=elements))
         return cls(density, reference, steps, state["thinning"], state["log_evidence"])
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError, unreadable
 from rjmcmc.storage.foreign import cmdstan, netcdf
-from rjmcmc.storage.layout import MANIFEST
+from rjmcmc.storage.schema import MANIFEST
 from rjmcmc.storage.vetting import DAMAGE, opened
 
 AnyPath = str | PathLike[str]

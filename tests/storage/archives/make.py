@@ -8,7 +8,7 @@ from pathlib import Path
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS
-from rjmcmc.storage.layout import FORMAT_VERSION
+from rjmcmc.storage.schema import FORMAT_VERSION
 
 KEYS = ("name", "probability", "lppd", "p_waic", "loss")
 

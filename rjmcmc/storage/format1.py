@@ -1,0 +1,74 @@
+"""Format 1 to format 2. Whatever format 1 left to the defaults of its day is written out here.
+
+It imports nothing from the package, so that no later change alters what an old archive means.
+"""
+
+import re
+from typing import Any
+
+Entry = dict[str, Any]
+
+# Format 1 recorded these three facts only as text.
+_SEPARATED = "The terms separate the outcomes perfectly"
+_FLAT = "flat()"
+_G_PRIOR = "included terms ~ Zellner's g-prior"
+
+_QUOTED = r"""`[^`]*`|"[^"]*"|'[^']*'"""
+
+
+def upgraded(old: Entry) -> Entry:
+    """Return the manifest in format 2. Its arrays are already in place."""
+    return old | {
+        "format_version": 2,
+        "candidates": _candidates(old["candidates"], len(old["data"]["rows"])),
+        "data": _data(old["data"]),
+        "posterior": old["posterior"] and _draws(old["posterior"]),
+        "within": {model: _draws(draws) for model, draws in old["within"].items()},
+        "notes": [{"model": model, "text": text, "minor": minor} for model, text, minor in old["notes"]],
+        "state": _state(old["state"]),
+    }
+
+
+def _data(old: Entry) -> Entry:
+    return old
+
+
+def _draws(old: Entry) -> Entry:
+    return {"log_likelihood": None} | old
+
+
+def _state(old: Entry) -> Entry:
+    return {"tuning": None, "due": [], "teams": None} | old
+
+
+def _candidates(old: Entry, rows: int) -> Entry:
+    if old["kind"] in ("regression", "degrees"):
+        return old | {"models": [_regression(model) for model in old["models"]]}
+    if old["kind"] == "subsets":
+        has_g_prior = any(line.startswith(_G_PRIOR) for line in old["stated"])
+        g = (old["g"] or float(rows)) if has_g_prior else None
+        return old | {"specification": _specification(old["specification"]), "g": g}
+    return old
+
+
+def _regression(old: Entry) -> Entry:
+    return old | {
+        "specification": _specification(old["specification"]),
+        "separated": any(note.startswith(_SEPARATED) for note in old["notes"]),
+        "improper": any(line.endswith(_FLAT) for line in old["priors"]),
+    }
+
+
+def _specification(old: Entry) -> Entry:
+    response, right = re.fullmatch(rf"((?:{_QUOTED}|[^~`\"'])*~)(.*)", old["formula"], re.S).groups()  # type: ignore[union-attr]
+    return old | {
+        "formula": response + _independent(right),
+        "sigma": old["sigma"] and _independent(old["sigma"]),
+        "extra": old["extra"] and _independent(old["extra"]),
+        "unit_information": False,  # counts and log odds had normal priors of a fixed scale
+    }
+
+
+def _independent(terms: str) -> str:
+    """Write (x | g) as (x || g), since format 1 meant uncorrelated group effects by both."""
+    return re.sub(rf"{_QUOTED}|( \| )", lambda match: " || " if match[1] else match[0], terms)

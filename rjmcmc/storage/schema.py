@@ -1,0 +1,196 @@
+"""The current format of archives, key by key. The writer and the reader both hold a manifest against it.
+
+Once a format is released, any change to these keys, or to what their values mean, needs a new version and
+a migration such as `format1.py`. Meaning includes default priors, the notation of formulas, the integer
+codes of priors, the order of moves, the layout of positions and the numbers of the random streams.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FORMAT_VERSION = 2
+MANIFEST = "rjmcmc"  # the root attribute that holds everything but the arrays, as JSON
+CHECKSUM = "rjmcmc_crc32"  # of the manifest, since HDF5 does not check an attribute so large
+
+# In the manifest, an array is {DATASET: path}, or {PACKED: [start, shape, dtype]} for a piece of STATE.
+DATASET, PACKED = "$dataset", "$packed"
+STATE = "sampler_state/values"
+
+
+# A schema is a type, a dict with exactly these keys, a list of one schema for all items, or one of these:
+class Nullable(NamedTuple):
+    schema: Any
+
+
+class ByName(NamedTuple):
+    """A mapping from any text."""
+
+    schema: Any
+
+
+ARRAY, NUMBER = np.ndarray, int | float
+
+_SPECIFICATION = {
+    "name": str,
+    "formula": str,
+    "family": str,
+    "sigma": Nullable(str),
+    "extra": Nullable(str),
+    "priors": ByName(str),
+    "unit_information": bool,
+}
+_REGRESSION = {
+    "specification": _SPECIFICATION,
+    "priors": [str],
+    "notes": [str],
+    "separated": bool,
+    "improper": bool,
+}
+_USER_MODEL = {
+    "name": str,
+    "family_name": Nullable(str),
+    "pointwise": bool,
+    "entries": [str],
+    "priors": ByName({"label": str, "size": Nullable(int), "arguments": [object]}),
+    "has_log_prior": bool,
+    "fingerprint": str,
+    "python": str,
+    "notes": [str],
+}
+CANDIDATES: dict[str, dict[str, Any]] = {
+    "polynomial": {
+        "x": str,
+        "y": str,
+        "max_degree": int,
+        "g": Nullable(NUMBER),
+        "family": Nullable(str),
+        "trials": Nullable(str),
+    },
+    "mixture": {"y": str, "max_components": int, "resolution": Nullable(NUMBER)},
+    "regression": {"models": [_REGRESSION]},
+    "degrees": {"models": [_REGRESSION], "x": str, "max_degree": int},
+    "subsets": {
+        "specification": _SPECIFICATION,
+        "always": [str],
+        "g": Nullable(NUMBER),
+        "stated": [str],
+        "remarks": [str],
+        "leading": Nullable([[int]]),
+    },
+    "models": {"response": str, "models": [{"outline": _USER_MODEL, "rescaling": [NUMBER]}]},
+    "components": {
+        "response": str,
+        "outline": _USER_MODEL,
+        "columns": [str],
+        "order_by": Nullable(str),
+        "counts": [int],
+        "weights": Nullable([NUMBER]),
+        "log_sums": [NUMBER],
+    },
+}
+
+_MODEL_TUNING = {
+    "reference": {
+        "weights": ARRAY,
+        "centres": ARRAY,
+        "factors": ARRAY,
+        "nu": NUMBER,
+        "bends": Nullable(ARRAY),
+    },
+    "elements": ByName(ARRAY),
+    "steps": ARRAY,
+    "thinning": int,
+    "log_evidence": NUMBER,
+    "complete": bool,
+}
+_THINNED = {"capacity": int, "positions": ARRAY, "serials": ARRAY, "seen": int}
+_CHAIN = {
+    "generator": dict,  # as NumPy gives it
+    "position": ARRAY,
+    "sweeps": int,
+    "visits": {"counts": ARRAY, "length": int, "seen": int},
+    "log_weights": Nullable(_THINNED),
+    "kept": Nullable(_THINNED),
+    "kept_by_model": ByName(_THINNED),
+}
+_DRAWS = {
+    "model": ARRAY,
+    "variables": ByName(ARRAY),
+    "log_likelihood": Nullable(ARRAY),
+    "outputs": [ARRAY],
+    "facts": ByName(Nullable(NUMBER)),
+}
+_VISITS = {"counts": ARRAY, "log_prior": ARRAY}
+
+RUN = {
+    "format_version": int,
+    "versions": ByName(str),
+    "created": str,
+    "candidates": dict,  # "kind", and that kind's keys
+    "names": [str],
+    "response": str,
+    "settings": {
+        "seed": int,
+        "chains": int,
+        "draws": int,
+        "precision": NUMBER,
+        "sweeps": Nullable(int),
+        "max_sweeps": int,
+    },
+    "data": {
+        "columns": ByName(ARRAY),
+        "rows": ARRAY,
+        "dropped": int,
+        "notes": [str],
+        "levels": ByName([str]),
+        "constants": ByName(str | ARRAY),  # a single number is text, since JSON has no infinity
+    },
+    "posterior": Nullable(_DRAWS),
+    "within": ByName(_DRAWS),
+    "visits": _VISITS,
+    "balanced": Nullable(_VISITS),
+    "evidence": Nullable({"log": ARRAY, "mcse": ARRAY}),
+    "tallies": Nullable(ARRAY),
+    "finished": bool,
+    "notes": [{"model": Nullable(str), "text": str, "minor": bool}],
+    "failures": [str],
+    "state": {
+        "log_prior": ARRAY,
+        "tuning": Nullable([_MODEL_TUNING]),
+        "due": [[str | int]],
+        "teams": Nullable(ByName([_CHAIN])),  # null until the chains have started
+    },
+}
+
+
+def check(manifest: dict[str, Any]) -> None:
+    """Raise ValueError unless a manifest has the current format. Its arrays may be references."""
+    _check(manifest, RUN, "manifest")
+    kind = manifest["candidates"].get("kind")
+    if kind in CANDIDATES:
+        _check(manifest["candidates"], {"kind": str} | CANDIDATES[kind], "candidates")
+
+
+def _check(value: Any, schema: Any, path: str) -> None:
+    if isinstance(schema, Nullable):
+        if value is not None:
+            _check(value, schema.schema, path)
+    elif isinstance(schema, ByName) and isinstance(value, dict):
+        for key, item in value.items():
+            _check(item, schema.schema, f"{path}.{key}")
+    elif isinstance(schema, dict) and isinstance(value, dict):
+        if value.keys() != schema.keys():
+            raise ValueError(f"{path} differs from the schema in {sorted(value.keys() ^ schema.keys())}")
+        for key, item in value.items():
+            _check(item, schema[key], f"{path}.{key}")
+    elif isinstance(schema, list) and isinstance(value, list | tuple):
+        for item in value:
+            _check(item, schema[0], path)
+    elif isinstance(schema, ByName | dict | list) or not _has_type(value, schema):
+        raise ValueError(f"{path} cannot be a {type(value).__name__}")
+
+
+def _has_type(value: Any, kind: Any) -> bool:
+    is_reference = isinstance(value, dict) and value.keys() in ({DATASET}, {PACKED})
+    return isinstance(value, kind) or (is_reference and issubclass(ARRAY, kind))
