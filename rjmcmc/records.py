@@ -1,7 +1,7 @@
 """The plain records that samplers fill, archives hold and criteria read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,9 @@ class Dataset:
     levels: dict[str, Sequence[str]] = field(default_factory=dict)  # of text columns, which hold indices
     constants: dict[str, Any] = field(default_factory=dict)  # numbers and arrays that belong to no row
     span: slice | IntArray = field(default_factory=lambda: slice(None))  # of the rows this was taken from
+    # What `Table.kind` said of each column. Archives of format 1 did not record it.
+    kinds: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)  # with which the table was read
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -48,7 +51,7 @@ class Dataset:
 
     def take(self, rows: slice | IntArray) -> "Dataset":
         columns = {name: values[rows] for name, values in self.columns.items()}
-        return Dataset(columns, self.rows[rows], levels=self.levels, constants=self.constants, span=rows)
+        return replace(self, columns=columns, rows=self.rows[rows], dropped=0, notes=(), span=rows)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def upgraded(old: Entry) -> Entry:
 
 
 def _data(old: Entry) -> Entry:
-    return old
+    return old | {"kinds": {}, "options": {}}  # dates and TRUE/FALSE were stored as plain numbers
 
 
 def _draws(old: Entry) -> Entry:
@@ -66,6 +66,7 @@ def _specification(old: Entry) -> Entry:
         "sigma": old["sigma"] and _independent(old["sigma"]),
         "extra": old["extra"] and _independent(old["extra"]),
         "unit_information": False,  # counts and log odds had normal priors of a fixed scale
+        "logical_factors": False,  # a comparison was a number, 0 or 1
     }
 
 

@@ -39,6 +39,7 @@ _SPECIFICATION = {
     "extra": Nullable(str),
     "priors": ByName(str),
     "unit_information": bool,
+    "logical_factors": bool,
 }
 _REGRESSION = {
     "specification": _SPECIFICATION,
@@ -144,6 +145,8 @@ RUN = {
         "dropped": int,
         "notes": [str],
         "levels": ByName([str]),
+        "kinds": ByName(str),
+        "options": dict,  # of read_table
         "constants": ByName(str | ARRAY),  # a single number is text, since JSON has no infinity
     },
     "posterior": Nullable(_DRAWS),

@@ -73,6 +73,8 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
             "dropped": run.data.dropped,
             "notes": run.data.notes,
             "levels": run.data.levels,
+            "kinds": run.data.kinds,
+            "options": run.data.options,
             "constants": constants,
         },
         "posterior": run.posterior and _draws(file, run, run.posterior, ""),

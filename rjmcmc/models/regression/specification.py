@@ -34,6 +34,7 @@ class Specification:
     priors: dict[str, str] = field(default_factory=dict)
     # The rest are no settings: they differ only in archives of format 1.
     unit_information: bool = True  # whether that scales the default prior of counts and log odds
+    logical_factors: bool = True  # whether a comparison such as I(x > 0) is a factor
 
     def __post_init__(self) -> None:
         for key in ("formula", "family", *SCALES):
