@@ -20,7 +20,7 @@ class Note(NamedTuple):
 
     model: str | None
     text: str
-    minor: bool = False  # it explains a blank that the usual table does not show
+    keys: Sequence[str] = ()  # of the model's row that it bears on; none if it bears on them all
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Draws:
     # From a user's function, so that scoring needs no code. Outputs are (chain, draw, observation or 1).
     outputs: Sequence[FloatArray] = ()
     facts: dict[str, Any] = field(default_factory=dict)
+    conflicts: Sequence[dict[str, Any]] = ()  # of priors with the data, where only that code could find them
 
     @property
     def chains(self) -> int:

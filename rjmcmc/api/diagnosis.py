@@ -87,10 +87,10 @@ def diagnose(run: Run, space: Space) -> Diagnosis:
         if model is not None and run.evidence is None:
             # These draws are a share of the jump chain's, which is judged as a whole.
             may_grow = adaptive and draws.model.shape[1] < run.settings.draws
-            if may_grow and (own := _mixing(space, model, draws)) and own.ess < MIN_ESS / 4:
+            if may_grow and (own := _mixing(run, space, model, draws)) and own.ess < MIN_ESS / 4:
                 shortfalls.append(Shortfall(POSTERIOR, 1.5, None))
             continue
-        mixing = _mixing(space, model, draws)
+        mixing = _mixing(run, space, model, draws)
         if mixing is None:
             continue
         rhats.append(mixing.rhat)
@@ -106,14 +106,14 @@ def _home(run: Run, model: int) -> Team:
     return model if len(run.within) > 1 else POSTERIOR
 
 
-def _mixing(space: Space, model: int | None, draws: Draws) -> Mixing | None:
+def _mixing(run: Run, space: Space, model: int | None, draws: Draws) -> Mixing | None:
     parameters = space.parameters(model, draws)
     if not parameters:
         return None
     rhat, ess = rhat_and_ess(np.stack(list(parameters.values()), axis=-1))
     if np.isnan(rhat).all() or np.isnan(ess).all():
         return Mixing(np.inf, "any parameter", 0.0, "any parameter")
-    labels = [label if model is None else f"{label} in {space.names[model]}" for label in parameters]
+    labels = [label if model is None else f"{label} in {run.names[model]}" for label in parameters]
     return Mixing(np.nanmax(rhat), labels[np.nanargmax(rhat)], np.nanmin(ess), labels[np.nanargmin(ess)])
 
 

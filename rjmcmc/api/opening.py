@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rjmcmc.api.diagnosis import Diagnosis
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import Space
 from rjmcmc.records import Note, Run
+from rjmcmc.results.labels import short_labels
 from rjmcmc.words import counted
 
 
@@ -17,11 +19,23 @@ def require_draws(run: Run) -> None:
         raise InputError("This run stopped during warm-up, so it has no draws. `rjmcmc resume` finishes it.")
 
 
+def labels_of(run: Run, space: Space) -> dict[str, str]:
+    """Return what is printed for each model's name."""
+    return short_labels(run.names[: len(run.names) - space.unreported], subsets=bool(space.terms))
+
+
+def labelled(run: Run, space: Space) -> Run:
+    """Return the run with its models under their short labels, for whatever only prints their names."""
+    labels = labels_of(run, space)
+    return replace(run, names=tuple(labels.get(name, name) for name in run.names))
+
+
 def sampled_model(run: Run, space: Space, name: str | int) -> int:
-    """Return the index of a model that has draws of its own, given its name or, if unique, its size."""
+    """Return the index of a model that has draws of its own, given its name, label or unique size."""
     require_draws(run)
     wanted = " ".join(str(name).split())
-    for keys in (run.names, [known.casefold() for known in run.names], [str(size) for size in space.sizes]):
+    folded = [[known.casefold() for known in each.names] for each in (run, labelled(run, space))]
+    for keys in (run.names, *folded, [str(size) for size in space.sizes]):
         matches = [j for j, key in enumerate(keys) if key in (wanted, wanted.casefold())]
         if len(matches) == 1:
             break

@@ -6,7 +6,7 @@ import io
 import math
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ class Page(NamedTuple):
     below: list[str]
     labels: int = 1  # columns of text, before the numbers
     first: Sequence[list[str]] = ()  # the cells of a table that comes before
+    legend: Sequence[str] = ()  # what the models' short labels stand for
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +46,12 @@ class Result(ABC):
         return [{"model": note.model, "text": note.text} for note in self.notes]
 
     def _shows(self, note: Note) -> bool:
-        return not note.minor
+        """Say whether a note bears on what is printed."""
+        return not note.keys
+
+    def _labels(self) -> Mapping[str, str]:
+        """Return what is printed in place of any model's name."""
+        return {}
 
     def to_frame(self) -> Any:
         """Return the rows as a pandas DataFrame."""
@@ -61,7 +67,7 @@ class Result(ABC):
         """Return the printed result without its notes."""
         page = self.page()
         tables = ["\n".join(aligned(cells, page.labels)) for cells in (page.first, page.cells)]
-        parts = [_wrapped(page.above), *tables, _wrapped(page.below)]
+        parts = [_wrapped(page.above), _wrapped(page.legend, indent="    "), *tables, _wrapped(page.below)]
         return "\n\n".join(filter(None, parts))
 
     def remarks(self) -> str:
@@ -71,8 +77,9 @@ class Result(ABC):
     def merged_notes(self) -> list[str]:
         """Return the notes as sentences, with one for all the models that share a text."""
         models: dict[str, list[str]] = {}
+        labels = self._labels()
         for model, text, _ in filter(self._shows, self.notes):
-            models.setdefault(text, []).extend([model] if model else [])
+            models.setdefault(text, []).extend([labels.get(model, model)] if model else [])
         return [f"Note{f' ({listed(names)})' if names else ''}: {text}" for text, names in models.items()]
 
     def __repr__(self) -> str:
@@ -81,7 +88,11 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         page = self.page()
         tables = "".join(_html_table(*cells) for cells in (page.first, page.cells) if cells)
-        return _tagged("p", page.above) + tables + _tagged("p", page.below + self.merged_notes())
+        return (
+            _tagged("p", [*page.above, *page.legend])
+            + tables
+            + _tagged("p", page.below + self.merged_notes())
+        )
 
 
 def _html_table(header: list[str], *body: list[str]) -> str:
@@ -114,7 +125,7 @@ def _inert(cell: Any) -> Any:
     return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
 
 
-def _wrapped(paragraphs: list[str], indent: str = "") -> str:
+def _wrapped(paragraphs: Sequence[str], indent: str = "") -> str:
     return "\n".join(
         textwrap.fill(printable(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
         for text in paragraphs

@@ -13,6 +13,7 @@ import numpy as np
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray
+from rjmcmc.comparison.conflict import with_conflicts
 from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.records import BALANCED, Draws, Run, Settings, Team, Visits
 from rjmcmc.samplers.driver import Driver
@@ -120,7 +121,7 @@ def _completed(run: Run, driver: Driver, workers: Workers) -> Run:
     space = run.space
 
     def complete(model: int, draws: Draws) -> Draws:
-        draws = space.completed(model, draws)
+        draws = with_conflicts(space, model, space.completed(model, draws))
         try:
             space.free_parameters(model)
         except NotApplicable:

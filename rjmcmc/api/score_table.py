@@ -1,8 +1,10 @@
 """The result of `score`, and how it is laid out."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from rjmcmc.api.assessing import comparison, fit_criteria, posterior_rows
@@ -11,9 +13,12 @@ from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.text import BRACKETS, WIDTH, aligned, with_error
 from rjmcmc.api.verdict import verdict
 from rjmcmc.arrays import IntArray
+from rjmcmc.comparison.caveats import Caveats
 from rjmcmc.criteria.probability import BOUND
 from rjmcmc.errors import InputError
 from rjmcmc.records import AVERAGED, Note
+from rjmcmc.results.labels import legend, mentioned
+from rjmcmc.words import listed
 
 _USUAL = (
     *("probability", "probability_narrower", "probability_wider", "log_bayes_factor"),
@@ -27,7 +32,9 @@ _HEADINGS = {
     "probability_wider": "wider",
 } | {key: key.upper() for key in ("waic", "dic", "aic", "bic")}
 _NEGLIGIBLE = 0.001  # a row under this probability, with no criteria, is not printed at the table's end
-_MOST_SUBSETS, _MOST_TERMS, _LONGEST_NAME = 10, 30, 44  # that are printed
+_MOST_SUBSETS, _MOST_TERMS = 10, 30  # that are printed
+_COMPARATIVE = ("probability", "log_bayes_factor", "elpd_diff", "kfold_diff")  # idle for a lone candidate
+_IN_THE_VERDICT = ("probability", "elpd_loo")  # whatever the columns
 
 
 def _criteria() -> list[Criterion]:
@@ -41,7 +48,9 @@ def blank_row() -> Row:
 def chosen_columns(criteria: str | Sequence[str] | None) -> tuple[str, ...] | None:
     if criteria is None:
         return None
-    known = [key for key in blank_row() if key != "name" and not key.endswith(("_mcse", "_se"))]
+    known = [
+        key for key in blank_row() if key not in ("name", "label") and not key.endswith(("_mcse", "_se"))
+    ]
     groups = {
         "all": known,
         "loo": ["elpd_loo", "elpd_diff", "p_loo", "high_k", "refitted"],
@@ -76,6 +85,12 @@ class Score(Result):
     row_numbers: IntArray  # of the observations in the user's table
     sensitivity: Row | None = None
     grouped_by: str | None = None
+    caveats: Caveats = field(default_factory=Caveats)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """What is printed for each model's name: that name or, if it is long, a short label such as M2."""
+        return {row["name"]: row["label"] for row in self.rows}
 
     @property
     def converged(self) -> bool:
@@ -84,7 +99,7 @@ class Score(Result):
     @property
     def verdict(self) -> str:
         """What the data support and where the criteria disagree, in plain words."""
-        return verdict(self.rows, self.inclusion, self.sensitivity, self.grouped_by) if self.rows else ""
+        return verdict(self) if self.rows else ""
 
     @property
     def median_model(self) -> list[str] | None:
@@ -105,6 +120,11 @@ class Score(Result):
                 "median_model": self.median_model,
                 "diagnostics": self.diagnostics,
                 "sensitivity": self.sensitivity,
+                "binding_limits": [limit._asdict() for limit in self.caveats.limits],
+                "prior_conflicts": [
+                    {"model": name} | each._asdict() for name, each in self.caveats.conflicts
+                ],
+                "identical": self.caveats.identical,
                 "verdict": self.verdict,
                 "notes": self._note_dicts(),
             }
@@ -117,16 +137,53 @@ class Score(Result):
         elif len(shown) < len(self.rows) and not self.inclusion:
             hidden = len(self.rows) - len(shown)
             below.append(f"{hidden} later rows, each with probability under {_NEGLIGIBLE}, are not shown.")
-        if self.averaged and self.averaged["lppd"] is not None:
-            shown = [*shown, self.averaged | {"name": AVERAGED}]
+        shown = self._printed_rows
         if any(row["reliable"] is False for row in shown):
             below.append("An elpd_loo marked ! is unreliable.")
-        return Page([self._heading()], self._cells(shown), [*below, "", self.verdict], first=self._terms())
+        above = [self._heading(), *self._families()]
+        cells = self._cells(self._printed_keys)
+        below += ["", self.verdict]
+        return Page(above, cells, below, first=self._terms(), legend=legend(self.labels, self._named))
+
+    def _labels(self) -> dict[str, str]:
+        return self.labels
 
     def _shows(self, note: Note) -> bool:
-        named = (None, AVERAGED, *(row["name"] for row in self._shown())) if self.inclusion else ()
-        is_listed = not named or note.model in named
-        return is_listed and (bool(self.columns) or not note.minor)
+        is_named = note.model is None or note.model in self._named
+        return is_named and (
+            not note.keys or not {*self._printed_keys, *_IN_THE_VERDICT}.isdisjoint(note.keys)
+        )
+
+    @cached_property
+    def _named(self) -> list[str]:
+        """The models that the table or the verdict names."""
+        names = [row["name"] for row in self._printed_rows] + mentioned(self.labels, self.verdict)
+        return list(dict.fromkeys(names))
+
+    @property
+    def _is_lone(self) -> bool:
+        return not self.inclusion and sum(row["prior_probability"] != 0 for row in self.rows) == 1
+
+    @cached_property
+    def _printed_rows(self) -> list[Row]:
+        if self._is_lone or not self.averaged or self.averaged["lppd"] is None:
+            return self._shown()
+        return [*self._shown(), self.averaged | {"name": AVERAGED, "label": AVERAGED}]
+
+    @cached_property
+    def _printed_keys(self) -> Sequence[str]:
+        """Those asked for, or as many of the usual ones as are filled and fit a terminal."""
+        if self.columns:
+            return self.columns
+        rows, usual = self._printed_rows, list(_USUAL)
+        if any(row["kfold_diff"] is not None for row in rows):
+            usual[3:6] = ["elpd_kfold", "kfold_diff", "elpd_loo", "log_bayes_factor"]
+        if self._is_lone and len(rows) == 1:
+            usual = [key for key in usual if key not in _COMPARATIVE]
+        keys = [key for key in usual if any(row.get(key) is not None for row in rows)]
+        while len(keys) > 2 and max(map(len, aligned(self._cells(keys)))) > WIDTH:
+            keys.pop()
+        return keys
 
     def _shown(self) -> list[Row]:
         if self.inclusion:
@@ -143,19 +200,21 @@ class Score(Result):
             cells.append([f"{len(rest)} more", f"≤ {self.inclusion[rest[0]][0]:.3f}"])
         return [["term", "inclusion"], *cells] if cells else []
 
-    def _cells(self, rows: list[Row]) -> list[list[str]]:
-        usual = list(_USUAL)
-        if any(row["kfold_diff"] is not None for row in rows):
-            usual[3:6] = ["elpd_kfold", "kfold_diff", "elpd_loo", "log_bayes_factor"]
-        keys = self.columns or [key for key in usual if any(row.get(key) is not None for row in rows)]
-        cells = [["model", *(_HEADINGS.get(key, key) for key in keys)]]
-        cells += [[row["name"], *(_cell(row, key) for key in keys)] for row in rows]
-        for line in cells if not self.columns else ():  # the ends of a long name are what tell it apart
-            if len(line[0]) > _LONGEST_NAME:
-                line[0] = f"{line[0][: _LONGEST_NAME // 2 - 1]}…{line[0][-_LONGEST_NAME // 2 :]}"
-        while not self.columns and len(cells[0]) > 3 and max(map(len, aligned(cells))) > WIDTH:
-            cells = [line[:-1] for line in cells]
-        return cells
+    def _cells(self, keys: Sequence[str]) -> list[list[str]]:
+        rows: list[Row] = [row | {"lrt_null": self.labels.get(row["lrt_null"])} for row in self._printed_rows]
+        header = ["model", *(_HEADINGS.get(key, key) for key in keys)]
+        return [header] + [[row["label"], *(_cell(row, key) for key in keys)] for row in rows]
+
+    def _families(self) -> list[str]:
+        shown, members = self._shown(), defaultdict(list)
+        for row in shown:
+            members[row["family"]].append(row["label"])
+        if len(members) == 1:
+            return [f"Family: {family}." for family in members if family]
+        parts = [
+            f"{family} for {listed(labels, len(labels))}" for family, labels in members.items() if family
+        ]
+        return [f"Families: {'; '.join(parts)}."] if parts else []
 
     def _heading(self) -> str:
         found = self.diagnostics

@@ -1,6 +1,6 @@
 """Posterior summaries of each model's parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.kinds import RunOrPath, reopen
-from rjmcmc.api.opening import require_draws, run_notes, sampled_model
+from rjmcmc.api.opening import labelled, labels_of, require_draws, run_notes, sampled_model
 from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.text import BRACKETS, with_error
 from rjmcmc.arrays import FloatArray
 from rjmcmc.numerics import convergence
 from rjmcmc.records import AVERAGED, Note
+from rjmcmc.results.labels import legend, mentioned
 from rjmcmc.words import listed
 
 _QUANTILES = {"q5": 0.05, "q50": 0.5, "q95": 0.95}
@@ -25,8 +26,23 @@ _POOR_RHAT = 1.05
 class Summary(Result):
     """A row for each parameter of each model, with the priors."""
 
-    priors: list[str]
+    priors_of: dict[str | None, list[str]]  # each model; under None, those that all share
     probabilities: dict[str, float]
+    labels: dict[str, str]  # what is printed for each model's name
+
+    @property
+    def priors(self) -> list[str]:
+        return self._priors({name: name for name in self.priors_of if name})
+
+    def _priors(self, called: Mapping[str, str]) -> list[str]:
+        own = [(label, line) for name, label in called.items() for line in self.priors_of.get(name, ())]
+        return [*self.priors_of[None], *(f"{label}: {line}" for label, line in own)]
+
+    def _labels(self) -> dict[str, str]:
+        return self.labels
+
+    def _shows(self, note: Note) -> bool:
+        return super()._shows(note) and (note.model is None or note.model in self._leading_models()[0])
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"priors": self.priors}
@@ -34,13 +50,18 @@ class Summary(Result):
     def page(self) -> Page:
         shown, hidden = self._leading_models()
         cells = [["parameter", "mean", "sd", "5%", "50%", "95%", "ess", "rhat"]]
-        for model in dict.fromkeys(row["model"] for row in self.rows if row["model"] in shown):
-            cells.append([f"[{model}]", *[""] * 7])
+        called = {row["model"]: self.labels[row["model"]] for row in self.rows if row["model"] in shown}
+        for model, label in called.items():
+            cells.append([f"[{label}]", *[""] * 7])
             cells += [_cells(row) for row in self.rows if row["model"] == model]
         below = [BRACKETS]
         if hidden:
-            below.append(f"Not shown: {listed(hidden)}. Name one with --model, or use --csv for all.")
-        return Page([], cells, [*below, "", "Priors:", *self.priors])
+            others = listed([self.labels[model] for model in hidden])
+            below.append(f"Not shown: {others}. Name one with --model, or use --csv for all.")
+        named = dict.fromkeys([*called, *mentioned(self.labels, below[-1])])
+        return Page(
+            [], cells, [*below, "", "Priors:", *self._priors(called)], legend=legend(self.labels, named)
+        )
 
     def _leading_models(self) -> tuple[list[str], list[str]]:
         models = [row["model"] for row in self.rows]
@@ -54,19 +75,22 @@ def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
     """Summarise the parameters of every model that has draws, or of the one named."""
     run, space = reopen(run)
     require_draws(run)
-    diagnosis = diagnose(run, space)
+    diagnosis = diagnose(labelled(run, space), space)
     chosen = list(run.all_draws()) if model is None else [sampled_model(run, space, model)]
-    rows, notes, priors = [], list(run_notes(run, space, diagnosis)), space.priors(None)
+    if len(run.names) == 1:  # whose average is itself
+        chosen = chosen[:1]
+    rows, notes = [], list(run_notes(run, space, diagnosis))
+    priors: dict[str | None, list[str]] = {None: space.priors(None)}
     for index in chosen:
         name, draws = run.name_of(index), run.all_draws()[index]
         own: list[Row] = [{"model": name} | row for row in _rows(space.parameters(index, draws))]
         if any(row["rhat"] > _POOR_RHAT for row in own):
             notes.append(Note(name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough."))
         rows += own
-        priors += [] if index is None else [f"{name}: {line}" for line in space.priors(index)]
+        priors[name] = [] if index is None else space.priors(index)
     found = diagnosis.probabilities
     probabilities = dict(zip(run.names, found.probability if found else np.exp(run.log_prior), strict=True))
-    return Summary(plain(rows), notes, priors, probabilities)
+    return Summary(plain(rows), notes, priors, probabilities, labels_of(run, space) | {AVERAGED: AVERAGED})
 
 
 def _rows(parameters: dict[str, FloatArray]) -> Iterator[Row]:

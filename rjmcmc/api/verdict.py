@@ -1,9 +1,15 @@
 """What a table of scores says, in plain words. "Most probable" and "predicts best" are kept apart."""
 
 import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from rjmcmc.api.result import Row
+from rjmcmc.results.caveats import are_identical, limit_binds, priors_conflict
 from rjmcmc.words import listed
+
+if TYPE_CHECKING:
+    from rjmcmc.api.score_table import Score
 
 _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is better
 _DECISIVE = 0.95
@@ -11,50 +17,64 @@ _SWAY = 0.1  # of the model prior on the winner's probability, past which the ve
 _SMALL_LEAD = 4  # in elpd, under which standard errors are too small (Sivula et al. 2025)
 
 
-def verdict(
-    rows: list[Row],
-    inclusion: dict[str, tuple[float, float]],
-    sensitivity: Row | None,
-    grouped_by: str | None,
-) -> str:
-    if len(rows) == 1 and not inclusion:  # one subset may be all that was listed
-        return "There is one candidate, so nothing to compare."
-    allowed = [row["name"] for row in rows if row["prior_probability"] != 0]
-    if len(allowed) == 1 and not inclusion:
-        return f"The model prior allows only {allowed[0]}, so its probability says nothing of the data."
-    parts = [
-        inclusion and _terms(inclusion),
-        _support(rows),
-        not inclusion and _model_prior(rows),
-        sensitivity and _sensitivity(sensitivity),
-        _prediction(rows),
-        _folds(rows, grouped_by),
+def verdict(score: "Score") -> str:
+    """Begin with whatever makes the rest doubtful."""
+    caveats, labels = score.caveats, score.labels
+    doubts = [
+        priors_conflict(caveats.conflicts, labels),
+        *(are_identical(names, labels) for names in caveats.identical),
     ]
-    return " ".join(str(part) for part in parts if part)
+    if score.converged:
+        parts = [*map(limit_binds, caveats.limits), *doubts, *_findings(score)]
+    else:
+        parts = [_not_converged(score), *doubts]
+    return " ".join(filter(None, parts))
+
+
+def _not_converged(score: "Score") -> str:
+    state = "have not converged" if score.diagnostics["finished"] else "are unfinished"
+    return f"The chains {state}, so these numbers may be wrong and give no verdict. The notes say what to do."
+
+
+def _findings(score: "Score") -> list[str]:
+    rows, inclusion = score.rows, score.inclusion
+    if len(rows) == 1 and not inclusion:  # one subset may be all that was listed
+        return ["There is one candidate, so nothing to compare."]
+    allowed = [row["label"] for row in rows if row["prior_probability"] != 0]
+    if len(allowed) == 1 and not inclusion:
+        return [f"The model prior allows only {allowed[0]}, so its probability says nothing of the data."]
+    return [
+        _terms(inclusion) if inclusion else "",
+        _support(rows, "Within that limit, the data" if score.caveats.limits else "The data"),
+        "" if inclusion else _model_prior(rows),
+        _sensitivity(score.sensitivity, rows, score.labels) if score.sensitivity else "",
+        _prediction(rows),
+        _folds(rows, score.grouped_by),
+    ]
 
 
 def _ranked(rows: list[Row], key: str) -> list[Row]:
     return sorted((row for row in rows if row[key] is not None), key=lambda row: -row[key])
 
 
-def _support(rows: list[Row]) -> str:
+def _support(rows: list[Row], the_data: str) -> str:
     ranked = _ranked(rows, "probability")
     if not ranked:
         return ""
-    best = f"{ranked[0]['name']} (probability {_rounded(ranked[0]['probability'])})"
+    best = f"{ranked[0]['label']} (probability {_rounded(ranked[0]['probability'])})"
     if ranked[0]["probability"] >= _DECISIVE:
-        return f"The data strongly support {best}."
+        return f"{the_data} strongly support {best}."
     plausible, total = [], 0.0
     for row in ranked:
         if total < _DECISIVE:
             plausible.append(row)
             total += row["probability"]
     rivals = listed(
-        [f"{row['name']} ({_rounded(row['probability'])})" for row in plausible[1:]] or ["the rest"]
+        [f"{row['label']} ({_rounded(row['probability'])})" for row in plausible[1:]] or ["the rest"]
     )
     if ranked[0]["probability"] > 0.5:
-        return f"The data favour {best}, but do not rule out {rivals}."
-    return f"The data leave the choice open: {best} is the most probable, followed by {rivals}."
+        return f"{the_data} favour {best}, but do not rule out {rivals}."
+    return f"{the_data} leave the choice open: {best} is the most probable, followed by {rivals}."
 
 
 def _model_prior(rows: list[Row]) -> str:
@@ -68,7 +88,7 @@ def _model_prior(rows: list[Row]) -> str:
     even = odds[allowed.index(best)] / sum(odds)
     if best["probability"] - even < _SWAY:
         return ""
-    return f"That owes much to the model prior: at equal prior odds, {best['name']} has {_rounded(even)}."
+    return f"That owes much to the model prior: at equal prior odds, {best['label']} has {_rounded(even)}."
 
 
 def _prediction(rows: list[Row]) -> str:
@@ -77,7 +97,7 @@ def _prediction(rows: list[Row]) -> str:
     trusted, doubtful = ([row for row in scored if row["reliable"] is wanted] for wanted in (True, False))
     if len(scored) < 2:
         return ""
-    names = listed([row["name"] for row in doubtful], 3) if doubtful else ""
+    names = listed([row["label"] for row in doubtful], 3) if doubtful else ""
     if len(trusted) < 2 or not scored[0]["reliable"]:
         return f"LOO is unreliable for {names}, so it cannot say which predicts best."
     text = _ranking("By LOO", trusted, "elpd_diff") + _dissent(trusted, trusted[0]) + "."
@@ -91,9 +111,9 @@ def _folds(rows: list[Row], grouped_by: str | None) -> str:
 
 
 def _ranking(criterion: str, ranked: list[Row], key: str) -> str:
-    text = f"{criterion}, {ranked[0]['name']} predicts best"
+    text = f"{criterion}, {ranked[0]['label']} predicts best"
     for multiple, words in ((1, "one standard error"), (2, "two standard errors")):
-        if close := [row["name"] for row in ranked[1:] if -row[key] <= multiple * _error(row, key)]:
+        if close := [row["label"] for row in ranked[1:] if -row[key] <= multiple * _error(row, key)]:
             return f"{text}, but within {words} of {listed(close, 3)}"
     lead = -ranked[1][key]
     return f"{text}, by a clear margin" if lead > _SMALL_LEAD else f"{text}, but only by {lead:.1f}"
@@ -110,7 +130,7 @@ def _dissent(rows: list[Row], best: Row) -> str:
         if not gives_way and all(row[key] is not None for row in rows):
             choice = min(rows, key=lambda row: row[key])
             if choice is not best:
-                preferring.setdefault(choice["name"], []).append(label)
+                preferring.setdefault(choice["label"], []).append(label)
     return "".join(f"; {listed(by)} prefer{'s' * (len(by) == 1)} {name}" for name, by in preferring.items())
 
 
@@ -121,15 +141,24 @@ def _terms(inclusion: dict[str, tuple[float, float]]) -> str:
     return f"The median-probability model, of the terms more likely in than out, has {listed(kept, 16)}."
 
 
-def _sensitivity(found: Row) -> str:
-    if not found["winner_changes"]:
-        return "The winner does not change with priors 10 times narrower or wider."
+def _sensitivity(found: Row, rows: list[Row], labels: Mapping[str, str]) -> str:
+    widths, best = ("narrower", "wider"), next(row for row in rows if row["name"] == found["winner"])
+    if found["winner_changes"]:
+        changes = [
+            f"{labels.get(found[width], found[width])} if 10 times {width}"
+            for width in widths
+            if found[width] != found["winner"]
+        ]
+        return f"The winner changes with the width of the priors: {listed(changes)}."
+    holds = "The winner does not change with priors 10 times narrower or wider"
+    if not found["strength_changes"]:
+        return f"{holds}, and the evidence for it stays {found['strength']}."
     changes = [
-        f"{found[width]} if 10 times {width}"
-        for width in ("narrower", "wider")
-        if found[width] != found["winner"]
+        f"{found[f'strength_{width}']} ({_rounded(best[f'probability_{width}'])}) if {width}"
+        for width in widths
+        if found[f"strength_{width}"] != found["strength"]
     ]
-    return f"The winner changes with the width of the priors: {listed(changes)}."
+    return f"{holds}, but the strength of the evidence does: from {found['strength']} to {listed(changes)}."
 
 
 def _rounded(probability: float) -> str:

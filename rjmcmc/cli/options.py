@@ -88,7 +88,7 @@ reading = together(
 criteria = click.option("--criteria", metavar="all|NAME,...", help="The columns of the printed table.")
 jobs = click.option("--jobs", type=int, help="Threads to use.  [default: one for each core]")
 scheduler = click.option("--scheduler", "executor", metavar="ADDRESS", help="A Dask cluster to work on.")
-model = click.option("--model", metavar="NAME", help="One model, by its name or its size.")
+model = click.option("--model", metavar="NAME", help="One model, by its name, short label or size.")
 level = click.option("--level", default=0.9, help="The probability between lower and upper.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 max_sweeps = click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain.")

@@ -61,12 +61,15 @@ def model_probabilities(
     """Estimate the probabilities of the models under `log_prior`.
 
     A Bayes factor comes from the visits, unless their error is over `tolerance` and the evidence is better.
-    The last `unreported` models are never the one that Bayes factors are taken against.
+    The last `unreported` models are never the one that Bayes factors are taken against, and keep their
+    share of the visits.
     """
     from_chain = estimates = _from_visits(visits)
     by_evidence = np.zeros(len(log_prior), dtype=bool)
     if evidence is not None and np.isfinite(evidence.log).any():
         estimates, by_evidence = _mended(from_chain, evidence, log_prior, tolerance)
+        if unreported:
+            estimates = _with_the_rest(estimates, visits, len(log_prior) - unreported)
     log_posterior = np.where(log_prior > -np.inf, estimates.log + log_prior, -np.inf)
     best = int(np.argmax(log_posterior[: len(log_prior) - unreported]))
     probability = np.exp(log_posterior - log_posterior.max())
@@ -164,3 +167,16 @@ def _mended(
     loadings[anchor] = -evidence.mcse[anchor] * mended
     mended[anchor] = resolved.sum() <= 1 and mended.any()
     return LogEvidences(log, influence, loadings), mended
+
+
+def _with_the_rest(mended: LogEvidences, visits: Visits, listed: int) -> LogEvidences:
+    """Tie the models after the first `listed`, which have no evidence, to those as a whole, by the visits."""
+    chain, (share, residuals) = _from_visits(visits), frequencies(visits.counts)
+    log_posterior = mended.log[:listed] + visits.log_prior[:listed]
+    total, visited = np.logaddexp.reduce(log_posterior), share[:listed].sum()
+    weights = np.exp(log_posterior - total)
+    common = mended.influence[..., :listed] @ weights - residuals[..., :listed].sum(axis=-1) / visited
+    log, influence = mended.log.copy(), mended.influence.copy()
+    log[listed:] = chain.log[listed:] + total - np.log(visited)
+    influence[..., listed:] = chain.influence[..., listed:] + common[..., None]
+    return LogEvidences(log, influence, mended.loadings)

@@ -120,6 +120,10 @@ class ListedSpace(FamilySpace):
     def free_parameters(self, model: int) -> int:
         return self.members[model].free_parameters()
 
+    def family_name(self, model: int) -> str | None:
+        family = self.members[model].family
+        return family.name if family else None
+
     def without(self, rows: IntArray, model: int | None) -> "ListedSpace":
         space = copy.copy(self)
         space.members = [copy.copy(member) if m == model else member for m, member in enumerate(self.members)]

@@ -12,7 +12,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.models.columns import complete_rows, require_variation
 from rjmcmc.models.mixture_density import pointwise
 from rjmcmc.models.rounding import distinct_values, recording_resolution
-from rjmcmc.models.space import NO_MIXTURE_DIC, NotApplicable, Space
+from rjmcmc.models.space import NO_MIXTURE_DIC, Limit, NotApplicable, Space
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 from rjmcmc.words import counted
@@ -95,6 +95,9 @@ class MixtureSpace(Space):
         space, places = copy.copy(self), np.searchsorted(self.values, self.observed[rows], side="right") - 1
         space.counts = self.counts - np.bincount(places, minlength=len(self.counts))
         return space
+
+    def limit(self) -> Limit:
+        return Limit("components", "--max-components", MAX_COMPONENTS)
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "mixture", **asdict(self.candidates)}

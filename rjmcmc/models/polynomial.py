@@ -12,7 +12,7 @@ from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.columns import complete_rows, require_variation
 from rjmcmc.models.response import has_two_outcomes
-from rjmcmc.models.space import NotApplicable, Space
+from rjmcmc.models.space import Limit, NotApplicable, Space
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -118,6 +118,9 @@ class PolynomialSpace(Space):
 
     def free_parameters(self, model: int) -> int:
         return model + 2
+
+    def limit(self) -> Limit:
+        return Limit("degree", "--max-degree", MAX_DEGREE, self.candidates.x)
 
     def nested(self, small: int, large: int) -> bool:
         return small < large

@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.columns import complete_rows
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
+
+if TYPE_CHECKING:
+    from rjmcmc.models.set_priors import SetPriors
 
 _VALUES_IN_A_BLOCK = 2**19
 NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
@@ -32,6 +35,22 @@ NEEDS_CODE = (
 
 class NotApplicable(Exception):
     """A criterion has no meaning for this model. The message is the reason that users see."""
+
+
+class Signature(NamedTuple):
+    """What two candidates share only if they are the same model: the numbers, up to rounding."""
+
+    words: tuple[str, ...]
+    numbers: FloatArray
+
+
+class Limit(NamedTuple):
+    """What ends a line of ever larger models."""
+
+    what: str  # that their sizes count
+    option: str  # with which the user raises it
+    highest: float = np.inf  # that it can be raised to
+    x: str | None = None  # the column whose powers a larger model would add
 
 
 class Predictive(Protocol):
@@ -135,6 +154,22 @@ class Space(ABC):
         """Return any further keys of a model's row."""
         return {}
 
+    def family_name(self, model: int) -> str | None:
+        """Name the distribution of the response; None for a user's own log-likelihood."""
+        return "normal"
+
+    def signature(self, model: int) -> Signature | None:
+        """Return what identifies a model, where two of the candidates could be the same."""
+        return None
+
+    def set_priors(self, model: int | None, draws: Draws) -> "SetPriors | None":
+        """Return the priors that the user set for one model, or for all at once, to check them."""
+        return None
+
+    def limit(self) -> Limit | None:
+        """Describe the limit on the models' size, if larger ones could have been fitted."""
+        return None
+
     def comparable(self, log_prior: FloatArray) -> bool:
         """Say whether the models that the prior allows have probabilities."""
         return all(log_prior[model] == -np.inf for model in self.no_evidence)
@@ -193,6 +228,8 @@ class Space(ABC):
         return table, complete_rows(table, self.covariates)
 
     # The rest matter only where the likelihood is a user's code, which an archive does not hold.
+
+    is_users_code = False
 
     @property
     def has_code(self) -> bool:

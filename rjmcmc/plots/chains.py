@@ -42,7 +42,7 @@ def running(run: Drawable, ax: Axes | None = None) -> Axes:
     models = [m for j, m in enumerate(ranked[:4]) if j < 2 or found.probability[m] >= 0.01]
     ax, sweeps = style.axes(ax), counts.sum(axis=2)
     entries: list[tuple[Any, str]] = []
-    for j, name in enumerate(style.texts([subject.run.names[m] for m in models], 54, 2)):
+    for j, name in enumerate(style.texts([subject.label(m) for m in models], 54, 2)):
         shares = counts[..., models[j]] / np.maximum(sweeps, 1)
         entries.append((ax.plot(sweeps.T, shares.T, color=_colour(j), ls=style.DASHES[j], lw=1)[0], name))
         ax.plot(1.03 * sweeps.max(), found.probability[models[j]], "<", color=_colour(j), ms=6)
@@ -82,9 +82,9 @@ def posterior(
 
 
 def parameters(subject: Subject, model: str | int | None) -> tuple[str, dict[str, FloatArray]]:
-    """Return the name of a model, by default the leading one, and its (chain, draw) values by label."""
+    """Return the label of a model, by default the leading one, and its (chain, draw) values by label."""
     index = None if model == AVERAGED and subject.run.posterior else subject.chosen(model)
-    name = subject.run.name_of(index)
+    name = subject.label(index)
     found = subject.space.parameters(index, subject.run.all_draws()[index])
     found = {label: values for label, values in found.items() if np.isfinite(values).all()}
     if not found:
@@ -120,7 +120,7 @@ def _index_trace(subject: Subject, ax: Axes | None) -> Axes:
         ax.plot(np.arange(1, len(y) + 1), y, "|", ms=3, mew=0.6, color=_colour(j), rasterized=True)
         entries.append((ax.plot([], [], color=_colour(j), lw=3)[0], f"chain {j + 1}"))
     if is_named:
-        style.name_rows(ax, space.names)
+        style.name_rows(ax, list(subject.labels.values()))
     else:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set_ylim(values.min() - 0.9, values.max() + 0.9)

@@ -17,7 +17,7 @@ def probabilities(run: Scorable, ax: Axes | None = None) -> Axes:
     while len(rows) > 2 and rows[-1]["lppd"] is None and rows[-1]["probability"] < _NEGLIGIBLE:
         rows.pop()  # the long tail of sizes that were hardly visited
     ax = style.axes(ax)
-    _bars(ax, [(row["name"], row["probability"], row["probability_mcse"] or 0.0) for row in rows])
+    _bars(ax, [(row["label"], row["probability"], row["probability_mcse"] or 0.0) for row in rows])
     rest = 1 - sum(row["probability"] for row in rows)
     others = f"\nall other models: {_share(rest)}" if len(rows) < len(scored.rows) or rest > 1e-6 else ""
     style.label(ax, "Model probabilities", f"probability ± 2 MCSE{others}")

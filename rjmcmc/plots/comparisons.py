@@ -61,7 +61,7 @@ def criteria(run: Scorable, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         notes += f"\nlog scale beyond ±{_LINEAR}"
     doubtful = [row["reliable"] is False for row in rows]
-    style.name_rows(ax, [row["name"] for row in rows], least=0.07 * len(drawn) + 0.05)
+    style.name_rows(ax, [row["label"] for row in rows], least=0.07 * len(drawn) + 0.05)
     if any(doubtful):
         style.beside(ax, ["!" * flag for flag in doubtful])
         notes += "\n! unreliable LOO" + ", so not taken as best" * (not all(doubtful))
@@ -83,7 +83,7 @@ def profile(run: Scorable, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.ticklabel_format(axis="x", useOffset=False, style="plain")
     ax.grid(axis="y", color=style.PALE, lw=0.5)
-    style.name_rows(ax, [row["name"] for row in rows])
+    style.name_rows(ax, [row["label"] for row in rows])
     style.label(ax, "Log predictive density", f"higher is better; WAIC times -1/2{partial}")
     style.legend(ax, entries)
     return ax
@@ -103,7 +103,7 @@ def loss(run: Scorable, ax: Axes | None = None) -> Axes:
         ax.set_xlim(0, 3 * typical)
         notes += "\nthe longest bars are cut short"
     ax.locator_params(axis="x", nbins=4)
-    style.name_rows(ax, [row["name"] for row in rows])
+    style.name_rows(ax, [row["label"] for row in rows])
     style.beside(ax, [f"{total:,.0f}" if 1e3 <= total < 1e7 else f"{total:.4g}" for total in g + p])
     style.label(ax, "Predictive loss", f"squared units of {style.text(scored.response, 18)}{notes}")
     style.legend(ax, [(misfit, "G, misfit"), (penalty, "P, predictive variance")])

@@ -52,7 +52,7 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
     models = [m for m in subject.leading(3) if space.predicts(m)]
     if model is not None:
         models = [subject.chosen(model) or 0]
-    labels = style.texts([run.names[m] for m in models], 48, 2)
+    labels = style.texts([subject.label(m) for m in models], 48, 2)
     blends = {
         label + (f" ({found.probability[m]:.2f})" if found else ""): Blend([run.within[m]], np.ones(1))
         for m, label in zip(models, labels, strict=True)

@@ -1,7 +1,7 @@
 """Whole figures of a run: which panels each kind has, and how they are laid out."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from rjmcmc.errors import InputError
 from rjmcmc.plots import chains, choice, comparisons, curves, pit, pointwise, style
 from rjmcmc.plots.files import check_figure, save
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
+from rjmcmc.results.labels import legend, mentioned
 
 PANELS: dict[str, Callable[..., Axes]] = {
     "probabilities": choice.probabilities,
@@ -33,6 +35,8 @@ KINDS = ("overview", *PANELS)
 # The overview has the first four of these that apply.
 _OVERVIEW = ("fit", "inclusion", "probabilities", "criteria", "calibration", "running")
 _MOST_PARAMETERS = {"trace": 6, "posterior": 12}
+_KEY_POINTS, _KEY_LINE_HEIGHT = 9, 0.15  # the height is in inches
+_KEY_CHARACTERS, _KEY_LINES = 12, 4  # in an inch; and for one name
 
 
 def figure(
@@ -42,6 +46,7 @@ def figure(
     model: str | int | None = None,
     parameters: Sequence[str] = (),
     level: float | None = None,
+    key: bool = True,
 ) -> Figure:
     """Return a whole figure, sized to its labels, without pyplot or a display.
 
@@ -50,21 +55,23 @@ def figure(
     kind
         One of `KINDS`.
     model
-        One model, by its name or size, for the kinds that can show one.
+        One model, by its name, short label or size, for the kinds that can show one.
     parameters
         Those to show in "trace" and "posterior"; by default, the first 6 and 12.
     level
         The probability in the bands of "fit"; by default 0.9.
+    key
+        Whether to spell out, under the figure, any short labels that it has in place of long names.
     """
     if kind not in KINDS:
         raise InputError(f"There is no kind of figure {kind!r}. Choose from {', '.join(KINDS)}.")
     parameters = [parameters] if isinstance(parameters, str) else parameters
     given = {"model": model, "parameter": parameters or None, "level": level}
-    options = {key: value for key, value in given.items() if value is not None}
-    for key in options:
-        kinds = [name for name, draw in PANELS.items() if key in inspect.signature(draw).parameters]
+    options = {option: value for option, value in given.items() if value is not None}
+    for option in options:
+        kinds = [name for name, draw in PANELS.items() if option in inspect.signature(draw).parameters]
         if kind not in kinds:
-            raise InputError(f"--{key} has no use in {kind!r}. It goes with --kind {', '.join(kinds)}.")
+            raise InputError(f"--{option} has no use in {kind!r}. It goes with --kind {', '.join(kinds)}.")
     subject = subject_of(run)
     with rc_context(style.STYLE):
         if kind == "overview":
@@ -73,6 +80,8 @@ def figure(
             made = _of_parameters(subject, kind, model, parameters)
         else:
             made = single(partial(PANELS[kind], subject, **options))
+        if key:
+            _add_key(made, subject.labels)
         if subject.warning:
             made.suptitle(f"{subject.warning}\n{made.get_suptitle()}".strip(), color=style.RED, weight="bold")
             made.set_figheight(made.get_figheight() + 0.25)
@@ -100,6 +109,16 @@ def single(draw: Callable[[Axes], Axes]) -> Figure:
         made = Figure(layout="constrained")
         made.set_size_inches(style.WIDTH, style.height(draw(made.add_subplot())))
     return made
+
+
+def _add_key(made: Figure, labels: Mapping[str, str]) -> None:
+    drawn = " ".join(text.get_text() for text in made.findobj(Text))
+    width = int(_KEY_CHARACTERS * made.get_figwidth())
+    lines = [style.text(line, width, _KEY_LINES) for line in legend(labels, mentioned(labels, drawn))]
+    if lines:
+        text = "\n".join(lines)
+        made.supxlabel(text, x=0.02, ha="left", size=_KEY_POINTS)
+        made.set_figheight(made.get_figheight() + _KEY_LINE_HEIGHT * (text.count("\n") + 2))
 
 
 def _overview(subject: Subject) -> Figure:

@@ -32,7 +32,7 @@ def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | Non
     found, reason = {}, ""
     for index in models:
         try:
-            found[subject.run.name_of(index)] = _pit(subject, index, _MOST_ROWS)
+            found[subject.label(index)] = _pit(subject, index, _MOST_ROWS)
         except NothingToDraw as error:
             reason = str(error)
     if not found:

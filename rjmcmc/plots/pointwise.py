@@ -51,7 +51,7 @@ def variances(run: Scorable, ax: Axes | None = None, *, model: str | int | None 
     ax.xaxis.set_major_locator(LogLocator(numticks=5))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    style.name_rows(ax, [row["name"] for row in rows])
+    style.name_rows(ax, [row["label"] for row in rows])
     style.beside(ax, counts)
     style.label(ax, "Pointwise variances", f"variance of a row's log density{partial}")
     style.legend(ax, [(line, f"{WAIC_VARIANCE_LIMIT}, the limit for WAIC")])
@@ -87,6 +87,7 @@ def _scored(run: Scorable, model: str | int | None) -> tuple[Score, str | None]:
         if model not in (None, AVERAGED):
             model = run.run.names[run.chosen(model) or 0]
     scored = score_of(run)
+    model = next((name for name, label in scored.labels.items() if label == model), model)
     if model is not None and model not in scored.pointwise:
         raise NothingToDraw(f"There are no pointwise values for {model!r}. Name another model.")
     return scored, None if model is None else str(model)
@@ -105,8 +106,9 @@ def _by_row(
     low, high = every[np.isfinite(every)].min(), every[np.isfinite(every)].max()
     span = high - low or 1.0
     top = high + 0.15 * span  # where an infinite value is drawn
+    label = scored.labels.get(name, name)
     entries: list[tuple[Any, str]] = [
-        (style.dots(ax, numbers[finite].astype(float), values[finite], style.BLUE), style.text(name, 54, 2)),
+        (style.dots(ax, numbers[finite].astype(float), values[finite], style.BLUE), style.text(label, 54, 2)),
         (ax.axhline(limit, color=style.INK, ls="--", lw=1), f"limit, {limit:.2g}"),
     ]
     marks: list[tuple[float, int]] = []

@@ -8,13 +8,13 @@ import numpy as np
 
 from rjmcmc.api.diagnosis import Diagnosis, diagnose
 from rjmcmc.api.kinds import RunOrPath, reopen
-from rjmcmc.api.opening import require_draws, sampled_model
+from rjmcmc.api.opening import labels_of, require_draws, sampled_model
 from rjmcmc.api.result import Row
 from rjmcmc.api.score_table import Score
 from rjmcmc.api.scoring import score
 from rjmcmc.errors import InputError
 
-MOST_ROWS, _MOST_SUBSETS = 40, 12  # of a figure
+MOST_ROWS, MOST_SUBSETS = 40, 12  # of a figure
 
 
 class NothingToDraw(InputError):
@@ -36,6 +36,15 @@ class Subject:
     @cached_property
     def diagnosis(self) -> Diagnosis:
         return diagnose(self.run, self.space)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return labels_of(self.run, self.space)
+
+    def label(self, model: int | None) -> str:
+        """Return what a figure calls a model, or under None their average."""
+        name = self.run.name_of(model)
+        return self.labels.get(name, name)
 
     @property
     def warning(self) -> str:
@@ -79,7 +88,7 @@ def rows_with(scored: Score, key: str, lacking: str) -> tuple[list[Row], str]:
     rows = [row for row in scored.rows if row[key] is not None]
     if not rows:
         raise NothingToDraw(lacking)
-    most = _MOST_SUBSETS if scored.inclusion else MOST_ROWS
+    most = MOST_SUBSETS if scored.inclusion else MOST_ROWS
     ranked = sorted(rows, key=lambda row: (-(row["probability"] or 0), -(row["elpd_loo"] or 0)))
     kept = {row["name"] for row in ranked[:most]}
     shown = [row for row in rows if row["name"] in kept]

@@ -24,7 +24,7 @@ def upgraded(old: Entry) -> Entry:
         "data": _data(old["data"]),
         "posterior": old["posterior"] and _draws(old["posterior"]),
         "within": {model: _draws(draws) for model, draws in old["within"].items()},
-        "notes": [{"model": model, "text": text, "minor": minor} for model, text, minor in old["notes"]],
+        "notes": [{"model": model, "text": text, "keys": []} for model, text, _ in old["notes"]],
         "state": _state(old["state"]),
     }
 
@@ -34,7 +34,7 @@ def _data(old: Entry) -> Entry:
 
 
 def _draws(old: Entry) -> Entry:
-    return {"log_likelihood": None} | old
+    return {"log_likelihood": None, "conflicts": []} | old
 
 
 def _state(old: Entry) -> Entry:

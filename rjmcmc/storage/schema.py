@@ -121,6 +121,7 @@ _DRAWS = {
     "log_likelihood": Nullable(ARRAY),
     "outputs": [ARRAY],
     "facts": ByName(Nullable(NUMBER)),
+    "conflicts": [{"parameter": str, "prior": str, "value": NUMBER, "side": str, "chi_squared": NUMBER}],
 }
 _VISITS = {"counts": ARRAY, "log_prior": ARRAY}
 
@@ -156,7 +157,7 @@ RUN = {
     "evidence": Nullable({"log": ARRAY, "mcse": ARRAY}),
     "tallies": Nullable(ARRAY),
     "finished": bool,
-    "notes": [{"model": Nullable(str), "text": str, "minor": bool}],
+    "notes": [{"model": Nullable(str), "text": str, "keys": [str]}],
     "failures": [str],
     "state": {
         "log_prior": ARRAY,

@@ -96,6 +96,7 @@ def _draws(file: h5py.File, run: Run, draws: Draws, suffix: str) -> dict[str, An
     group = Group(file, "posterior" + suffix)
     entry: dict[str, Any] = {
         "facts": draws.facts,
+        "conflicts": draws.conflicts,
         "log_likelihood": None,
         "outputs": [
             Group(file, "outputs" + suffix, run.data.rows).put(

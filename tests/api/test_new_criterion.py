@@ -40,7 +40,7 @@ def test_they_are_in_the_json(cars_archive, cars_run):
 
 def test_they_can_be_chosen_for_the_table(cars_archive):
     lines = command("score", cars_archive, "--criteria", "worst-row,rows_per_draw,worst_rank").stdout
-    header, first = (line.split() for line in lines.splitlines()[2:4])
+    header, first = (line.split() for line in lines.splitlines()[3:5])
     assert header == ["model", "worst_row", "rows_per_draw", "worst_rank"]
     assert first[2].endswith(")") and first[3] == "0.0125"
     assert "worst_rank" in command("score", cars_archive, "--criteria", "all").stdout

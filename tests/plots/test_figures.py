@@ -34,7 +34,7 @@ def assert_legible(figure):
 def renamed(scored, count, observations):
     """Return a score with many long names that differ only in the middle."""
     names = [f"response ~ {'a_long_term + ' * 3}x{j} + {'another_term + ' * 3}z" for j in range(count)]
-    rows = [scored.rows[j % len(scored.rows)] | {"name": name} for j, name in enumerate(names)]
+    rows = [scored.rows[j % len(scored.rows)] | {"name": name, "label": name} for j, name in enumerate(names)]
     k = np.random.default_rng(0).normal(0.1, 0.16, observations)
     k[1] = np.inf
     own = {

@@ -36,6 +36,11 @@ def assert_probabilities(score, subsets, logs, exact_error=0.0):
     exact = dict(zip(map(frozenset, subsets), special.softmax(logs), strict=True))
     wanted = [exact[frozenset(row["terms"])] for row in score.rows]
     assert_within_mcse(score.rows, "probability", wanted, 0.005, exact_error)
+    # An exact evidence can stand in for the jumps there, so test those on their own too.
+    common = [row | {"exact": p} for row, p in zip(score.rows, wanted, strict=True) if p > 0.01]
+    factors = np.log(column(common, "exact") / column(common, "prior_probability"))
+    rough = exact_error * np.hypot(1 / column(common, "exact"), 1 / common[0]["exact"])
+    assert_within_mcse(common, "jump_log_bayes_factor", factors - factors[0], exact_error=rough)
     found = score.to_dict()
     for term, share in found["inclusion"].items():
         total = sum(p for subset, p in exact.items() if term in subset)

@@ -97,9 +97,8 @@ def _test(fit: Fit, fits: Sequence[Fit]) -> None:
     smaller.sort(key=lambda other: (-other.row["parameters"], -other.row["max_log_likelihood"]))
     null = next((other for other in smaller if fit.sampled[0].nested(other.model, fit.model)), None)
     if null is None:
-        fit.blanks.append(
-            "No likelihood-ratio test: no candidate is known to be nested in this, off its boundary."
-        )
+        text = "No likelihood-ratio test: no candidate is known to be nested in this, off its boundary."
+        fit.remark(text, "lrt_p", "lrt_statistic", "lrt_df", "lrt_null")
         return
     df = fit.row["parameters"] - null.row["parameters"]
     test = likelihood_ratio_test(null.row["max_log_likelihood"], fit.row["max_log_likelihood"], df)

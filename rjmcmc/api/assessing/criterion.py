@@ -8,14 +8,13 @@ class Criterion(NamedTuple):
     compute: Callable[..., Any]
     keys: tuple[str, ...]
     in_full: tuple[str, ...]
-    minor: bool
 
 
 class Criteria(list[Criterion]):
     """Criteria in the order of their definitions, which is that of their work and of their keys."""
 
     def gives(
-        self, estimates: str = "", others: str = "", *, in_full: str = "", minor: bool = False
+        self, estimates: str = "", others: str = "", *, in_full: str = ""
     ) -> Callable[[Callable[..., Any]], None]:
         """Add the function that this decorates. Keys are parted by spaces, and are blank until it sets them.
 
@@ -25,8 +24,6 @@ class Criteria(list[Criterion]):
             Its keys that have a Monte Carlo error, under the key plus `_mcse`; and the rest.
         in_full
             Those to print to their significant digits, not to one decimal as for a log density.
-        minor
-            Whether the usual table lacks its keys, and so needs no note on why they are blank.
         """
         keys = (*(key + suffix for key in estimates.split() for suffix in ("", "_mcse")), *others.split())
-        return lambda compute: self.append(Criterion(compute, keys, tuple(in_full.split()), minor))
+        return lambda compute: self.append(Criterion(compute, keys, tuple(in_full.split())))

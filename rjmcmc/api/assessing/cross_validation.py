@@ -59,7 +59,9 @@ def cross_validate(
         _mend_average(fits, probability, np.unique(np.concatenate([fits[None].unreliable, *rows.values()])))
     for fit in fits.values() if wanted.exact else ():
         if missed := n - fit.row["refitted"]:
-            fit.remarks.append(f"No elpd_exact: refits gave no usable value for {missed:,} of the rows.")
+            fit.remark(
+                f"No elpd_exact: refits gave no usable value for {missed:,} of the rows.", "elpd_exact"
+            )
         else:
             fit.record("elpd_exact", fit.elpd, fit.row["elpd_loo_mcse"])
     if wanted.folds:
@@ -82,7 +84,7 @@ def _refit_singly(
         fits[key].mend(own[usable], elpd[usable], math.hypot(*mcse[usable]))
         if len(flagged):
             where = named_rows(run.data.rows[flagged])
-            fits[key].remarks.append(f"Pareto k was too high at {where}, so LOO was refitted there.")
+            fits[key].remark(f"Pareto k was too high at {where}, so LOO was refitted there.")
 
 
 def _mend_by_folds(run: Run, space: Space, fits: dict[Key, Fit], budget: int, workers: Workers) -> None:
@@ -93,7 +95,7 @@ def _mend_by_folds(run: Run, space: Space, fits: dict[Key, Fit], budget: int, wo
         usable = flagged[mcse[flagged] < _USABLE_ERROR]
         fit.record("elpd_kfold", elpd, error)
         fit.mend(usable, elpd[usable], math.hypot(*mcse[usable]))
-        fit.remarks.append(
+        fit.remark(
             f"Pareto k was too high at {len(flagged)} rows, past the budget of {budget} refits, so their "
             f"values come from K-fold cross-validation with {FOLDS} folds."
         )
@@ -128,23 +130,21 @@ def _k_fold(
         # Mending may have filled these from other folds than the ones that were asked for.
         fits[key].row |= dict.fromkeys(("elpd_kfold", "elpd_kfold_mcse", "elpd_kfold_se"))
         if key not in found:
-            fits[key].remarks.append("No K-fold value: some refits rarely visit this model.")
+            fits[key].remark("No K-fold value: some refits rarely visit this model.")
             continue
         elpd, mcse, error = _joined(wanted.folds, found[key])
         rough = run.data.rows[mcse > _USABLE_ERROR]
         if len(rough) and key in space.no_evidence:
-            fits[key].remarks.append(
+            fits[key].remark(
                 f"No K-fold value: the prior is improper, and no refit can predict {named_rows(rough)}."
             )
             continue
         # A group's rows err together, so it is the groups that standard errors must count.
         fits[key].folded = totals = np.bincount(wanted.groups, elpd).astype(float)
         fits[key].record("elpd_kfold", totals, error)
-        fits[key].remarks.append(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
+        fits[key].remark(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
         if len(rough):
-            fits[key].remarks.append(
-                f"Few draws can explain {named_rows(rough)}, so elpd_kfold may be too low."
-            )
+            fits[key].remark(f"Few draws can explain {named_rows(rough)}, so elpd_kfold may be too low.")
 
 
 def _by_fold(

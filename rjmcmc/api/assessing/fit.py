@@ -38,8 +38,7 @@ class Fit:
     model: int | None = None
     draws: Draws | None = None
     log_likelihood: Any = None
-    remarks: list[str] = field(default_factory=list)
-    blanks: list[str] = field(default_factory=list)  # why keys that are not usually printed are blank
+    remarks: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with the keys that each bears on
     elpd: Any = None  # our best leave-one-out value for each row
     unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
     folded: FloatArray | None = None  # each row's K-fold value, or each group's
@@ -71,7 +70,7 @@ class Fit:
             stride = draws.model.size // max(_FEWEST_DRAWS, _MOST_VALUES // len(self.space.data))
             if stride > 1:
                 self.draws = replace(draws.take(slice(None, None, stride)), facts=draws.facts)
-                self.remarks.append(
+                self.remark(
                     f"With so many rows, the criteria use 1 kept draw in {stride}. Their errors allow for it."
                 )
 
@@ -101,6 +100,9 @@ class Fit:
         self.row["p_loo_mcse"] = math.hypot(self.row["lppd_mcse"], self.row["elpd_loo_mcse"])
         self.row["refitted"] += len(rows)
 
+    def remark(self, text: str, *keys: str) -> None:
+        """Add a note, to be printed if any of these keys is. With none, it bears on the whole row."""
+        self.remarks[text] = (*self.remarks.get(text, ()), *keys)
+
     def notes(self) -> list[Note]:
-        texts = dict.fromkeys(self.blanks, True) | dict.fromkeys(self.remarks, False)
-        return [Note(self.name, text, minor) for text, minor in texts.items()]
+        return [Note(self.name, text, keys) for text, keys in self.remarks.items()]

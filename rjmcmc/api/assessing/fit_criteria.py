@@ -23,7 +23,7 @@ def assess(fit: Fit) -> None:
         try:
             fit.row |= criterion.compute(fit)
         except NotApplicable as reason:
-            (fit.blanks if criterion.minor else fit.remarks).append(str(reason))
+            fit.remark(str(reason), *criterion.keys)
     fit.shed()
 
 
@@ -50,7 +50,8 @@ def _waic(fit: Fit) -> Row:
     usual, by_mean = fit.pointwise.waic, fit.pointwise.waic_mean
     high_variance = int((usual.pointwise_penalty > WAIC_VARIANCE_LIMIT).sum())
     if high_variance:
-        fit.remarks.append(f"Some pointwise variances pass {WAIC_VARIANCE_LIMIT}, so trust LOO over WAIC.")
+        text = f"Some pointwise variances pass {WAIC_VARIANCE_LIMIT}, so trust LOO over WAIC."
+        fit.remark(text, "waic", "p_waic", "waic_mean", "p_waic_mean", "high_variance")
     return _estimates(
         lppd=(usual.lppd, usual.lppd_mcse),
         p_waic=(usual.p, usual.p_mcse),
@@ -69,7 +70,8 @@ def _loo(fit: Fit) -> Row:
     is_even = psis.pointwise_ess[psis.high_k] > _EVEN_WEIGHTS * fit.pointwise.deviance.size
     fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k[~is_even]
     if len(psis.tied):
-        fit.remarks.append("Repeated draws inflate Pareto k at some rows, which are not counted in high_k.")
+        text = "Repeated draws inflate Pareto k at some rows, which are not counted in high_k."
+        fit.remark(text, "high_k", "max_k")
     return _estimates(
         elpd_loo=(psis.elpd, psis.mcse),
         p_loo=(psis.p, psis.p_mcse),
@@ -101,7 +103,7 @@ def _predictive_loss(fit: Fit) -> Row:
     ) | {"predictive_sd": found.predictive_sd, "residual_sd": found.residual_sd}
 
 
-@CRITERIA.gives(others="max_log_likelihood parameters aic bic", minor=True)
+@CRITERIA.gives(others="max_log_likelihood parameters aic bic")
 def _likelihood(fit: Fit) -> Row:
     space, draws = fit.sampled
     if fit.model is None:

@@ -11,11 +11,14 @@ from rjmcmc.api.assessing.fit_criteria import assess
 from rjmcmc.api.assessing.grouping import Validation
 from rjmcmc.api.assessing.sensitivity import sensitivity
 from rjmcmc.api.diagnosis import diagnose
-from rjmcmc.api.opening import run_notes
+from rjmcmc.api.opening import labelled, labels_of, run_notes
 from rjmcmc.api.result import Row, plain
 from rjmcmc.api.score_table import Score, blank_row
 from rjmcmc.api.workers import Workers
-from rjmcmc.models.space import NotApplicable, Space
+from rjmcmc.comparison.caveats import Caveats, telling_conflicts
+from rjmcmc.comparison.identical import identical
+from rjmcmc.comparison.limits import binding_limit
+from rjmcmc.models.space import NotApplicable, Signature, Space
 from rjmcmc.records import AVERAGED, Note, Run
 from rjmcmc.words import named_rows
 
@@ -27,17 +30,24 @@ class ScoredRun:
 
     def __init__(self, run: Run, space: Space, wanted: Validation, workers: Workers) -> None:
         self.run, self.space, self.grouped_by = run, space, wanted.grouped_by
-        self.diagnosis = diagnose(run, space)
+        self.diagnosis = diagnose(labelled(run, space), space)
         self.diagnostics = plain(posterior_rows.diagnostics(run, self.diagnosis))
         self.sensitivity: Row | None = None
-        found = self.diagnosis.probabilities
+        found, facts = posterior_rows.probabilities(run, space, self.diagnosis)
+        labels = labels_of(run, space)
         self.notes = [*run_notes(run, space, self.diagnosis), *posterior_rows.model_notes(run, space, found)]
 
         self.fits, self.average = [], Fit(AVERAGED, blank_row(), space, None, run.posterior)
         for model in posterior_rows.reported(run, space, found):
             row = blank_row() | posterior_rows.posterior_row(run, space, found, model)
+            row |= plain(facts[model]) | {"label": labels[run.names[model]]}
             self.fits.append(Fit(run.names[model], row, space, model, run.within.get(model)))
         fits = {fit.model: fit for fit in (*self.fits, self.average)}
+
+        limit = found and binding_limit(run, space, found.probability)
+        self.limits = [limit] if limit else []
+        factors = {fit.name: fit.row["log_bayes_factor"] for fit in self.fits}
+        self.conflicts = telling_conflicts(run, space, factors)
 
         # Side by side, fits of very many rows would double the memory.
         each = map if len(run.data) > _MANY_ROWS else workers.threads.map
@@ -47,7 +57,7 @@ class ScoredRun:
         for fit in fits.values():
             if len(fit.unreliable):
                 where = named_rows(run.data.rows[fit.unreliable])
-                fit.remarks.append(f"LOO is unreliable: Pareto k is too high at {where}.{way_out}")
+                fit.remark(f"LOO is unreliable: Pareto k is too high at {where}.{way_out}")
 
     def vary_priors(self, workers: Workers) -> None:
         try:
@@ -74,7 +84,17 @@ class ScoredRun:
             grouped_by=self.grouped_by,
             pointwise=by_row([*self.fits, self.average]),
             row_numbers=self.run.data.rows,
+            caveats=Caveats(self.limits, self.conflicts, identical(signatures(self.fits))),
         )
+
+
+def signatures(fits: Sequence[Fit]) -> dict[str, Signature | None]:
+    """Return those of the models that were sampled, if there are several."""
+    return {
+        fit.name: fit.space.signature(fit.model)
+        for fit in fits
+        if len(fits) > 1 and fit.space and fit.model is not None and fit.draws
+    }
 
 
 def by_row(fits: Sequence[Fit]) -> dict[str, dict[str, Any]]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rjmcmc.api.diagnosis import Diagnosis
+from rjmcmc.api.diagnosis import LOG_FACTOR_MCSE, Diagnosis
 from rjmcmc.api.result import Row, plain
+from rjmcmc.comparison.exact_evidence import with_exact_evidence
 from rjmcmc.criteria.probability import BOUND, EVIDENCE, ModelProbabilities
 from rjmcmc.models.space import Space
 from rjmcmc.records import Note, Run
@@ -15,8 +16,19 @@ _ESTIMATES = ("probability", "log_bayes_factor", "jump_log_bayes_factor", "log_e
 KEYS = (
     *("name", "size", "prior_probability"),
     *(key + suffix for key in _ESTIMATES for suffix in ("", "_mcse")),
-    "log_bayes_factor_source",
+    *("log_bayes_factor_source", "label", "family"),
 )
+
+
+def probabilities(
+    run: Run, space: Space, diagnosis: Diagnosis
+) -> tuple[ModelProbabilities | None, list[Row]]:
+    """Return the best estimates of the probabilities, and any further keys of each model's row."""
+    found = diagnosis.probabilities
+    if found is None and space.terms:
+        return None, []
+    facts = [space.facts(model) for model in range(len(run.names) - space.unreported)]
+    return found and with_exact_evidence(run, found, facts, LOG_FACTOR_MCSE), facts
 
 
 def reported(run: Run, space: Space, found: ModelProbabilities | None) -> list[int]:
@@ -30,6 +42,7 @@ def reported(run: Run, space: Space, found: ModelProbabilities | None) -> list[i
 def posterior_row(run: Run, space: Space, found: ModelProbabilities | None, model: int) -> Row:
     row = {
         "name": run.names[model],
+        "family": space.family_name(model),
         "size": space.sizes[model],
         "prior_probability": math.exp(run.log_prior[model]),
     }
@@ -45,7 +58,7 @@ def posterior_row(run: Run, space: Space, found: ModelProbabilities | None, mode
             "jump_log_bayes_factor": found.chain_log_bayes_factor[model],
             "jump_log_bayes_factor_mcse": found.chain_log_bayes_factor_mcse[model],
         }
-    return plain(row | space.facts(model))
+    return plain(row)
 
 
 def inclusion(space: Space, diagnosis: Diagnosis) -> dict[str, tuple[float, float]]:
@@ -64,9 +77,8 @@ def model_notes(run: Run, space: Space, found: ModelProbabilities | None) -> Ite
     if found is None:
         yield Note(None, "Without every model's evidence, none has a probability and there is no average.")
     if run.evidence is None and space.facts(0).get("log_evidence") is None:
-        yield Note(
-            None, "These models have no log_evidence of their own; the jumps give Bayes factors.", True
-        )
+        text = "These models have no log_evidence of their own; the jumps give Bayes factors."
+        yield Note(None, text, ["log_evidence"])
     for model in reported(run, space, found):
         name, source = run.names[model], found and found.source[model]
         if run.log_prior[model] == -np.inf:
@@ -75,9 +87,10 @@ def model_notes(run: Run, space: Space, found: ModelProbabilities | None) -> Ite
         if model not in run.within:
             yield Note(name, "Too rarely visited for criteria, which need 1% of the sweeps and every chain.")
         if source == BOUND:
-            yield Note(name, "Never visited, so the Bayes factor is a 95% upper bound.")
+            yield Note(name, "Never visited, so the Bayes factor is a 95% upper bound.", ["log_bayes_factor"])
         if source == EVIDENCE and run.log_prior[model] < 0:
-            yield Note(name, "The jumps did not resolve this probability, so it comes from the evidence.")
+            text = "The jumps did not resolve this probability, so it comes from the evidence."
+            yield Note(name, text, ["log_bayes_factor_source", "jump_log_bayes_factor"])
 
 
 def diagnostics(run: Run, diagnosis: Diagnosis) -> Row:

@@ -7,13 +7,16 @@ import numpy as np
 
 from rjmcmc.api.assessing.comparison import compare
 from rjmcmc.api.assessing.fit import Fit
-from rjmcmc.api.assessing.one_run import ScoredRun, by_row
+from rjmcmc.api.assessing.one_run import ScoredRun, by_row, signatures
 from rjmcmc.api.result import plain
 from rjmcmc.api.score_table import Score, blank_row
 from rjmcmc.arrays import FloatArray
+from rjmcmc.comparison.caveats import Caveats
+from rjmcmc.comparison.identical import identical
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import Space
 from rjmcmc.records import AVERAGED, Note, Run
+from rjmcmc.results.labels import short_labels
 from rjmcmc.storage.foreign import ForeignDraws
 
 _OWN_RUN = ("probability", "log_bayes_factor", "jump_log_bayes_factor")
@@ -82,6 +85,7 @@ def together(
     """`parts` are those of the first sources, and the rest are other tools'."""
     notes = notes + _gathered(sources, parts) + _pooled_probabilities(sources)
     fits, own = [fit for source in sources for fit in source.fits], [part.diagnostics for part in parts]
+    _label(sources)
     compare(fits)
     diagnostics = {
         "converged": all(each["converged"] for each in own),
@@ -103,7 +107,26 @@ def together(
         grouped_by=parts[0].grouped_by if parts else None,
         pointwise=by_row(fits),
         row_numbers=parts[0].run.data.rows if parts else np.arange(1, sources[0].rows + 1),
+        caveats=Caveats(
+            [limit for part in parts for limit in part.limits],
+            [conflict for part in parts for conflict in part.conflicts],
+            # Only one that has a share of the probability can have it twice.
+            identical(signatures([fit for fit in fits if fit.row["probability"] is not None])),
+        ),
     )
+
+
+def _label(sources: Sequence[Source]) -> None:
+    """Keep each run's own labels, which --model takes, with the run's name where they would clash."""
+    rows = [(source, fit.row) for source in sources for fit in source.fits]
+    own = [row["label"] or row["name"] for _, row in rows]
+    wanted = [
+        f"{source.label}: {label}" if own.count(label) > 1 else label
+        for (source, _), label in zip(rows, own, strict=True)
+    ]
+    short = short_labels(wanted, prefix="R")  # for a row whose file has a long name
+    for (_, row), label in zip(rows, wanted, strict=True):
+        row["label"] = short[label]
 
 
 def _gathered(sources: list[Source], parts: list[ScoredRun]) -> list[Note]:
@@ -120,13 +143,14 @@ def _gathered(sources: list[Source], parts: list[ScoredRun]) -> list[Note]:
         }
         notes += [n._replace(model=renamed[n.model]) for n in part.notes if n.model in renamed]
         notes += [n._replace(text=f"In {source.label}: {n.text}") for n in part.notes if n.model is None]
+        part.conflicts = [(name and renamed.get(name), conflict) for name, conflict in part.conflicts]
         for fit in source.fits:
             fit.name = fit.row["name"] = renamed[fit.name]
     for source in sources:
         for fit in source.fits:
             fit.row["run"] = source.label
             if fit.space is None and (count := len(fit.unreliable)):
-                fit.remarks.append(f"LOO is unreliable: Pareto k is too high at {count} observations.")
+                fit.remark(f"LOO is unreliable: Pareto k is too high at {count} observations.")
     return notes
 
 

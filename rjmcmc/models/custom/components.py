@@ -17,7 +17,7 @@ from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.observation import Group
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Prior
-from rjmcmc.models.space import NEEDS_CODE, NotApplicable
+from rjmcmc.models.space import NEEDS_CODE, Limit, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 from rjmcmc.words import counted
@@ -196,6 +196,12 @@ class ComponentsSpace(UserSpace):
         if space.names != self.names:
             raise changed(self.outlines[0].name, "counts")
         return space
+
+    def family_name(self, model: int) -> str | None:
+        return self.outlines[0].family_name
+
+    def limit(self) -> Limit:
+        return Limit("components", "the highest of counts")
 
     def outline_of(self, model: int) -> Outline:
         return self.outlines[0]

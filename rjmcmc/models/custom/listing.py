@@ -17,7 +17,8 @@ from rjmcmc.models.custom.trial import tried
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.observation import Group
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.space import NEEDS_CODE, NO_LIKELIHOOD_CRITERIA, NotApplicable
+from rjmcmc.models.set_priors import SetPriors, of_own_model
+from rjmcmc.models.space import NEEDS_CODE, NO_LIKELIHOOD_CRITERIA, NotApplicable, Signature
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -122,6 +123,16 @@ class ModelsSpace(UserSpace, ListedSpace):
 
     def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
         return ListedSpace.groups(self, draws, data)
+
+    def signature(self, model: int) -> Signature:
+        own = self.outlines[model]
+        return Signature((own.fingerprint, str(own.family_name), str(own.priors), *own.entries), np.zeros(0))
+
+    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+        if model is None:
+            return None
+        ((member, _, theta),) = self.thetas(draws)
+        return of_own_model(member.parameters, member.target, member.traits, theta)
 
     def outline_of(self, model: int) -> Outline:
         return self.outlines[model]

@@ -55,6 +55,8 @@ class UserSpace(FamilySpace):
     outlines: list[Outline]
     candidates: Any = None  # with their code
 
+    is_users_code = True
+
     @property
     def has_code(self) -> bool:
         return self.candidates is not None

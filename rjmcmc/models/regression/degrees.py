@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.polynomial import Polynomial, identified, power_labels
+from rjmcmc.models.polynomial import MAX_DEGREE, Polynomial, identified, power_labels
 from rjmcmc.models.regression.listing import RegressionMember, RegressionSpace
 from rjmcmc.models.regression.specification import Specification, select
+from rjmcmc.models.space import Limit
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
 
@@ -40,6 +41,9 @@ class DegreesSpace(RegressionSpace):
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"kind": "degrees", "x": self.x, "max_degree": self.max_degree}
+
+    def limit(self) -> Limit:
+        return Limit("degree", "--max-degree", MAX_DEGREE, self.x)
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
         """Show the coefficients of the powers of x, not of the orthogonal polynomials that were sampled."""

@@ -22,6 +22,7 @@ from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.rows import Rows, condensed, rows_of
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
+from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.specification import (
     SETTINGS,
     Specification,
@@ -32,9 +33,11 @@ from rjmcmc.models.regression.specification import (
     with_families,
 )
 from rjmcmc.models.regression.structure import Structure
-from rjmcmc.models.space import NotApplicable
+from rjmcmc.models.regression.user_priors import set_priors
+from rjmcmc.models.set_priors import SetPriors
+from rjmcmc.models.space import NotApplicable, Signature
 from rjmcmc.models.target import Target, Traits
-from rjmcmc.records import Dataset, Note
+from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
 _FEW_ROW_SETS, _SPARE_ROWS = 32, 3  # rows in a set beyond one for each coefficient
@@ -239,6 +242,14 @@ class RegressionSpace(ListedSpace):
     def nested(self, small: int, large: int) -> bool:
         inner, outer = self.members[small], self.members[large]
         return is_nested(inner.structure, outer.structure) and _has_room(inner, outer)
+
+    def signature(self, model: int) -> Signature:
+        return signature(self.members[model].structure)
+
+    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+        if model is None or not self.members[model].structure.specification.priors:
+            return None
+        return set_priors(self.members[model])
 
     def widened(self, factor: float) -> "RegressionSpace":
         space = copy.copy(self)

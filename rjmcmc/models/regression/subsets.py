@@ -16,11 +16,15 @@ from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import MAX_PARAMETERS
 from rjmcmc.models.regression.collinearity import are_independent, refuse_near_dependence
 from rjmcmc.models.regression.given import same_term
+from rjmcmc.models.regression.listing import RegressionMember
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
+from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.specification import Specification, select, take
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.regression.subset_prior import SubsetPrior
-from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable
+from rjmcmc.models.regression.user_priors import set_priors
+from rjmcmc.models.set_priors import SetPriors
+from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable, Signature
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
@@ -169,6 +173,28 @@ class SubsetsSpace(FamilySpace):
         if is_separated(structure):
             raise NotApplicable(NO_MAXIMUM)
         return structure.free_parameters()
+
+    def family_name(self, model: int) -> str:
+        return self.structure.family.name
+
+    def signature(self, model: int) -> Signature | None:
+        """Two subsets can be one model only if some columns are made of others."""
+        is_possible = self._has_dependent_columns and not self.prior.independent
+        return signature(self.as_regression(model)) if is_possible else None
+
+    @cached_property
+    def _has_dependent_columns(self) -> bool:
+        return not self.is_identified(range(len(self.free)))
+
+    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+        """The data speak through the model with every term or, if that is too wide, the leading one."""
+        priors = self.structure.specification.priors
+        if model is not None or not priors:
+            return None
+        structure = self.structure
+        if 2 * structure.count > len(self.data):
+            structure = Structure(replace(self.as_regression(0).specification, priors=priors), self.data)
+        return set_priors(RegressionMember.fitted(structure), optional=self.terms)
 
     def nested(self, small: int, large: int) -> bool:
         return set(self._names(small)) < set(self._names(large))

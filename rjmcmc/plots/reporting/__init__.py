@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ from rjmcmc.plots.figures import PANELS, figure, single
 from rjmcmc.plots.files import rendered
 from rjmcmc.plots.reporting.command import reproduction
 from rjmcmc.plots.reporting.prose import CAPTIONS, methods
-from rjmcmc.plots.subject import NothingToDraw, Subject
+from rjmcmc.plots.subject import MOST_SUBSETS, NothingToDraw, Subject
+from rjmcmc.results.labels import legend
 from rjmcmc.storage.destination import check_destination, replacing
 from rjmcmc.storage.foreign import is_foreign
 
@@ -111,13 +113,13 @@ def report(
 
 def _section(subject: Subject, name: str) -> Row:
     def figures(*kinds: str) -> Row:
-        return _figures(kinds, lambda kind: figure(subject, kind))
+        return _figures(kinds, lambda kind: figure(subject, kind, key=False))
 
     scored, summarised = subject.score, summary(subject.run)
     page, found = summarised.page(), scored.diagnostics
     summarised_models = {row["model"] for row in summarised.rows}
     priors = {"": subject.space.priors(None)}
-    priors |= {subject.run.names[model]: subject.space.priors(model) for model in subject.run.within}
+    priors |= {subject.label(model): subject.space.priors(model) for model in subject.run.within}
     measures = [
         [label, format(found[key], form)]
         for key, (label, form) in _DIAGNOSTICS.items()
@@ -153,14 +155,22 @@ def _tables(scored: Score) -> Row:
     main = page(_MAIN) or scored.page()
     return {
         "heading": main.above,
+        "labels": legend(scored.labels, _named(scored)),
         "converged": scored.converged,
         "verdict": scored.verdict,
         "terms": main.first,
         "models": main.cells,
         "legend": [line for line in main.below if line and line != scored.verdict],
         "more": {title: found.cells for title, keys in _MORE.items() if (found := page(keys))},
-        "notes": replace(scored, columns=_MAIN).merged_notes(),
+        "notes": replace(scored, columns=(*_MAIN, *chain(*_MORE.values()))).merged_notes(),
     }
+
+
+def _named(scored: Score) -> list[str]:
+    """Return the models that the page may name. Of the many subsets, that is those with draws or a row."""
+    if not scored.inclusion:
+        return list(scored.labels)
+    return [row["name"] for j, row in enumerate(scored.rows) if j < MOST_SUBSETS or row["lppd"] is not None]
 
 
 def _figures(kinds: Sequence[str], draw: Callable[[str], Figure]) -> Row:

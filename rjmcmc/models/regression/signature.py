@@ -1,0 +1,55 @@
+"""What a regression is, apart from how its formula was spelt."""
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.regression.structure import Predictor, Structure
+from rjmcmc.models.regression.user_priors import user_priors
+from rjmcmc.models.space import Signature
+from rjmcmc.numerics.orthogonal import orthonormal
+
+_SEED = 0x5167_A7E5  # not one with which a user might have simulated the columns themselves
+
+
+def signature(structure: Structure) -> Signature:
+    """Reduce the response, columns and groups to their products with two random vectors.
+
+    The default priors ignore the choice of basis, so under them only the span of the columns counts.
+    A prior of the user's belongs to its own columns.
+    """
+    data, given = structure.data, user_priors(structure)
+    probes = np.random.default_rng(_SEED).standard_normal((2, len(data)))
+    response = structure.family.prepare(data.columns[structure.response.column])[0]
+    numbers = [probes[0] @ response, probes[0] @ structure.trials(data)]
+    words = [structure.family.name, given.get("shrinkage", "")]
+    for name in (structure.family.location, *structure.family.others):
+        predictor = structure.predictors.get(name)
+        parts = _parts(predictor, structure, given, probes) if predictor else [(given.get(name, ""), 0.0)]
+        words += [f"{name}: {prior}" for prior, _ in sorted(parts)]
+        numbers += [number for _, number in sorted(parts)]
+    return Signature(tuple(words), np.array(numbers))
+
+
+def _parts(
+    predictor: Predictor, structure: Structure, given: dict[str, str], probes: FloatArray
+) -> list[tuple[str, float]]:
+    design, (left, right) = predictor.design, probes
+    matrix, start = design.matrix(structure.data), predictor.place.start
+    parts = [("offset", float(left @ design.offset(structure.data)))]
+    usual: list[int] = []
+    for block in predictor.terms:
+        columns = range(block.place.start - start, block.place.stop - start)
+        if block.name in given:
+            parts += [(given[block.name], float(left @ matrix[:, j])) for j in columns]
+        else:
+            usual += columns
+    basis = orthonormal(matrix[:, usual])[0]
+    parts.append(("span", float((left @ basis) @ (right @ basis) / len(basis))))
+    for sd, (level, value) in zip(predictor.sds, design.group_values(structure.data), strict=True):
+        parts.append((f"groups {given.get(sd.name, '')}", _covariance(level, value, left, right)))
+    return parts
+
+
+def _covariance(level: IntArray, value: FloatArray, left: FloatArray, right: FloatArray) -> float:
+    """Return left' Z Z' right, which does not depend on the names or order of the levels."""
+    return float(np.bincount(level, value * left) @ np.bincount(level, value * right))

@@ -1,0 +1,1 @@
+"""What is printed; nothing is computed here."""
