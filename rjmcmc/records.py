@@ -1,5 +1,7 @@
 """The plain records that samplers fill, archives hold and criteria read."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -7,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.words import date_text
 
 Team = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
 POSTERIOR, BALANCED = "posterior", "balanced"
 AVERAGED = "averaged"  # the name of the model average, whose index is None
 MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12
 MAX_KEPT_DRAWS = 400_000  # of all the chains
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?")  # a label that loses nothing as a float
 
 
 class Note(NamedTuple):
@@ -42,12 +46,20 @@ class Dataset:
         return len(self.rows)
 
     def shown(self, name: str) -> Any:
-        """Return a column as the user wrote it."""
-        return (
-            [self.levels[name][int(j)] for j in self.columns[name]]
-            if name in self.levels
-            else self.columns[name]
-        )
+        """Return a column as the user wrote it. A missing label is None, and a missing number NaN."""
+        values = self.columns[name]
+        if name not in self.levels:
+            return self.written(name, values)
+        levels: Sequence[Any] = self.levels[name]
+        if self.kinds.get(name) == "number" and all(map(_PLAIN_NUMBER.fullmatch, levels)):
+            levels = [float(level) for level in levels]
+        return [None if math.isnan(index) else levels[int(index)] for index in values.tolist()]
+
+    def written(self, name: str, values: FloatArray) -> Any:
+        """Return any values on a column's scale as a table would hold them, which for dates is as text."""
+        if self.kinds.get(name) != "date":
+            return values
+        return [None if math.isnan(days) else date_text(days) for days in values.tolist()]
 
     def take(self, rows: slice | IntArray) -> "Dataset":
         columns = {name: values[rows] for name, values in self.columns.items()}

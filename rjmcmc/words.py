@@ -1,6 +1,7 @@
 """Counts, lists and users' text, as they stand in notes and messages."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 
 
 def counted(count: int, noun: str) -> str:
@@ -17,6 +18,12 @@ def listed(items: Sequence[str], most: int = 4) -> str:
 def named_rows(numbers: Iterable[int], most: int = 4) -> str:
     items = list(map(str, numbers))
     return f"row{'s' * (len(items) > 1)} {listed(items, most)}"
+
+
+def date_text(days: float) -> str:
+    """Write a count of days since 1970-01-01 as a date, with its time of day if it has one."""
+    moment = datetime(1970, 1, 1) + timedelta(milliseconds=round(days * 86_400_000))
+    return moment.isoformat(timespec="milliseconds").removesuffix(".000").removesuffix("T00:00:00")
 
 
 def quote(text: object) -> str:

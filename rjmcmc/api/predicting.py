@@ -1,5 +1,6 @@
 """Predictions, averaged over the models or from one of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +14,11 @@ from rjmcmc.api.result import Page, Result, Row, plain
 from rjmcmc.api.scoring import score
 from rjmcmc.api.text import BRACKETS, with_error
 from rjmcmc.api.workers import workers
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.checks import positive_number
 from rjmcmc.criteria.probability import ModelProbabilities
 from rjmcmc.errors import InputError
+from rjmcmc.models.columns import every_row
 from rjmcmc.models.space import NO_MOMENTS, NO_PREDICTIVE, NotApplicable, Space, blocks
 from rjmcmc.records import Dataset, Note, Run
 from rjmcmc.words import listed, named_rows
@@ -80,7 +83,8 @@ def predict(
         blend, blend_notes = posterior_blend(run, space, diagnosis.probabilities, model)
     else:
         blend, blend_notes = _scored_blend(replace(run, space=space), weights, jobs)
-    count, shown, new, places = _new_rows(space, data)
+    numbers, shown, new = _new_rows(space, data)
+    count, places = len(numbers), np.isin(numbers, new.rows)
     estimate = _densities if space.gives_densities else _observations
     pieces = blocks(new, max(draws.model.size for draws in blend.draws))
     try:
@@ -101,8 +105,7 @@ def predict(
         for row in zip(*shown.values(), *columns.values(), strict=True)
     ]
     notes = [*run_notes(run, space, diagnosis), *blend_notes, *_new_data_notes(space, new)]
-    if not np.isfinite(columns.get("sd", np.zeros(count))[places]).all():
-        notes.append(Note(None, f"A mean or sd is blank, because {NO_MOMENTS}."))
+    notes += [Note(None, text) for text in _reasons_for_blanks(columns, numbers, places, level)]
     source = (
         f"Averaged over the models by {weights} weights"
         if model is None
@@ -169,17 +172,46 @@ def _scored_blend(run: Run, weights: str, jobs: int | None) -> tuple[Blend, list
     return blend, [Note(name, "Its weight rests on an unreliable LOO estimate.") for name in doubtful]
 
 
-def _new_rows(space: Space, data: Any) -> tuple[int, dict[str, Any], Dataset, Any]:
-    """Return the number of rows, the inputs to show, the complete rows, and where those lie among all."""
-    names = [name for name in space.covariates if space.data.columns[name].ndim == 1]
-    data = space.usual_rows() if data is None else data
+def _new_rows(space: Space, data: Any) -> tuple[IntArray, dict[str, Any], Dataset]:
+    """Return the number of every row given, the inputs to show for each, and the rows that are complete."""
+    fitted = space.data
+    names = [name for name in space.covariates if fitted.columns[name].ndim == 1]
+    if data is None and (usual := space.usual_rows()) is not None:
+        data = {name: fitted.written(name, values) for name, values in usual.items()}
     if data is None:
-        return len(space.data), {name: space.data.shown(name) for name in names}, space.data, slice(None)
+        return fitted.rows, {name: fitted.shown(name) for name in names}, fitted
     table, new = space.new_rows(data)
-    shown = {
-        name: table.numbers(name) if table.kind(name) == "number" else table.labels(name) for name in names
-    }
-    return len(table.row_numbers), shown, new, np.isin(table.row_numbers, new.rows)
+    given = every_row(table, filter(table.has, names), new.levels, fitted)
+    numbers = np.union1d(table.row_numbers, table.blank_rows).astype(np.int64)
+    shown = {}
+    for name in names:
+        source = given if name in given.columns else new  # the trials of cbind() are worked out
+        by_number = dict(zip(source.rows.tolist(), source.shown(name), strict=True))
+        shown[name] = [by_number.get(number) for number in numbers.tolist()]
+    return numbers, shown, new
+
+
+def _reasons_for_blanks(
+    columns: dict[str, FloatArray], numbers: IntArray, predicted: BoolArray, level: float
+) -> Iterator[str]:
+    blank = {key: predicted & ~np.isfinite(values) for key, values in columns.items()}
+    if not predicted.all():
+        rows = named_rows(numbers[~predicted])
+        yield f"{np.sum(~predicted):,} of the new rows have an empty cell, so no prediction: {rows}."
+    if any(blank[key].any() for key in ("mean", "mean_sd", "sd") if key in blank):
+        yield f"A mean or sd is blank, because {NO_MOMENTS}."
+    for key in ("lower", "upper"):
+        if blank[key].any():
+            yield (
+                f"{key} is blank at {named_rows(numbers[blank[key]])}, because it has no finite value: "
+                f"over {50 * (1 - level):.3g}% of the prediction lies past every number, as when 1/y falls "
+                "below 0 or a curve overflows. A smaller --level may have one."
+            )
+    if "density" in blank and blank["density"].any():
+        yield f"The density is blank at {named_rows(numbers[blank['density']])}, where it is not finite."
+    for key in columns:
+        if f"{key}_mcse" in blank and (lone := blank[f"{key}_mcse"] & ~blank[key]).any():
+            yield f"{key} has no Monte Carlo error at {named_rows(numbers[lone])}: its draws are too wild."
 
 
 def _observations(space: Space, blend: Blend, rows: Dataset, level: float) -> dict[str, Estimate]:
@@ -209,10 +241,8 @@ def _new_data_notes(space: Space, new: Dataset) -> list[Note]:
     if new is space.data:
         return []
     notes = [Note(None, text) for text in new.notes]
-    if new.dropped:
-        notes.append(Note(None, f"{new.dropped:,} of the new rows have an empty cell, so no prediction."))
     for name in () if space.gives_densities else space.covariates:
-        if name in new.levels or new.columns[name].ndim > 1:
+        if name in new.levels or name == space.trials or new.columns[name].ndim > 1:
             continue
         fitted, values = space.data.columns[name], new.columns[name]
         outside = new.rows[(values < fitted.min()) | (values > fitted.max())]

@@ -84,6 +84,17 @@ reading = together(
     click.option(
         "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Settles dates like 03/04/20."
     ),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="TEXT,...",
+        callback=lambda _, __, lists: ",".join(lists) if lists else None,
+        help="What marks a missing value; '' for nothing.  [default: NA and the like]",
+    ),
+    click.option("--case", type=click.Choice(["merge", "keep"]), help="Settles labels like north and North."),
+    click.option(
+        "--encoding", metavar="NAME", help="Of a text file.  [default: UTF-8, UTF-16 or Windows-1252]"
+    ),
 )
 criteria = click.option("--criteria", metavar="all|NAME,...", help="The columns of the printed table.")
 jobs = click.option("--jobs", type=int, help="Threads to use.  [default: one for each core]")
@@ -108,8 +119,9 @@ models = click.option(
 def read(data: str | None, options: dict[str, Any]) -> Any:
     """Read a table, taking the `reading` options out of `options`."""
     from rjmcmc.tables import read_table
+    from rjmcmc.tables.cells import OPTIONS
 
-    chosen = {key: options.pop(key) for key in ("sheet", "decimal", "date_order")}
+    chosen = {key: options.pop(key) for key in ("sheet", *OPTIONS)}
     return None if data is None else read_table(data, **chosen)
 
 

@@ -1,6 +1,6 @@
 """What may be calculated from columns. Archives store formulas, so nothing outside these tables is called."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
 from rjmcmc.formulas.syntax import Node, spell, write_number
 from rjmcmc.records import Dataset
-from rjmcmc.words import quote, quote_all
+from rjmcmc.words import date_text, quote, quote_all
 
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "I": np.positive, "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "exp": np.exp,
@@ -19,9 +19,23 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power,
     "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal,
-    "==": np.equal, "!=": np.not_equal,
+    "==": np.equal, "!=": np.not_equal, "&": np.logical_and, "|": np.logical_or,
 }  # fmt: skip
-_LEARNT, _WHOLE_TERMS = ("scale", "center"), ("C", "factor", "poly", "offset")
+FACTORS = ("C", "factor", "as.factor", "relevel")
+LOGICAL = ("comparison", "negation", "conjunction", "bar")  # the kinds of node that are TRUE or FALSE
+_LEARNT, _WHOLE_TERMS = ("scale", "center"), (*FACTORS, "poly", "offset")
+# Our spellings of R's other functions, and of those that take more arguments there.
+_INSTEAD = {
+    "as.numeric": "Write a comparison or a TRUE/FALSE column as a number with I(1*(x > 0)).",
+    "as.integer": "Write a comparison or a TRUE/FALSE column as a number with I(1*(x > 0)).",
+    "ifelse": "Write ifelse(x > 0, a, b) as I((x > 0)*a + (x <= 0)*b).",
+    "pmax": "Write pmax(x - 5, 0) as I((x > 5)*(x - 5)).",
+    "interaction": "Write interaction(a, b) as a:b.",
+    "ordered": "Write C(g), which gives the same fit with treatment contrasts.",
+    "qlogis": "Write logit(p).",
+    "log": "Write log(x, 3) as I(log(x)/log(3)).",
+    "scale": "Write scale(x, scale=FALSE) as center(x).",
+}
 
 
 def require_arithmetic(node: Node) -> None:
@@ -32,10 +46,14 @@ def require_arithmetic(node: Node) -> None:
         raise InputError(f"{quote(node.text)} cannot be calculated with. Write it as a term of its own.")
     if node.kind == "call" and not node.calls(*FUNCTIONS, *_LEARNT):
         known = ", ".join([*FUNCTIONS, *_LEARNT, *_WHOLE_TERMS])
-        raise InputError(f"Formulas have no function {quote(node.value)}. They have: {known}.")
+        way_out = _INSTEAD.get(node.value, f"They have: {known}.")
+        raise InputError(f"Formulas have no function {quote(node.value)}. {way_out}")
     if node.kind == "call" and len(node.parts) > 1:
-        raise InputError(f"{quote(node.text)} has too many arguments. Give {node.value}() one.")
-    if node.kind in ("bar", "colon", "dot", "option", "string"):
+        way_out = _INSTEAD.get(node.value, f"Give {node.value}() one.")
+        raise InputError(f"{quote(node.text)} has too many arguments. {way_out}")
+    if node.kind in ("bar", "conjunction") and not set(node.value) <= {"|", "&"}:
+        raise InputError(f"In {quote(node.text)}, write a single & or |, which work row by row.")
+    if node.kind in ("colon", "dot", "option", "string"):
         raise InputError(f"{quote(node.text)} is not arithmetic. Use columns, numbers and + - * / ** there.")
     for part in node.parts:
         require_arithmetic(part)
@@ -49,6 +67,31 @@ def _label_test(node: Node) -> tuple[str, str] | None:
     return (sides["column"], sides["string"]) if sides.keys() == {"column", "string"} else None
 
 
+def unwrapped(node: Node) -> Node:
+    """Return what C() and the like make a factor of."""
+    node = node.bare()
+    return unwrapped(node.parts[0]) if node.calls(*FACTORS) else node
+
+
+def is_logical(node: Node, data: Dataset) -> bool:
+    """Say whether R would have TRUE and FALSE here. Any arithmetic makes numbers of them."""
+    node = node.bare()
+    if node.calls("I"):
+        return is_logical(node.parts[0], data)
+    return node.kind in LOGICAL or (node.kind == "column" and data.kinds.get(node.value) == "logical")
+
+
+def column_uses(node: Node) -> Iterator[tuple[str, bool]]:
+    """Yield each column in a variable, and whether only its labels are needed there."""
+    if node.kind == "column":
+        yield node.value, False
+    elif _label_test(node) or (node.calls(*FACTORS) and unwrapped(node).kind == "column"):
+        yield node.columns()[0], True
+    else:
+        for part in node.parts:
+            yield from column_uses(part)
+
+
 def cells(data: Dataset, name: str) -> FloatArray:
     values = data.columns.get(name)
     if values is None or values.ndim != 1:
@@ -57,7 +100,7 @@ def cells(data: Dataset, name: str) -> FloatArray:
 
 
 def numbers(data: Dataset, name: str) -> FloatArray:
-    if name in data.levels:
+    if name in data.levels and data.kinds.get(name) != "logical":  # whose indices are 0 and 1
         raise InputError(
             f"Column {quote(name)} holds text ({quote_all(data.levels[name][:3])}) where the formula needs "
             "numbers. Mend its cells, or fit it as a factor, outside any calculation."
@@ -98,16 +141,18 @@ class Calculator:
             return self._standardise(node, self(node.parts[0], data, term))
         if test := _label_test(node):
             return (self._has_label(node, data, *test) == (node.value[0] == "==")).astype(float)
-        if node.kind == "comparison":  # checked on each side, since a NaN would pass for "false"
-            return _OPERATORS[node.value[0]](*(self(part, data, term) for part in node.parts)).astype(float)
-        result, *others = (self.value(part, data, term) for part in node.parts)
+        # What is compared is checked first, since a NaN would pass for true or false.
+        evaluate = self if node.kind in LOGICAL else self.value
+        result, *others = (evaluate(part, data, term) for part in node.parts)
+        if node.kind == "negation":
+            return np.logical_not(result).astype(float)
         if node.kind == "call":
             return FUNCTIONS[node.value](result)
         if node.kind == "sign":
             return -result if node.value == "-" else result
         for operator, other in zip(node.value, others, strict=True):
             result = _OPERATORS[operator](result, other)
-        return result
+        return result.astype(float) if node.kind in LOGICAL else result
 
     def _standardise(self, node: Node, values: FloatArray) -> FloatArray:
         if node not in self._learnt:
@@ -128,4 +173,8 @@ class Calculator:
 
 
 def label_of(data: Dataset, name: str | None, value: float) -> str:
-    return data.levels[name][int(value)] if name is not None and name in data.levels else write_number(value)
+    if name is None:
+        return write_number(value)
+    if name in data.levels:
+        return data.levels[name][int(value)]
+    return date_text(value) if data.kinds.get(name) == "date" else write_number(value)

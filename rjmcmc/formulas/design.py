@@ -9,7 +9,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.formulas.arithmetic import Calculator
+from rjmcmc.formulas.arithmetic import FACTORS, Calculator, is_logical, unwrapped
 from rjmcmc.formulas.formula import Formula
 from rjmcmc.formulas.syntax import Node
 from rjmcmc.formulas.terms import Product, name_of
@@ -40,18 +40,22 @@ class GroupTerm:
 
 
 class Design:
-    """A formula with the levels, bases and constants of the data that it was fitted to."""
+    """A formula with the levels, bases and constants of the data that it was fitted to.
 
-    def __init__(self, formula: Formula, data: Dataset) -> None:
+    Without `logical_factors`, a comparison is the number 0 or 1, as it is in archives of format 1.
+    """
+
+    def __init__(self, formula: Formula, data: Dataset, logical_factors: bool = True) -> None:
         self.formula, self.intercept = formula, () in formula.terms
-        self._fixed = _Columns(formula.terms, data)
+        self._fixed = _Columns(formula.terms, data, logical_factors)
         self.terms = self._fixed.terms
         self._calculate = Calculator()
         self.offset(data)
         groups: dict[tuple[str, frozenset[Node]], GroupTerm] = {}
         self._varying: list[tuple[_Grouping, _Columns, list[int]]] = []
         for effects, by in formula.groups:
-            grouping, columns, name, kept = _Grouping(by, data), _Columns(effects, data), name_of(by), []
+            grouping, columns = _Grouping(by, data), _Columns(effects, data, logical_factors)
+            name, kept = name_of(by), []
             for index, label in enumerate(label for term in columns.terms for label in term.labels):
                 if (label, frozenset(by)) not in groups:  # (1 | g) + (x | g) has one intercept per group
                     own = f"1|{name}" if label == "Intercept" else f"{label}|{name}"
@@ -66,6 +70,16 @@ class Design:
                     "coefficients. Let fewer terms vary."
                 )
         self.groups = tuple(groups.values())
+
+    def check(self) -> None:
+        """Refuse terms for which R would quietly fit a smaller model."""
+        for columns in (self._fixed, *(columns for _, columns, _ in self._varying)):
+            if gap := _left_out_by_r(columns.products, columns.factors):
+                term, margin = (quote(name_of(each)) for each in gap)
+                raise InputError(
+                    f"The term {term} lacks its margin {margin}, and R would leave a level out of it. "
+                    f"Add the term {margin}."
+                )
 
     def matrix(self, data: Dataset) -> FloatArray:
         """Return the (rows, columns) values of the terms. Each column is contiguous."""
@@ -87,10 +101,11 @@ class Design:
 class _Columns:
     """The columns of some terms, under treatment coding."""
 
-    def __init__(self, terms: Sequence[Product], data: Dataset) -> None:
+    def __init__(self, terms: Sequence[Product], data: Dataset, logical_factors: bool) -> None:
         places = {node: at for at, node in enumerate(dict.fromkeys(node for term in terms for node in term))}
-        self._variables = [_learn(node, data) for node in places]
+        self._variables = [_learn(node, data, logical_factors) for node in places]
         factors = {node for node, at in places.items() if isinstance(self._variables[at], Factor)}
+        self.products, self.factors = terms, factors
         labels = [
             [f"{node.text}[{label}]" for label in variable.labels] if node in factors else variable.labels
             for node, variable in zip(places, self._variables, strict=True)
@@ -145,10 +160,12 @@ class _Grouping:
     def __init__(self, by: Product, data: Dataset) -> None:
         self._parts = [Levels(node, data) for node in by]
         self._places = {key: place for place, key in enumerate(sorted(set(self._keys(data))))}
-        self.labels = tuple(
-            ":".join(part.labels[at] for part, at in zip(self._parts, key, strict=True))
-            for key in self._places
-        )
+        combined = [
+            [part.labels[at] for part, at in zip(self._parts, key, strict=True)] for key in self._places
+        ]
+        self.labels = tuple(":".join(labels) for labels in combined)
+        if len(set(self.labels)) < len(self.labels):  # p:q with r, and p with q:r
+            self.labels = tuple(":".join(map(repr, labels)) for labels in combined)
         if len(self.labels) == 1:
             raise InputError(
                 f"{quote(name_of(by))} has one level only, {quote(self.labels[0])}. Leave it out."
@@ -161,9 +178,10 @@ class _Grouping:
         return np.array([self._places.get(key, -1) for key in self._keys(data)], dtype=np.int64)
 
 
-def _learn(node: Node, data: Dataset) -> Factor | Numeric:
-    is_factor = node.calls("C", "factor") or (node.kind == "column" and node.value in data.levels)
-    return Factor(node, data) if is_factor else Numeric(node, data)
+def _learn(node: Node, data: Dataset, logical_factors: bool) -> Factor | Numeric:
+    logical = logical_factors and is_logical(unwrapped(node), data)
+    is_factor = logical or node.calls(*FACTORS) or (node.kind == "column" and node.value in data.levels)
+    return Factor(node, data, logical) if is_factor else Numeric(node, data)
 
 
 def _subsets(nodes: Sequence[Node]) -> Iterator[frozenset[Node]]:
@@ -192,3 +210,25 @@ def _codings(
         [(node, int(node in contrasts)) for node in term if node in contrasts or node in whole]
         for contrasts, whole in blocks
     ]
+
+
+def _left_out_by_r(terms: Sequence[Product], factors: set[Node]) -> tuple[Product, Product] | None:
+    """Return a term and a margin of it that our columns span and R's do not, if there is one.
+
+    R drops a factor's first level if the rest of the term lies within any earlier term, even one that does
+    not span it: in x:z + x:g, the first level of g gets no slope.
+    """
+    within_earlier: set[frozenset[Node]] = set()
+    spanned: set[frozenset[Node]] = set()
+    is_first = () not in terms  # without an intercept, the first factor that R meets has all its levels
+    for term in terms:
+        whole, own = frozenset(term), [node for node in term if node in factors]
+        with_all_levels = [node for node in own if is_first or whole - {node} not in within_earlier]
+        is_first = is_first and not own
+        spanned.update(whole - part for part in _subsets(with_all_levels))
+        within_earlier.update(_subsets(term))
+    for term in terms:
+        for part in _subsets([node for node in term if node in factors]):
+            if frozenset(term) - part not in spanned:
+                return term, tuple(node for node in term if node not in part)
+    return None

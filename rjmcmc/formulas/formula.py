@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass, field
 
 from rjmcmc.errors import InputError
+from rjmcmc.formulas.arithmetic import column_uses
 from rjmcmc.formulas.response import Response, read_response
 from rjmcmc.formulas.syntax import Node, branch, column, read, require_short, spell
 from rjmcmc.formulas.terms import Expander, Product, is_group, name_of
 from rjmcmc.tables import Table
-from rjmcmc.tables.table import fold
+from rjmcmc.tables.cells import fold
 from rjmcmc.words import quote
 
 
@@ -25,7 +26,27 @@ class Formula:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (self.response.column, *self.covariates) if self.response else self.covariates
+        """The columns of the table that a fit reads, the response first."""
+        response = self.response
+        if response is None:
+            return self.covariates
+        if response.failures is None:
+            return (response.column, *self.covariates)
+        return (
+            response.column,
+            *(name for name in self.covariates if name != response.trials),
+            response.failures,
+        )
+
+    def columns_used(self, *, as_labels: bool) -> set[str]:
+        """Return the columns used for their labels alone, in C(), groups and tests; or for their values."""
+        terms = [*self.terms, self.offsets, *(term for effects, _ in self.groups for term in effects)]
+        uses = {use for term in terms for variable in term for use in column_uses(variable)}
+        uses |= {(variable.value, True) for _, grouping in self.groups for variable in grouping}
+        if response := self.response:
+            counts = (response.column, response.trials, response.failures)
+            uses |= {(name, False) for name in counts if isinstance(name, str)}
+        return {name for name, is_label in uses if is_label == as_labels}
 
     @property
     def term_names(self) -> tuple[str, ...]:
@@ -74,6 +95,8 @@ def _resolved_text(text: str, table: Table) -> str:
     def resolve(node: Node) -> Node:
         if node.kind == "pi" and "pi" in own:
             return column("pi")
+        if node.kind == "column" and node.value in ("TRUE", "FALSE") and node.value not in own:
+            return read("1" if node.value == "TRUE" else "0")[1]
         if node.kind == "column":
             if node.value not in own:
                 own[node.value] = table.resolve(node.value)

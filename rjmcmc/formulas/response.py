@@ -8,8 +8,8 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
-from rjmcmc.formulas.arithmetic import FUNCTIONS, Calculator, numbers, require_arithmetic
-from rjmcmc.formulas.syntax import Node
+from rjmcmc.formulas.arithmetic import FACTORS, FUNCTIONS, LOGICAL, Calculator, numbers, require_arithmetic
+from rjmcmc.formulas.syntax import Node, branch
 from rjmcmc.records import Dataset
 from rjmcmc.words import quote
 
@@ -74,6 +74,7 @@ class Response:
     column: str
     trials: str | int | None = None
     steps: tuple[Step, ...] = ()
+    failures: str | None = None  # of cbind(), whose `trials` names their sum with the successes
 
     @property
     def transformed(self) -> bool:
@@ -141,8 +142,15 @@ class Response:
 
 def read_response(node: Node) -> Response:
     text, node = node.text, node.bare()
-    if node.kind == "bar" or node.calls("p", "prop", "proportion", "cbind"):
+    if node.calls("cbind"):
+        return _successes_and_failures(text, node)
+    if node.kind == "bar" or node.calls("p", "prop", "proportion"):
         return _counts(text, node)
+    if node.calls(*FACTORS):
+        raise InputError(
+            f"Write the response {quote(text)} as its column alone. One of 0 and 1, or of two labels, is "
+            "Bernoulli."
+        )
     require_arithmetic(node)
     if len(node.columns()) != 1:
         raise InputError(
@@ -156,11 +164,26 @@ def read_response(node: Node) -> Response:
     return Response(text, node.columns()[0], steps=steps)
 
 
+def _successes_and_failures(text: str, node: Node) -> Response:
+    successes, *rest = (part.bare() for part in node.parts)
+    if successes.kind == "column" and len(rest) == 1:
+        failures = rest[0]
+        if failures.kind == "column" and failures != successes:
+            total = f"{successes.text} + {failures.text}"
+            return Response(text, successes.value, total, failures=failures.value)
+        if failures.kind == "sum" and failures.value == ("-",) and failures.parts[1] == successes:
+            return _counts(text, branch("call", "p", successes, failures.parts[0]))
+    raise InputError(
+        f"The response {quote(text)} cannot be read. Write cbind(s, f) or cbind(s, n - s), with columns "
+        "of successes, failures and trials."
+    )
+
+
 def _counts(text: str, node: Node) -> Response:
     successes, *rest = node.parts
     if node.kind == "bar":
-        rest = list(rest[0].parts) if rest[0].calls("trials") else []
-    if successes.kind == "column" and len(rest) == 1 and rest[0] != successes and not node.calls("cbind"):
+        rest = list(rest[0].parts) if len(rest) == 1 and rest[0].calls("trials") else []
+    if successes.kind == "column" and len(rest) == 1 and rest[0] != successes:
         trials = rest[0]
         if trials.kind == "column":
             return Response(text, successes.value, trials.value)
@@ -177,7 +200,7 @@ def _steps(node: Node) -> list[Step]:
     """Return the steps from the one column in `node` outwards."""
     if node.kind == "column":
         return []
-    if node.kind == "comparison" or (node.kind == "call" and node.value not in _CALLS):
+    if node.kind in LOGICAL or (node.kind == "call" and node.value not in _CALLS):
         raise InputError(
             f"{quote(node.text)} cannot be on the left of '~', which takes only fixed steps that can be "
             "undone, such as log, sqrt, logit and powers. Work it out as a column of the table."

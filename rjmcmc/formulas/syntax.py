@@ -18,7 +18,9 @@ _NAME = r"\.?[^\W\d][\w.\u0300-\u036f\u0900-\u0eff]*"  # \w lacks combining acce
 # A run of like operators is one flat node, so that a long sum is not a deep tree.
 _GRAMMAR = rf"""
     start: [[bar] "~"] bar
-    !?bar: comparison (("|" | "||") comparison)?
+    !?bar: conjunction (("|" | "||") conjunction)*
+    !?conjunction: negation (("&" | "&&") negation)*
+    !?negation: "!" negation | comparison
     !?comparison: sum (("<" | "<=" | ">" | ">=" | "==" | "!=") sum)?
     !?sum: product (("+" | "-") product)*
     !?product: colon (("*" | "/") colon)*
@@ -27,13 +29,21 @@ _GRAMMAR = rf"""
     !?power: atom (("^" | "**") sign)?
     ?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | STRING -> string | "." -> dot
          | NAME "(" argument ("," argument)* ")" -> call | "(" bar ")" -> brackets
-    ?argument: bar | NAME "=" (NAME | NUMBER) -> option
+    ?argument: bar | NAME "=" bar -> option
     NAME: /{_NAME}/
     NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
     QUOTED: /`([^`]|``)+`/
     STRING: /"[^"]*"|'[^']*'/
     %ignore /\s+/
 """
+_USUAL = (
+    "Write it like 'y ~ x + log(z)', with brackets in pairs "
+    "and backticks round names that hold spaces or signs."
+)
+_SIGNS_OF_R = [
+    ("%in%", "Write b %in% a as a:b, and a test of several labels as I(g == 'a' | g == 'b')."),
+    ("$", "Name a column alone, without its table, or in backticks if the $ is part of its name."),
+]
 
 
 @dataclass(frozen=True)
@@ -82,10 +92,10 @@ def branch(kind: str, value: Any, *parts: Node) -> Node:
     texts = [part.text for part in parts]
     if kind in ("call", "brackets"):
         text = f"{value}({', '.join(texts)})"
-    elif kind == "sign":
+    elif kind in ("sign", "negation"):
         text = value + texts[0]
     else:
-        gap = " " if kind in ("bar", "comparison", "sum") else ""
+        gap = " " if kind in ("bar", "conjunction", "comparison", "sum") else ""
         text = texts[0] + "".join(gap + op + gap + rest for op, rest in zip(value, texts[1:], strict=True))
     return Node(kind, text, value, parts, depth)
 
@@ -93,9 +103,9 @@ def branch(kind: str, value: Any, *parts: Node) -> Node:
 class _Builder(Transformer):
     def __default__(self, rule: Any, items: Any, meta: Any) -> Any:
         match kind := str(rule):
-            case "bar" | "comparison" | "sum" | "product" | "colon" | "power":
+            case "bar" | "conjunction" | "comparison" | "sum" | "product" | "colon" | "power":
                 return branch(kind, tuple(op.replace("^", "**") for op in items[1::2]), *items[::2])
-            case "call" | "sign":
+            case "call" | "sign" | "negation":
                 return branch(kind, str(items[0]), *items[1:])
             case "brackets":
                 return branch(kind, "", items[0])
@@ -111,7 +121,7 @@ class _Builder(Transformer):
                 label = items[0][1:-1]
                 return Node(kind, f'"{label}"' if "'" in label else f"'{label}'", label)
             case "option":
-                return Node(kind, "=".join(items), tuple(map(str, items)))
+                return Node(kind, f"{items[0]}={items[1].text}", (str(items[0]), items[1]))
             case "dot":
                 return Node(kind, ".")
         return super().__default__(rule, items, meta)
@@ -135,8 +145,8 @@ def read(text: str) -> tuple[Node | None, Node]:
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         problem = "ends too soon" if ended else f"cannot be read from {quote(text[error.pos_in_stream :])}"
-        raise InputError(
-            f"The formula {quote(text)} {problem}. Write it like 'y ~ x + log(z)', with brackets in pairs "
-            "and backticks round names that hold spaces or signs."
-        ) from None
+        way_out = next(
+            (own for sign, own in _SIGNS_OF_R if text.startswith(sign, error.pos_in_stream)), _USUAL
+        )
+        raise InputError(f"The formula {quote(text)} {problem}. {way_out}") from None
     return sides[0], sides[-1]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from rjmcmc.errors import InputError
-from rjmcmc.formulas.arithmetic import require_arithmetic
+from rjmcmc.formulas.arithmetic import FACTORS, LOGICAL, require_arithmetic, unwrapped
 from rjmcmc.formulas.syntax import Node, branch, column
 from rjmcmc.words import quote
 
@@ -24,8 +24,8 @@ def is_group(node: Node) -> bool:
 
 def poly_options(node: Node) -> tuple[int, bool]:
     """Return the degree of a poly(), and whether its powers are raw."""
-    pairs = [part.value if part.kind == "option" else ("degree", part.text) for part in node.parts[1:]]
-    options = dict(pairs)
+    pairs = [part.value if part.kind == "option" else ("degree", part) for part in node.parts[1:]]
+    options = {name: value.text for name, value in pairs}
     degree, raw = options.get("degree", ""), options.get("raw", "false").lower()
     if (
         len(options) < len(pairs)
@@ -40,6 +40,16 @@ def poly_options(node: Node) -> tuple[int, bool]:
     return int(degree), raw.startswith("t")
 
 
+def baseline(node: Node) -> str:
+    """Return the level that a relevel() puts first."""
+    given = [part.value if part.kind == "option" else ("ref", part) for part in node.parts[1:]]
+    if len(given) != 1 or given[0][0] != "ref" or given[0][1].kind != "string":
+        raise InputError(
+            f"{quote(node.text)} cannot be read. Write relevel(g, 'control'), with the label in quotes."
+        )
+    return given[0][1].value
+
+
 class Expander:
     """Expands the parts of one formula within one allowance of work."""
 
@@ -52,14 +62,12 @@ class Expander:
 
     def group(self, node: Node) -> list[tuple[tuple[Product, ...], Product]]:
         """Return the terms that vary and the columns that they vary by, for each grouping in (x | a/b)."""
-        left, right = node.bare().parts
+        left, right, *more = node.bare().parts
         effects = self.side(left)
-        groupings = [
-            tuple(variable.parts[0] if variable.calls("C", "factor") else variable for variable in term)
-            for term in self._expand(right).values()
-        ]
+        groupings = [tuple(map(unwrapped, term)) for term in self._expand(right).values()]
         if (
-            not (effects and groupings)
+            more
+            or not (effects and groupings)
             or any(is_group(term[0]) or term[0].calls("offset") for term in effects if term)
             or any(variable.kind != "column" for grouping in groupings for variable in grouping)
         ):
@@ -96,6 +104,8 @@ class Expander:
             return self._sum(node, outermost=False)
         if node.kind == "dot" and self._dot is not None:
             return self._add({}, ((column(name),) for name in self._dot))
+        if node.kind == "power" and node.parts[0].bare().kind in ("sum", "product", "colon", "dot"):
+            return self._crossed(node)
         if node.kind not in ("product", "colon"):
             return self._add({}, [(_variable(node),)])
         if any(part.bare().kind in ("number", "pi") for part in node.parts):
@@ -103,14 +113,25 @@ class Expander:
         terms = self._expand(node.parts[0])
         for operator, part in zip(node.value, node.parts[1:], strict=True):
             left, right = list(terms.values()), list(self._expand(part).values())
-            if any(is_group(term[0]) or term[0].calls("offset") for term in left + right):
-                raise InputError(f"In {quote(node.text)}, join offsets and group effects with '+' only.")
+            _require_fixed(left + right, node)
             if left == right and len(left) == 1:  # R would quietly make x*x into x
                 raise _not_a_term(node)
             if operator == "/":
                 left = [tuple(dict.fromkeys(variable for term in left for variable in term))]
             terms = self._add({} if operator == ":" else terms, right if operator == "*" else [])
             self._add(terms, (tuple(dict.fromkeys(a + b)) for a in left for b in right))
+        return terms
+
+    def _crossed(self, node: Node) -> _Terms:
+        """Expand (a + b + c)^2 into the terms and their interactions up to that order."""
+        base, order = node.parts[0], node.parts[1].bare()
+        if order.kind != "number" or order.value < 1 or not order.value.is_integer():
+            raise _not_a_term(node)
+        terms = self._expand(base)
+        first = list(terms.values())
+        _require_fixed(first, node)
+        for _ in range(min(int(order.value), len(first)) - 1):
+            terms = self._add({}, (tuple(dict.fromkeys(a + b)) for a in first for b in terms.values()))
         return terms
 
     def _add(self, terms: _Terms, new: Iterable[Product]) -> _Terms:
@@ -136,24 +157,40 @@ def _variable(node: Node) -> Node:
     if is_group(node):
         return branch("brackets", "", node.bare())
     if node.kind == "power":
-        base = node.parts[0].bare()
-        if base.kind in ("sum", "product", "colon", "dot"):  # R crosses these, and others would square them
-            raise InputError(
-                f"{quote(node.text)} could be a power or interactions. Write I((a + b)**2) for the square, "
-                "or (a + b)*(a + b) for the terms and their pairs."
-            )
         node = branch("call", "I", node)
     if node.calls("poly"):
         poly_options(node)
-    whole = node.calls("poly") or (node.calls("C", "factor", "offset") and len(node.parts) == 1)
-    if node.calls("C", "factor", "offset") and not whole:
-        raise InputError(f"{quote(node.text)} has too many arguments. Give {node.value}() one.")
-    require_arithmetic(node.parts[0] if whole else node)
+    if node.calls("offset") and len(node.parts) > 1:
+        raise InputError(f"{quote(node.text)} has too many arguments. Give offset() one.")
+    if node.calls(*FACTORS):
+        _require_factor(node)
+    else:
+        require_arithmetic(node.parts[0] if node.calls("poly", "offset") else node)
     if not (node.columns() or node.calls("offset")):
         raise InputError(f"{quote(node.text)} is the same in every row. Name a column in it, or remove it.")
-    if node.kind == "comparison":
+    if node.kind in LOGICAL:
         raise _not_a_term(node)
     return node
+
+
+def _require_factor(node: Node) -> None:
+    if node.calls("relevel"):
+        baseline(node)
+    elif len(node.parts) > 1:
+        raise InputError(
+            f"{quote(node.text)} has too many arguments. Give {node.value}() one, or choose the baseline "
+            "with relevel(g, 'control')."
+        )
+    inner = node.parts[0].bare()
+    if inner.calls(*FACTORS) and not inner.calls("relevel"):
+        _require_factor(inner)
+    else:
+        require_arithmetic(inner)
+
+
+def _require_fixed(terms: Iterable[Product], node: Node) -> None:
+    if any(is_group(term[0]) or term[0].calls("offset") for term in terms):
+        raise InputError(f"In {quote(node.text)}, join offsets and group effects with '+' only.")
 
 
 def _not_a_term(node: Node) -> InputError:

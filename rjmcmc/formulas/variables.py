@@ -1,17 +1,16 @@
 """The things that terms multiply, each with what it learnt from the fitted data."""
 
-import contextlib
-
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.formulas.arithmetic import Calculator, cells, label_of, numbers
-from rjmcmc.formulas.syntax import Node
-from rjmcmc.formulas.terms import poly_options
+from rjmcmc.formulas.arithmetic import Calculator, cells, label_of, numbers, unwrapped
+from rjmcmc.formulas.syntax import Node, write_number
+from rjmcmc.formulas.terms import baseline, poly_options
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Dataset
-from rjmcmc.tables.cells import TRUTH
+from rjmcmc.tables.cells import TRUTH, as_number
+from rjmcmc.tables.labels import LOGICAL_LEVELS
 from rjmcmc.words import quote, quote_all
 
 MAX_LEVELS = 2_000
@@ -48,35 +47,47 @@ class Numeric:
 class Levels:
     """The distinct values of a column or a calculation, found again in other data by their labels."""
 
-    def __init__(self, node: Node, data: Dataset) -> None:
-        self.node, self._calculate = node.parts[0].bare() if node.calls("C", "factor") else node, Calculator()
+    def __init__(self, node: Node, data: Dataset, logical: bool = False) -> None:
+        self.node, self._calculate, self._logical = unwrapped(node), Calculator(), logical
         self.column = self.node.value if self.node.kind == "column" else None
-        self._text = self.column in data.levels
-        self.labels = [label_of(data, self.column, value) for value in np.unique(self._cells(data)).tolist()]
+        self._is_text = self.column in data.levels
+        self.labels = [self._label(data, value) for value in np.unique(self._cells(data)).tolist()]
+        if node.calls("relevel"):
+            first = baseline(node)
+            if first not in self.labels:
+                known = quote_all(self.labels)
+                raise InputError(f"{quote(self.node.text)} has no level {quote(first)}. Use one of {known}.")
+            self.labels = [first, *(label for label in self.labels if label != first)]
         self._by_label = {label: index for index, label in enumerate(self.labels)}
         self._by_number: dict[float | None, int] = {None: -1}
-        for index, number in enumerate(map(_as_number, self.labels)):  # "01" beside "1" matches neither
+        for index, number in enumerate(map(_as_number, self.labels)):  # "01" beside "001" matches neither
             self._by_number[number] = -1 if number in self._by_number else index
 
     def _cells(self, data: Dataset) -> FloatArray:
         return cells(data, self.column) if self.column else self._calculate(self.node, data, self.node)
 
+    def _label(self, data: Dataset, value: float) -> str:
+        return LOGICAL_LEVELS[int(value)] if self._logical else label_of(data, self.column, value)
+
     def index(self, data: Dataset) -> IntArray:
         """Return each row's place in `labels`, or -1."""
         found, places = np.unique(self._cells(data), return_inverse=True)
-        labels = [label_of(data, self.column, value) for value in found.tolist()]
-        if self._text == (self.column in data.levels):
-            known = [self._by_label.get(label, -1) for label in labels]
-        else:  # one side was read as numbers, which lost spellings such as "007"
-            known = [self._by_label.get(own, self._by_number.get(_as_number(own), -1)) for own in labels]
+        labels = [self._label(data, value) for value in found.tolist()]
+        known = [self._by_label[own] if own in self._by_label else self._respelt(own) for own in labels]
         return np.array(known, dtype=np.int64)[places]
+
+    def _respelt(self, label: str) -> int:
+        """A program that read 007 as a number writes 7. Any other spelling is meant as a new label."""
+        number = _as_number(label)
+        is_plain = number is not None and label in (write_number(number), *LOGICAL_LEVELS)
+        return self._by_number.get(number, -1) if is_plain or not self._is_text else -1
 
 
 class Factor(Levels):
     """Levels that each have a coefficient, so that a new one cannot be predicted."""
 
-    def __init__(self, node: Node, data: Dataset) -> None:
-        super().__init__(node, data)
+    def __init__(self, node: Node, data: Dataset, logical: bool) -> None:
+        super().__init__(node, data, logical)
         name, count = quote(self.node.text if self.column is None else self.column), len(self.labels)
         if count == 1:
             raise InputError(f"{name} has one level only, {quote(self.labels[0])}. Leave it out.")
@@ -88,12 +99,16 @@ class Factor(Levels):
         if count > MAX_LEVELS:
             raise InputError(f"{name} has {count:,} levels, over the limit of {MAX_LEVELS:,}. Use (1 | g).")
 
+    def _respelt(self, label: str) -> int:
+        """There can be no new level, so 2.50 can only be the fitted 2.5."""
+        return self._by_number.get(_as_number(label), -1)
+
     def values(self, data: Dataset) -> np.ndarray:
         """Return (labels, rows) indicators."""
         index = self.index(data)
         if (index < 0).any():
             row = index.argmin()
-            label = label_of(data, self.column, self._cells(data)[row])
+            label = self._label(data, self._cells(data)[row])
             raise InputError(
                 f"Column {quote(self.column or self.node.text)}, row {data.rows[row]}: the level "
                 f"{quote(label)} was not in the fitted data. Use one of {quote_all(self.labels)}."
@@ -102,6 +117,4 @@ class Factor(Levels):
 
 
 def _as_number(label: str) -> float | None:
-    with contextlib.suppress(ValueError):
-        return float(label)
-    return TRUTH.get(label.lower())
+    return TRUTH.get(label.lower(), as_number(label))

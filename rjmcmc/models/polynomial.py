@@ -46,10 +46,8 @@ class Polynomial:
         if table.resolve(self.x) == table.resolve(self.y):
             raise InputError(f"x and y are both the column {table.resolve(self.y)!r}. Name two columns.")
         if self.family is None:
-            usual = (
-                "binomial" if self.trials else "bernoulli" if has_two_outcomes(table, self.y) else "normal"
-            )
-            return replace(self, family=usual).bind(table)
+            is_binomial = self.trials or has_two_outcomes(table, self.y)
+            return replace(self, family="binomial" if is_binomial else "normal").bind(table)
         if self.trials or str(self.family).lower() not in ("normal", "gaussian"):
             from rjmcmc.models.regression.degrees import bind_degrees
 

@@ -20,13 +20,15 @@ def has_two_outcomes(table: Table, response: str) -> bool:
     return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
 
 
-def checked_response(data: Dataset, response: str) -> Dataset:
+def checked_response(data: Dataset, table: Table, response: str) -> Dataset:
     """Turn a response with two labels into 0 and 1, and say which is the success. Refuse other text."""
     if response not in data.levels:
         return data
     labels = list(data.levels[response])
     words = [label.casefold() for label in labels]
-    if set(words) <= _SUCCESS | _FAILURE and len(set(words) & _FAILURE) <= 1 + bool(set(words) & _SUCCESS):
+    if table.has_order(response) and len(labels) == 2:
+        success = [False, True]  # as in R, a factor's first level is the failure
+    elif set(words) <= _SUCCESS | _FAILURE and len(set(words) & _FAILURE) <= 1 + bool(set(words) & _SUCCESS):
         success = [word in _SUCCESS for word in words]
     elif len(set(words)) == 2:
         success = [word == max(words) for word in words]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
-from rjmcmc.models.columns import complete_rows
+from rjmcmc.models.columns import new_rows
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
@@ -224,8 +224,7 @@ class Space(ABC):
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
         """Read the data at which to predict."""
-        table = read_table(source)
-        return table, complete_rows(table, self.covariates)
+        return new_rows(read_table(source), self.covariates, self.data)
 
     # The rest matter only where the likelihood is a user's code, which an archive does not hold.
 

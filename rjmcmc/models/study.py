@@ -16,9 +16,10 @@ from rjmcmc.formulas.response import read_response
 from rjmcmc.formulas.syntax import read
 from rjmcmc.models.families import FAMILIES, family_named
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, Family, to_link
+from rjmcmc.models.regression.formula_data import take
 from rjmcmc.models.regression.given import same_term
 from rjmcmc.models.regression.nesting import is_nested
-from rjmcmc.models.regression.specification import Specification, take
+from rjmcmc.models.regression.specification import Specification
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
@@ -100,6 +101,10 @@ def parameter_count(structure: Structure) -> int:
 def _formula(text: str, table: Table) -> Formula:
     if not isinstance(text, str) or (left := read(text)[0]) is None:
         raise ModelError(f"The formula {text!r} must be text with a response. Write it as 'y ~ x'.")
+    if read_response(left).failures:
+        raise ModelError(
+            f"A design has no failures yet, so write the response of {text!r} as 'y | trials(n)'."
+        )
     response = read_response(left).column
     # The response is yet to be measured, but its name must resolve.
     known = table if table.has(response) else replace(table, constants={**table.constants, response: 0.0})
@@ -118,7 +123,9 @@ def _structures(formulas: list[Formula], table: Table, family_name: str | None) 
     if first != response:
         raise ModelError(f"The null explains {first.text!r} and the alternative {response.text!r}. Use one.")
     family = family_named(family_name or ("normal" if response.trials is None else "binomial"))
-    data = take(table, [name for formula in formulas for name in formula.covariates])
+    if family.name == "binomial" and response.trials is None:
+        family = family_named("bernoulli")
+    data = take(table, formulas, None)
     data = _with_response(data, response.column)
     structures = [Structure(Specification(each.text, each.text, family.name), data) for each in formulas]
     _check_family(family, structures[1])
@@ -132,6 +139,7 @@ def _check_family(family: Family, structure: Structure) -> None:
             "not hold. For heavy tails, use the student family."
         )
     structure.check_trials()
+    structure.mean.design.check()
     trials = structure.trials(structure.data)
     for i in np.flatnonzero((trials < 0) | (trials % 1 != 0))[:1]:
         raise InputError(f"Row {structure.data.rows[i]} has {trials[i]:g} trials. Give a whole number.")
@@ -162,6 +170,9 @@ def _coefficients(structure: Structure, truth: Mapping[str, float]) -> FloatArra
     found: dict[str, FloatArray] = {}
     for typed, value in truth.items():
         matches = [typed] if typed in links else [label for label in links if same_term(str(typed), label)]
+        if not matches:  # a factor of two levels has one coefficient, which may go by the term's name
+            blocks = structure.blocks.values()
+            matches = [label for own in blocks if same_term(str(typed), own.name) for label in own.labels]
         if len(matches) != 1:
             raise InputError(f"The alternative has no parameter {typed!r}. {wanted}")
         if (label := matches[0]) in found:

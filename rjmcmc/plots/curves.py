@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from rjmcmc.api.averaging import Blend
 from rjmcmc.api.predicting import posterior_blend
@@ -70,7 +72,7 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
 def _readied(space: Space, blends: _Blends, x: str, grid: dict[str, FloatArray]) -> tuple[Dataset, _Blends]:
     """Return a grid if the models can be asked about one, else fitted rows in the order of x."""
     try:
-        rows = space.new_rows(grid)[1]
+        rows = space.new_rows({name: space.data.written(name, own) for name, own in grid.items()})[1]
         if not rows.notes and not rows.constants:  # such as on new groups
             ready = {name: blend.at(space, rows) for name, blend in blends.items()}
             for blend in ready.values():
@@ -123,6 +125,8 @@ def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str) -> 
     ax.set_ylim(max(ax.get_ylim()[0], least - margin), min(ax.get_ylim()[1], most + margin))
     shown = f"{space.response} / {trials}" if trials else space.response
     style.label(ax, "The fit", style.text(name, 56), style.text(shown, 34, 2))
+    _show_dates(ax.xaxis, space.data, name)
+    _show_dates(ax.yaxis, space.data, space.response)
     style.legend(ax, entries)
 
 
@@ -148,6 +152,7 @@ def _density(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
     edges = y.min() - step / 2 + width * np.arange((np.ptp(y) + step / 2) // width + 2)
     ax.stairs(np.histogram(y, edges, density=True)[0], edges, fill=True, color="#CCCCCC", zorder=0)
     style.label(ax, "The fit", style.text(space.response, 56), "density")
+    _show_dates(ax.xaxis, space.data, space.response)
     style.legend(ax, entries)
 
 
@@ -169,7 +174,17 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, blend: Blend) ->
     diagonal = ax.axline((middle, middle), slope=1, color=style.INK, ls="--", lw=1)
     x = f"predicted {style.text(space.response, 30)} ({what})"
     style.label(ax, "The fit", x, style.text(space.response, 34, 2))
+    for axis in (ax.xaxis, ax.yaxis):
+        _show_dates(axis, space.data, space.response)
     style.legend(ax, [(points, label), (diagonal, "perfect prediction")])
+
+
+def _show_dates(axis: Axis, data: Dataset, name: str) -> None:
+    """Matplotlib, too, counts days since 1970-01-01."""
+    if data.kinds.get(name) == "date":
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def _lines(ax: Axes, x: FloatArray, curves: dict[str, FloatArray]) -> list[tuple[Any, str]]:

@@ -1,7 +1,9 @@
-"""What the text of a cell means: a number, a date, or nothing."""
+"""What the text of a cell means: a number, a date, a duration, or nothing."""
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache
@@ -9,6 +11,9 @@ from functools import cache
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import InputError
+from rjmcmc.tables.units import amounts
+from rjmcmc.words import quote
 
 TextArray = np.ndarray  # of StringDType
 
@@ -21,6 +26,7 @@ TRUTH = {"true": 1.0, "false": 0.0}
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:[%s' ]\d{2,3})*[%s' ]\d{3})(?:[%s]\d*)?|[%s]\d+)(?:[eE][-+]?\d+)?"
 POINT = re.compile(_NUMBER % tuple(",,.."))
 COMMA = re.compile(_NUMBER % tuple("..,,"))
+_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 # Wider than what is read, so that a column of "12%" is reported rather than taken for a factor.
 _NUMBER_LIKE = re.compile(r"[-+($€£ ]*(?:[.,]?\d[\d.,' ]*(?:e[-+]?\d+)?|inf|infinity)[-)%$€£ ]*", re.I)
 _SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
@@ -32,10 +38,20 @@ _DATE = re.compile(
     r"(?:[T, ]+(\d\d?:\d\d[\d:.]*) ?([ap]m)? ?(Z|UTC|[-+]\d[\d:]+)?)?",
     re.I,
 )
+_DURATION = re.compile(r"(?:(-?\d+) days?,? )?([-+]?)(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
+_TIME_OF_DAY = re.compile(r"(\d\d?:[0-5]\d(?::[0-5]\d)?) ?([ap]m)", re.I)
+_CLOCK = re.compile(r"\d+:[0-5]\d(?:\.\d+)?")  # hours and minutes, minutes and seconds, or a ratio
+_SAMPLE = 2000  # cells by which to judge a column
+
+OPTIONS = ("decimal", "date_order", "missing", "case", "encoding")  # the user's part of a Spelling
 
 
 class CellError(Exception):
     """A cell's position in its column and what is wrong; the table adds the column and the row."""
+
+
+class NotANumber(CellError):
+    """The cell may be a label, and so may the rest of its column."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,34 @@ class Spelling:
 
     decimal: str | None = None
     date_order: str | None = None
+    missing: Sequence[str] | None = None
+    case: str | None = None
+    encoding: str | None = None
     point_may_group: bool = False  # the rest of the file suggests that 1.234 may be 1234
+
+
+def fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def as_text(value: object, spelling: Spelling) -> str:
+    """Write a typed cell so that it reads back the same among cells that were text all along."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | np.floating):
+        text = "" if np.isnan(value) else str(value + 0).removesuffix(".0")  # adding 0 unsigns -0.0
+        return text.replace(".", ",") if spelling.decimal == "comma" else text
+    if isinstance(value, bytes):
+        try:
+            return value.decode(spelling.encoding or "utf-8").strip()
+        except UnicodeError:
+            raise InputError(f"The cell {quote(value)} is not text. Give read_table its encoding.") from None
+    return "" if value is None else str(value).strip()
+
+
+def as_number(text: str) -> float | None:
+    """Return the value of a plain number, and None for any other text."""
+    return float(text) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
 def tidy(cell: str) -> str:
@@ -53,16 +96,48 @@ def tidy(cell: str) -> str:
 
 
 def kind_of(cell: str) -> str:
-    """Return "missing", "date", "number" or "text"."""
+    """Return "missing", "date", "duration", "number" or "text"."""
     if cell.lower() in NO_VALUE:
         return "missing"
     if _DATE.fullmatch(tidy(cell)):
         return "date"
-    return "number" if _NUMBER_LIKE.fullmatch(tidy(cell)) else "text"
+    if _NUMBER_LIKE.fullmatch(tidy(cell)):
+        return "number"
+    return "duration" if _DURATION.fullmatch(cell) or _TIME_OF_DAY.fullmatch(tidy(cell)) else "text"
+
+
+def kind_of_column(values: np.ndarray) -> str:
+    """Return "logical", or else the commonest kind of cell."""
+    if values.dtype.kind != "T":
+        return {"M": "date", "b": "logical"}.get(values.dtype.kind, "number")
+    filled = values[(values != "") & (values != "NA") & (values != "nan")]
+    sample = Counter(filled[:: len(filled) // _SAMPLE | 1].tolist())
+    words = {cell.lower() for cell in sample} - NO_VALUE
+    if words and words <= TRUTH.keys():
+        return "logical"
+    kinds = {cell: kind_of(cell) for cell in sample}
+    # These count as numbers so that they are reported, rather than taken for the levels of a factor.
+    texts = [cell for cell, kind in kinds.items() if kind == "text"]
+    kinds |= dict.fromkeys([*amounts(texts), *filter(_CLOCK.fullmatch, texts)], "number")
+    counts: Counter[str] = Counter()
+    for cell, count in sample.items():
+        counts[kinds[cell]] += count
+    return max(("number", "date", "duration", "text"), key=counts.__getitem__)
+
+
+def parse(values: np.ndarray, kind: str, spelling: Spelling) -> FloatArray:
+    """Return a column of this kind as numbers, with NaN where missing."""
+    if values.dtype.kind == "M":
+        return (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+    if values.dtype.kind != "T":
+        return values.astype(np.float64)
+    if kind == "duration":
+        return np.fromiter((_hours(index, cell) for index, cell in enumerate(values)), np.float64)
+    return parse_dates(values, spelling) if kind == "date" else parse_numbers(values, spelling)
 
 
 def is_value(cell: str) -> bool:
-    return kind_of(cell) in ("number", "date")
+    return kind_of(cell) in ("number", "date", "duration")
 
 
 def decimal_shown(cell: str) -> str | None:
@@ -71,7 +146,9 @@ def decimal_shown(cell: str) -> str | None:
     return None if point == comma else "point" if point else "comma"
 
 
-def _decimal_of(cells: TextArray, spelling: Spelling) -> str:
+def decimal_of(cells: TextArray, spelling: Spelling) -> str:
+    if spelling.decimal:
+        return spelling.decimal
     marked = cells[(np.strings.find(cells, ",") >= 0) | (np.strings.find(cells, ".") >= 0)]
     has_comma = bool((np.strings.find(marked, ",") >= 0).any())
     if not has_comma and not spelling.point_may_group:
@@ -95,20 +172,29 @@ def _decimal_of(cells: TextArray, spelling: Spelling) -> str:
     return "point"
 
 
+def with_point(cell: str, mark: str) -> str:
+    """Write a number with a decimal point and no thousands marks, keeping every digit."""
+    cell = tidy(cell).replace(" ", "").replace("'", "")
+    return cell.replace(",", "") if mark == "point" else cell.replace(".", "").replace(",", ".")
+
+
 def _number(index: int, cell: str, mark: str) -> float:
     cell = tidy(cell)
     if (POINT if mark == "point" else COMMA).fullmatch(cell):
-        cell = cell.replace(",", "") if mark == "point" else cell.replace(".", "").replace(",", ".")
-        return float(cell.replace(" ", "").replace("'", ""))
+        return float(with_point(cell, mark))
     if cell.lower() in NO_VALUE:
         return np.nan
     if other := decimal_shown(cell):
         raise CellError(index, f"is not a number with a decimal {mark}. Mend it, or pass --decimal {other}")
-    raise CellError(index, "is not a finite number. Write a plain number, or leave the cell empty")
+    if _CLOCK.fullmatch(cell):
+        raise NotANumber(index, "could be hours or minutes. Write it as h:mm:ss, or as a plain number")
+    if amounts([cell]):
+        raise NotANumber(index, "is a number with a unit. Write the numbers alone, all in one unit")
+    raise NotANumber(index, "is not a finite number. Write a plain number, or list it in --missing")
 
 
 def parse_numbers(cells: TextArray, spelling: Spelling) -> FloatArray:
-    mark = spelling.decimal or _decimal_of(cells, spelling)
+    mark = decimal_of(cells, spelling)
     # NumPy converts a clean column many times faster, but it would take "1_2" for 12.
     if mark == "point" and not (np.strings.find(cells, "_") >= 0).any():
         try:
@@ -138,6 +224,18 @@ def _part_of_day(clock: str, half: str | None, zone: str | None) -> float:
     hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
     moment = time.fromisoformat(f"{hours:02}:{rest}{(zone or 'Z').upper().replace('UTC', 'Z')}")
     return datetime.combine(date(1970, 1, 1), moment).astimezone(UTC).timestamp() / 86400
+
+
+def _hours(index: int, cell: str) -> float:
+    if match := _DURATION.fullmatch(cell):
+        days, sign, hours, minutes, seconds = match.groups()
+        length = int(hours) + int(minutes) / 60 + float(seconds.replace(",", ".")) / 3600
+        return 24 * int(days or 0) + (-length if sign == "-" else length)
+    if match := _TIME_OF_DAY.fullmatch(tidy(cell)):
+        return 24 * _part_of_day(match[1], match[2], None)
+    if cell.lower() in NO_VALUE:
+        return np.nan
+    raise NotANumber(index, "is not a time like the others. Write it as h:mm:ss")
 
 
 def _days(cells: TextArray, order: str) -> FloatArray:

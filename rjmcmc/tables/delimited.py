@@ -17,16 +17,36 @@ from rjmcmc.tables.table import Table
 from rjmcmc.words import quote
 
 # Left to choose among all encodings, a detector takes short Western files for Asian or Baltic ones.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 ONE_COLUMN = "\x1f"  # a separator that splits nothing, so that quotes are still undone
 
 
 def read_delimited(raw: bytes, spelling: Spelling) -> Table:
-    encoding = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError("It is neither text nor a workbook. Save the table as CSV or .xlsx.")
-    lines = io.TextIOWrapper(io.BytesIO(raw), encoding, errors="replace")
+    encoding = spelling.encoding or _detected(raw)
+    try:
+        table = _read_lines(io.TextIOWrapper(io.BytesIO(raw), encoding), spelling)
+    except UnicodeError:
+        raise InputError(f"It is not text in {encoding}. Name the right one with --encoding.") from None
+    if encoding == "Windows-1252" and not spelling.encoding:
+        note = "The file is read as Windows-1252. If names or labels look wrong, pass --encoding."
+        table.notes = (note, *table.notes)
+    return table
+
+
+def _detected(raw: bytes) -> str:
+    found = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS, no_match_encoding=None)
+    if found["encoding"] is None:
+        raise InputError(
+            "It is neither a workbook nor text in UTF-8, UTF-16 or Windows-1252. Name its encoding, as in "
+            "--encoding shift_jis, or save the table as CSV in UTF-8 or as .xlsx."
+        )
+    return found["encoding"]
+
+
+def _read_lines(lines: Iterator[str], spelling: Spelling) -> Table:
     head = list(islice(lines, HEAD_ROWS))
+    if head:
+        head[0] = head[0].removeprefix("\N{BYTE ORDER MARK}")  # which --encoding utf-8 leaves in
     if declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0] if head else "", re.I):
         head[0] = "\n"
     sample = [line.rstrip("\n") for line in head if line.strip() and not line.startswith(("#", "```"))]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from rjmcmc.errors import InputError
 from rjmcmc.tables.cells import CellError, Spelling, TextArray, is_value, kind_of, parse_numbers
 from rjmcmc.tables.table import Table
+from rjmcmc.tables.units import is_unit
 from rjmcmc.words import quote
 
 Row = tuple[int, list[str]]  # the number by which a user finds it, and its cells
@@ -25,31 +27,93 @@ _TOTAL = re.compile(
 
 def build_table(rows: Iterator[Row], spelling: Spelling, *, row_names: bool = False) -> Table:
     """`row_names` allows rows one cell longer than the header, as R's write.table leaves them."""
-    rows = (row for row in rows if "".join(row[1]).strip())
+    empty: list[Row] = []
+    rows = _filled(rows, empty)
     head = [(number, [cell.strip() for cell in cells]) for number, cells in islice(rows, HEAD_ROWS)]
     header, start = _find_header(head)
     notes = []
     if above := [number for number, cells in head[: max(start - 1, 0)] if not _COMMENT.match(cells[0])]:
         notes.append(f"Skipped {len(above)} row(s) above the header, from row {above[0]}.")
     body = head[start:]
-    if header and body and all(map(_UNIT.fullmatch, body[0][1])):
+    if header and body and _is_units_row(body, spelling):
         notes.append(f"Skipped row {body.pop(0)[0]}, which looks like units.")
     names = header or ["column 1"]
     if header and row_names and _has_row_names(header, body):
         names = ["", *header]
         notes.append("Rows have one more cell than the header, so the first is taken as a row name.")
     numbers, grid = _gather(chain(body, rows), names, body, notes)
+    before_footer = tuple(notes)
     kept = _rows_before_footer(grid, numbers, spelling, notes)
     if not kept:
         raise InputError("It has a header but no rows of data. Check that the table was saved whole.")
     # Columns without a name are row labels or margins, and `y ~ .` must not pick them up.
-    columns = [grid[:kept, index] for index, name in enumerate(names) if name]
+    columns = [grid[:, index] for index, name in enumerate(names) if name]
     names = [name for name in names if name]
-    return Table(tuple(names), columns, numbers[:kept], spelling, notes=tuple(notes), headerless=not header)
+    last_above = head[len(head) - len(body) - 1][0] if header else 0
+    blank = _blank_rows([row for row in empty if row[0] > last_above], numbers, len(names))
+    whole = Table(
+        tuple(names), columns, numbers, spelling, notes=before_footer, headerless=not header, blank_rows=blank
+    )
+    if kept == len(numbers):
+        return replace(whole, notes=tuple(notes))
+    return replace(
+        whole,
+        _columns=[column[:kept] for column in columns],
+        row_numbers=numbers[:kept],
+        notes=tuple(notes),
+        blank_rows=[number for number in blank if number < numbers[kept - 1]],
+        with_footer=whole,
+    )
+
+
+def _filled(rows: Iterator[Row], empty: list[Row]) -> Iterator[Row]:
+    """Yield the rows with anything in them, and add the others to `empty`."""
+    for number, cells in rows:
+        if "".join(cells).strip():
+            yield number, cells
+        else:
+            empty.append((number, cells[:2]))
+
+
+def _blank_rows(empty: list[Row], numbers: np.ndarray, width: int) -> list[int]:
+    """Return the empty rows that stand for a row of data.
+
+    An empty line has no cells, and is only spacing, except between the values of a single column.
+    """
+    is_double_spaced = len(numbers) > 2 and not np.any(np.diff(numbers) == 1)
+    lines_count = width == 1 and not is_double_spaced
+    return [
+        number
+        for number, cells in empty
+        if len(cells) >= min(width, 2) or (lines_count and numbers[0] < number < numbers[-1])
+    ]
+
+
+def _is_units_row(body: list[Row], spelling: Spelling) -> bool:
+    """Units are in brackets; or they hold no value, and have a known unit above a column of values."""
+    cells, below = body[0][1], [cells for _, cells in body[1:6]]
+    if all(map(_UNIT.fullmatch, cells)):
+        return True
+    if not below or any(map(is_value, cells)):
+        return False
+    measured = [
+        cell
+        for place, cell in enumerate(cells)
+        if kind_of(cell) == "text"
+        and cell not in (spelling.missing or ())
+        and any(is_value(row[place]) for row in below if place < len(row))
+    ]
+    if any(re.match(r"[^\w(\[]*\d", cell) for cell in measured):  # such as <5 and 26 kg, which are data
+        return False
+    return any(is_unit(cell.strip("()[]")) for cell in measured) or len(set(measured)) > 1
 
 
 def _extent(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _names_in(cells: list[str]) -> int:
+    return sum(kind_of(cell) == "text" and not _UNIT.fullmatch(cell) for cell in cells)
 
 
 def _find_header(head: list[Row]) -> tuple[list[str], int]:
@@ -65,20 +129,25 @@ def _find_header(head: list[Row]) -> tuple[list[str], int]:
         cells = head[index][1]
         return any(map(is_value, cells)) and not cells[0].endswith(":") and 2 * filled[index] >= width
 
-    def merit(index: int) -> tuple[float, int]:
+    def merit(index: int) -> tuple[bool, float, int]:
         number, cells = head[index]
-        count = sum(kind_of(cell) == "text" and not _UNIT.fullmatch(cell) for cell in cells)
+        count = _names_in(cells)
         # Among equals the first wins, unless an empty row sets it off as a title. Above a single column
         # the last wins, unless it looks like a spoilt value.
         later = number - index
         if single:
             later = -1 if cells[0].startswith("#") or any(map(is_value, cells[0].split())) else index
-        return count + 0.5 * (count and not cells[0]), later if mostly_data else 0
+        # A title split at its spaces may have more words than the header, but it does not fit the data.
+        fits = count > 0 and _extent(cells) <= widest
+        # Nor does a name end in a comma, as a word in a sentence may.
+        prose = sum(cell.endswith((",", ";")) for cell in cells)
+        return fits, count - prose + 0.5 * (count and not cells[0]), later if mostly_data else 0
 
     mostly_data = 2 * sum(map(is_data, plain[-20:])) >= len(plain[-20:]) - 1
     first = next(filter(is_data, plain), len(head))
+    widest = max(len(head[index][1]) for index in plain if index >= min(first, plain[-1]))
     best = max((index for index in plain if index < first), key=merit, default=None)
-    if best is not None and (words := merit(best)[0]):
+    if best is not None and (words := _names_in(head[best][1])):
         size = max(words, filled[best])
         if size >= 2 or 2 * size > width or first == len(head):
             return head[best][1], best + 1

@@ -1,23 +1,27 @@
 """Open whatever the user handed over."""
 
+import gzip
 import io
 import os
 import sys
+import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rjmcmc.errors import InputError
-from rjmcmc.tables.cells import Spelling
-from rjmcmc.tables.table import Table, as_text, fold
-from rjmcmc.words import quote, quote_all
+from rjmcmc.tables.cells import Spelling, as_text, fold
+from rjmcmc.tables.frames import entries_of, length_of
+from rjmcmc.tables.table import Table
+from rjmcmc.words import quote
 
 MAX_BYTES = 200_000_000
 MAX_WORKBOOK_BYTES = 50_000_000  # workbooks are compressed
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP_START = b"\x1f\x8b"
 
 
 def read_table(
@@ -26,6 +30,9 @@ def read_table(
     sheet: str | int | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    case: str | None = None,
+    encoding: str | None = None,
     rows_like: str | None = None,
 ) -> Table:
     """Read a table as its owner saved it.
@@ -33,33 +40,59 @@ def read_table(
     Parameters
     ----------
     data
-        A path, "-" for standard input, a DataFrame, a mapping of columns, or a Table.
+        A path, "-" for standard input, a data frame, a mapping of columns, or a Table.
     sheet
         A workbook's sheet, by name or by position from 1. By default, the first with anything in it.
     decimal, date_order
         "point" or "comma"; "dmy", "mdy" or "ymd". Needed only where a column leaves it open.
+    missing
+        What marks a missing value, in place of NA and the like: a list, or one string with commas between.
+        With ``[]``, the label NA is a level and -999 is a number.
+    case
+        "merge" or "keep", for labels such as north and North.
+    encoding
+        Of a text file that is not in UTF-8, UTF-16 or Windows-1252, such as "shift_jis".
     rows_like
         In a mapping, the entry whose length is the number of rows. By default, the commonest length.
     """
-    if isinstance(data, Table):
-        return data
     if decimal not in (None, "point", "comma"):
         raise InputError(f"--decimal must be point or comma, not {quote(decimal)}.")
     if date_order not in (None, "dmy", "mdy", "ymd"):
         raise InputError(f"--date-order must be dmy, mdy or ymd, not {quote(date_order)}.")
-    spelling = Spelling(decimal, date_order)
-    if isinstance(data, str | os.PathLike):
-        try:
-            return _read_file(data, sheet, spelling)
-        except InputError as error:
-            source = "standard input" if data == "-" else repr(os.fspath(data)[-200:])
-            raise InputError(f"Cannot read {source}. {error}") from None
-    if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
+    if case not in (None, "merge", "keep"):
+        raise InputError(f"--case must be merge or keep, not {quote(case)}.")
+    _require_encoding(encoding)
+    spelling = Spelling(decimal, date_order, _missing_texts(missing), case, encoding)
+    if isinstance(data, Table):
+        if sheet is not None or spelling != Spelling():
+            raise InputError("This table has been read already. Give the options when it is first read.")
+        return data
+    if not isinstance(data, str | os.PathLike):
         return _read_columns(data, rows_like, spelling)
-    raise InputError(
-        f"The data must be a path, a pandas DataFrame or a mapping such as {{'y': values}}, "
-        f"not {type(data).__name__}."
-    )
+    try:
+        return _read_file(data, sheet, spelling)
+    except InputError as error:
+        source = "standard input" if data == "-" else repr(os.fspath(data)[-200:])
+        raise InputError(f"Cannot read {source}. {error}") from None
+
+
+def _require_encoding(encoding: str | None) -> None:
+    try:
+        "x".encode("utf-8" if encoding is None else encoding)
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"There is no encoding {quote(encoding)}. Give --encoding a name such as cp1250 or shift_jis."
+        ) from None
+
+
+def _missing_texts(missing: Any) -> tuple[str, ...] | None:
+    if missing is None:
+        return None
+    if isinstance(missing, str):
+        missing = missing.split(",")
+    elif not isinstance(missing, Iterable):
+        missing = [missing]
+    return tuple(text for value in missing if (text := as_text(value, Spelling())))
 
 
 def _read_file(path: str | os.PathLike[str], sheet: str | int | None, spelling: Spelling) -> Table:
@@ -73,67 +106,31 @@ def _read_file(path: str | os.PathLike[str], sheet: str | int | None, spelling: 
                 raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{error.strerror}. Check the path and its permissions.") from None
+    if raw.startswith(_GZIP_START) and len(raw) <= MAX_BYTES:
+        raw = _decompressed(raw)
     is_workbook = raw.startswith(_WORKBOOK_STARTS)
     if len(raw) > (limit := MAX_WORKBOOK_BYTES if is_workbook else MAX_BYTES):
         raise InputError(f"It is over {limit // 10**6} MB. Save only the columns and rows you need, as CSV.")
     if not raw:
         raise InputError("It is empty. Check that the table was saved whole.")
     if is_workbook:
-        return _read_workbook(raw, sheet, spelling)
+        from rjmcmc.tables.workbook import read_workbook
+
+        return read_workbook(raw, sheet, spelling)
     from rjmcmc.tables.delimited import read_delimited
 
     return read_delimited(raw, spelling)
 
 
-def _read_workbook(raw: bytes, sheet: str | int | None, spelling: Spelling) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    from rjmcmc.tables.layout import build_table
-
+def _decompressed(raw: bytes) -> bytes:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        names = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
-        wanted = names
-        if sheet is not None:
-            wanted = [name for name in book.sheet_names if fold(name) == fold(str(sheet))]
-            wanted = wanted or [name for place, name in enumerate(names, 1) if str(place) == str(sheet)]
-            if not wanted:
-                raise InputError(
-                    f"It has no sheet {quote(sheet)}. Pass --sheet with one of {quote_all(names)}."
-                )
-        pages = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
-        page = next((page for page in pages if page.start), None)
-    except CalamineError as error:
-        raise InputError(
-            f"It does not open as a workbook ({quote(error)}). Save the table as CSV or .xlsx."
-        ) from None
-    if page is None:
-        raise InputError(f"There is nothing in {quote_all(wanted)}. Check the workbook, or --sheet.")
-    # The rows come from the top of the sheet, empty ones included, so the count is the sheet's own.
-    typed: Iterator[list[Any]] = page.iter_rows(preserve_errors=True)
-    rows = (
-        (number, [as_text(getattr(cell, "value", cell), spelling.decimal) for cell in cells])
-        for number, cells in enumerate(typed, 1)
-    )
-    choice = f"Read sheet {quote(page.name)} of {quote_all(names)}. Pass --sheet for another."
-    try:
-        table = build_table(rows, spelling)
-    except InputError as error:
-        raise InputError(f"{error} {choice}" if len(wanted) > 1 else str(error)) from None
-    if len(wanted) > 1:
-        table.notes = (choice, *table.notes)
-    return table
-
-
-def _length(entry: Any) -> int | None:
-    """Return the length of what could be a column, and None for scalars and matrices."""
-    if isinstance(entry, Sequence) and not isinstance(entry, str | bytes):
-        return len(entry) if not entry or np.ndim(np.asarray(entry[0], dtype=object)) == 0 else None
-    return len(entry) if getattr(entry, "ndim", None) == 1 else None
+        return gzip.GzipFile(fileobj=io.BytesIO(raw)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise InputError("It is a gzip file that is damaged or cut short. Copy it again.") from None
 
 
 def _read_columns(data: Any, rows_like: str | None, spelling: Spelling) -> Table:
-    entries = [(str(name).strip(), entry, _length(entry)) for name, entry in data.items()]
+    entries = [(str(name).strip(), entry, length_of(entry)) for name, entry in entries_of(data)]
     lengths = [(name, length) for name, _, length in entries if length is not None]
     counts = (
         [length for name, length in lengths if name == rows_like]

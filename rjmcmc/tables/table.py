@@ -1,36 +1,22 @@
 """Named columns, each converted only when it is asked for."""
 
 import difflib
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.tables import cells
-from rjmcmc.tables.cells import CellError, Spelling
-from rjmcmc.words import quote, quote_all
-
-
-def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def as_text(value: object, decimal: str | None) -> str:
-    """Write a typed cell so that it reads back the same among cells that were text all along."""
-    if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, float | np.floating):
-        text = "" if np.isnan(value) else repr(float(value)).removesuffix(".0")
-        return text.replace(".", ",") if decimal == "comma" else text
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    return "" if value is None else str(value).strip()
+from rjmcmc.tables import cells, frames
+from rjmcmc.tables.cells import CellError, NotANumber, Spelling, TextArray, as_text, fold
+from rjmcmc.tables.labels import Factor, factor_of, missing_labels
+from rjmcmc.tables.missing import listed_as_missing, suspected_codes
+from rjmcmc.words import counted, listed, named_rows, quote, quote_all
 
 
 @dataclass(eq=False, repr=False)
@@ -44,10 +30,26 @@ class Table:
     constants: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     headerless: bool = False
+    blank_rows: Sequence[int] = ()  # the numbers of rows with nothing in them, which the columns leave out
+    with_footer: "Table | None" = None  # the same, with the last rows that were taken for totals
     _in_memory: bool = False
+    _texts: dict[str, TextArray] = field(default_factory=dict, init=False)  # of columns of objects, once read
+    _kinds: dict[str, str] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"<Table of {len(self.row_numbers)} rows: {quote_all(self.names)}>"
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments of `read_table` that settled how cells are read."""
+        given = {key: getattr(self._spelling, key) for key in cells.OPTIONS}
+        return {key: value for key, value in given.items() if value is not None}
+
+    def following(self, options: Mapping[str, Any]) -> "Table":
+        """Take `missing` and `case` from the options of another table, unless this one has its own."""
+        chosen = {**options, **self.options}
+        spelling = replace(self._spelling, missing=chosen.get("missing"), case=chosen.get("case"))
+        return replace(self, _spelling=spelling)
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
@@ -69,59 +71,100 @@ class Table:
         return matches[0]
 
     def kind(self, name: str) -> str:
-        """Return "number", "date" or "text": whichever most of the column is."""
-        if str(getattr(self._column(name), "dtype", "")) == "category":
-            return "text"
-        return self._kind(self._values(name))
+        """Return "number", "logical", "date", "duration" or "text": whichever most of the column is."""
+        is_categorical = frames.categories_of(self._column(name)) is not None
+        return "text" if is_categorical else self._kind_of_cells(name)
 
-    def numbers(self, name: str) -> FloatArray:
-        """Return a new array, with NaN where missing. Dates count days since 1970-01-01."""
-        values = self._values(name)
-        try:
-            if values.dtype.kind == "M":
-                return (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-            if values.dtype.kind == "T":
-                parse = cells.parse_dates if self._kind(values) == "date" else cells.parse_numbers
-                numbers = parse(values, self._spelling)
-            else:
-                numbers = values.astype(np.float64)
+    def has_order(self, name: str) -> bool:
+        """Say whether the column is a categorical that gives its levels an order."""
+        return bool(frames.categories_of(self._column(name)))
+
+    def numbers(self, name: str, fitted: FloatArray | None = None) -> FloatArray:
+        """Return a new array, with NaN where missing. Dates count days since 1970-01-01; durations, hours.
+
+        For new rows, `fitted` holds the column's values in the fitted data.
+        """
+        values, kind, missing = self._values(name), self._kind_of_cells(name), self._spelling.missing
+        with self._naming_the_cell(name):
+            numbers = cells.parse(self._without_missing(values), kind, self._spelling)
+            if kind == "number" and missing:
+                numbers[np.isin(numbers, listed_as_missing(missing, values.dtype))] = np.nan
             if np.isinf(numbers).any():
                 raise CellError(np.isinf(numbers).argmax(), "is infinite. Mend it, or leave the cell empty")
-        except CellError as error:
-            index, problem = error.args
-            place = f"Column {quote(self.resolve(name))}, row {self.row_numbers[index]}"
-            raise InputError(f"{place}: {quote(values[index])} {problem}.") from None
+        if kind == "number" and missing is None and (codes := suspected_codes(numbers, fitted)):
+            texts = [as_text(code, Spelling()) for code in codes]
+            rows = named_rows(self.row_numbers[np.isin(numbers, codes)])
+            raise InputError(
+                f"Column {quote(self.resolve(name))}, {rows}: {listed(texts)} lies far from the other "
+                f"values, like a code for a missing one. Pass --missing={','.join(texts)} if it is, or "
+                "--missing '' if it is a true value."
+            )
         return numbers
 
+    def factor(self, name: str, fitted: Collection[str] = (), case: str | None = None) -> Factor:
+        """Read a column as labels. For new rows, `fitted` holds the levels, which keep their meaning."""
+        categories = frames.categories_of(self._column(name))
+        case = case or self._spelling.case
+        if case is None and categories is not None:
+            case = "keep"  # since its levels were declared
+        order = [as_text(value, self._spelling) for value in categories or ()]
+        spelling = replace(self._spelling, case=case)
+        missing = missing_labels(self.kind(name), spelling, self._in_memory).difference(fitted)
+        with self._naming_the_cell(name):
+            return factor_of(self._values(name), self._kind_of_cells(name), spelling, missing, order, fitted)
+
     def labels(self, name: str) -> list[str | None]:
-        """Return each row's level, or None. Numbers and dates get one spelling whatever their source."""
-        values = self._values(name)
-        kind = self._kind(values)
+        """Return each row's level, or None."""
+        factor = self.factor(name)
+        return [factor.levels[code] if code >= 0 else None for code in factor.codes.tolist()]
+
+    def footer_has(self, name: str, labels: Collection[str]) -> bool:
+        """Say whether any of these labels is in a row that was skipped as a footer."""
+        footer = self.with_footer._values(name)[len(self.row_numbers) :] if self.with_footer else ()
+        return any(text in labels for text in footer)
+
+    def missing_notes(self, name: str, is_missing: BoolArray, as_labels: bool) -> Iterator[str]:
+        """Name the words that were read as missing, if they might have been levels, and the reverse."""
+        values, column = self._values(name), quote(self.resolve(name))
+        if values.dtype.kind != "T":
+            return
+        given = self._spelling.missing
+        words = Counter(text for text in values[is_missing].tolist() if text and text not in (given or ()))
+        for word, count in words.most_common(3):
+            start = f"In {column}, {quote(word)} is read as missing, in {counted(count, 'row')}."
+            if as_labels:
+                yield f"{start} If it is a level, pass --missing '' or a --missing list without it."
+            elif word not in cells.NO_LABEL:
+                yield start
+        if as_labels and given is not None:
+            for word in sorted(cells.NO_LABEL.intersection(values[~is_missing].tolist())):
+                yield f"In {column}, {quote(word)} is a level, since --missing does not list it."
+
+    @contextmanager
+    def _naming_the_cell(self, name: str) -> Iterator[None]:
         try:
-            numbers = None if kind == "text" else self.numbers(name)
-        except InputError:
-            numbers = None
-        if numbers is not None and np.isnan(numbers).all() and values.dtype.kind == "T":
-            numbers, kind = None, "text"  # nothing but "None", say
-        # In memory there are None and NaN to say "missing", so the text "NA" is meant as a level.
-        missing = {""} if self._in_memory and kind == "text" else cells.NO_LABEL
-        levels: dict[str, str | None] = {}
-        labels = []
-        for index, text in enumerate(values.astype(np.dtypes.StringDType()).tolist()):
-            if text not in levels:
-                if numbers is None:
-                    plain = re.sub(r"^(-?\d+)\.00?$", r"\1", unicodedata.normalize("NFC", text))
-                    levels[text] = None if text in missing else plain
-                else:
-                    levels[text] = _label(text, numbers[index], kind)
-            labels.append(levels[text])
-        return labels
+            yield
+        except CellError as error:
+            index, problem = error.args
+            own = self.resolve(name)
+            if isinstance(error, NotANumber):
+                term = own if own.replace(".", "_").isidentifier() else f"`{own}`"
+                problem += f". If the column holds labels, write C({term}) in a formula"
+            place = f"Column {quote(own)}, row {self.row_numbers[index]}"
+            raise InputError(f"{place}: {quote(self._values(name)[index])} {problem}.") from None
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for own in (*self.names, *self.constants):
+            found[fold(own)].append(own)
+        return found
 
     def _matches(self, name: str) -> list[str]:
-        known = (*self.names, *self.constants)
-        if self.headerless or name in known:
-            return [own for own in known if self.headerless or own == name]
-        return [own for own in known if fold(own) == fold(name)]
+        if self.headerless:
+            return [*self.names, *self.constants]
+        alike = self._by_folded_name.get(fold(name), [])
+        return [own for own in alike if own == name] or alike
 
     def _column(self, name: str) -> Any:
         own = self.resolve(name)
@@ -139,37 +182,21 @@ class Table:
         column = self._column(name)
         if not self._in_memory:
             return column
-        if np.ma.is_masked(column):
-            column = column.tolist()
-        dtype = getattr(column, "dtype", None)
-        if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
-            return np.asarray(column)
-        if hasattr(column, "notna"):  # pandas has missing values of its own
-            column = column.astype(object).where(column.notna(), None).tolist()
-        texts = [as_text(value, self._spelling.decimal) for value in column]
-        return np.array(texts, dtype=np.dtypes.StringDType())
+        if name not in self._texts:
+            found = frames.cells_of(column)
+            if isinstance(found, np.ndarray):
+                return found
+            texts = [as_text(value, self._spelling) for value in found]
+            self._texts[name] = np.array(texts, dtype=np.dtypes.StringDType())
+        return self._texts[name]
 
-    @staticmethod
-    def _kind(values: np.ndarray) -> str:
-        if values.dtype.kind != "T":
-            return "date" if values.dtype.kind == "M" else "number"
-        filled = values[(values != "") & (values != "NA")]
-        sample = filled[:: len(filled) // 2000 | 1].tolist()
-        if {cell.lower() for cell in sample} - cells.NO_VALUE <= cells.TRUTH.keys():
-            return "number"
-        counts: Counter[str] = Counter()
-        for cell, count in Counter(sample).items():
-            counts[cells.kind_of(cell)] += count
-        return max(("number", "date", "text"), key=counts.__getitem__)
+    def _without_missing(self, values: np.ndarray) -> np.ndarray:
+        if values.dtype.kind == "T":
+            for text in self._spelling.missing or ():
+                values = np.where(values == text, "nan", values)
+        return values
 
-
-def _label(text: str, number: float, kind: str) -> str | None:
-    if np.isnan(number):
-        return None
-    if kind == "date":
-        moment = str(np.datetime64(round(number * 86_400_000), "ms"))
-        return moment.removesuffix(".000").removesuffix("T00:00:00")
-    if text.lower() in cells.TRUTH:
-        return text.capitalize()
-    # Codes keep their leading zeros, and the digits that a float would lose.
-    return text if text.isascii() and text.isdigit() else as_text(number + 0.0, None)
+    def _kind_of_cells(self, name: str) -> str:
+        if name not in self._kinds:
+            self._kinds[name] = cells.kind_of_column(self._without_missing(self._values(name)))
+        return self._kinds[name]

@@ -135,7 +135,7 @@ def test_levels_match_between_text_and_numbers():
         ("a", {"a": ["p", "z"]}, "'a', row 2: the level 'z' .* 'p', 'q', 'r'"),
         ("C(year)", {"year": [2020, 2021]}, "'year', row 2: the level '2021' .* '999', '2020'"),
         ("log(x)", {"x": [1, -2]}, r"'log\(x\)' .* row 2, x = -2"),
-        ("I(sqrt(x) > 1)", {"x": [1, -2]}, "row 2"),
+        ("I(sqrt(x) > 1.5)", {"x": [1, -2]}, "row 2"),
         ("poly(x, 3)", {"x": [1, 1e200]}, r"'poly\(x, 3\)' .* row 2"),
         ("x", {"x": ["low", "high"]}, "'x' holds text"),
         ("x", {"z": [1, 2]}, "needs a column 'x'"),

@@ -86,7 +86,21 @@ def test_awkward_names():
         ("y ~ C(x, z)", "too many arguments"),
         ("y ~ log(C(x))", "term of its own"),
         ("y ~ I(x:z)", "not arithmetic"),
-        ("y ~ (x + z)^2", "I((a + b)**2)"),
+        ("y ~ (x + z)^0.5", "inside I()"),
+        ("y ~ (x + 1)^2", "inside I()"),
+        ("y ~ (x + offset(z))^2", "'+' only"),
+        ("y ~ x %in% z", "as a:b"),
+        ("y ~ I(x > 0 && z > 0)", "a single &"),
+        ("y ~ I(x > 0 || z > 0)", "a single &"),
+        ("y ~ x & z", "inside I()"),
+        ("y ~ (1 | x | z)", "Write (1 | g)"),
+        ("y ~ as.numeric(x > 0)", "I(1*(x > 0))"),
+        ("y ~ ifelse(x > 0, x, z)", "I((x > 0)*a"),
+        ("y ~ relevel(x, ref=2)", "label in quotes"),
+        ("y ~ factor(x, levels=c(2, 1))", "relevel(g"),
+        ("y ~ scale(x, scale=FALSE)", "center(x)"),
+        ("factor(y) ~ x", "column alone"),
+        ("I(!y) ~ x", "as a column"),
         ("y ~ x*x", "inside I()"),
         ("y ~ 1/x", "inside I()"),
         ("y ~ (x - 1)", "inside I()"),
@@ -106,7 +120,7 @@ def test_awkward_names():
         ("scale(y) ~ x", "as a column"),
         ("abs(y) ~ x", "as a column"),
         ("I(0*y) ~ x", "cannot be undone"),
-        ("cbind(y, z) ~ x", "trials(n)"),
+        ("cbind(y, z - 1) ~ x", "cbind(s, n - s)"),
         ("y | trials(2.5) ~ x", "whole number"),
         ("log(y) | trials(z) ~ x", "y is a column"),
     ],
@@ -142,9 +156,12 @@ def test_thousands_of_predictors_are_within_the_limits():
 
 ATOMS = st.sampled_from([*"xxxzzgg.012", "X", "pi", "`a b`", "0.5", "1e300", "'u'", "raw=T"])
 SHAPES = st.sampled_from(
-    [f"{{}} {operator} {{}}" for operator in [*"+++-*/:^>,", "**", "=="]]
-    + [f"{name}({{}})" for name in ["", "-", "I", "log", "exp", "C", "scale", "offset"]]
-    + ["({} | {})", "poly({}, 2)", "I({}*{})"]
+    [f"{{}} {operator} {{}}" for operator in [*"+++-*/:^>,", "**", "==", "&", "|"]]
+    + [
+        f"{name}({{}})"
+        for name in ["", "-", "I", "log", "exp", "C", "scale", "offset", "!", "as.factor", "cbind"]
+    ]
+    + ["({} | {})", "poly({}, 2)", "I({}*{})", "relevel({}, 'u')", "({} + {})^2"]
 )
 SIDES = st.recursive(ATOMS, lambda inner: st.builds(str.format, SHAPES, inner, inner), max_leaves=6)
 LEFT = st.just("y") | SIDES.map(lambda side: side.replace("x", "y"))

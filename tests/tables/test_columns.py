@@ -45,8 +45,8 @@ def test_levels_that_look_missing(read):
     assert column("EU", "NA", None, np.nan).labels("y") == ["EU", "NA", None, None]
 
 
-def test_numbers_have_one_label():
-    assert column(2020, 2020.0, "2020.0", "2.50", "007").labels("y") == ["2020"] * 3 + ["2.5", "007"]
+def test_whole_numbers_have_one_label():
+    assert column(2020, 2020.0, "2020.0", "2.50", "007").labels("y") == ["2020"] * 3 + ["2.50", "007"]
     assert read_table({"y": np.array([2**60, 2**60 + 1])}).labels("y") == [str(2**60), str(2**60 + 1)]
 
 
@@ -109,7 +109,14 @@ def test_a_data_frame_keeps_its_types():
     )
     table = read_table(frame)
     assert read_table(table) is table
-    assert [table.kind(name) for name in table.names] == ["number"] * 3 + ["date"] * 2 + ["text"]
+    assert [table.kind(name) for name in table.names] == [
+        "number",
+        "logical",
+        "logical",
+        "date",
+        "date",
+        "text",
+    ]
     assert_array_equal(
         [table.numbers(name) for name in table.names],
         [[1, np.nan], [1, 0], [1, np.nan], [1.5, np.nan], [1, np.nan], [2020, np.nan]],

@@ -54,13 +54,14 @@ def _labels(run: Run, group: Any, data: Any) -> list[str]:
             )
         return list(map(str, group))
     if data is None:
-        kept = read_table({name: run.data.shown(name) for name in run.data.columns}, rows_like=run.response)
+        columns = {name: run.data.shown(name) for name in run.data.columns}
+        kept = read_table(columns, missing=[], case="keep", rows_like=run.response)
         if not kept.has(group):
             raise InputError(
                 f"The archive holds only the columns that the models use, not {group!r}. Add --data TABLE."
             )
         return list(map(str, kept.labels(group)))
-    table = read_table(data)
+    table = read_table(data).following(run.data.options)
     places = np.searchsorted(table.row_numbers, run.data.rows).clip(max=len(table.row_numbers) - 1)
     is_same = np.array_equal(table.row_numbers[places], run.data.rows)
     if is_same and table.kind(run.response) != "text":

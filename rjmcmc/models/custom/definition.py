@@ -164,8 +164,8 @@ def select(definitions: Sequence[Definition], table: Table) -> Dataset:
     if table.resolve(response) in table.constants:
         raise InputError(f"The response {response!r} must have one number for each row.")
     columns = [name for name in (response, *names) if table.resolve(name) not in table.constants]
-    data = complete_rows(table, [response, *names], text=[n for n in columns if table.kind(n) == "text"])
-    return checked_response(data, response)
+    text = [name for name in columns if table.kind(name) == "text"]
+    return checked_response(complete_rows(table, [response, *names], text, response), table, response)
 
 
 def _found(definition: Definition, name: str, table: Table) -> str:

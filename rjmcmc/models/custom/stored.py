@@ -9,7 +9,7 @@ import numpy as np
 
 from rjmcmc.arrays import IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.models.columns import complete_rows, recoded
+from rjmcmc.models.columns import new_rows, recoded
 from rjmcmc.models.custom.outline import Outline, changed
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.space import NEEDS_CODE, Space
@@ -128,7 +128,8 @@ class UserSpace(FamilySpace):
             source, columns = {"row": np.arange(len(source[columns[0]])), **source}, ["row", *columns]
         table = read_table(source, rows_like=columns[0] if columns else None)
         given = [entry for entry in entries if entry in fitted.columns or table.has(entry)]
-        data = recoded(complete_rows(table, given, text=fitted.levels), fitted)
+        table, data = new_rows(table, given, fitted)
+        data = recoded(data, fitted)
         found = data.columns | data.constants
         for entry in columns:
             if entry in data.constants:

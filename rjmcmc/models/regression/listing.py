@@ -17,6 +17,7 @@ from rjmcmc.models.families.continuous import Normal
 from rjmcmc.models.listed import ListedSpace, Member, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.regression.beliefs import Beliefs
+from rjmcmc.models.regression.formula_data import take_new
 from rjmcmc.models.regression.given import refuse_unused
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
@@ -29,7 +30,6 @@ from rjmcmc.models.regression.specification import (
     read_study,
     select,
     specification,
-    take,
     with_families,
 )
 from rjmcmc.models.regression.structure import Structure
@@ -38,7 +38,7 @@ from rjmcmc.models.set_priors import SetPriors
 from rjmcmc.models.space import NotApplicable, Signature
 from rjmcmc.models.target import Target, Traits
 from rjmcmc.records import Dataset, Draws, Note
-from rjmcmc.tables import Table, read_table
+from rjmcmc.tables import Table
 
 _FEW_ROW_SETS, _SPARE_ROWS = 32, 3  # rows in a set beyond one for each coefficient
 _MOST_FEW_ROWS = 30  # a larger set would seldom be free of outliers
@@ -284,8 +284,8 @@ class RegressionSpace(ListedSpace):
         return cls(members, data, **rest)
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
-        table = read_table(source)
-        new = take(table, self.covariates)
+        responses = [member.structure.response for member in self.members]
+        table, new = take_new(source, self.covariates, responses, self.data)
         groups = [
             group.name.partition("|")[2]
             for member in self.members

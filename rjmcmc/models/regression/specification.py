@@ -7,12 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rjmcmc.errors import InputError, ModelError, unreadable
 from rjmcmc.formulas import Formula, Response, parse
-from rjmcmc.models.columns import complete_rows
 from rjmcmc.models.families import family_named
+from rjmcmc.models.regression.formula_data import take, with_trials
 from rjmcmc.models.regression.prior_text import canonical
 from rjmcmc.models.response import checked_response, has_two_outcomes
 from rjmcmc.records import Dataset
@@ -135,20 +133,9 @@ def select(specifications: Sequence[Specification], table: Table) -> Dataset:
             f"The formulas explain both {responses[0]!r} and {responses[1]!r}, but only models of one "
             f"column can be compared. For a transformation, write it in the formula, as log({responses[0]})."
         )
-    names = [name for each in specifications for formula in each.formulas() for name in formula.columns]
-    return checked_response(take(table, names, responses[0]), responses[0])
-
-
-def take(table: Table, names: Sequence[str], response: str | None = None) -> Dataset:
-    names = list(dict.fromkeys(names))
-    text = [n for n in names if (_is_worded(table, n) if n == response else table.kind(n) == "text")]
-    return complete_rows(table, names, text=text)
-
-
-def _is_worded(table: Table, response: str) -> bool:
-    """True and false are numbers to a table, but as a response they are outcomes, like yes and no."""
-    if table.kind(response) == "text":
-        return True
-    values = table.numbers(response)
-    is_binary = np.all((values == 0) | (values == 1) | np.isnan(values))
-    return bool(is_binary) and not {"True", "False"}.isdisjoint(table.labels(response))
+    formulas = [formula for each in specifications for formula in each.formulas()]
+    data = checked_response(take(table, formulas, responses[0]), table, responses[0])
+    for formula in formulas:
+        if formula.response and formula.response.failures:
+            data = with_trials(data, formula.response)
+    return data

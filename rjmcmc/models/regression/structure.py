@@ -67,11 +67,12 @@ class Structure:
         self.response = formula.response
         self.family = on_recorded_scale(family_named(specification.family), self.response)
         self.blocks: dict[str, Block] = {}
-        self.mean = self._predictor(Design(formula, data), "")
+        self.mean = self._predictor(Design(formula, data, specification.logical_factors), "")
         self.predictors = {self.family.location: self.mean}
         for name, link in self.family.others.items():
             if (text := getattr(specification, name, None)) is not None:
-                self.predictors[name] = self._predictor(Design(parse(text), data), f"log_{name}:")
+                design = Design(parse(text), data, specification.logical_factors)
+                self.predictors[name] = self._predictor(design, f"log_{name}:")
             else:
                 self._add(name, (name,), link)
 
@@ -92,6 +93,8 @@ class Structure:
     def check(self) -> None:
         """Refuse data that this regression cannot have given."""
         data, response = self.data, self.response
+        for predictor in self.predictors.values():
+            predictor.design.check()
         response.check(data)
         self.family.check(data, response.column)
         if not self.family.discrete:
@@ -99,7 +102,9 @@ class Structure:
         self.check_trials()
         if response.trials is not None:
             trials, y = self.trials(data), data.columns[response.column]
-            for i in np.flatnonzero((trials < y) | (trials % 1 != 0))[:1]:
+            is_bad = (trials < y) | (trials % 1 != 0)
+            if is_bad.any():
+                i = is_bad.argmax()
                 raise InputError(
                     f"Row {data.rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Mend it."
                 )

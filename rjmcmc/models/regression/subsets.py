@@ -15,18 +15,19 @@ from rjmcmc.models.families.family import LOG, Family
 from rjmcmc.models.observation import FamilySpace, Group
 from rjmcmc.models.priors import MAX_PARAMETERS
 from rjmcmc.models.regression.collinearity import are_independent, refuse_near_dependence
+from rjmcmc.models.regression.formula_data import take_new
 from rjmcmc.models.regression.given import same_term
 from rjmcmc.models.regression.listing import RegressionMember
 from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.signature import signature
-from rjmcmc.models.regression.specification import Specification, select, take
+from rjmcmc.models.regression.specification import Specification, select
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.regression.subset_prior import SubsetPrior
 from rjmcmc.models.regression.user_priors import set_priors
 from rjmcmc.models.set_priors import SetPriors
 from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable, Signature
 from rjmcmc.records import Dataset, Draws, Note
-from rjmcmc.tables import Table, read_table
+from rjmcmc.tables import Table
 
 _MOST_NAMED = 12  # terms in a model's name
 
@@ -269,8 +270,7 @@ class SubsetsSpace(FamilySpace):
         return self.deviance(replace(draws.take(slice(1)), model=draws.model[:1, :1], variables=mean)).item()
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
-        table = read_table(source)
-        return table, take(table, self.covariates)
+        return take_new(source, self.covariates, [self.structure.response], self.data)
 
     def _coefficients(self, draws: Draws) -> FloatArray:
         return self.structure.joined({name: draws.pooled(name) for name in draws.variables}, draws.model.size)

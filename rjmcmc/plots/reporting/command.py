@@ -26,6 +26,8 @@ class Reproduction(NamedTuple):
 def reproduction(run: Run, space: Space) -> Reproduction:
     kind, options, study = _candidates(run, space)
     settings = run.settings
+    for key, value in run.data.options.items():
+        options.append((f"--{key.replace('_', '-')}", ",".join(value) if key == "missing" else value))
     options += [("--model-prior", model_prior(run, space))]
     options += [("--seed", settings.seed), ("--chains", settings.chains), ("--draws", settings.draws)]
     options += [("--precision", settings.precision), ("--sweeps", settings.sweeps)]

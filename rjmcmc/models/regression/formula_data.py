@@ -1,0 +1,88 @@
+"""The columns that formulas name, each read as labels or as numbers, for a fit or for new rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.formulas import Formula, Response
+from rjmcmc.formulas.arithmetic import numbers
+from rjmcmc.models.columns import complete_rows, new_rows
+from rjmcmc.models.priors import MAX_PARAMETERS
+from rjmcmc.records import Dataset
+from rjmcmc.tables import Table, read_table
+from rjmcmc.words import quote
+
+
+def take(table: Table, formulas: Sequence[Formula], response: str | None) -> Dataset:
+    """Read what the formulas name, as labels or as numbers. Without `response`, only their covariates."""
+    for formula in formulas:  # before any cell is converted, which is slow in a wide table
+        if len(formula.terms) > MAX_PARAMETERS:
+            raise ModelError(
+                f"The formula {quote(formula.text)} has {len(formula.terms):,} terms; the most coefficients "
+                f"is {MAX_PARAMETERS:,}. Use fewer columns."
+            )
+    names: dict[str, None] = {}
+    labelled: set[str] = set()
+    valued: set[str] = set()
+    for formula in formulas:
+        names |= dict.fromkeys(formula.columns if response else formula.covariates)
+        labelled |= formula.columns_used(as_labels=True)
+        valued |= formula.columns_used(as_labels=False)
+    text = {name for name in names if name not in valued or table.kind(name) in ("text", "logical")}
+    for name in sorted(labelled - text):
+        _require_one_spelling(table, name)
+    return complete_rows(table, names, text, response)
+
+
+def take_new(
+    source: Any, covariates: Sequence[str], responses: Iterable[Response], fitted: Dataset
+) -> tuple[Table, Dataset]:
+    """Read the rows at which to predict. Where cbind() finds no counts in them, each has one trial."""
+    table = read_table(source)
+    summed = {own.trials: own for own in responses if own.failures and not _has(table, str(own.trials))}
+    counts = [name for own in summed.values() for name in (own.column, str(own.failures))]
+    if not all(_has(table, name) for name in counts):
+        counts = []
+    names = [name for name in covariates if name not in summed]
+    # Format 1 stored groups such as 1, 2 and 3 as numbers, and a new group may have any label.
+    text = [name for name in names if name not in fitted.kinds and table.kind(name) == "text"]
+    table, new = new_rows(table, [*names, *counts], fitted, text)
+    for name, response in summed.items():
+        if counts:
+            new = with_trials(new, response)
+        else:
+            note = f"The new rows lack the counts of {response.text}, so each is predicted as one trial."
+            new = replace(new, columns=new.columns | {str(name): np.ones(len(new))}, notes=(*new.notes, note))
+    return table, new
+
+
+def _has(table: Table, name: str) -> bool:
+    return table.has(name) and not table.headerless  # a bare column answers to any name
+
+
+def with_trials(data: Dataset, response: Response) -> Dataset:
+    """Add the column of trials that cbind(successes, failures) implies."""
+    failures = numbers(data, str(response.failures))
+    is_bad = (failures < 0) | (failures % 1 != 0)
+    if is_bad.any():
+        row = is_bad.argmax()
+        raise InputError(
+            f"Row {data.rows[row]} has {failures[row]:g} failures. Give a whole number from 0 up."
+        )
+    return replace(
+        data, columns=data.columns | {str(response.trials): numbers(data, response.column) + failures}
+    )
+
+
+def _require_one_spelling(table: Table, name: str) -> None:
+    """A column that is used both ways is kept as numbers, so no two of its labels may be one number."""
+    spellings: dict[float, str] = {}
+    for number, label in dict.fromkeys(zip(table.numbers(name).tolist(), table.labels(name), strict=True)):
+        if label is not None and spellings.setdefault(number, label) != label:
+            raise InputError(
+                f"Column {quote(name)} is used both as numbers and as labels, but {quote(spellings[number])} "
+                f"and {quote(label)} are one number and two labels. Spell them alike, or use it one way."
+            )
