@@ -17,9 +17,9 @@ from rjmcmc.criteria.probability import (
     model_probabilities,
 )
 from rjmcmc.models.space import Space
+from rjmcmc.numerics.convergence import Mixing, mcse_mean
 from rjmcmc.numerics.convergence import diagnose as rhat_and_ess
-from rjmcmc.numerics.convergence import mcse_mean
-from rjmcmc.records import BALANCED, POSTERIOR, Draws, Run, Settings, Team
+from rjmcmc.records import BALANCED, POSTERIOR, Draws, Run, Team
 
 MIN_ESS = 400
 MAX_RHAT = 1.01
@@ -32,15 +32,6 @@ class Shortfall(NamedTuple):
     team: Team
     factor: float  # by which its length should grow
     text: str | None  # None if more sweeps are welcome, but the result stands without them
-
-
-class Mixing(NamedTuple):
-    """The worst R-hat and effective sample size among some parameters, and where they are."""
-
-    rhat: float
-    rhat_label: str
-    ess: float
-    ess_label: str
 
 
 @dataclass(frozen=True)
@@ -96,7 +87,7 @@ def diagnose(run: Run, space: Space) -> Diagnosis:
         rhats.append(mixing.rhat)
         esses.append(mixing.ess)
         team = POSTERIOR if model is None else _home(run, model)
-        shortfalls += _parameters(team, mixing, run.settings)
+        shortfalls += poor_mixing(team, mixing, run.settings.chains, run.settings.draws)
     return Diagnosis(
         found, included, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls
     )
@@ -117,10 +108,10 @@ def _mixing(run: Run, space: Space, model: int | None, draws: Draws) -> Mixing |
     return Mixing(np.nanmax(rhat), labels[np.nanargmax(rhat)], np.nanmin(ess), labels[np.nanargmin(ess)])
 
 
-def _parameters(team: Team, mixing: Mixing, settings: Settings) -> Iterator[Shortfall]:
+def poor_mixing(team: Team, mixing: Mixing, chains: int, draws: int) -> Iterator[Shortfall]:
     # Fewer kept draws than the default make R-hat noisier and cap the ESS, so the limits give way.
-    max_rhat = 1 + (MAX_RHAT - 1) * max(1.0, 1000 / settings.draws)
-    min_ess = min(MIN_ESS, settings.chains * settings.draws / 10)
+    max_rhat = 1 + (MAX_RHAT - 1) * max(1.0, 1000 / draws)
+    min_ess = min(MIN_ESS, chains * draws / 10)
     if mixing.rhat > max_rhat:
         yield Shortfall(team, 2, f"R-hat of {mixing.rhat_label} is {mixing.rhat:.3f}, over {max_rhat:.3g}")
     if mixing.ess < min_ess:

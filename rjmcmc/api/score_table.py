@@ -220,11 +220,10 @@ class Score(Result):
         found = self.diagnostics
         dropped = f" ({self.dropped_rows:,} incomplete left out)" if self.dropped_rows else ""
         sample = f"{self.observations:,} observations of {self.response}{dropped}"
-        if found["sweeps"] is None and found["finished"]:
-            return f"{sample}."
-        rhat = f", R-hat {found['max_rhat']:.3f}" if found["max_rhat"] else ""
+        measures = [f"{found['sweeps']:,} sweeps"] if found["sweeps"] is not None else []
+        measures += [f"R-hat {found['max_rhat']:.3f}"] if found["max_rhat"] else []
         status = "converged" if self.converged else "NOT CONVERGED" if found["finished"] else "UNFINISHED"
-        return f"{sample}; {found['sweeps'] or 0:,} sweeps{rhat}: {status}."
+        return f"{sample}; {', '.join(measures)}: {status}." if measures else f"{sample}: {status}."
 
 
 def _counts(row: Row) -> bool:

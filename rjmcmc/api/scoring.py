@@ -12,6 +12,7 @@ from rjmcmc.api.kinds import RunOrPath, flattened, reopen
 from rjmcmc.api.score_table import Score, chosen_columns
 from rjmcmc.api.workers import workers
 from rjmcmc.checks import whole_number
+from rjmcmc.comparison.foreign import files_of, in_one_order
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import Space
 from rjmcmc.records import Run
@@ -27,6 +28,7 @@ def score(
     data: Any = None,
     refits: int = 20,
     sensitivity: bool = False,
+    join: str = "auto",
     models: Any = None,
     jobs: int | None = None,
     executor: Any = None,
@@ -36,7 +38,7 @@ def score(
     Parameters
     ----------
     runs
-        Results of `sample` or `load`, or paths: of archives, ArviZ netCDF, CmdStan CSV or NumPy files.
+        Results of `sample` or `load`, or paths: of archives, ArviZ netCDF, Stan CSV or NumPy files.
     criteria
         The columns to print: "all", or keys of a row. `to_dict` and `to_frame` always hold every one.
     exact_loo, folds
@@ -49,6 +51,9 @@ def score(
         rows come from 10-fold cross-validation. With 0, nothing is refitted.
     sensitivity
         Also fit with the coefficients' priors 10 times narrower and wider.
+    join
+        Which of other tools' files are the chains of one fit: "auto", by Stan's comments; "name", those whose
+        names differ only in a last number; "all" or "none".
     models
         For refitting users' own models: the candidates, or the file that defines them.
     jobs, executor
@@ -56,18 +61,19 @@ def score(
     """
     columns = chosen_columns(criteria)
     wanted = Validation(exact_loo, whole_number("refits", refits, 0, MAX_REFITS))
-    ours, foreign = _opened(flattened(runs), models)
+    ours, foreign = _opened(flattened(runs), models, join)
     sources = [*(Source.ours(*each) for each in ours), *map(Source.foreign, foreign)]
     notes = require_same_observations(sources) if len(sources) > 1 else []
     if foreign and (exact_loo or folds or group is not None or sensitivity):
         raise InputError(
-            f"{foreign[0].name} was fitted by another tool, so it cannot be refitted. Leave it out."
+            f"{files_of(foreign[0])} was fitted by another tool, so it cannot be refitted. Leave it out."
         )
     if sensitivity and len(sources) > 1:
         raise InputError("Sensitivity compares the models within one run. Score each run alone.")
     with workers(jobs, executor) as pool:
         parts = [
-            ScoredRun(run, space, with_folds(wanted, run, folds, group, data), pool) for _, run, space in ours
+            ScoredRun(run, space, with_folds(wanted, run, folds, group, data), pool)
+            for *_, run, space in ours
         ]
         if sensitivity:
             parts[0].vary_priors(pool)
@@ -77,7 +83,9 @@ def score(
         return together(sources, parts, notes, columns)
 
 
-def _opened(given: list[Any], models: Any) -> tuple[list[tuple[str, Run, Space]], list[ForeignDraws]]:
+def _opened(
+    given: list[Any], models: Any, join: str
+) -> tuple[list[tuple[str, str, Run, Space]], list[ForeignDraws]]:
     if not given:
         raise InputError("There is nothing to score. Pass a run, or the path of an archive.")
 
@@ -86,5 +94,9 @@ def _opened(given: list[Any], models: Any) -> tuple[list[tuple[str, Run, Space]]
         f"run {j + 1}" if isinstance(item, Run) else Path(str(item)).stem for j, item in enumerate(ours)
     ]
     labels = [label if labels.count(label) == 1 else f"{label} ({j + 1})" for j, label in enumerate(labels)]
-    opened = [(label, *reopen(item, models)) for label, item in zip(labels, ours, strict=True)]
-    return opened, read_draws([item for item in given if is_foreign(item)])
+    opened = [
+        (label, label if isinstance(item, Run) else str(item), *reopen(item, models))
+        for label, item in zip(labels, ours, strict=True)
+    ]
+    foreign = read_draws([item for item in given if is_foreign(item)], join)
+    return opened, in_one_order(foreign, opened[0][3].observed if opened else None)

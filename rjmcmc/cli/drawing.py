@@ -60,6 +60,7 @@ def plot(run: str, kind: str, output: str, overwrite: bool, **settings: Any) -> 
 )
 @options.overwrite
 @click.option("--title", help="The heading.  [default: names the response]")
+@options.join
 @_scoring
 def report(runs: Sequence[str], **settings: Any) -> None:
     """Write one HTML page to send to a colleague.

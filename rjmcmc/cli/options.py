@@ -97,6 +97,12 @@ reading = together(
     ),
 )
 criteria = click.option("--criteria", metavar="all|NAME,...", help="The columns of the printed table.")
+join = click.option(
+    "--join",
+    default="auto",
+    type=click.Choice(["auto", "name", "all", "none"]),
+    help="Which of other tools' files are chains of one fit.",
+)
 jobs = click.option("--jobs", type=int, help="Threads to use.  [default: one for each core]")
 scheduler = click.option("--scheduler", "executor", metavar="ADDRESS", help="A Dask cluster to work on.")
 model = click.option("--model", metavar="NAME", help="One model, by its name, short label or size.")

@@ -18,11 +18,12 @@ _run = click.argument("run", type=options.FILE)
 @click.option("--group", metavar="COLUMN", help="Leave out each group of rows whole.")
 @click.option("--data", type=options.TABLE, help="The table with --group's column.")
 @click.option("--sensitivity", is_flag=True, help="Also fit with priors 10 times narrower and wider.")
+@options.join
 @options.together(options.models, options.jobs, options.scheduler, options.reading, options.printing)
 def score(runs: Sequence[str], data: str | None, form: str | None, **settings: Any) -> None:
     """Print model probabilities, criteria and a verdict.
 
-    Each RUN is an archive, or another tool's draws: ArviZ netCDF, CmdStan CSV or a NumPy array.
+    Each RUN is an archive, or another tool's draws: ArviZ netCDF, Stan CSV or a NumPy array.
 
     \b
     Example:

@@ -9,7 +9,7 @@ would take longer than the sums do.
 from collections.abc import Callable
 from functools import lru_cache
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,15 @@ from rjmcmc.errors import InputError
 MIN_DRAWS_FOR_RHAT = 4
 MIN_DRAWS_FOR_ESS = 12  # in shorter chains Geyer's sum stops before its first term
 _VALUES_AT_ONCE = 2**15  # keeps the temporary arrays in cache
+
+
+class Mixing(NamedTuple):
+    """The worst R-hat and effective sample size among some parameters, and where they are."""
+
+    rhat: float
+    rhat_label: str
+    ess: float
+    ess_label: str
 
 
 def rhat(draws: ArrayLike) -> Any:

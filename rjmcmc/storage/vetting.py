@@ -15,6 +15,7 @@ from h5py import h5z
 DAMAGE = (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError, OverflowError)
 
 _MOST_COMPRESSION = 1100  # zlib cannot pass 1032 to 1
+_LABELS_AT_ONCE = 256
 _FILTERS = {h5z.FILTER_DEFLATE, h5z.FILTER_SHUFFLE, h5z.FILTER_FLETCHER32, h5z.FILTER_SZIP, h5z.FILTER_LZF}
 
 
@@ -55,9 +56,23 @@ class Vetted:
 
     def array(self, path: str) -> np.ndarray:
         """Read a dataset, unless it leads to another file or claims more than this one holds."""
+        return self._checked(path, "iuf")[()]
+
+    def text(self, path: str) -> np.ndarray:
+        """Read a vector of labels as bytes, a few at a time, since each may be of any length."""
+        node, labels = self._checked(path, "OS"), []
+        if node.ndim != 1:
+            raise Refused(f"{path} is not a vector")
+        for start in range(0, len(node), _LABELS_AT_ONCE):
+            part = node[start : start + _LABELS_AT_ONCE].tolist()
+            self._spend(sum(map(len, part)), path)
+            labels += part
+        return np.array(labels, dtype=object)
+
+    def _checked(self, path: str, kinds: str) -> Any:
         node = self.node(path)
         # First, because even asking a virtual dataset its shape may open its sources.
-        if node.is_virtual or node.external or node.dtype.kind not in "iuf":
+        if node.is_virtual or node.external or node.dtype.kind not in kinds:
             raise Refused(f"{path} is not plain numbers held in this file")
         layout = node.id.get_create_plist()
         if any(layout.get_filter(j)[0] not in _FILTERS for j in range(layout.get_nfilters())):
@@ -69,7 +84,10 @@ class Vetted:
             written = node.id.get_storage_size() >= node.nbytes
         if not written:
             raise Refused(f"{path} was never fully written")
-        self.unread -= max(math.prod(node.shape), math.prod(node.chunks or ())) * node.dtype.itemsize
+        self._spend(max(math.prod(node.shape), math.prod(node.chunks or ())) * node.dtype.itemsize, path)
+        return node
+
+    def _spend(self, size: int, path: str) -> None:
+        self.unread -= size
         if self.unread < 0:
             raise Refused(f"{path} claims more than the file can hold")
-        return node[()]

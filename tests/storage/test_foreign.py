@@ -128,7 +128,9 @@ def test_bad_stan_files():
     refused("text for a number at line 50", edited("stan_1.csv", "a.csv", ",-1.5611873,", ",x,"))
     refused("does not say how many", edited("stan_1.csv", "a.csv", "thin = 2", "thin = 0"))
     refused("same draws", "stan_1.csv", "stan_1.csv")
-    refused("has 5 draws, but .* has 4", "stan_1.csv", edited("stan_3.csv", "a.csv", "falling", "rising"))
+    refused(
+        "has 5 draws, but .* has 4", "stan_1.csv", edited("stan_3.csv", "stan_4.csv", "falling", "rising")
+    )
     Path("a.csv").write_text(Path("stan_1.csv").read_text().split("# Adaptation")[0])
     refused("11 draws where its settings promise 16", "a.csv")
 

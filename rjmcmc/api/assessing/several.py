@@ -8,16 +8,19 @@ import numpy as np
 from rjmcmc.api.assessing.comparison import compare
 from rjmcmc.api.assessing.fit import Fit
 from rjmcmc.api.assessing.one_run import ScoredRun, by_row, signatures
-from rjmcmc.api.result import plain
+from rjmcmc.api.diagnosis import poor_mixing
+from rjmcmc.api.result import Row, plain
 from rjmcmc.api.score_table import Score, blank_row
 from rjmcmc.arrays import FloatArray
 from rjmcmc.comparison.caveats import Caveats
+from rjmcmc.comparison.foreign import files_of, mixing, same_values
 from rjmcmc.comparison.identical import identical
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import Space
 from rjmcmc.records import AVERAGED, Note, Run
 from rjmcmc.results.labels import short_labels
 from rjmcmc.storage.foreign import ForeignDraws
+from rjmcmc.words import counted
 
 _OWN_RUN = ("probability", "log_bayes_factor", "jump_log_bayes_factor")
 
@@ -27,21 +30,37 @@ class Source:
     """One file's share of the table."""
 
     label: str
+    files: str  # as the user gave them
     fits: list[Fit]
     rows: int
     observed: FloatArray | None
     proper: bool = False  # whether its evidences mean anything beside another run's
     discrete: bool | None = None
+    diagnostics: Row | None = None  # of another tool's chains
+    notes: Sequence[Note] = ()
 
     @classmethod
-    def ours(cls, label: str, run: Run, space: Space) -> "Source":
+    def ours(cls, label: str, files: str, run: Run, space: Space) -> "Source":
         """Its fits come later, so that runs that cannot be compared are refused before any work."""
-        return cls(label, [], len(run.data), space.observed, space.proper, space.discrete)
+        return cls(label, files, [], len(run.data), space.observed, space.proper, space.discrete)
 
     @classmethod
     def foreign(cls, draws: ForeignDraws) -> "Source":
         fit = Fit(draws.name, blank_row() | {"name": draws.name}, log_likelihood=draws.log_likelihood)
-        return cls(draws.name, [fit], draws.log_likelihood.shape[2], draws.observed)
+        (chains, length, rows), found, files = draws.log_likelihood.shape, mixing(draws), files_of(draws)
+        if chains * length < 2:
+            raise InputError(f"{files} has one draw, and the criteria need at least 2. Draw more.")
+        failures = [each.text or "" for each in poor_mixing("", found, chains, length)] if found else []
+        own = {"chains": chains, "max_rhat": found and found.rhat, "min_ess": found and found.ess}
+        fit.row |= own | {"converged": not failures, "files": [str(path) for path in draws.files]}
+        notes = []
+        if len(draws.files) > 1:
+            text = f"Joined as the {chains} chains of one fit: {files}. --join overrules that."
+            notes.append(Note(draws.name, text))
+        if failures:
+            notes.append(Note(draws.name, f"Not converged: {'; '.join(failures)}. Sample {files} again."))
+        diagnostics = own | {"converged": not failures, "finished": True, "sweeps": 0}
+        return cls(draws.name, files, [fit], rows, draws.observed, diagnostics=diagnostics, notes=notes)
 
 
 def require_same_observations(sources: Sequence[Source]) -> list[Note]:
@@ -50,20 +69,20 @@ def require_same_observations(sources: Sequence[Source]) -> list[Note]:
     for other in sources[1:]:
         if other.rows != first.rows:
             raise InputError(
-                f"{first.label} has {first.rows:,} observations and {other.label} has {other.rows:,}. "
+                f"{first.files} has {first.rows:,} observations and {other.files} has {other.rows:,}. "
                 "Fit every model to the same rows."
             )
     known = [source for source in sources if source.observed is not None]
     for other in known[1:]:
         ours, theirs = np.asarray(known[0].observed), np.asarray(other.observed)
-        if not _close(ours, theirs):
-            is_shuffled = _close(np.sort(ours), np.sort(theirs))
+        if not same_values(ours, theirs):
+            is_shuffled = same_values(np.sort(ours), np.sort(theirs))
             fault = "the same observations in another order" if is_shuffled else "different observations"
             raise InputError(
-                f"{known[0].label} and {other.label} have {fault}. Fit every model to the same response, "
+                f"{known[0].files} and {other.files} have {fault}. Fit every model to the same response, "
                 "with its rows in the same order."
             )
-    kinds = {source.discrete: source.label for source in sources}
+    kinds = {source.discrete: source.files for source in sources}
     if True in kinds and False in kinds:
         raise InputError(
             f"{kinds[True]} gives probabilities of counts and {kinds[False]} gives densities, "
@@ -73,18 +92,14 @@ def require_same_observations(sources: Sequence[Source]) -> list[Note]:
     return [Note(None, f"{source.label} {text}") for source in sources if source.observed is None]
 
 
-def _close(ours: FloatArray, theirs: FloatArray) -> bool:
-    # Another tool may have held the response in single precision.
-    is_single = any(np.array_equal(values, values.astype(np.float32)) for values in (ours, theirs))
-    return np.allclose(ours, theirs, rtol=1e-7 if is_single else 1e-13, atol=0)
-
-
 def together(
     sources: list[Source], parts: list[ScoredRun], notes: list[Note], columns: tuple[str, ...] | None
 ) -> Score:
     """`parts` are those of the first sources, and the rest are other tools'."""
     notes = notes + _gathered(sources, parts) + _pooled_probabilities(sources)
-    fits, own = [fit for source in sources for fit in source.fits], [part.diagnostics for part in parts]
+    notes += [note for source in sources for note in source.notes]
+    fits = [fit for source in sources for fit in source.fits]
+    own = [part.diagnostics for part in parts] + [each.diagnostics for each in sources if each.diagnostics]
     _label(sources)
     compare(fits)
     diagnostics = {
@@ -92,6 +107,7 @@ def together(
         "finished": all(each["finished"] for each in own),
         "sweeps": sum(each["sweeps"] for each in own) or None,
         "model_ess": None,
+        "min_ess": min((each["min_ess"] for each in own if each["min_ess"] is not None), default=None),
         "max_rhat": max((each["max_rhat"] for each in own if each["max_rhat"]), default=None),
     }
     return Score(
@@ -150,7 +166,7 @@ def _gathered(sources: list[Source], parts: list[ScoredRun]) -> list[Note]:
         for fit in source.fits:
             fit.row["run"] = source.label
             if fit.space is None and (count := len(fit.unreliable)):
-                fit.remark(f"LOO is unreliable: Pareto k is too high at {count} observations.")
+                fit.remark(f"LOO is unreliable: Pareto k is too high at {counted(count, 'observation')}.")
     return notes
 
 
@@ -170,7 +186,8 @@ def _pooled_probabilities(sources: Sequence[Source]) -> list[Note]:
         known = [fit.row["log_evidence"] is not None for fit in source.fits]
         if not (source.proper and all(known)):
             why = f"{source.label} {'has improper priors' if any(known) else 'lacks evidences'}"
-            return [Note(None, f"No probabilities or Bayes factors across these runs, because {why}.")]
+            text = f"No probabilities or Bayes factors across these runs, because {why}."
+            return [Note(None, text, ["probability" if len(rows) > 1 else "log_bayes_factor"])]
     logs, errors = (np.array([row[key] for row in rows]) for key in ("log_evidence", "log_evidence_mcse"))
     shares, best = np.exp(logs - np.logaddexp.reduce(logs)), int(np.argmax(logs))
     for j, row in enumerate(rows):

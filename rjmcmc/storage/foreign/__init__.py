@@ -1,9 +1,9 @@
-"""Other tools' draws: ArviZ netCDF, CmdStan CSV and NumPy arrays. docs/other-tools.md has the rules."""
+"""Other tools' draws: ArviZ netCDF, Stan CSV and NumPy arrays. docs/other-tools.md has the rules."""
 
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
@@ -13,22 +13,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError, unreadable
-from rjmcmc.storage.foreign import cmdstan, netcdf
+from rjmcmc.storage.foreign import chains, cmdstan, netcdf
+from rjmcmc.storage.foreign.draws import ForeignDraws
 from rjmcmc.storage.schema import MANIFEST
 from rjmcmc.storage.vetting import DAMAGE, opened
 
 AnyPath = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class ForeignDraws:
-    """One model, fitted elsewhere."""
-
-    name: str
-    log_likelihood: NDArray[Any]  # (chain, draw, observation), in the file's own precision
-    observed: FloatArray | None  # the response in the same order, if the file has it
 
 
 def is_archive(path: AnyPath) -> bool:
@@ -43,34 +34,31 @@ def is_archive(path: AnyPath) -> bool:
 
 
 def is_foreign(item: object) -> bool:
-    """Say whether this is the path of another tool's draws. A file named as an archive is taken for one."""
-    if not isinstance(item, str | PathLike):
+    """Say whether this is the path of another tool's draws.
+
+    A file named as an archive is taken for one, if perhaps a damaged one, unless it has ArviZ's groups.
+    """
+    if not isinstance(item, str | PathLike) or is_archive(item):
         return False
-    return Path(item).suffix not in (".h5", ".hdf5") and not is_archive(item)
+    return Path(item).suffix not in (".h5", ".hdf5") or netcdf.has_pointwise_group(Path(item))
 
 
-def read_draws(paths: AnyPath | Iterable[AnyPath]) -> list[ForeignDraws]:
+def read_draws(paths: AnyPath | Iterable[AnyPath], join: str = "auto") -> list[ForeignDraws]:
     """Read an entry for each model, in order of first mention. `FILE:NAME` chooses among a file's variables.
 
-    The files of one CmdStan fit make one entry. Whether the values are finite is for the criteria to check.
+    The files of one fit make one entry: those that Stan's comments show to be so or, by `join`, those of one
+    "name" but for a number, "all" or "none". Whether the values are finite is for the criteria to check.
     """
-    fits: dict[object, list[Any]] = {}
-    for position, given in enumerate([paths] if isinstance(paths, str | PathLike) else paths):
+    files = []
+    for place, given in enumerate([paths] if isinstance(paths, str | PathLike) else paths):
         path, variable = _split(os.fspath(given))
         try:
-            found = _read(path, variable)
+            files.append(chains.File(place, path, variable, *_read(path, variable)))
         except OSError as error:
             raise InputError(unreadable(path, error)) from None
-        key = found.fit if isinstance(found, cmdstan.Chain) else position
-        fits.setdefault(key, []).append((path, variable, found))
-
-    names, arrays = [], []
-    for parts in fits.values():
-        files, (variable, *_), found = zip(*parts, strict=True)
-        is_stan = isinstance(found[0], cmdstan.Chain)
-        arrays.append((cmdstan.joined(found), None) if is_stan else found[0])
-        names.append(_names(files, variable, found[0].model if is_stan else ""))
-    return [ForeignDraws(name, *pair) for name, pair in zip(_distinct(names), arrays, strict=True)]
+    fits = chains.fits(files, join)
+    names = _distinct([_names(fit) for fit in fits])
+    return [replace(chains.joined(fit), name=name) for fit, name in zip(fits, names, strict=True)]
 
 
 def _split(given: str) -> tuple[Path, str | None]:
@@ -81,12 +69,11 @@ def _split(given: str) -> tuple[Path, str | None]:
     raise InputError(f"There is no file {given}. Check the path.")
 
 
-def _read(path: Path, variable: str | None) -> Any:
+def _read(path: Path, variable: str | None) -> tuple[ForeignDraws, cmdstan.Origin | None]:
     with path.open("rb") as file:
         start = file.read(8)
-    found: tuple[NDArray[Any], FloatArray | None]
     if start.startswith(b"\x93NUMPY"):
-        found = _array(path, variable), None
+        found = ForeignDraws(path.stem, _array(path, variable), files=(path,))
     elif h5py.is_hdf5(path):
         if is_archive(path):
             raise InputError(f"{path} is an rjmcmc archive. Pass it by its name alone, or to rjmcmc.load.")
@@ -97,12 +84,13 @@ def _read(path: Path, variable: str | None) -> Any:
         raise InputError(f"{path} is empty. Copy it again from its source.")
     else:
         raise InputError(
-            f"{path} is not an rjmcmc archive, an ArviZ netCDF-4 file, a CmdStan CSV with its comments or a "
+            f"{path} is not an rjmcmc archive, an ArviZ netCDF-4 file, a Stan CSV with its comments or a "
             ".npy array. Save the log-likelihood as one of those, for example with numpy.save."
         )
-    if not found[0].size:
-        raise InputError(f"{path} has an empty log-likelihood, of shape {found[0].shape}. Save it again.")
-    return found
+    if not found.log_likelihood.size:
+        shape = found.log_likelihood.shape
+        raise InputError(f"{path} has an empty log-likelihood, of shape {shape}. Save it again.")
+    return found, None
 
 
 def _array(path: Path, variable: str | None) -> NDArray[Any]:
@@ -122,12 +110,13 @@ def _array(path: Path, variable: str | None) -> NDArray[Any]:
     return values if values.ndim == 3 else values[None]
 
 
-def _names(files: tuple[Path, ...], variable: str | None, model: str) -> list[str]:
+def _names(fit: list[chains.File]) -> list[str]:
     """Return what an entry might be called, plainest first."""
-    first, stem = files[0], files[0].stem
-    if len(files) > 1:
-        stems = [re.sub(r"(chain)?[-_.]?\d+$", "", file.stem) for file in files]
-        stem = os.path.commonprefix(stems).rstrip("-_. ") or model  # noqa: RUF071 (of names, not folders)
+    _, first, variable, _, origin = fit[0]
+    stem, model = first.stem, origin.model if origin else ""
+    if len(fit) > 1:
+        stems = [chains.without_chain_number(file.path.stem) for file in fit]
+        stem = os.path.commonprefix(stems).rstrip("-_. ") or model or stem  # noqa: RUF071 (of names)
     return [
         stem,
         f"{stem}:{variable}" if variable else stem,
