@@ -1,19 +1,29 @@
-"""The package's uses of Numba's internals: how kernels are linked, cached and called."""
+"""All of the package's uses of Numba's private classes: how kernels are linked, cached and called.
 
-from collections.abc import Callable
-from contextlib import suppress
+Each has a measured gain, given in docs/performance.md. pyproject.toml caps Numba at the tested version.
+"""
+
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
+import numpy as np
 from llvmlite.binding import Linkage, set_option
-from numba.core.caching import FunctionCache
+from numba.core import serialize, sigutils
+from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+from numba.np.ufunc.dufunc import DUFunc
+
+from rjmcmc.numerics.cache import cache_folder, digest, file_digest, read_entry, write_entry
 
 
 class SelfContained(JITCodeLibrary):
@@ -65,20 +75,61 @@ class Deferred(JITCodeLibrary):
                     function.linkage = linkage
 
 
-class QuickCache(FunctionCache):
-    """Loads a kernel without first importing the whole compiler, which takes longer than a small fit."""
+@dataclass
+class _DiskCache(NullCache):
+    """One checksummed file for each kernel, signature and machine.
+
+    Numba's own cache misses edits in other files and fails on a damaged one. It also numbers its files
+    through an index, so that two machines which compile at once can be served each other's code.
+    """
+
+    name: str
+    key: Callable[[], str]  # called late, when all the globals that a kernel names exist
+    has_users_code: bool
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        content = read_entry(self._path(signature, context.codegen()))
+        if content is None:
+            return None
+        if self.has_users_code:  # which may need symbols that only the whole compiler defines
+            context.refresh()
+        else:  # importing the whole compiler takes longer than a small fit
+            rtsys.initialize(context)
+        try:
+            parts = pickle.loads(content)
+        except (ImportError, AttributeError):  # it names a class that has since moved
+            return None
+        return CompileResult._rebuild(context, *parts)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        holds_addresses = result.library.has_dynamic_globals or not all(f.can_cache for f in result.lifted)
+        if not holds_addresses:
+            write_entry(self._path(signature, result.codegen), serialize.dumps(result._reduce()))
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        versions = sys.implementation.cache_tag, np.__version__, numba.__version__, llvmlite.__version__
+        machine = digest(codegen.magic_tuple(), versions)  # the system, the processor and its features
+        arguments, returned = sigutils.normalize_signature(signature)
+        key = digest(self.key(), file_digest(__file__), [_layout(kind) for kind in (returned, *arguments)])
+        return cache_folder() / machine / f"{self.name}-{key}.code"
 
 
-class _Cached(CPUDispatcher):
-    """A compiled function, with a kind of library and a cache folder of its own."""
+def _layout(kind: Any) -> Any:
+    """Describe a type with the fields of any named tuples in it, which its own name leaves out."""
+    parts = [_layout(part) for part in getattr(kind, "types", ())]
+    return str(kind), getattr(kind, "instance_class", None), getattr(kind, "fields", None), parts
+
+
+class _Compiled(CPUDispatcher):
+    """A compiled function, with a kind of library and a cache of its own."""
 
     def __init__(
-        self, function: Callable[..., Any], options: dict[str, Any], library: type, cache: type, folder: str
+        self,
+        function: Callable[..., Any],
+        options: dict[str, Any],
+        key: Callable[[], str],
+        library: type,
+        has_users_code: bool,
     ) -> None:
         class Pipeline(Compiler):
             def __init__(self, *arguments: Any) -> None:
@@ -88,44 +139,56 @@ class _Cached(CPUDispatcher):
                     self.state.library.enable_object_caching()
 
         super().__init__(function, targetoptions=options, pipeline_class=Pipeline)
-        self._cache_kind, self._folder = cache, folder
-
-    @global_compiler_lock
-    def compile(self, signature: Any) -> Any:
-        if not isinstance(self._cache, FunctionCache):
-            usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, self._folder
-            try:
-                # With nowhere to write, each process compiles. Numba would go elsewhere, but only the
-                # folder tells a kernel from its entry, or from an older one.
-                with suppress(RuntimeError):
-                    cache = self._cache_kind(self.py_func)
-                    if Path(cache.cache_path).resolve().is_relative_to(Path(self._folder).resolve()):
-                        self._cache: Any = cache
-            finally:
-                numba.config.CACHE_DIR = usual
-        return super().compile(signature)
+        # Sorted, since the order of a set differs from one process to the next.
+        settings = {
+            name: sorted(value) if isinstance(value, set) else value for name, value in options.items()
+        }
+        self._cache = _DiskCache(
+            function.__name__.strip("<>"), lambda: digest(key(), settings, library.__name__), has_users_code
+        )
 
 
-class Kernel(_Cached):
+class Kernel(_Compiled):
     """What other kernels link. Its `entry`, the machine code that Python calls, is made only if needed."""
 
     def __init__(
         self,
         function: Callable[..., Any],
         options: dict[str, Any],
-        folder: str,
+        key: Callable[[], str],
         library: type = Deferred,
-        cache: type = QuickCache,
+        has_users_code: bool = False,
     ) -> None:
-        super().__init__(function, options | {"no_cpython_wrapper": True}, library, cache, f"{folder}/linked")
-        self._entry = function, options, SelfContained, cache, folder
+        super().__init__(function, options | {"no_cpython_wrapper": True}, key, library, has_users_code)
+        self._entry = function, options, key, SelfContained, has_users_code
 
     @cached_property
     def entry(self) -> Any:
-        return _Cached(*self._entry)
+        return _Compiled(*self._entry)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.entry(*arguments, **named)
 
     def __reduce__(self) -> str:
         return self.__qualname__  # pickled by name, as a function is
+
+    def address(self, signature: Any) -> int:
+        """Compile for one signature, or load that. The address lasts as long as the kernel does."""
+        self.entry.compile(signature)
+        result = self.entry.overloads[signature.args]
+        return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def emit_call(context: Any, builder: Any, signature: Any, address: Any, arrays: Sequence[Any]) -> Any:
+    """Write the LLVM code that calls a kernel's `address` with arrays, and passes on its exceptions."""
+    convention, returned = context.call_conv, signature.return_type
+    pointer = builder.inttoptr(address, convention.get_function_type(returned, signature.args).as_pointer())
+    status, result = convention.call_function(builder, pointer, returned, signature.args, arrays)
+    with builder.if_then(status.is_error, likely=False):
+        convention.return_status_propagate(builder, status)
+    return result
+
+
+def is_vectorised(value: Any) -> bool:
+    """Say whether `numba.vectorize` made this."""
+    return isinstance(value, DUFunc)

@@ -10,8 +10,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.dispatcher import Dispatcher
-from numba.np.ufunc.dufunc import DUFunc
+from numba.extending import is_jitted
+
+from rjmcmc.numerics.internals import is_vectorised
 
 _LIBRARIES = {"numba", "numpy", "pandas", "rjmcmc", "scipy", *sys.stdlib_module_names} - {"__main__"}
 
@@ -40,7 +41,7 @@ class Cloner:
 
     def clone(self, value: Any, names: tuple[str, ...] = ()) -> Any:
         """Return what compiled code should see in place of a value; `names` are those its user mentions."""
-        value = value.py_func if isinstance(value, Dispatcher) else value
+        value = value.py_func if is_jitted(value) else value
         if isinstance(value, partial) and isinstance(value.func, FunctionType) and not value.args:
             value = _with_defaults(value.func, value.keywords)
         if isinstance(value, ModuleType):
@@ -100,7 +101,7 @@ class Cloner:
         elif isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | slice | None):
             self._note(value)
         else:
-            source = value.__wrapped__ if isinstance(value, DUFunc) else value
+            source = value.__wrapped__ if is_vectorised(value) else value
             self._note(getattr(source, "__qualname__", getattr(source, "__name__", type(source).__name__)))
             harmless = isinstance(source, np.ufunc) or (
                 isinstance(source, type) and issubclass(source, Exception)

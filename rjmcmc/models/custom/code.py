@@ -1,6 +1,5 @@
 """A user's functions, wrapped as one likelihood that the samplers can call by address."""
 
-import hashlib
 import linecache
 import re
 import warnings
@@ -12,15 +11,16 @@ from typing import Any
 import numba
 import numpy as np
 
+from rjmcmc import densities
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.custom import runtime
 from rjmcmc.models.custom.cloning import Cloner
 from rjmcmc.models.custom.runtime import HEADER, MODE, OUTPUTS, POSTERIOR, PRIOR, PYTHON, ROWS
-from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.families.family import IDENTITY, Family
 from rjmcmc.models.target import Target, Traits
-from rjmcmc.numerics.compiler import digest_of, generated
+from rjmcmc.numerics.cache import code_digest
+from rjmcmc.numerics.compiler import generated
 from rjmcmc.numerics.pointers import address_of, call
 from rjmcmc.records import Dataset
 
@@ -107,7 +107,9 @@ class Code:
         cloner = Cloner()
         clones = {name: cloner.clone(function) for name, function in functions.items()}
         self.fingerprint = cloner.fingerprint
-        self._compiled = generated(source, cloner.cache_key() + _package_digest(), names | clones)
+        # The user's functions may have our densities compiled into them.
+        ours = code_digest([*names.values(), *(getattr(densities, name) for name in densities.__all__)])
+        self._compiled = generated(source, cloner.cache_key() + ours, names | clones)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Numba's advice on speed and caching
@@ -224,12 +226,6 @@ def _source(form: Form, data: Dataset) -> str:
         PRIOR=PRIOR,
         PYTHON=PYTHON,
     )
-
-
-def _package_digest() -> str:
-    """Cover the code of ours that a user's function may have had compiled into it."""
-    densities = (Path(__file__).parents[2] / "densities.py").read_bytes()
-    return hashlib.sha256(densities).hexdigest() + digest_of(family.row for family in FAMILIES.values())
 
 
 def _fault(error: Exception, form: Form) -> str:
