@@ -22,6 +22,11 @@ def bound(candidate):
     return candidates.bind(rjmcmc.read_table(LINE))
 
 
+def unpacks_three(theta, x):
+    a, b, s = theta
+    return a + b * x, s
+
+
 @pytest.mark.parametrize(
     ("candidates", "message"),
     [
@@ -29,6 +34,7 @@ def bound(candidate):
         (model(lambda theta, x: (x[1:], 1.0)), "19 values for the mean, but the data have 20 rows"),
         (model(lambda theta, x: x), "return mean, sigma"),
         (model(lambda theta, x: (theta[2] * x, 1.0)), r"line \d+ of test_code.py: index 2.*a, s"),
+        (model(unpacks_three), r"line \d+ of test_code.py: .*Its theta has 2 values"),
         (model(lambda theta, x: (np.negative(x, x), 1.0)), "in place"),
         (model(lambda theta, group: (theta[0] * (group == "b"), 1.0)), "Write group == 1"),
         (model(priors={"a": rjmcmc.priors.Normal(), "s": rjmcmc.priors.Uniform(-2, -1)}), "NaN.* a=.*s=-1"),

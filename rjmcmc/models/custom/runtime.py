@@ -1,6 +1,5 @@
 """What the wrapper around a user's function calls. Each works in Python and in compiled code."""
 
-import math
 from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,6 +11,7 @@ from numba.extending import overload
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
+from rjmcmc.models.custom.domain_errors import unless_undefined
 from rjmcmc.models.families.family import at, linked
 from rjmcmc.numerics.compiler import inline_kernel, kernel, python_kernel
 from rjmcmc.numerics.pointers import address_of, call
@@ -82,20 +82,8 @@ def call_each(
         out[s, -1] = call(address, thetas[s, : lengths[s]], floats[:0], floats, ints, out[s])
 
 
-def is_undefined(error: Exception) -> bool:
-    """Say whether `math` raised this where compiled code would carry on with NaN or an infinity."""
-    domain = ("math domain error", "expected a positive input", "expected a nonnegative input")
-    return isinstance(error, OverflowError) or (type(error) is ValueError and str(error).startswith(domain))
-
-
 def _run_in_python(theta: FloatArray, floats: FloatArray, ints: IntArray, out: FloatArray) -> float:
-    try:
-        with np.errstate(all="ignore"):
-            return float(IN_PYTHON[ints[KEY]](theta.copy(), floats, ints, out))
-    except (OverflowError, ValueError) as error:
-        if not is_undefined(error):
-            raise
-        return math.nan
+    return float(unless_undefined(lambda: IN_PYTHON[ints[KEY]](theta.copy(), floats, ints, out), np.nan))
 
 
 @python_kernel

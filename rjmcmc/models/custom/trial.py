@@ -1,9 +1,10 @@
 """Running a user's function once in Python, to learn its form and to explain mistakes in their terms."""
 
 import dis
-import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.custom.code import Call, Form
-from rjmcmc.models.custom.runtime import is_undefined
+from rjmcmc.models.custom.domain_errors import innermost, unless_undefined
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.records import Dataset
 from rjmcmc.words import counted
@@ -36,7 +37,8 @@ def tried(name: str, form: Form, data: Dataset, sizes: Sequence[Parameters], lab
         form = _with_indices(form, data, thetas)
         results = [found for options in thetas for found in _results(form, data, options)]
     except (IndexError, ValueError) as error:
-        raise _explained(name, error, labels) from error
+        changes_arguments = isinstance(error, ValueError) and _runs_on_copies(form, data, thetas)
+        raise _explained(name, error, labels, changes_arguments) from error
     for main, log_prior in results:
         if _shape(log_prior) != ():
             raise ModelError(f"The log_prior of {name!r} must return one number. Sum its terms.")
@@ -66,29 +68,40 @@ def _refuse_labels(name: str, form: Form, data: Dataset) -> None:
                 )
 
 
-def _results(form: Form, data: Dataset, options: FloatArray) -> list[tuple[Any, Any]]:
+def _read_only(value: Any) -> Any:
+    return np.broadcast_to(value, value.shape) if isinstance(value, np.ndarray) else value
+
+
+def _results(
+    form: Form, data: Dataset, options: FloatArray, guarded: Callable[[Any], Any] = _read_only
+) -> list[tuple[Any, Any]]:
     """Return the results at the first theta where the model is defined, if there is one."""
-    values = {entry: _read_only(value) for entry, value in form.values(data).items()}
+    values = form.values(data)
 
     def result(call: Call, theta: FloatArray) -> Any:
         function = getattr(call.function, "py_func", call.function)
-        leading = map(_read_only, form.leading(theta))
-        return function(*leading, **{argument: values[entry] for argument, entry in call.arguments.items()})
+        named = {argument: guarded(values[entry]) for argument, entry in call.arguments.items()}
+        return function(*map(guarded, form.leading(theta)), **named)
+
+    def both(theta: FloatArray) -> tuple[Any, Any] | None:
+        log_prior = result(form.log_prior, theta) if form.log_prior else 0.0
+        is_possible = _shape(log_prior) != () or log_prior > -np.inf
+        return (result(form.main, theta), log_prior) if is_possible else None
 
     for theta in options:
-        try:
-            with np.errstate(all="ignore"):
-                log_prior = result(form.log_prior, theta) if form.log_prior else 0.0
-                if _shape(log_prior) != () or log_prior > -np.inf:
-                    return [(result(form.main, theta), log_prior)]
-        except (OverflowError, ValueError) as error:
-            if not is_undefined(error):
-                raise
+        if found := unless_undefined(partial(both, theta), None):
+            return [found]
     return []
 
 
-def _read_only(value: Any) -> Any:
-    return np.broadcast_to(value, value.shape) if isinstance(value, np.ndarray) else value
+def _runs_on_copies(form: Form, data: Dataset, thetas: Sequence[FloatArray]) -> bool:
+    """Say whether a function that failed on read-only arguments runs on ones that it may change."""
+    try:
+        for options in thetas:
+            _results(form, data, options, copy)
+    except Exception:
+        return False
+    return True
 
 
 def _with_indices(form: Form, data: Dataset, thetas: Sequence[FloatArray]) -> Form:
@@ -98,8 +111,8 @@ def _with_indices(form: Form, data: Dataset, thetas: Sequence[FloatArray]) -> Fo
         try:
             for options in thetas:
                 _results(replace(form, indices=form.indices | indices), data, options)
-        except (IndexError, TypeError) as error:
-            return "integer" not in str(error)
+        except (IndexError, TypeError):
+            return False
         except Exception:
             return True
         return True
@@ -112,15 +125,16 @@ def _with_indices(form: Form, data: Dataset, thetas: Sequence[FloatArray]) -> Fo
     return replace(form, indices=form.indices | needed)
 
 
-def _explained(name: str, error: Exception, labels: Sequence[str]) -> Exception:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    where = f"Model {name!r}, line {frame.lineno} of {Path(frame.filename).name}"
+def _explained(name: str, error: Exception, labels: Sequence[str], changes_arguments: bool) -> Exception:
+    failure = innermost(error)
+    code = failure.tb_frame.f_code
+    where = f"Model {name!r}, line {failure.tb_lineno} of {Path(code.co_filename).name}"
     theta = f"theta has {len(labels)} values, in the order of the priors: {', '.join(labels[:12])}"
     if isinstance(error, IndexError):
         return OutOfRange(f"{where}: {error}. Indices count from 0, and {theta}.")
-    if "values to unpack" in str(error):
+    if dis.opname[code.co_code[failure.tb_lasti]] in ("UNPACK_SEQUENCE", "UNPACK_EX"):
         return ModelError(f"{where}: {error}. Its {theta}.")
-    if "read-only" in str(error):
+    if changes_arguments:
         return ModelError(f"{where} changes one of its arguments in place. Work on a .copy() of it.")
     raise error
 
