@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 
 class RjmcmcError(Exception):
@@ -18,6 +20,29 @@ class ModelError(InputError):
 
 class ArchiveError(InputError):
     """A file cannot be read as an archive, or an archive cannot go where it was asked to."""
+
+
+class ClusterError(RjmcmcError):
+    """A cluster has closed, or cannot run this version of rjmcmc."""
+
+
+class NotSaved(RjmcmcError):
+    """A fit has finished, but its archive is not where it was asked to go. `run` holds the fit."""
+
+    def __init__(self, message: str, run: Any = None) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+class NameTaken(RjmcmcError):
+    """Another file appeared under an output's name, so the output was written to `spare`."""
+
+    def __init__(self, output: object, spare: Path) -> None:
+        super().__init__(output, spare)
+        self.output, self.spare = output, spare
+
+    def __str__(self) -> str:
+        return f"{self.output} appeared while this was running, so the result is in {self.spare.name}."
 
 
 def unreadable(path: object, error: OSError) -> str:

@@ -2,10 +2,19 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from numba.core import event
+
+from rjmcmc.api.text import printable
+
+
+def notice(text: str) -> None:
+    """Tell the user something in passing. A log that is full or closed must not stop a run."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(printable(text), file=sys.stderr, flush=True)
 
 
 class _CompileNotice(event.Listener):
@@ -14,7 +23,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, _: Any) -> None:
         if not _CompileNotice.shown:
             _CompileNotice.shown = True
-            print("Compiling for this machine. Later runs reuse the result.", file=sys.stderr, flush=True)
+            notice("Compiling for this machine. Later runs reuse the result.")
 
     def on_end(self, _: Any) -> None:
         pass

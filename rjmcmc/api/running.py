@@ -3,59 +3,27 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from rjmcmc.api.checkpoints import USUAL_SPACING, Archive
 from rjmcmc.api.diagnosis import diagnose
+from rjmcmc.api.interrupts import HeldSignals
 from rjmcmc.api.workers import Workers
 from rjmcmc.arrays import FloatArray
 from rjmcmc.comparison.conflict import with_conflicts
+from rjmcmc.errors import ClusterError
 from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.records import BALANCED, Draws, Run, Settings, Team, Visits
 from rjmcmc.samplers.driver import Driver
 from rjmcmc.samplers.sampler import Sampler
-from rjmcmc.storage.writing import save
 
 _MAX_POINTWISE_BYTES = 100e6
 _LEAST_GROWTH, _MOST_GROWTH = 1.25, 4.0  # in a round: the errors that ask for it are themselves estimates
-_USUAL_SPACING, _SPACING_IN_COSTS = 30.0, 40  # seconds, or this many times what a checkpoint takes
 _FEWEST_SWEEPS = 20  # of every chain, for a checkpoint to have draws
-
-
-@dataclass
-class Archive:
-    """Where a run is saved, if anywhere, and how often."""
-
-    path: str | PathLike[str] | None = None
-    overwrite: bool = False
-    seconds: float | None = None
-    _cost: float = 0.0
-    _is_ours: bool = False  # whether the file now there is of this run
-    _is_empty: bool = False
-
-    @property
-    def spacing(self) -> float:
-        if self.path is None:
-            return math.inf
-        return self.seconds or max(_USUAL_SPACING, _SPACING_IN_COSTS * self._cost)
-
-    def keep(self, make: Callable[[], Run]) -> None:
-        """Save a run. One with no draws yet never takes the place of an older archive."""
-        if self.path is not None:
-            began, run = time.perf_counter(), make()
-            if run.has_draws or self._is_ours or not Path(self.path).exists():
-                save(run, self.path, self.overwrite or self._is_ours)
-                self._is_ours, self._is_empty = True, "teams" not in run.state
-            self._cost = time.perf_counter() - began
-
-    def discard_if_empty(self) -> None:
-        """After a failure, leave no file that has nothing in it: not even tuning or warm-up."""
-        if self._is_empty and self.path is not None:
-            Path(self.path).unlink(missing_ok=True)
 
 
 def unstarted(space: Space, log_prior: FloatArray, settings: Settings, state: dict[str, Any]) -> Run:
@@ -77,17 +45,28 @@ def run_rounds(
     """Sample from the start or from a saved state. Pauses for checkpoints change no draw."""
     jumps = sampler.space.comparable(log_prior)
     driver = Driver(sampler, log_prior, settings, workers.threads, jumps, state, workers.cluster)
-    paused = time.monotonic()
-    while True:
-        while not driver.advance(report, paused + archive.spacing):
-            archive.keep(lambda: _checkpoint(driver, workers))
-            paused = time.monotonic()
-        run = gathered(driver)
-        driver.due = _next_lengths(run, driver)
-        if not driver.due:
-            break
-    run = _completed(run, driver, workers)
-    archive.keep(lambda: run)
+    checkpoint = partial(_checkpoint, driver, workers)
+    with HeldSignals(archive.is_worth_saving) as signals:
+        while driver.due:
+            # Even with nothing to save the chains are levelled often, so that a stop never waits long.
+            pause = time.monotonic() + min(archive.seconds_to_checkpoint(), USUAL_SPACING)
+            try:
+                is_round_over = driver.advance(report, pause, signals.arrived)
+            except ClusterError:
+                archive.rescue(checkpoint)
+                raise
+            if signals.arrived():
+                archive.rescue(checkpoint)
+                signals.release()
+            elif is_round_over:
+                run = gathered(driver)
+                driver.due = _next_lengths(run, driver)
+            elif archive.seconds_to_checkpoint() <= 0:
+                archive.checkpoint(checkpoint)
+        run = _completed(run, driver, workers)
+        archive.finish(run)
+        if signals.arrived():
+            archive.rescue(lambda: run)
     return run
 
 

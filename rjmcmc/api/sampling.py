@@ -1,21 +1,19 @@
 """From candidates and a table to a run, and on from a checkpoint."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from rjmcmc.api.checkpoints import new_archive, reopened_archive
 from rjmcmc.api.kinds import RunOrPath, as_candidates, reopen, sampler_for
 from rjmcmc.api.progress import progress_bar
-from rjmcmc.api.running import Archive, run_rounds, unstarted
+from rjmcmc.api.running import run_rounds, unstarted
 from rjmcmc.api.workers import workers
 from rjmcmc.checks import chosen_seed, positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.model_prior import log_model_prior
 from rjmcmc.records import MAX_CHAINS, MAX_DRAWS, MAX_KEPT_DRAWS, MAX_SWEEPS, Run, Settings
-from rjmcmc.storage.destination import claimed
-from rjmcmc.storage.reading import require_readable
 from rjmcmc.tables import read_table
 
 
@@ -39,6 +37,8 @@ def sample(
 ) -> Run:
     """Sample the models and their parameters together.
 
+    Ctrl-C saves what has been sampled. If a finished run cannot be saved, the error holds it as `run`.
+
     Parameters
     ----------
     candidates
@@ -46,7 +46,7 @@ def sample(
     data
         A DataFrame, a mapping of arrays, the path of a table, or the result of `read_table`.
     output, overwrite
-        Where to write the archive, and whether a file that is already there may be replaced.
+        Where to write the archive, and whether to replace a file that is there once the run has finished.
     seed
         Fixes every draw, whatever `jobs` is. By default one is chosen at random, and recorded.
     chains, draws
@@ -67,9 +67,8 @@ def sample(
     """
     candidates = as_candidates(candidates)
     settings = _settings(seed, chains, draws, precision, sweeps, max_sweeps)
-    archive = Archive(output, overwrite, _spacing(checkpoint_seconds))
     with (
-        _claimed(output, overwrite, [data]),
+        new_archive(output, overwrite, [data], _spacing(checkpoint_seconds)) as archive,
         workers(jobs, executor) as pool,
         progress_bar(progress) as report,
     ):
@@ -80,12 +79,8 @@ def sample(
         sampler = sampler_for(space)
         if max_sweeps is None and sweeps is None:
             settings = replace(settings, max_sweeps=max(sampler.max_sweeps, settings.draws))
-        archive.keep(lambda: unstarted(space, log_prior, settings, {"log_prior": log_prior}))
-        try:
-            return run_rounds(sampler, log_prior, settings, pool, archive, report)
-        except Exception:
-            archive.discard_if_empty()
-            raise
+        archive.checkpoint(lambda: unstarted(space, log_prior, settings, {"log_prior": log_prior}))
+        return run_rounds(sampler, log_prior, settings, pool, archive, report)
 
 
 def resume(
@@ -114,11 +109,12 @@ def resume(
         As for `sample`.
     """
     path = run if isinstance(run, str | PathLike) else None
-    archive = Archive(path, True, _spacing(checkpoint_seconds), _is_ours=True)
-    if path is not None:
-        require_readable(path)  # before a lock is made beside nothing
-    with _claimed(path, True, []), workers(jobs, executor) as pool, progress_bar(progress) as report:
-        old, space = reopen(run, models)
+    with (
+        reopened_archive(path, _spacing(checkpoint_seconds)) as archive,
+        workers(jobs, executor) as pool,
+        progress_bar(progress) as report,
+    ):
+        old, space = reopen(archive.saved or run, models)
         is_new_target = (sweeps, precision, max_sweeps) != (None, None, None)
         if old.finished and not is_new_target:
             return replace(old, space=space)
@@ -146,12 +142,6 @@ def _new_target(
 
 def _spacing(seconds: float | None) -> float | None:
     return None if seconds is None else positive_number("checkpoint_seconds", seconds)
-
-
-def _claimed(
-    output: str | PathLike[str] | None, overwrite: bool, inputs: list[Any]
-) -> AbstractContextManager[None]:
-    return nullcontext() if output is None else claimed(output, overwrite, inputs)
 
 
 def _settings(

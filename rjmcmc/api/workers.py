@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from rjmcmc.api.cluster import DaskCluster, connected
 from rjmcmc.api.progress import compile_notice
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError
-
-_SECONDS_TO_CONNECT = 10
 
 
 class Workers(NamedTuple):
@@ -34,22 +33,10 @@ def workers(jobs: int | None, executor: Any = None) -> Iterator[Workers]:
     with threadpool_limits(1, "blas"), compile_notice(), ExitStack() as stack:
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)  # waiting would hold up Ctrl-C
         if isinstance(executor, str):
-            executor = stack.enter_context(_client(executor))
+            executor = stack.enter_context(connected(executor))
         if hasattr(executor, "get_executor"):
-            executor = executor.get_executor(pure=False)
+            executor = stack.enter_context(DaskCluster(executor))
         if executor is not None and not isinstance(executor, Executor):
             raise InputError("executor must be a Dask client, its address, or a concurrent.futures.Executor.")
-        yield Workers(pool, executor)
-
-
-def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("A scheduler needs Dask. Install rjmcmc with its `dask` extra.") from None
-    try:
-        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(
-            f"No Dask scheduler answers at {address!r}. Start one, or check the address."
-        ) from None
+        # Threads share this process's samplers, so nothing is pickled for them.
+        yield Workers(executor) if isinstance(executor, ThreadPoolExecutor) else Workers(pool, executor)

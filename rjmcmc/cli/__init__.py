@@ -3,7 +3,10 @@
 import atexit
 import gc
 import os
-import sys
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -14,11 +17,33 @@ from rjmcmc.cli.ensemble import ensemble
 from rjmcmc.cli.export import export
 from rjmcmc.cli.fit import fit, resume
 from rjmcmc.cli.options import Commands
+from rjmcmc.cli.output import checked_output
 from rjmcmc.cli.power import power
 from rjmcmc.cli.results import predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
 
-_INTERRUPTED = 130
+_INTERRUPTED, _TERMINATED = 130, 143
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which a batch system sends where a user would press Ctrl-C."""
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # so that a repeat does not cut the saving short
+        raise _Terminated
+
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class _BadInput(click.ClickException):
@@ -26,18 +51,24 @@ class _BadInput(click.ClickException):
 
 
 class _Commands(Commands):
+    def main(self, *arguments: Any, **named: Any) -> Any:
+        with checked_output():
+            return super().main(*arguments, **named)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _sigterm_as_interrupt():
+                return super().invoke(ctx)
         except RjmcmcError as error:
             from rjmcmc.api.text import printable
 
             failure = _BadInput if isinstance(error, InputError) else click.ClickException
             raise failure("\n".join(map(printable, str(error).split("\n")))) from None
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted. If there is an archive, `rjmcmc resume` carries on from it.", err=True)
-            sys.stdout.flush()
-            os._exit(_INTERRUPTED)  # without waiting for threads that are in compiled code
+        except KeyboardInterrupt as interrupt:
+            with suppress(OSError):
+                click.echo("Interrupted.", err=True)
+            # Without waiting for threads that are in compiled code.
+            os._exit(_TERMINATED if isinstance(interrupt, _Terminated) else _INTERRUPTED)
         except MemoryError:
             raise click.ClickException("Out of memory. Keep fewer --draws, or use fewer --jobs.") from None
 

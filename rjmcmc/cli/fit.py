@@ -8,6 +8,7 @@ import click
 
 import rjmcmc
 from rjmcmc.cli import options
+from rjmcmc.cli.fitting import fit_and_show
 
 _fitting = options.together(
     click.argument("data", type=options.TABLE),
@@ -174,7 +175,7 @@ def resume(run: str, form: str | None, **settings: Any) -> None:
     Example:
       rjmcmc resume galaxy.h5 --precision 0.003
     """
-    _show(rjmcmc.resume(run, **settings), settings, form)
+    fit_and_show(lambda: rjmcmc.resume(run, **settings), True, settings, form)
 
 
 def _fit(
@@ -193,10 +194,5 @@ def _fit(
     if settings["output"] is not None:
         check_destination(settings["output"], True, inputs=[data, *inputs])
     table = options.read(data, settings)
-    run = rjmcmc.sample(candidates, table, **settings)
-    _show(run, settings, form, criteria)
-
-
-def _show(run: Any, settings: dict[str, Any], form: str | None, criteria: str | None = None) -> None:
-    score = rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"], executor=settings["executor"])
-    options.show_score(score, form)
+    has_archive = settings["output"] is not None
+    fit_and_show(lambda: rjmcmc.sample(candidates, table, **settings), has_archive, settings, form, criteria)

@@ -1,6 +1,7 @@
 """The commands that read an archive."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -29,6 +30,7 @@ def score(runs: Sequence[str], data: str | None, form: str | None, **settings: A
     Example:
       rjmcmc score cars.h5 --criteria probability,waic,p_waic
     """
+    _note_newer_runs(*runs)
     table = options.read(data, settings)
     options.show_score(rjmcmc.score(*runs, data=table, **settings), form)
 
@@ -44,6 +46,7 @@ def summary(run: str, model: str | None, form: str | None) -> None:
     Example:
       rjmcmc summary cars.h5 --model "degree 2"
     """
+    _note_newer_runs(run)
     options.show(rjmcmc.summary(run, model=model), form)
 
 
@@ -71,5 +74,15 @@ def predict(run: str, data: str | None, form: str | None, **settings: Any) -> No
     Example:
       rjmcmc predict cars.h5 --data new.csv --level 0.95
     """
+    _note_newer_runs(run)
     table = options.read(data, settings)
     options.show(rjmcmc.predict(run, table, **settings), form)
+
+
+def _note_newer_runs(*runs: str) -> None:
+    from rjmcmc.api.progress import notice
+    from rjmcmc.storage.destination import newest_path
+
+    for run in runs:
+        if (newest := newest_path(run)) != Path(run):
+            notice(f"Note: {run} is the older run. The one that is to replace it is in {newest}.")

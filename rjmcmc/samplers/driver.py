@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.errors import refused_as, require
+from rjmcmc.errors import ClusterError, refused_as, require
 from rjmcmc.records import BALANCED, POSTERIOR, Draws, Evidence, Note, Settings, Team, Visits
 from rjmcmc.samplers.chain import SECONDS_IN_A_BLOCK, Chain
 from rjmcmc.samplers.portable import Recipe, generator, pickled
@@ -98,33 +98,65 @@ class Driver:
         return {team: chains[0].sweeps for team, chains in self.teams.items()}
 
     def advance(
-        self, report: Callable[[int, int], None] = lambda made, due: None, pause: float = math.inf
+        self,
+        report: Callable[[int, int], None] = lambda made, due: None,
+        pause: float = math.inf,
+        must_stop: Callable[[], bool] = lambda: False,
     ) -> bool:
-        """Bring the chains to the lengths that are due, or level them at the time `pause`; say which."""
-        self._run(self.due, report, pause)
-        self._run(
-            {team: max(chain.sweeps for chain in self.teams[team]) for team in self.due}, report, math.inf
-        )
+        """Bring the chains to the lengths that are due, and say whether they got there.
+
+        At the time `pause`, or once they `must_stop`, each team's chains are only levelled. They are level
+        after a ClusterError too, so that they can be saved.
+        """
+        try:
+            self._run(self.due, self.cluster, report, pause, must_stop)
+            self._run(self._longest(), self.cluster, report, math.inf, must_stop)
+        except ClusterError:
+            self._level_here(report)
+            raise
+        self._level_here(report)
         return all(self.teams[team][0].sweeps >= length for team, length in self.due.items())
 
-    def _run(self, lengths: Mapping[Team, int], report: Callable[[int, int], None], pause: float) -> None:
-        places = [(team, index) for team in lengths for index in range(self.settings.chains)]
-        due = sum(self.due[team] + self.sampler.warm_up for team, _ in places)
-        running: dict[Future[Chain], tuple[Team, int]] = {}
-        while places or running:
-            for team, index in places:
-                if self.teams[team][index].sweeps < lengths[team]:
-                    running[self._submit(self.teams[team][index], lengths[team], pause)] = team, index
-            finished, _ = wait(running, return_when=FIRST_COMPLETED)
-            places = [running.pop(task) for task in finished]
-            for task, (team, index) in zip(finished, places, strict=True):
-                self.teams[team][index] = task.result()
-            report(sum(c.sweeps + self.sampler.warm_up for t in lengths for c in self.teams[t]), due)
-            places = places if time.monotonic() < pause else []
+    def _longest(self) -> dict[Team, int]:
+        return {team: max(chain.sweeps for chain in self.teams[team]) for team in self.due}
 
-    def _submit(self, chain: Chain, until: int, pause: float) -> Future[Chain]:
-        if self.cluster and self._recipe:
-            return self.cluster.submit(self._recipe.advance, chain, until)
+    def _level_here(self, report: Callable[[int, int], None]) -> None:
+        """Level without the cluster, whose workers may have been stopped by the same signal."""
+        self._run(self._longest(), None, report, math.inf, lambda: False)
+
+    def _run(
+        self,
+        lengths: Mapping[Team, int],
+        cluster: Executor | None,
+        report: Callable[[int, int], None],
+        pause: float,
+        must_stop: Callable[[], bool],
+    ) -> None:
+        idle = [(team, index) for team in lengths for index in range(self.settings.chains)]
+        due = sum(self.due[team] + self.sampler.warm_up for team, _ in idle)
+        running: dict[Future[Chain], tuple[Team, int]] = {}
+        try:
+            while idle or running:
+                for team, index in idle:
+                    chain = self.teams[team][index]
+                    if chain.sweeps < lengths[team] and not must_stop():
+                        running[self._submit(chain, lengths[team], cluster, pause)] = team, index
+                finished, _ = wait(running, SECONDS_IN_A_BLOCK, FIRST_COMPLETED)
+                idle = [running.pop(task) for task in finished]
+                for task, (team, index) in zip(finished, idle, strict=True):
+                    self.teams[team][index] = task.result()
+                report(sum(c.sweeps + self.sampler.warm_up for t in lengths for c in self.teams[t]), due)
+                if must_stop():  # a task that has begun cannot be cancelled, and is waited for
+                    running = {task: place for task, place in running.items() if not task.cancel()}
+                if time.monotonic() >= pause:
+                    idle = []
+        finally:
+            for task in running:
+                task.cancel()
+
+    def _submit(self, chain: Chain, until: int, cluster: Executor | None, pause: float) -> Future[Chain]:
+        if cluster and self._recipe:
+            return cluster.submit(self._recipe.advance, chain, until)
         return self.executor.submit(
             chain.advance, self.sampler, until, min(SECONDS_IN_A_BLOCK, pause - time.monotonic())
         )

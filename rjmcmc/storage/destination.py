@@ -10,9 +10,11 @@ from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
-from rjmcmc.errors import ArchiveError, RjmcmcError
+from rjmcmc.errors import ArchiveError, NameTaken, RjmcmcError
 
 _TRIES, _SECONDS_BETWEEN_TRIES = 100, 0.1
+_UNFINISHED = ".unfinished"
+_LONGEST_STEM = 100  # of a hidden file's name, which must leave room for its ending
 
 
 def check_destination(output: str | PathLike[str], overwrite: bool, inputs: Iterable[object] = ()) -> None:
@@ -36,29 +38,33 @@ def check_destination(output: str | PathLike[str], overwrite: bool, inputs: Iter
         ) from None
 
 
-@contextmanager
-def claimed(output: str | PathLike[str], overwrite: bool, inputs: Iterable[object] = ()) -> Iterator[None]:
-    """Be the only writer of a file for a whole run. The lock dies with its process, so none goes stale."""
-    from filelock import FileLock, Timeout
+def unfinished_path(output: str | PathLike[str]) -> Path:
+    """Return where a run keeps its checkpoints while it is yet to replace an older archive."""
+    # Beside a link's target. Unlike Path.is_symlink, this test never raises.
+    path = Path(output).resolve() if os.path.islink(output) else Path(output)  # noqa: PTH114
+    return Path(f"{path}{_UNFINISHED}")
 
-    path = Path(output).resolve()
-    lock = FileLock(path.with_name(f".{path.name[:100]}.lock"), timeout=0)
-    check_destination(output, True, inputs)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ArchiveError(f"Another run is writing {output}. Wait for it, or choose another name.") from None
-    except (OSError, NotImplementedError) as error:  # another user's lock, or a file system without locks
-        raise ArchiveError(f"Cannot lock {output}: {error}. Choose another folder or name.") from None
-    try:
-        check_destination(output, overwrite)
-        for leftover in path.parent.glob(f".{glob.escape(path.name[:100])}.????????.partial"):
+
+def final_path(path: str | PathLike[str]) -> Path:
+    """Return the archive that these checkpoints are to replace; or the path itself, if it is an archive's."""
+    return Path(path).with_suffix("") if Path(path).suffix == _UNFINISHED else Path(path)
+
+
+def newest_path(output: str | PathLike[str]) -> Path:
+    """Return the checkpoints of a run that is yet to replace this archive, or else the archive."""
+    beside = unfinished_path(output)
+    return beside if os.path.lexists(beside) else Path(output)
+
+
+def hidden_path(path: Path, ending: str) -> Path:
+    return path.with_name(f".{path.name[:_LONGEST_STEM]}.{ending}")
+
+
+def remove_partial_files(path: Path) -> None:
+    """Clear what a killed writer left. Only the holder of the file's lock may."""
+    for written in (path, unfinished_path(path)):
+        for leftover in path.parent.glob(glob.escape(hidden_path(written, "").name) + "????????.partial"):
             leftover.unlink(missing_ok=True)
-        yield
-    finally:
-        if os.name == "posix":  # where the library leaves it; nobody waits on it, so it can go
-            Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()
 
 
 @contextmanager
@@ -72,14 +78,15 @@ def replacing(output: str | PathLike[str], overwrite: bool) -> Iterator[Path]:
             os.fsync(written.fileno())
         if path.exists() and not overwrite:
             spare = partial.rename(path.with_stem(f"{path.stem}-{secrets.token_hex(3)}"))
-            raise RjmcmcError(f"{output} appeared while this was running, so the result is in {spare.name}.")
+            raise NameTaken(output, spare)
         with suppress(OSError):  # so that a private archive stays private
-            shutil.copymode(path, partial)
+            shutil.copymode(path if path.exists() else final_path(path), partial)
         _move(partial, path)
     except OSError as error:
         raise RjmcmcError(f"Could not write {output}: {_reason(error)}. No file was changed.") from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # as when it was never made
+            partial.unlink()
 
 
 def _move(source: Path, path: Path) -> None:
@@ -93,7 +100,7 @@ def _move(source: Path, path: Path) -> None:
 
 
 def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.partial")
+    return hidden_path(path, f"{secrets.token_hex(4)}.partial")
 
 
 def _reason(error: OSError) -> str:

@@ -1,10 +1,17 @@
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from distributed import Client, LocalCluster
+from distributed.protocol.pickle import dumps
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS, contents
+from rjmcmc.api import cluster
+from rjmcmc.errors import ClusterError
+from rjmcmc.samplers.chain import Chain
 from tests.support import CARS_CSV, command, strict_json
 
 SMALL = {"seed": 1, "chains": 2, "draws": 40, "sweeps": 400}
@@ -13,7 +20,7 @@ SMALL = {"seed": 1, "chains": 2, "draws": 40, "sweeps": 400}
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as connected:
+    with LocalCluster(**options) as local, Client(local, set_as_default=False) as connected:
         yield connected
 
 
@@ -71,3 +78,70 @@ def test_losing_a_worker_loses_nothing(client):
     finished.set()
     killer.join()
     assert lost and contents(there) == contents(rjmcmc.sample(KINDS["mixture"], DATA, **options))
+
+
+@pytest.fixture
+def idle_client(tmp_path, monkeypatch):
+    """Return the client of a cluster in this process that has no workers yet."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cluster, "_SECONDS_BETWEEN_LOOKS", 0.05)
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    options |= {"n_workers": 0, "processes": False}
+    with LocalCluster(**options) as local, Client(local, set_as_default=False, timeout=2) as connected:
+        yield connected
+
+
+def test_a_run_says_that_it_waits_for_a_worker(idle_client, monkeypatch):
+    said = []
+
+    def notice(text):
+        said.append(text)
+        idle_client.cluster.scale(1)
+
+    monkeypatch.setattr(cluster, "notice", notice)
+    assert rjmcmc.sample(KINDS["mixture"], DATA, executor=idle_client, **SMALL).finished
+    assert said == [f"Waiting for a worker to join the Dask scheduler at {idle_client.scheduler.address}."]
+
+
+def test_a_closed_scheduler_gets_a_message_and_the_run_is_saved(idle_client, monkeypatch):
+    monkeypatch.setattr(cluster, "notice", lambda _: idle_client.cluster.close())
+    for output in ("during.h5", None):
+        with pytest.raises(ClusterError, match="has closed"):
+            rjmcmc.sample(KINDS["mixture"], DATA, output=output, executor=idle_client, **SMALL)
+    assert "teams" in rjmcmc.load("during.h5").state
+    assert contents(rjmcmc.resume("during.h5")) == contents(rjmcmc.sample(KINDS["mixture"], DATA, **SMALL))
+
+
+@pytest.mark.parametrize("joins_late", [False, True])
+def test_a_worker_of_another_version_gets_a_message(idle_client, monkeypatch, joins_late):
+    monkeypatch.setattr(rjmcmc, "__version__", "0.0.1")  # which is what a worker is asked for
+    monkeypatch.setattr(cluster, "notice", lambda _: idle_client.cluster.scale(1))
+    if not joins_late:
+        idle_client.cluster.scale(1)
+        idle_client.wait_for_workers(1)
+    with pytest.raises(ClusterError, match=r"worker.* has rjmcmc 0\.0\.1\. Install"):
+        rjmcmc.sample(KINDS["mixture"], DATA, executor=idle_client, **SMALL)
+
+
+def test_a_module_that_workers_lack_is_named(client, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def task(): pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    with cluster.DaskCluster(client) as executor, pytest.raises(ClusterError, match="import only_here"):
+        executor.submit(__import__("only_here").task).result()
+
+
+def test_the_scheduler_unpickles_nothing_of_ours(idle_client, monkeypatch):
+    sent = []
+    monkeypatch.setattr(idle_client, "submit", lambda *task, **_: sent.append(dumps(task)) or 1 / 0)
+    with cluster.DaskCluster(idle_client) as executor, pytest.raises(ZeroDivisionError):
+        executor.submit(Chain.advance)
+    loading = "import pickle, sys; sys.modules['rjmcmc'] = None; pickle.load(sys.stdin.buffer)"
+    assert subprocess.run([sys.executable, "-c", loading], input=sent[0]).returncode == 0
+
+
+def test_plain_threads_need_no_dask(monkeypatch):
+    here = rjmcmc.sample(KINDS["regression"], DATA, **SMALL)
+    for name in ("cloudpickle", "dask", "distributed"):
+        monkeypatch.setitem(sys.modules, name, None)
+    with ThreadPoolExecutor(2) as threads:
+        assert contents(rjmcmc.sample(KINDS["regression"], DATA, executor=threads, **SMALL)) == contents(here)

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS
-from rjmcmc.api import running
+from benchmarks.common.kinds import DATA, KINDS, contents
+from rjmcmc.api import checkpoints
 from rjmcmc.errors import ArchiveError, RjmcmcError
 
 
@@ -16,7 +16,7 @@ def fit(path, **options):
 
 
 def test_a_full_disk_leaves_a_checkpoint_of_warm_up(tmp_path, monkeypatch):
-    real = running.save
+    real = checkpoints.save
 
     def save(run, *arguments):
         if run.has_draws:
@@ -24,9 +24,38 @@ def test_a_full_disk_leaves_a_checkpoint_of_warm_up(tmp_path, monkeypatch):
         real(run, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(RjmcmcError, match="no space"):
-        patch.setattr(running, "save", save)
+        patch.setattr(checkpoints, "save", save)
         fit(tmp_path / "run.h5", checkpoint_seconds=1e-9)
     assert rjmcmc.resume(tmp_path / "run.h5").sweeps == 400
+
+
+def test_a_run_outlasts_failed_checkpoints(tmp_path, monkeypatch, capsys):
+    real = checkpoints.save
+
+    def save(run, *arguments):
+        if not run.finished:
+            raise RjmcmcError("No space is left.")
+        real(run, *arguments)
+
+    monkeypatch.setattr(checkpoints, "save", save)
+    fit(tmp_path / "run.h5", checkpoint_seconds=1e-9)
+    assert rjmcmc.load(tmp_path / "run.h5").finished
+    assert capsys.readouterr().err.count("A checkpoint was not saved. No space is left.") == 1
+
+
+def test_a_name_taken_during_the_run_gives_one_spare_archive(tmp_path, monkeypatch):
+    real, path = checkpoints.save, tmp_path / "run.h5"
+
+    def save(*arguments):
+        path.write_text("theirs")
+        real(*arguments)
+
+    monkeypatch.setattr(checkpoints, "save", save)
+    with pytest.raises(RjmcmcError, match="appeared") as failure:
+        fit(path, checkpoint_seconds=1e-9)
+    (spare,) = set(tmp_path.iterdir()) - {path}
+    assert path.read_text() == "theirs" and spare.name in str(failure.value)
+    assert contents(rjmcmc.load(spare)) == contents(failure.value.run)
 
 
 def test_a_save_waits_for_a_reader_that_blocks_it(tmp_path, monkeypatch):

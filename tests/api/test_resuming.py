@@ -1,7 +1,5 @@
-import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -10,17 +8,17 @@ from hypothesis import strategies as st
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS, contents
-from rjmcmc.api import running
+from rjmcmc.api import checkpoints
 from rjmcmc.errors import ArchiveError, InputError
-from rjmcmc.storage.destination import claimed
-from tests.support import EXAMPLES, GALAXY_CSV, command, notes, strict_json
+from rjmcmc.storage.locking import claimed
+from tests.support import EXAMPLES, command, notes, strict_json
 
 SMALL = {"seed": 1, "chains": 2, "draws": 40}
 
 
 def interrupted(monkeypatch, kind, path, when, **options):
     """Stop a fit as Ctrl-C would, just after it has saved a checkpoint of some stage."""
-    real = running.save
+    real = checkpoints.save
 
     def save(run, *arguments):
         real(run, *arguments)
@@ -28,7 +26,7 @@ def interrupted(monkeypatch, kind, path, when, **options):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(running, "save", save)
+        patch.setattr(checkpoints, "save", save)
         patch.setattr("rjmcmc.samplers.chain._VALUES_IN_A_BLOCK", 2**13)  # so that a short run pauses
         rjmcmc.sample(KINDS[kind], DATA, output=path, checkpoint_seconds=1e-9, **SMALL, **options)
 
@@ -84,41 +82,36 @@ def test_leftovers_of_a_killed_run_are_cleared(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["run.h5"]
 
 
-def test_overwriting_keeps_the_old_archive_until_there_are_draws(tmp_path, monkeypatch):
-    path = tmp_path / "run.h5"
+@pytest.mark.parametrize("when", ["start", "draws"])
+@pytest.mark.parametrize("resumed", ["run.h5", "run.h5.unfinished"])
+def test_overwriting_keeps_the_old_archive_until_the_new_run_ends(tmp_path, monkeypatch, when, resumed):
+    path, options = tmp_path / "run.h5", {"overwrite": True, "sweeps": 3000}
     rjmcmc.sample(KINDS["polynomial"], DATA, output=path, sweeps=100)
-    interrupted(monkeypatch, "mixture", path, "start", overwrite=True)
-    assert rjmcmc.load(path).has_draws and rjmcmc.load(path).candidates["kind"] == "mixture"
+    path.chmod(0o600)
+    old = path.read_bytes()
+    interrupted(monkeypatch, "mixture", path, when, **options)
+    assert path.read_bytes() == old
+    assert (tmp_path / "run.h5.unfinished").stat().st_mode == path.stat().st_mode
+    assert "is the older run" in command("summary", path).stderr
+    rjmcmc.resume(tmp_path / resumed)
+    assert contents(rjmcmc.load(path)) == contents(rjmcmc.sample(KINDS["mixture"], DATA, **SMALL, **options))
+    assert list(tmp_path.iterdir()) == [path]
 
 
-def test_ctrl_c_leaves_a_checkpoint_that_scores(tmp_path, galaxy_run):
-    path = tmp_path / "run.h5"
-    fit = [
-        "fit",
-        "mixture",
-        GALAXY_CSV,
-        "--y",
-        "velocity",
-        "-o",
-        path,
-        "--sweeps",
-        10**9,
-        "--checkpoint-seconds",
-        0.2,
-    ]
-    with subprocess.Popen(
-        [sys.executable, "-m", "rjmcmc", *map(str, fit)], stderr=subprocess.PIPE, text=True
-    ) as process:
-        while process.poll() is None and not (path.exists() and rjmcmc.load(path).has_draws):
-            time.sleep(0.2)
-        process.send_signal(signal.SIGINT)
-        errors = process.communicate(timeout=60)[1]
-    assert process.returncode == 130 and "rjmcmc resume" in errors and "Traceback" not in errors
-    assert "UNFINISHED" in command("score", path, "--refits", 0, status=3).stdout
+def test_checkpoints_outlive_the_archive_they_were_to_replace(tmp_path, monkeypatch):
+    (path := tmp_path / "run.h5").touch()
+    interrupted(monkeypatch, "mixture", path, "draws", overwrite=True, sweeps=3000)
+    path.unlink()
+    with pytest.raises(ArchiveError, match="unfinished already exists"):
+        rjmcmc.sample(KINDS["polynomial"], DATA, output=path)
+    with pytest.raises(ArchiveError, match="kept for checkpoints"):
+        rjmcmc.sample(KINDS["polynomial"], DATA, output=tmp_path / "other.unfinished")
+    assert rjmcmc.resume(path).sweeps == 6000
 
 
 def test_a_short_stress_run_finds_no_fault():
     options = ["--kills", "6", "--flips", "25", "--truncations", "5", "--kinds", "polynomial"]
+    options += ["--interrupts", "2", "--harms", "damage", "full-disk", "kills", "interrupts", "overwrites"]
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks", "stress", *options],
         cwd=EXAMPLES.parent,
