@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from lark import Lark, Transformer, UnexpectedInput
@@ -137,6 +137,7 @@ def require_short(text: str) -> None:
         raise InputError(f"The formula is longer than {MAX_LENGTH:,} characters. Use fewer terms.")
 
 
+@lru_cache(maxsize=8)  # a fit reads each formula several times, and one of thousands of terms is slow
 def read(text: str) -> tuple[Node | None, Node]:
     """Return the left-hand side, if there is one, and the right-hand side."""
     require_short(text)

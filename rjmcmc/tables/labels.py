@@ -16,6 +16,7 @@ from rjmcmc.words import date_text, listed, quote
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _LEVELS = {"none", "-"}  # no numbers, but fair names for levels among numbers
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\xad\u200b-\u200f\u2060\ufeff]")  # colour codes, zero widths
 _SPREADSHEET_ERROR = re.compile(r"#[A-ZÄÖÜ/0_]{3,}[!?]|#{4,}")
 
 
@@ -135,12 +136,12 @@ def _refuse_spoilt(first_rows: Mapping[str, int], fitted: Collection[str]) -> No
 def _merged_spellings(
     counts: Counter[str], first_rows: Mapping[str, int], case: str | None, fitted: Collection[str]
 ) -> dict[str, str]:
-    """Return the spelling to use for each label that differs from another only in case or spacing."""
+    """Return the spelling for each label that differs from another only in case, or invisibly."""
     if case == "keep":
         return {}
     alike: dict[str, list[str]] = defaultdict(list)
     for text in dict.fromkeys([*fitted, *(text for text, _ in counts.most_common())]):
-        alike[fold(text)].append(text)
+        alike[fold(_INVISIBLE.sub("", text))].append(text)
     respelt: dict[str, str] = {}
     for usual, *others in alike.values():
         unsettled = [text for text in others if text not in fitted]

@@ -12,6 +12,7 @@ _WRITTEN = """
     k kB KB MB GB mph kph rpm bpm IU USD EUR GBP JPY CHF CAD AUD CNY INR
 """
 _UNITS = frozenset(_WRITTEN.split())
+_SEVERAL = 3  # two could be the levels of a design, as in 1 male and 8 male
 _AMOUNT = re.compile(
     r"[-+]?(?P<before>[A-Z]{0,3}[^\w\s.,+-]|[A-Z]{3})? ?[-+]?(?P<number>\d(?:[\d.,' ]*\d)?)"
     r"(?P<space> ?)(?P<after>[^\d\s.,:+-]\S*)?"
@@ -41,4 +42,4 @@ def amounts(cells: Iterable[str]) -> set[str]:
         elif match["space"] and match["after"] and not match["before"]:
             by_word[match["after"]].add(cell)
     # Any other word is taken for a unit if it follows several different numbers.
-    return found.union(*(own for own in by_word.values() if len(own) > 1))
+    return found.union(*(own for own in by_word.values() if len(own) >= _SEVERAL))

@@ -3,13 +3,15 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
 from rjmcmc.errors import InputError
-from rjmcmc.tables.cells import Spelling, as_text, fold
-from rjmcmc.tables.layout import Row, build_table
+from rjmcmc.tables.cells import Spelling, as_text, decimal_shown, fold
+from rjmcmc.tables.layout import HEAD_ROWS, Row, build_table
 from rjmcmc.tables.table import Table
 from rjmcmc.words import quote, quote_all
 
@@ -35,6 +37,7 @@ def read_workbook(raw: bytes, sheet: str | int | None, spelling: Spelling) -> Ta
     if page is None:
         raise InputError(f"There is nothing in {quote_all(wanted)}. Check the workbook, or --sheet.")
     choice = f"Read sheet {quote(page.name)} of {quote_all(names)}. Pass --sheet for another."
+    spelling = replace(spelling, point_may_group=_has_decimal_commas(page))
     try:
         table = build_table(_rows(page, merged, spelling), spelling)
     except InputError as error:
@@ -51,6 +54,14 @@ def _sheet(book: CalamineWorkbook, name: str) -> tuple[Any, list[Any]]:
     except MergedCellsNotSupported:
         return book.get_sheet_by_name(name, load_merged_cells=False), []
     return page, page.merged_cell_ranges
+
+
+def _has_decimal_commas(page: Any) -> bool:
+    """Say whether the fractions were pasted in as text with commas, among which 1.200 may be 1200."""
+    head = [cell for row in islice(page.iter_rows(), HEAD_ROWS) for cell in row]
+    if any(isinstance(cell, float) and not cell.is_integer() for cell in head):
+        return False
+    return any(isinstance(cell, str) and decimal_shown(cell.strip()) == "comma" for cell in head)
 
 
 def _rows(page: Any, merged: list[Any], spelling: Spelling) -> Iterator[Row]:

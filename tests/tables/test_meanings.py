@@ -75,6 +75,7 @@ def test_numbers_with_units_are_no_factor(read, form):
         ("1-2", "3-5", ">20"),
         ("S1", "S2", "Plot 3"),
         ("2WD", "4WD"),
+        ("1 male", "8 male", "1 female", "8 female"),
         ("1:1", "1:2"),
     ],
 )
@@ -97,6 +98,14 @@ def test_spellings_of_a_label_need_the_option(read):
     assert read(text, case="merge").labels("g")[:5] == ["north"] * 4 + ["south"]
     assert read(text, case="keep").factor("g").levels == ["NORTH", "North", "north", "south"]
     assert read_table({"g": pd.Categorical(["Aa", "aa"])}).labels("g") == ["Aa", "aa"]
+
+
+@pytest.mark.parametrize("other", ["New\xa0York", "New  York", "New York\u200b", "\x1b[32mNew York\x1b[0m"])
+def test_what_cannot_be_seen_makes_no_level_in_silence(other):
+    data = {"g": ["New York", "New York", other]}
+    with pytest.raises(InputError, match="--case merge"):
+        read_table(data).labels("g")
+    assert read_table(data, case="merge").factor("g").levels == ["New York"]
 
 
 def test_the_case_of_an_outcome_needs_no_option(read):

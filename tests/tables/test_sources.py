@@ -103,6 +103,16 @@ def test_a_workbook_with_merged_cells_and_times(tmp_path):
     )
 
 
+def test_a_point_among_decimal_commas_in_a_workbook_needs_the_option(tmp_path):
+    path = tmp_path / "book.xlsx"
+    pd.DataFrame({"x": ["0,5", "2,25"], "n": ["1.200", "7"]}).to_excel(path, index=False)
+    with pytest.raises(InputError, match="--decimal"):
+        read_table(path).numbers("n")
+    assert read_table(path, decimal="comma").numbers("n").tolist() == [1200, 7]
+    pd.DataFrame({"x": ["0,5", "2,25"], "n": [1.234, 7]}).to_excel(path, index=False)
+    assert read_table(path).numbers("n").tolist() == [1.234, 7]
+
+
 POLARS = pl.DataFrame(
     {
         "n": [1, None],
