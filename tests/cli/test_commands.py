@@ -107,12 +107,17 @@ def test_a_bad_table_gets_a_message_and_no_file(tmp_path, kind, text, words):
         (["--criteria", "wiac"], "Did you mean 'waic'"),
         (["--max-degree", "-1"], "from 0 to 30"),
         (["--g", "0"], "above 0"),
-        (["--x", "y"], "both the column"),
+        (["--x", "y"], "is repeated"),
     ],
 )
 def test_bad_options_are_found_before_sampling(tmp_path, no_sampling, options, message):
     (tmp_path / "t.csv").write_text("x,y\n1,2\n2,3\n3,5\n")
     assert message in command("fit", "polynomial", "t.csv", *XY, *options, status=2).stderr
+
+
+def test_x_and_y_must_differ(no_sampling):
+    result = command("fit", "polynomial", "-", "--x", "y", "--y", "y", stdin="x,y\n1,2\n2,3\n", status=2)
+    assert "both the column" in result.stderr
 
 
 def test_unidentified_degrees_and_incomplete_rows_are_left_out_and_named():
