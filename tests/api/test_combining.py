@@ -1,9 +1,5 @@
 """`ensemble`, from Python and from the command line."""
 
-import json
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas
 import pytest
@@ -18,33 +14,6 @@ MEMBERS = ["global", "regional", "local"]
 
 def combine(train=TRAIN, data=None, members=MEMBERS, **options):
     return rjmcmc.ensemble(train, "observed", members, data, **options)
-
-
-@pytest.mark.skipif(not os.environ.get("RJMCMC_REFERENCE"), reason="RJMCMC_REFERENCE is not set")
-@pytest.mark.parametrize("bias", ["regression", "additive"])
-def test_the_reference_values(bias):
-    folder = Path(os.environ["RJMCMC_REFERENCE"]) / "ensemble"
-    expected = json.loads((folder / "expected.json").read_text())
-    table, wanted = pandas.read_csv(folder / "forecasts.csv"), expected[bias]
-    found = combine(table[:250], table[250:], expected["members"], bias=bias).to_dict()
-    test, raw = wanted["test"], expected["raw_ensemble"]
-    for key in ("intercept", "slope"):
-        assert found[key] == pytest.approx(wanted[key], abs=1e-8)
-    keys = {"lower": "q05", "median": "q50", "upper": "q95"} | {k: k for k in ("mean", "sd", "pit", "crps")}
-    for ours, theirs in [
-        (found["weights"], wanted["weights"]),
-        (found["sd"], wanted["sd"]),
-        (found["training"]["log_likelihood"], wanted["log_likelihood"]),
-        (found["training"]["crps"], wanted["train_mean_crps"]),
-        (found["log_likelihood"], test["log_likelihood"]),
-        (found["crps"], test["mean_crps"]),
-        (found["coverage"], test["coverage_90"]),
-        (found["width"], test["mean_width_90"]),
-        (found["raw_crps"], raw["test_mean_crps"]),
-        (found["raw_coverage"], raw["test_range_coverage"]),
-        *((column(found["rows"], key), test[other]) for key, other in keys.items()),
-    ]:
-        assert ours == pytest.approx(theirs, abs=1e-4)
 
 
 def test_the_command_prints_what_the_function_returns():

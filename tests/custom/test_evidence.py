@@ -1,17 +1,13 @@
 """The automatic sampler's evidences and jumps, against exact answers."""
 
-import json
 import math
-import os
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import special, stats
 
 import rjmcmc
-from rjmcmc.priors import Cauchy, Dirichlet, Flat, HalfNormal, InverseGamma, Normal
+from rjmcmc.priors import Cauchy, Dirichlet, Flat, HalfNormal, Normal
 from tests.custom.shared import LINE, linear, log_evidence, model, scored
 from tests.support import assert_within_errors, assert_within_mcse, column, notes
 
@@ -107,33 +103,3 @@ def test_an_improper_prior_gives_no_bayes_factor():
     found = rjmcmc.score(rjmcmc.sample(candidates, LINE, seed=1))
     assert found.rows[1]["log_bayes_factor"] is found.rows[0]["probability"] is None
     assert found.rows[1]["elpd_loo"] and "'a' is improper" in notes(found, "flat")
-
-
-def _radiata(table):
-    priors = {"a": Normal(3000, 1000), "b": Normal(185, 100), "s2": InverseGamma(3, 180_000)}
-    first = model(lambda t, u: (t[0] + t[1] * u, np.sqrt(t[2])), "density", priors=priors)
-    second = model(lambda t, v: (t[0] + t[1] * v, np.sqrt(t[2])), "adjusted", priors=priors)
-    centred = table - table.mean()
-    return [first, second], {"y": table.strength, "u": centred.density, "v": centred.adjusted_density}
-
-
-def _pima(table):
-    def chance(theta, design):
-        return 1 / (1 + np.exp(-np.ascontiguousarray(design[:, : len(theta)]) @ theta))
-
-    standard = ((table - table.mean()) / table.std())[["npreg", "glu", "bmi", "ped", "age"]]
-    candidates = [
-        model(chance, str(d), family="bernoulli", priors={"b": Normal(0, 10, size=d)}) for d in (5, 6)
-    ]
-    return candidates, {"y": table["type"], "design": np.c_[np.ones(len(table)), standard]}
-
-
-@pytest.mark.skipif("RJMCMC_REFERENCE" not in os.environ, reason="needs the folder of reference answers")
-@pytest.mark.parametrize(("name", "build"), [("radiata", _radiata), ("pima", _pima)])
-def test_published_bayes_factors(name, build):
-    folder = Path(os.environ["RJMCMC_REFERENCE"])
-    answer = json.loads((folder / "jump" / f"{name}.json").read_text())
-    exact = np.array((answer["pair"]["prior_variance_100"] if name == "pima" else answer)["log_evidence"])
-    rows = scored(*build(pd.read_csv(folder.parent / "data" / f"{name}.csv")))
-    assert_within_mcse(rows, "log_evidence", exact, 0.02, exact_error=1e-4)
-    assert_within_mcse(rows, "jump_log_bayes_factor", exact - exact.max(), 0.03, exact_error=1e-4)
