@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from rjmcmc.api.assessing import posterior_rows
 from rjmcmc.api.assessing.fit import Fit
+from rjmcmc.api.checkpoints import Archive
 from rjmcmc.api.diagnosis import diagnose
 from rjmcmc.api.kinds import sampler_for
 from rjmcmc.api.result import Row
-from rjmcmc.api.running import Archive, run_rounds
+from rjmcmc.api.running import run_rounds
 from rjmcmc.api.workers import Workers
 from rjmcmc.models.space import NotApplicable, Space
 from rjmcmc.records import Note, Run
