@@ -13,7 +13,9 @@ GOAL = 5000
 
 def main(arguments: list[str]) -> Iterator[Row]:
     seconds, data = race.parser("degree").parse_args(arguments).seconds, example("quadratic")
-    right = ExactPolynomials(data["x"], data["y"], max_degree=6).probability
+    right = ExactPolynomials(data["x"], data["y"], max_degree=6, g=len(data["y"])).probability
     peers = [race.peer(SAMPLERS.call(f"degree.{name}", seconds), right) for name in ("bayesbay", "eryn")]
-    own = race.ours(rjmcmc.Polynomial("x", "y", max_degree=6), data, right, long_run=2_000_000)
+    own = race.ours(
+        rjmcmc.Polynomial("x", "y", max_degree=6, g=len(data["y"])), data, right, long_run=2_000_000
+    )
     return race.rows("Polynomial degree", own, peers, GOAL)

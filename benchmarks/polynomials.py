@@ -43,7 +43,23 @@ def exact_criteria(exact: ExactPolynomials, degree: int) -> tuple[float, float, 
 
 def ours(folder: Path) -> tuple[str, Stopwatch, list]:
     archive = folder / "run.h5"
-    fit = "fit", "polynomial", TABLE, "--x", "x", "--y", "y", "--max-degree", 3, "--seed", 1, "--jobs", 1
+    fit = (
+        "fit",
+        "polynomial",
+        TABLE,
+        "--x",
+        "x",
+        "--y",
+        "y",
+        "--max-degree",
+        3,
+        "--g",
+        60,
+        "--seed",
+        1,
+        "--jobs",
+        1,
+    )
     output = "--criteria", ",".join(("probability", *KEYS)), "-o", archive, "--overwrite"
     with Stopwatch() as watch:
         run(sys.executable, "-m", "rjmcmc", *fit, *output, **caches_in(folder / "ours"))
@@ -63,7 +79,7 @@ def main(arguments: list[str]) -> Iterator[Row]:
     parser = argparse.ArgumentParser("python -m benchmarks polynomials")
     parser.add_argument("--repeats", type=int, default=3, help="of the second run; the median counts")
     repeats, data = parser.parse_args(arguments).repeats, example("quadratic")
-    exact = ExactPolynomials(data["x"], data["y"], max_degree=3)
+    exact = ExactPolynomials(data["x"], data["y"], max_degree=3, g=len(data["y"]))
     right = np.array([exact_criteria(exact, degree) for degree in exact.degrees])
     watches, is_right = {}, {}
     with tempfile.TemporaryDirectory() as folder:

@@ -68,7 +68,7 @@ def gamma_logpdf(x: float, shape: float, rate: float) -> float:
     if x <= 0:
         return -math.inf
     log_x, log_shape, log_rate = log(float(x)), log(float(shape)), log(float(rate))
-    return _gamma(log_x, (log_shape - log_rate, 0.5 * log_shape - log_rate, 0.0), NONE)[0] - log_x
+    return _gamma(log_x, (log_shape - log_rate, 0.0, 0.0), (log_shape, 0.0, 0.0))[0] - log_x
 
 
 @numba.vectorize

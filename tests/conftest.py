@@ -19,6 +19,12 @@ def cars_run(archives):
 
 
 @pytest.fixture(scope="session")
+def fixed_g_run():
+    """With g fixed, more has a closed form."""
+    return rjmcmc.sample(rjmcmc.Polynomial(x="speed", y="dist", g=50), CARS_CSV, seed=1)
+
+
+@pytest.fixture(scope="session")
 def galaxy_run(archives):
     return rjmcmc.sample(rjmcmc.Mixture(y="velocity"), GALAXY_CSV, output=archives / "galaxy.h5", seed=1)
 

@@ -5,6 +5,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from scipy import special, stats
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
@@ -21,39 +22,60 @@ def example(name: str) -> dict[str, np.ndarray]:
     return {column: np.ascontiguousarray(table[column]) for column in table.dtype.names}
 
 
+def g_grid(n, g=None):
+    """Return values of g and their log prior masses: the one given, or else Zellner and Siow's."""
+    if g:
+        return np.array([float(g)]), np.zeros(1)
+    values, step = np.exp(np.arange(-8, 60, 0.05)) * n, 0.05
+    return values, stats.invgamma.logpdf(values, 0.5, scale=n / 2) + np.log(values * step)
+
+
 class ExactPolynomials:
-    """The conjugate posterior under the g-prior (Liang et al. 2008), by plain least squares."""
+    """The conjugate posterior under a g-prior (Liang et al. 2008), by plain least squares on a grid of g."""
 
     def __init__(self, x, y, max_degree=6, g=None, prior=None):
         self.x, self.y, self.n = np.asarray(x, float), np.asarray(y, float), len(y)
-        n, g, self.degrees = self.n, g or self.n, range(max_degree + 1)
-        self.shrinkage = g / (1 + g)
-        centred = self.y - self.y.mean()
-        self.slopes = [self.shrinkage * np.linalg.lstsq(self._design(x, d), centred)[0] for d in self.degrees]
-        self.squares = np.array(
-            [centred @ (centred - self._design(x, d) @ self.slopes[d]) for d in self.degrees]
-        )
-        self.variance = self.squares / (n - 3)  # the posterior mean of sigma**2
-        self.log_evidence = (
+        n, self.degrees, (g, log_mass) = self.n, range(max_degree + 1), g_grid(self.n, g)
+        self.shrinkage, centred = g / (1 + g), self.y - self.y.mean()
+        self.slopes = [np.linalg.lstsq(self._design(x, d), centred)[0] for d in self.degrees]
+        fitted = np.array([self._design(x, d) @ self.slopes[d] for d in self.degrees])
+        rss, explained = (np.sum(part**2, axis=1, keepdims=True) for part in (centred - fitted, fitted))
+        self.squares = rss + explained / (1 + g)  # (degree, g)
+        joint = log_mass + (
             math.lgamma((n - 1) / 2)
             - (n - 1) / 2 * np.log(np.pi * self.squares)
-            - (math.log(n) + np.array(self.degrees) * math.log1p(g)) / 2
+            - (math.log(n) + np.outer(self.degrees, np.log1p(g))) / 2
         )
+        self.log_evidence, self.mass = special.logsumexp(joint, axis=1), special.softmax(joint, axis=1)
+        self.variance = np.sum(self.mass * self.squares, axis=1) / (n - 3)  # the posterior mean of sigma**2
         self.log_bayes_factor = self.log_evidence - self.log_evidence.max()
         weights = np.exp(self.log_bayes_factor) * (1 if prior is None else np.asarray(prior))
         self.probability = weights / weights.sum()
 
     def curve(self, new, degree):
-        """Return the mean at new points, and its variance in units of sigma**2."""
-        rows = self._design(new, degree)
+        """Return the posterior mean and variance of the curve at new points."""
+        rows, mass = self._design(new, degree), self.mass[degree]
         leverage = np.sum((rows @ np.linalg.pinv(self._design(self.x, degree))) ** 2, axis=1)
-        return self.y.mean() + rows @ self.slopes[degree], 1 / self.n + self.shrinkage * leverage
+        unshrunk, shrinkage = rows @ self.slopes[degree], mass @ self.shrinkage
+        within = (
+            (mass * self.squares[degree]) @ (1 / self.n + np.outer(self.shrinkage, leverage)) / (self.n - 3)
+        )
+        return self.y.mean() + shrinkage * unshrunk, within + mass @ (
+            self.shrinkage - shrinkage
+        ) ** 2 * unshrunk**2
+
+    def student(self, new, degree):
+        """Return the distribution of a new observation, if g is fixed."""
+        mean, variance = self.curve(new, degree)
+        return stats.t(
+            self.n - 1, mean, np.sqrt((variance + self.variance[degree]) * (self.n - 3) / (self.n - 1))
+        )
 
     def averaged(self, new):
         """Return the model-averaged mean, its sd, and the sd of a new observation."""
-        means, spreads = np.array([self.curve(new, d) for d in self.degrees]).transpose(1, 0, 2)
+        means, variances = np.array([self.curve(new, d) for d in self.degrees]).transpose(1, 0, 2)
         mean = self.probability @ means
-        variance = self.probability @ (self.variance[:, None] * spreads + (means - mean) ** 2)
+        variance = self.probability @ (variances + (means - mean) ** 2)
         noise = self.probability @ self.variance
         return {"mean": mean, "mean_sd": np.sqrt(variance), "sd": np.sqrt(variance + noise)}
 

@@ -98,6 +98,7 @@ def unconstrained(elements: np.ndarray, theta: Any) -> np.ndarray:
     return z
 
 
-def g_prior(rng: Generator, columns: np.ndarray, g: float) -> np.ndarray:
-    """Draw slopes from Zellner's N(0, g (X'X)⁻¹), for X the centred columns."""
+def g_prior(rng: Generator, columns: np.ndarray, g: float | None) -> np.ndarray:
+    """Draw slopes from Zellner's N(0, g (X'X)⁻¹), for X the centred columns; by default with g mixed."""
+    g = len(columns) / rng.chisquare(1) if g is None else g
     return np.sqrt(g) * np.linalg.pinv(columns - columns.mean(axis=0)) @ rng.standard_normal(len(columns))

@@ -12,19 +12,23 @@ import rjmcmc
 from calibration.cases.case import Case, Truth, g_prior, padded
 from rjmcmc.samplers.polynomial import SIGMA, TERMS
 
-X, G, INTERCEPT, NOISE = np.linspace(-1, 2, 7), 3.0, 3.0, 0.7
+X, INTERCEPT, NOISE = np.linspace(-1, 2, 7), 3.0, 0.7
 POWERS = np.vander(X, 4, increasing=True)
 
 
 @dataclass(kw_only=True)
 class Degrees(Case):
     model_prior: tuple[float, ...] = (4, 1, 3, 2)
-    candidates = rjmcmc.Polynomial("x", "y", max_degree=3, g=G)
+    g: float | None = None
     flat = True
+
+    @property
+    def candidates(self):
+        return rjmcmc.Polynomial("x", "y", max_degree=3, g=self.g)
 
     def simulate(self, rng):
         degree = self.draw_model(rng)
-        coefficient = padded([INTERCEPT, *NOISE * g_prior(rng, POWERS[:, 1 : degree + 1], G)], 4)
+        coefficient = padded([INTERCEPT, *NOISE * g_prior(rng, POWERS[:, 1 : degree + 1], self.g)], 4)
         y = rng.normal(POWERS @ coefficient, NOISE)
         return Truth(degree, {"coefficient": coefficient, "sigma": NOISE}, {"x": X, "y": y})
 
@@ -44,4 +48,7 @@ class Degrees(Case):
         }
 
 
-CASES = {"polynomial": Degrees(pairs=10_000, fits=400)}
+CASES = {
+    "polynomial": Degrees(pairs=10_000, fits=400, g=3.0),
+    "polynomial-zellner-siow": Degrees(pairs=10_000, fits=400),
+}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import comb
+from unittest.mock import patch
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from rjmcmc.models.regression.subsets import takes
 from rjmcmc.samplers.subsets import moves
 from rjmcmc.samplers.subsets.moves import BETA, LOG_LIKELIHOOD, OTHERS
 
-TERMS, G = ("a", "b", "c", "a:b"), 6.0
+TERMS = ("a", "b", "c", "a:b")
+INFORMATION = np.linspace(0.1, 1, 8) * 5  # of each row, in place of what the default takes from the data
 _A, _B, _C = np.random.default_rng(0).uniform(-1, 1.5, (3, 8)) * [[1], [2.5], [0.3]]
 COLUMNS = np.column_stack([_A, _B, 0.2 * _A + _C, _A * _B])  # correlated, off centre, and of unlike sizes
 SUBSETS = [np.array(marks) for marks in product((False, True), repeat=4) if all(marks[:2]) or not marks[3]]
@@ -27,11 +29,23 @@ _PRIORS = {
 NORMAL, STUDENT, LAPLACE = _PRIORS
 
 
+def _block_prior(rng, marks):
+    """Draw each term's Student-t of 4 degrees of freedom, the interaction's beyond its main effects."""
+    weighted = (COLUMNS - INFORMATION @ COLUMNS / INFORMATION.sum()) * np.sqrt(INFORMATION / 30)[:, None]
+    projection = np.linalg.lstsq(weighted[:, :2], weighted[:, 3])[0]
+    weighted[:, 3] -= weighted[:, :2] @ projection
+    slopes = marks * rng.standard_t(4, 4) / np.linalg.norm(weighted, axis=0)
+    slopes[:2] -= projection * slopes[3]
+    return slopes
+
+
 @dataclass(kw_only=True)
 class Terms(Case):
     model_prior: tuple[float, ...] = (1, 4, 6, 2, 1)  # by size
     family: str = "normal"
-    prior: str | None = NORMAL  # None for the default, which ignores the data if they are normal or binary
+    prior: str | None = NORMAL  # None for the default
+    g: float | None = None
+    sigma_prior: bool = False  # beside the default on the coefficients
 
     @property
     def flat(self):
@@ -40,8 +54,9 @@ class Terms(Case):
     @cached_property
     def candidates(self):
         given = self.prior and {"coefficients": self.prior} | families.priors(self.family)
+        given = families.priors(self.family) if self.sigma_prior else given
         formula = f"{families.response(self.family)} ~ {' + '.join(TERMS)}"
-        return rjmcmc.Subsets(formula, self.family, given, g=G if self.flat else None)
+        return rjmcmc.Subsets(formula, self.family, given, g=self.g)
 
     def simulate(self, rng):
         weights = np.array([self.model_prior[marks.sum()] / comb(4, marks.sum()) for marks in SUBSETS])
@@ -50,9 +65,11 @@ class Terms(Case):
         if self.prior:
             intercept, *slopes[marks] = _PRIORS[self.prior](rng, 1 + marks.sum())
         else:
-            g = G * others["sigma"] ** 2 if self.flat else 2.5**2 * len(COLUMNS)
-            slopes[marks] = g_prior(rng, COLUMNS[:, marks], g)
-            intercept = rng.normal(0, 2.5) - COLUMNS.mean(axis=0) @ slopes
+            if self.flat:
+                slopes[marks] = others["sigma"] * g_prior(rng, COLUMNS[:, marks], self.g)
+            else:
+                slopes = _block_prior(rng, marks)
+            intercept = rng.normal(0, 1) - COLUMNS.mean(axis=0) @ slopes
         y = families.draw_response(rng, self.family, intercept + COLUMNS @ slopes, others)
         parameters = {"Intercept": intercept} | dict(zip(TERMS, slopes, strict=True)) | others
         return Truth(marks, parameters, dict(zip(TERMS[:3], COLUMNS.T[:3], strict=True)) | {"y": y})
@@ -62,7 +79,12 @@ class Terms(Case):
 
     def sampler(self, data):
         """It is left untuned, since a poor stand-in gives the correction more to do."""
-        sampler = self.untuned(data)
+        with (
+            patch("rjmcmc.models.regression.subset_prior.row_information", return_value=INFORMATION),
+            patch("rjmcmc.models.regression.scales.overall_level", return_value=0.0),
+            patch("rjmcmc.models.regression.block_prior.INTERCEPT_SD", 1.0),
+        ):
+            sampler = self.untuned(data)
         sampler._terms = sampler._terms_under(self.log_prior - sampler.space.log_multiplicity)
         sampler._tuning = sampler._tuning._replace(trusting=False)
         return sampler
@@ -73,10 +95,11 @@ class Terms(Case):
     def position(self, sampler, truth):
         prior, position = sampler.space.prior, np.zeros(sampler.width)
         raw = np.array([truth.parameters[name] for name in prior.coefficients.priors])
-        position[BETA:] = raw * prior.sds
-        position[BETA] += raw @ prior.means - prior.scales.centre
+        raw[0] -= prior.scales.centre
+        position[BETA:] = np.linalg.solve(prior.raw(np.eye(len(raw))).T, raw)
+        position[BETA + 1 :][~truth.model] = 0.0
         others = [truth.parameters[name] for name in prior.others.priors]
-        z = np.log(others) if self.flat else unconstrained(prior.others.elements, others)
+        z = np.log(others) if prior.fully_conjugate else unconstrained(prior.others.elements, others)
         position[OTHERS:BETA] = padded(z, BETA - OTHERS)
         if (likelihood := sampler._likelihood).address:
             buffers = sampler._buffers()
@@ -99,9 +122,11 @@ class Terms(Case):
 
 _OTHER_FAMILIES = [name for name, family in FAMILIES.items() if name != "normal" and takes(family)]
 CASES = {
-    "subsets-g-prior": Terms(pairs=3000, fits=200, prior=None),
+    "subsets-g-prior": Terms(pairs=3000, fits=200, prior=None, g=6.0),
+    "subsets-zellner-siow": Terms(pairs=6000, fits=200, prior=None),
+    "subsets-sigma-prior": Terms(pairs=4000, prior=None, sigma_prior=True),
     "subsets-normal": Terms(pairs=2000, fits=100),
     "subsets-swaps": Terms(pairs=16_000, model_prior=(0, 0, 1, 0, 0)),
     "subsets-heavy-tails": Terms(pairs=4000, fits=100, prior=STUDENT),
-    "subsets-default-logistic": Terms(pairs=5000, fits=100, family="bernoulli", prior=None),
+    "subsets-default-logistic": Terms(pairs=5000, family="bernoulli", prior=None),
 } | {f"subsets-{name}": Terms(pairs=1000, fits=50, family=name, prior=LAPLACE) for name in _OTHER_FAMILIES}

@@ -67,13 +67,19 @@ def fit() -> None:
 @fit.command()
 @click.option("--x", required=True, metavar="COLUMN", help="The predictor.")
 @click.option("--y", required=True, metavar="COLUMN", help="The response.")
-@click.option("--max-degree", default=6, help="The highest degree.")
-@click.option("--g", type=float, help="Of Zellner's g-prior.  [default: the number of rows]")
+@click.option("--max-degree", type=int, help="The highest degree.  [default: 6, or as the evidence needs]")
+@click.option("--g", type=float, help="Fixes g in Zellner's g-prior.  [default: Zellner-Siow]")
 @options.family
 @click.option("--trials", metavar="COLUMN", help="For the binomial family.")
 @_fitting
 def polynomial(
-    x: str, y: str, max_degree: int, g: float | None, family: str | None, trials: str | None, **rest: Any
+    x: str,
+    y: str,
+    max_degree: int | None,
+    g: float | None,
+    family: str | None,
+    trials: str | None,
+    **rest: Any,
 ) -> None:
     """Choose the degree of a polynomial.
 
@@ -126,7 +132,7 @@ def regression(formulas: Sequence[str], models: str | None, **rest: Any) -> None
 @fit.command()
 @click.option("-f", "--formula", required=True, help="The formula with every term.")
 @click.option("--always", multiple=True, metavar="TERM", help="A term that every subset has.")
-@click.option("--g", type=float, help="Of the normal family's g-prior.  [default: the number of rows]")
+@click.option("--g", type=float, help="Fixes g in the normal family's prior.  [default: Zellner-Siow]")
 @options.family
 @_priors
 @_fitting

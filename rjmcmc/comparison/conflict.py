@@ -15,12 +15,12 @@ from scipy import special
 from rjmcmc.arrays import FloatArray
 from rjmcmc.comparison.prior_tails import tail_probability
 from rjmcmc.models import transforms
+from rjmcmc.models.density import Density
 from rjmcmc.models.families.family import IDENTITY, LOG
+from rjmcmc.models.optimise.bfgs import Climb, ascend
 from rjmcmc.models.set_priors import SetPriors
 from rjmcmc.models.space import Space
 from rjmcmc.records import Draws
-from rjmcmc.samplers.automatic.climbing import Climb, ascend
-from rjmcmc.samplers.automatic.density import Density
 
 FALSE_ALARMS = 0.01  # the chance allowed for a model whose parameters do come from its priors
 _MOST_TESTED = 8  # parameters of a model, since each test is an optimisation

@@ -61,7 +61,7 @@ class Member(ABC):
         return self.parameters.joined(variables, count)
 
     def free_parameters(self) -> int:
-        has_shares = bool(self.parameters.elements["simplex"].any())
+        has_shares = bool(self.parameters.elements["run"].any())
         if self.parameters.hierarchical or has_shares or (self.family and self.family.mixed):
             raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
         return self.parameters.count

@@ -33,6 +33,8 @@ def _listed(choice: str | Sequence[float], space: Space) -> FloatArray:
             f"The model prior {choice!r} is not 'uniform', 'beta-binomial' or numbers such as 0.5,0.3,0.2."
         ) from None
     count = len(space.names)
+    if weights.shape == (count - space.added,):  # weights for the usual range exclude the rest
+        weights = np.pad(weights, (0, space.added))
     if weights.shape not in {(count,), (count + space.left_out,)}:
         raise InputError(
             f"The model prior has {weights.size} numbers, but there are {count} candidates "

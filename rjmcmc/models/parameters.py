@@ -1,12 +1,13 @@
 """A model's named parameters, laid end to end in one vector, theta."""
 
+import math
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models import transforms
 from rjmcmc.models.priors import MAX_PARAMETERS, Prior
@@ -34,6 +35,17 @@ class Parameters:
             raise ModelError(f"A model has {self.count:,} parameters; the most is {MAX_PARAMETERS:,}.")
         parts = [self._elements(name, (information or {}).get(name, 0.0)) for name in self._parents_first()]
         self.elements = np.concatenate([np.empty(0, transforms.ELEMENT), *parts])
+
+    def join_as_student(self, places: IntArray, nu: float) -> None:
+        """Replace some normal priors by one multivariate Student-t of the same centres and scales."""
+        is_member = np.isin(self.elements["index"], places)
+        run, size = self.elements[is_member], len(places)
+        run["kind"], run["arguments"][:, 2], run["constant"] = transforms.MULTIVARIATE_STUDENT, nu, 0.0
+        run["run"][-1] = size
+        run["constant"][-1] = (
+            math.lgamma((nu + size) / 2) - math.lgamma(nu / 2) - size / 2 * math.log(nu * math.pi)
+        )
+        self.elements = np.concatenate([self.elements[~is_member], run])
 
     @property
     def hierarchical(self) -> bool:
@@ -139,5 +151,5 @@ class Parameters:
         elements["constant"] = [
             transforms.log_constant(prior.kind, *fixed) for fixed in elements["arguments"]
         ]
-        elements["simplex"][-1] = len(elements) * (prior.kind == transforms.DIRICHLET)
+        elements["run"][-1] = len(elements) * (prior.kind == transforms.DIRICHLET)
         return elements

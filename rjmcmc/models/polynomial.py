@@ -1,7 +1,6 @@
-"""Polynomial regression of unknown degree under Zellner's (1986) g-prior."""
+"""Polynomial regression of unknown degree under a g-prior."""
 
 import math
-from collections.abc import Container
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -11,34 +10,45 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.columns import complete_rows, require_variation
+from rjmcmc.models.degree_range import (
+    MAX_DEGREE,
+    USUAL_MAX_DEGREE,
+    default_max_degree,
+    identified,
+    power_labels,
+)
+from rjmcmc.models.g_prior import EXACT_FIT, GPrior
 from rjmcmc.models.response import has_two_outcomes
 from rjmcmc.models.space import Limit, NotApplicable, Space
-from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 
-MAX_DEGREE = 30
+_NEGLIGIBLE_LOG_MASS = -80.0  # of a value of g, given the rows that were fitted
+_CANCELLATION = 1e-6  # the least share of a sum of squares that a subtraction may leave
+_ROWS_IN_A_BLOCK = 1000
 
 
 @dataclass(frozen=True)
 class Polynomial:
     """Polynomials in column `x` of degree 0 to `max_degree`, as rival models for column `y`.
 
+    By default the degrees are 0 to 6, and any higher ones that the evidence gives real probability.
     Under the normal family, the intercept and the log of the noise have flat priors, and the other
-    coefficients have Zellner's g-prior; `g` defaults to the number of rows. Other families have the
-    default priors of `Regression`. The default family is normal; bernoulli for 0 and 1 or two labels;
+    coefficients have Zellner and Siow's prior or, if `g` is given, Zellner's g-prior. Other families have
+    the default priors of `Regression`. The default family is normal; bernoulli for 0 and 1 or two labels;
     binomial with `trials`, a column.
     """
 
     x: str
     y: str
-    max_degree: int = 6
+    max_degree: int | None = None
     g: float | None = None
     family: str | None = None
     trials: str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "max_degree", whole_number("max_degree", self.max_degree, 0, MAX_DEGREE))
+        if self.max_degree is not None:
+            object.__setattr__(self, "max_degree", whole_number("max_degree", self.max_degree, 0, MAX_DEGREE))
         if self.g is not None:
             object.__setattr__(self, "g", positive_number("g", self.g, below=1e100))
 
@@ -61,22 +71,6 @@ class Polynomial:
         return PolynomialSpace(self, data)
 
 
-def identified(data: Dataset, x: str, max_degree: int) -> tuple[OrthogonalBasis, FloatArray, list[Note]]:
-    """Return the basis to the highest degree that x identifies, its values, and a note on any left out."""
-    require_variation(data, x)
-    distinct = len(np.unique(data.columns[x]))
-    basis, values = OrthogonalBasis.fit(data.columns[x], min(max_degree, distinct - 1))
-    degrees = ", ".join(f"degree {degree}" for degree in range(basis.degree + 1, max_degree + 1))
-    text = f"Left out, because the {distinct} distinct values of {x!r} cannot identify them: {degrees}."
-    return basis, values, [Note(None, text)] if degrees else []
-
-
-def power_labels(x: str, degree: int, taken: Container[str] = ()) -> list[str]:
-    """`taken` holds the labels of any other parameters, which a column's name must not hide."""
-    first = f"{x}^1" if x in ("Intercept", "sigma") or x in taken else x
-    return ["Intercept", first, *(f"{x}^{power}" for power in range(2, degree + 1))][: degree + 1]
-
-
 class PolynomialSpace(Space):
     """The polynomials on a table, reduced to sufficient statistics in an orthonormal basis.
 
@@ -85,34 +79,45 @@ class PolynomialSpace(Space):
 
     proper, discrete, closed_form = False, False, True
 
-    def __init__(self, candidates: Polynomial, data: Dataset) -> None:
-        self.g = candidates.g or float(len(data))
-        self.candidates = replace(candidates, g=self.g)
+    def __init__(self, candidates: Polynomial, data: Dataset, width: float = 1.0) -> None:
+        """`width` multiplies the prior scale of the coefficients."""
         self.data, self.response, self.covariates = data, candidates.y, (candidates.x,)
-        self.basis, values, notes = identified(data, candidates.x, candidates.max_degree)
+        self.prior, self.level = GPrior.of(candidates.g, len(data), width), float(self.observed.mean())
+        max_degree = candidates.max_degree
+        if max_degree is None:
+            # A curve through every point has a Bayes factor of 1 whatever the data, so it is no evidence.
+            self._fit(identified(data, candidates.x, min(MAX_DEGREE, len(data) - 2))[1])
+            max_degree = default_max_degree(self.log_evidence())
+            self.added = max_degree - USUAL_MAX_DEGREE
+        self.candidates = replace(candidates, max_degree=max_degree)
+        self.basis, values, notes = identified(data, candidates.x, max_degree)
+        self._fit(values)
         self.sizes = np.arange(self.basis.degree + 1)
         self.names = tuple(f"degree {degree}" for degree in self.sizes)
-        self.left_out = candidates.max_degree - self.basis.degree
+        self.left_out = max_degree - self.basis.degree
+        self.notes = (*notes, *self._noise_notes())
 
-        self.level = float(self.observed.mean())
+    def _fit(self, values: FloatArray) -> None:
+        """Reduce the data to each degree's sums of squares, and find the posterior of g at each."""
         centred = self.observed - self.level
         self.least_squares = values @ centred
         # Summed from the top, since subtracting from the total loses a near-perfect fit's residuals.
         unexplained = np.sum((centred - self.least_squares @ values) ** 2)
-        self.rss = unexplained + np.append(np.cumsum(self.least_squares[:0:-1] ** 2)[::-1], 0.0)
+        rss = unexplained + np.append(np.cumsum(self.least_squares[:0:-1] ** 2)[::-1], 0.0)
+        self.is_exact, self.rss = rss <= EXACT_FIT * rss[0], np.maximum(rss, EXACT_FIT * rss[0])
         explained = np.append(0.0, np.cumsum(self.least_squares[1:] ** 2))
-        self.posterior_rss = self.rss + explained / (1 + self.g)
-        self.notes = (*notes, *self._overstated_noise())
+        self.posteriors = [
+            self.prior.posterior(len(centred), degree, self.rss[degree], explained[degree])
+            for degree in range(len(values))
+        ]
 
     def log_evidence(self) -> FloatArray:
-        """Return each degree's log marginal likelihood in closed form (Liang et al. 2008)."""
-        n = len(self.data)
-        constant = math.lgamma((n - 1) / 2) - (n - 1) / 2 * math.log(math.pi) - math.log(n) / 2
-        return constant - self.sizes / 2 * math.log1p(self.g) - (n - 1) / 2 * np.log(self.posterior_rss)
+        return np.array([posterior.log_evidence for posterior in self.posteriors])
 
     def max_log_likelihood(self, degree: int) -> float:
-        n, is_exact = len(self.data), self.rss[degree] <= 1e-26 * self.rss[0]
-        return math.inf if is_exact else -n / 2 * (math.log(2 * math.pi * self.rss[degree] / n) + 1)
+        if self.is_exact[degree]:
+            return math.inf
+        return -len(self.data) / 2 * (math.log(2 * math.pi * self.rss[degree] / len(self.data)) + 1)
 
     def free_parameters(self, model: int) -> int:
         return model + 2
@@ -124,36 +129,67 @@ class PolynomialSpace(Space):
         return small < large
 
     def widened(self, factor: float) -> "PolynomialSpace":
-        return PolynomialSpace(replace(self.candidates, g=self.g * factor**2), self.data)
+        return PolynomialSpace(self.candidates, self.data, factor)
 
     def exact_loo(self, degree: int, rows: IntArray) -> FloatArray:
-        """Return each row's log density given all the others, which is a Student-t's."""
-        values, residual, shrinkage = self._residuals(degree, rows)
-        spare = 1 - shrinkage @ values**2
-        squares = self.posterior_rss[degree] - residual**2 / spare
-        return _log_student(residual / spare, squares / spare, len(self.data) - 2, self.posterior_rss[degree])
+        """Return each row's log density given all the others.
+
+        Given g it is a Student-t's, and its reciprocal is averaged over the posterior of g given every row.
+        """
+        found = np.empty(len(rows))
+        for start in range(0, len(rows), _ROWS_IN_A_BLOCK):
+            found[start : start + _ROWS_IN_A_BLOCK] = self._deleted(
+                degree, rows[start : start + _ROWS_IN_A_BLOCK]
+            )
+        return found
+
+    def _deleted(self, degree: int, rows: IntArray) -> FloatArray:
+        posterior, values = self.posteriors[degree], self._basis_at(degree, rows)
+        slopes, leverage = self.least_squares[1 : degree + 1] @ values[1:], np.sum(values[1:] ** 2, axis=0)
+        residual = self.observed[rows] - self.level - self.least_squares[0] * values[0] - slopes
+        spare = 1 - values[0] ** 2 - leverage
+        # The deletion formulas cancel where a row has nearly all the leverage, or all the residual.
+        is_stable = (spare > _CANCELLATION) & (residual**2 < (1 - _CANCELLATION) * spare * self.rss[degree])
+
+        lost = 1 / (1 + posterior.g[:, None])  # not g / (1 + g), which rounds to 1 in a close fit
+        spare, error = (spare + lost * leverage)[:, is_stable], (residual + lost * slopes)[:, is_stable]
+        squares = posterior.squares[:, None] - error**2 / spare
+        given_g = _log_student(error / spare, squares / spare, len(self.data) - 2)
+        found = np.empty(len(rows))
+        found[is_stable] = -np.logaddexp.reduce(posterior.log_mass[:, None] - given_g)
+        found[~is_stable] = [self.held_out(degree, row[None])[0][0] for row in rows[~is_stable]]
+        return found
 
     def held_out(self, degree: int, rows: IntArray) -> tuple[FloatArray, float]:
-        values, residual, shrinkage = self._residuals(degree, rows)
-        precision = np.diag(1 / shrinkage) - values @ values.T
-        shift, df = np.linalg.solve(precision, values @ residual), len(self.data) - len(rows) - 1
+        df = len(self.data) - len(rows) - 1
         if df < 1:
             raise InputError("A fold leaves fewer than 2 rows to fit. Use more folds.")
-        squares = max(
-            self.posterior_rss[degree] - residual @ residual - shift @ values @ residual,
-            1e-15 * self.posterior_rss[degree],
+        values = self._basis_at(degree, slice(None))
+        centred, kept = self.observed - self.level, np.delete(np.arange(len(self.data)), rows)
+        # With the intercept summed out, a singular value decomposition makes ridge regression diagonal.
+        means, level = values[1:, kept].mean(axis=1, keepdims=True), centred[kept].mean()
+        axes, lengths, scores = np.linalg.svd(values[1:, kept] - means, full_matrices=False)
+        projected = scores @ (centred[kept] - level)
+        rss = max(np.sum((centred[kept] - level - projected @ scores) ** 2), EXACT_FIT * self.rss[0])
+        along = axes.T @ (values[1:, rows] - means)
+        across = (
+            np.sum((values[1:, rows] - means - axes @ along) ** 2, axis=0) if len(lengths) < degree else 0.0
         )
-        spread = 1 + np.sum(values * np.linalg.solve(precision, values), axis=0)
-        log_evidence = -0.5 * (
-            degree * math.log(self.g) + np.linalg.slogdet(precision)[1] + df * math.log(squares)
-        )
-        return _log_student(residual + shift @ values, squares * spread, df, squares), log_evidence
 
-    def _residuals(self, degree: int, rows: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        values = self.basis.at(self.data.columns[self.candidates.x][rows])[: degree + 1]
-        shrinkage = np.append(1.0, np.full(degree, self.g / (1 + self.g)))
-        fitted = (shrinkage * self.least_squares[: degree + 1]) @ values
-        return values, self.observed[rows] - self.level - fitted, shrinkage
+        g, log_mass = self.prior.quadrature(degree)
+        gain = 1 + g[:, None] * lengths**2
+        squares = rss + np.sum(projected**2 / gain, axis=1)
+        log_joint = log_mass - 0.5 * (np.log(gain).sum(axis=1) + df * np.log(squares))
+        log_evidence, elpd = np.logaddexp.reduce(log_joint), np.full(len(rows), -np.inf)
+        for node in np.flatnonzero(log_joint - log_evidence > _NEGLIGIBLE_LOG_MASS):
+            error = centred[rows] - level - (g[node] * lengths * projected / gain[node]) @ along
+            spread = 1 + 1 / len(kept) + g[node] * (across + (1 / gain[node]) @ along**2)
+            log_density = _log_student(error, squares[node] * spread, df)
+            elpd = np.logaddexp(elpd, log_joint[node] - log_evidence + log_density)
+        return elpd, float(log_evidence)
+
+    def _basis_at(self, degree: int, rows: IntArray | slice) -> FloatArray:
+        return self.basis.at(self.data.columns[self.candidates.x][rows])[: degree + 1]
 
     def variables(self, orthogonal: FloatArray, sigma: FloatArray) -> dict[str, FloatArray]:
         """Name the draws, adding the coefficients of the powers of x in the user's units."""
@@ -173,7 +209,7 @@ class PolynomialSpace(Space):
     def priors(self, model: int | None) -> list[str]:
         if model is not None:
             return []
-        return ["Intercept, log(sigma) ~ flat", f"other coefficients ~ Zellner's g-prior, g = {self.g:g}"]
+        return ["Intercept, log(sigma) ~ flat", f"other coefficients ~ {self.prior}"]
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
         labels = [] if model is None else power_labels(self.candidates.x, model)
@@ -210,21 +246,24 @@ class PolynomialSpace(Space):
         orthogonal = draws.pooled("orthogonal")
         return self.basis.at(data.columns[self.candidates.x])[: orthogonal.shape[1]].T @ orthogonal.T
 
-    def _overstated_noise(self) -> list[Note]:
+    def _noise_notes(self) -> list[Note]:
         best = int(np.argmax(self.log_evidence()))
-        if len(self.data) - best < 4 or self.posterior_rss[best] < 4 * self.rss[best]:
+        if len(self.data) - best < 4:
             return []
-        text = (
-            f"The curve fits far more closely than the g-prior with g = {self.g:g} expects, so sigma and "
-            "the intervals are over twice what the residuals suggest, and small terms may be missed. "
-            "A larger g (--g) allows for so close a fit."
-        )
-        return [Note(None, text)]
+        if self.prior.fixed and self.posteriors[best].squares[0] >= 4 * self.rss[best]:
+            text = (
+                f"The curve fits far more closely than the g-prior with g = {self.prior.scale:g} expects, so "
+                "sigma and the intervals are over twice what the residuals suggest, and small terms may be "
+                "missed. Fit again without --g, so that the data choose it."
+            )
+            return [Note(None, text)]
+        if self.is_exact[best]:
+            return [Note(None, f"Degree {best} fits every row exactly, so sigma is only rounding error.")]
+        return []
 
 
-def _log_student(residual: FloatArray, squares: FloatArray, df: int, usual: float) -> FloatArray:
+def _log_student(residual: FloatArray, squares: FloatArray, df: int) -> FloatArray:
     """Return a Student-t log density whose squared scale is `squares / df`."""
-    squares = np.maximum(squares, 1e-15 * usual)  # the other rows may all be equal
     constant = math.lgamma((df + 1) / 2) - math.lgamma(df / 2)
     return constant - 0.5 * np.log(math.pi * squares) - (df + 1) / 2 * np.log1p(residual**2 / squares)
 

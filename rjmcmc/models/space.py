@@ -87,6 +87,7 @@ class Space(ABC):
     sizes: IntArray
     notes: tuple[Note, ...] = ()
     left_out = 0  # candidates that were asked for, after the last of `names`, but cannot be fitted
+    added = 0  # models at the end of `names` that the evidence called for, beyond the usual ones
     unreported = 0  # models at the end of `names` that only catch the remaining visits
     log_multiplicity: FloatArray | float = 0.0  # of the models that each name stands for
     terms: tuple[str, ...] = ()  # that have inclusion probabilities

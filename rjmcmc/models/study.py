@@ -70,7 +70,7 @@ class Study:
         self, table: Table, null: str, alternative: str, truth: Mapping[str, float], family: str | None
     ) -> None:
         formulas = [_formula(text, table) for text in (null, alternative)]
-        small, large = _structures(formulas, table, family)
+        small, large = _structures(formulas, table, family, isinstance(truth, Mapping) and "sigma" in truth)
         self.family = family_named(str(large.specification.family))
         _require_nested(small, large)
         # Both models would undo any transformation of the response alike, so the test never sees it.
@@ -117,12 +117,14 @@ def _formula(text: str, table: Table) -> Formula:
     return formula
 
 
-def _structures(formulas: list[Formula], table: Table, family_name: str | None) -> list[Structure]:
+def _structures(
+    formulas: list[Formula], table: Table, family_name: str | None, with_sigma: bool
+) -> list[Structure]:
     first, response = (formula.response for formula in formulas)
     assert first and response
     if first != response:
         raise ModelError(f"The null explains {first.text!r} and the alternative {response.text!r}. Use one.")
-    family = family_named(family_name or ("normal" if response.trials is None else "binomial"))
+    family = family_named(family_name or ("normal" if response.trials is None else "binomial"), with_sigma)
     if family.name == "binomial" and response.trials is None:
         family = family_named("bernoulli")
     data = take(table, formulas, None)

@@ -17,6 +17,8 @@ from rjmcmc.numerics.special import HALF_LOG_2PI
 NORMAL, STUDENT, LAPLACE, FLAT = 0, 1, 2, 3
 LOG_NORMAL, HALF_NORMAL, HALF_CAUCHY, GAMMA, INVERSE_GAMMA, HALF_FLAT = 4, 5, 6, 7, 8, 9
 BETA, UNIFORM, DIRICHLET = 10, 11, 12
+# Also a + b z. A run of such elements has a spherical Student-t density, with c degrees of freedom.
+MULTIVARIATE_STUDENT = 13
 
 # One for each scalar parameter, after those that it depends on.
 ELEMENT = np.dtype(
@@ -27,7 +29,7 @@ ELEMENT = np.dtype(
         ("parents", np.int64, 3),  # the index of the parameter that stands for an argument, or -1
         ("constant", np.float64),  # of the log density of z; NaN if it depends on a parent
         ("information", np.float64),  # the data's rough precision for a parameter whose scale is a parent
-        ("simplex", np.int64),  # on the last element of a Dirichlet, its length
+        ("run", np.int64),  # on the last element of a Dirichlet or a multivariate Student-t, its length
         ("ignored", np.int64),  # whether its density is left out, to find the likelihood's own maximum
     ]
 )
@@ -61,6 +63,8 @@ def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float,
         return a + b * z, -abs(z), b, -math.copysign(1.0, z)
     if kind == FLAT:
         return z, 0.0, 1.0, 0.0
+    if kind == MULTIVARIATE_STUDENT:  # whose density is added for the whole run
+        return a + b * z, 0.0, b, 0.0
     if kind == LOG_NORMAL:
         theta = math.exp(a + b * z)
         return theta, -0.5 * z * z, b * theta, -z
@@ -87,7 +91,7 @@ def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float,
 @kernel
 def unconstrain(kind: int, theta: float, a: float, b: float) -> float:
     """Return the z that gives a parameter; NaN outside its support."""
-    if kind in (NORMAL, STUDENT, LAPLACE):
+    if kind in (NORMAL, STUDENT, LAPLACE, MULTIVARIATE_STUDENT):
         return (theta - a) / b
     if kind == LOG_NORMAL:
         return (math.log(theta) - a) / b
@@ -108,7 +112,7 @@ def _log_gamma_draw(rng: Generator, shape: float) -> float:
 
 @inner_kernel
 def draw_z(rng: Generator, kind: int, a: float, b: float, c: float) -> float:
-    """Draw z from its prior or, if that is improper, from a wide stand-in."""
+    """Draw z from its prior or, if that is improper, from a wide substitute. A run has its marginals."""
     if kind in (GAMMA, DIRICHLET, INVERSE_GAMMA):
         return _log_gamma_draw(rng, a) * (-1 if kind == INVERSE_GAMMA else 1)
     if kind == BETA:
@@ -118,7 +122,7 @@ def draw_z(rng: Generator, kind: int, a: float, b: float, c: float) -> float:
     if kind == LAPLACE:
         return rng.standard_exponential() - rng.standard_exponential()
     z = rng.standard_normal()
-    if kind == STUDENT:
+    if kind in (STUDENT, MULTIVARIATE_STUDENT):
         return z * math.exp(0.5 * (math.log(0.5 * c) - _log_gamma_draw(rng, 0.5 * c)))
     if kind in (HALF_NORMAL, HALF_CAUCHY):
         return math.log(abs(z if kind == HALF_NORMAL else z / rng.standard_normal()))
@@ -146,7 +150,7 @@ def narrowing(element: np.void, scale: float) -> float:
 @inline_kernel
 def constrain(elements: np.ndarray, z: FloatArray, theta: FloatArray) -> float:
     """Fill in the parameters of these elements, and return the log prior density of their z."""
-    total = 0.0
+    total = squares = 0.0
     for element in elements:
         j, kind = element["index"], element["kind"]
         a, b, c = arguments(element, theta)
@@ -155,8 +159,12 @@ def constrain(elements: np.ndarray, z: FloatArray, theta: FloatArray) -> float:
         constant = log_constant(kind, a, b, c) if math.isnan(element["constant"]) else element["constant"]
         if not element["ignored"]:
             total += log_density + constant + (math.log(factor) if factor != 1 else 0.0)
-        if element["simplex"]:
-            first, whole = j + 1 - element["simplex"], 0.0
+        if kind == MULTIVARIATE_STUDENT and not element["ignored"]:
+            squares += z[j] * z[j]
+            if element["run"]:
+                total, squares = total - 0.5 * (c + element["run"]) * math.log1p(squares / c), 0.0
+        if kind == DIRICHLET and element["run"]:
+            first, whole = j + 1 - element["run"], 0.0
             for i in range(first, j + 1):
                 whole += theta[i]
             for i in range(first, j + 1):
@@ -170,12 +178,21 @@ def pull_back(elements: np.ndarray, z: FloatArray, theta: FloatArray, gradient: 
 
     The only parent allowed for is the scale of a normal, Student or Laplace prior, as in a regression.
     """
-    for element in elements[::-1]:
+    run_precision = 0.0
+    for e in range(len(elements) - 1, -1, -1):
+        element = elements[e]
         j = element["index"]
         a, b, c = arguments(element, theta)
         factor = narrowing(element, b)
         standard = factor * z[j]
         _, _, stretch, slope = transform(element["kind"], standard, a, b, c)
+        if element["kind"] == MULTIVARIATE_STUDENT:
+            if element["run"]:
+                squares = 0.0
+                for member in elements[e + 1 - element["run"] : e + 1]:
+                    squares += z[member["index"]] ** 2
+                run_precision = (c + element["run"]) / (c + squares)
+            slope = -run_precision * z[j]
         slope = 0.0 if element["ignored"] else slope
         if element["parents"][1] >= 0:
             through_prior = (slope * standard + 1) * element["information"] * b

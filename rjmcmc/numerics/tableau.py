@@ -15,9 +15,12 @@ from rjmcmc.numerics.compiler import inner_kernel
 
 
 class Tableau(NamedTuple):
-    scaled: FloatArray  # A is weight * scaled + fixed
+    # A is fixed + weight * scaled + diag(row_weights) @ by_row, whose weights are equal within its blocks.
     fixed: FloatArray
+    scaled: FloatArray
+    by_row: FloatArray
     weight: FloatArray  # one number
+    row_weights: FloatArray
     rows: FloatArray  # of the columns in S
     diagonal: FloatArray
     b: FloatArray
@@ -26,33 +29,59 @@ class Tableau(NamedTuple):
     block: FloatArray  # room for the entries among a few columns, then their b
 
     @classmethod
-    def empty(cls, scaled: FloatArray, fixed: FloatArray, most_changed: int) -> "Tableau":
-        size, block = len(scaled), np.zeros((most_changed + 1, most_changed))
-        diagonal, b, swept = np.zeros((3, size))
+    def of(
+        cls,
+        fixed: FloatArray,
+        most_changed: int,
+        scaled: FloatArray | None = None,
+        by_row: FloatArray | None = None,
+    ) -> "Tableau":
+        """The weights start at 0, where those of any part that is not given must stay."""
+        size, block = len(fixed), np.zeros((most_changed + 1, most_changed))
+        parts = [fixed if part is None else part for part in (scaled, by_row)]
+        row_weights, diagonal, b, swept = np.zeros((4, size))
         columns = np.zeros(size + 1, dtype=np.int64)
-        return cls(scaled, fixed, np.ones(1), np.zeros((size, size)), diagonal, b, swept, columns, block)
+        return cls._make(
+            [
+                fixed,
+                *parts,
+                np.zeros(1),
+                row_weights,
+                np.zeros((size, size)),
+                diagonal,
+                b,
+                swept,
+                columns,
+                block,
+            ]
+        )
 
 
 @inner_kernel
-def _original(tableau: Tableau, i: int, j: int) -> float:
-    return tableau.weight[0] * tableau.scaled[i, j] + tableau.fixed[i, j]
+def original(tableau: Tableau, i: int, j: int) -> float:
+    """Return an entry of A."""
+    return (
+        tableau.fixed[i, j]
+        + tableau.weight[0] * tableau.scaled[i, j]
+        + tableau.row_weights[i] * tableau.by_row[i, j]
+    )
 
 
 @inner_kernel
-def reset(tableau: Tableau, weight: float) -> None:
-    """Empty S. The caller fills in b."""
-    tableau.weight[0], tableau.columns[-1] = weight, 0
+def reset(tableau: Tableau) -> None:
+    """Empty S. The caller sets the weights first, and fills in b."""
+    tableau.columns[-1] = 0
     for j in range(len(tableau.b)):
-        tableau.diagonal[j], tableau.swept[j] = _original(tableau, j, j), 0.0
+        tableau.diagonal[j], tableau.swept[j] = original(tableau, j, j), 0.0
 
 
 @inner_kernel
 def _entry(tableau: Tableau, i: int, j: int) -> float:
     if tableau.swept[i] or tableau.swept[j]:
         return tableau.rows[i, j] if tableau.swept[i] else tableau.rows[j, i]
-    entry = _original(tableau, i, j)
+    entry = original(tableau, i, j)
     for other in tableau.columns[: tableau.columns[-1]]:
-        entry -= _original(tableau, i, other) * tableau.rows[other, j]
+        entry -= original(tableau, i, other) * tableau.rows[other, j]
     return entry
 
 
@@ -67,10 +96,13 @@ def sweep(tableau: Tableau, column: int) -> None:
             columns[place] = columns[count] if columns[place] == column else columns[place]
     else:
         weight, scaled, fixed = tableau.weight[0], tableau.scaled[column], tableau.fixed[column]
+        row_weight, by_row = tableau.row_weights[column], tableau.by_row[column]
         for j in range(size):
-            own[j] = (weight * scaled[j] + fixed[j]) * (1 - tableau.swept[j])
+            own[j] = fixed[j] + weight * scaled[j] + row_weight * by_row[j]
         for other in columns[:count]:
-            row, entry = rows[other], weight * scaled[other] + fixed[other]
+            own[other] = 0.0
+        for other in columns[:count]:
+            row, entry = rows[other], original(tableau, column, other)
             for j in range(size):
                 own[j] -= entry * row[j]
         for other in columns[:count]:  # known already, and to more digits than the inverse gives
@@ -97,7 +129,7 @@ def inflation(tableau: Tableau) -> float:
     """Return the largest variance inflation factor in S, by which rounding errors grow too."""
     largest = 0.0
     for column in tableau.columns[: tableau.columns[-1]]:
-        factor = -tableau.diagonal[column] * _original(tableau, column, column)
+        factor = -tableau.diagonal[column] * original(tableau, column, column)
         largest = max(largest, factor if factor > 0 else math.inf)
     return largest
 

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.models.optimise.bfgs import Climb, ascend
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import Normal
 from rjmcmc.models.regression.likelihood import packed
@@ -18,7 +19,6 @@ from rjmcmc.models.target import Target, Work
 from rjmcmc.numerics.compiler import kernel
 from rjmcmc.numerics.linear import clear, copy
 from rjmcmc.numerics.orthogonal import orthonormal
-from rjmcmc.samplers.automatic.climbing import Climb, ascend
 
 Maximiser = Callable[[FloatArray], FloatArray]  # from (simulation, row) responses to a value for each
 

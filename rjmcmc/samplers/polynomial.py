@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.models.g_prior import GPrior
 from rjmcmc.models.polynomial import PolynomialSpace
 from rjmcmc.numerics.compiler import allocating_kernel, inline_kernel
 from rjmcmc.numerics.random import accepts, draw_category
@@ -22,17 +23,18 @@ SIGMA, TERMS = 1, 2  # a position is the degree, sigma, and the orthonormal coef
 
 class Target(NamedTuple):
     n: float
-    g: float
+    prior: GPrior
     least_squares: FloatArray
     rss: FloatArray  # at the least-squares fit of each degree
+    log_prior_constants: FloatArray  # of the slopes / sigma at each degree
     power: float = 1.0  # of the likelihood in jumps; at 0 they must return the prior
 
 
 class Proposal(NamedTuple):
     """How jumps are made. Any values give the right answer; the posterior's own give it fastest."""
 
-    centre: FloatArray  # of each coefficient
-    spread: float  # of a newborn coefficient, in units of sigma
+    centre: FloatArray  # (degree, coefficient)
+    spread: FloatArray  # of a newborn coefficient at each degree, in units of sigma
     log_noise: FloatArray  # the usual log(sigma) of each degree
     log_destination: FloatArray
     cumulative: FloatArray
@@ -51,22 +53,30 @@ def sums_of_squares(target: Target, position: FloatArray) -> tuple[float, float]
 
 @inline_kernel
 def log_density(target: Target, position: FloatArray, log_sigma: float) -> float:
-    """Return the log likelihood plus the log prior of the intercept, slopes / sigma and log(sigma)."""
+    """Return the log likelihood plus the log prior of the intercept, slopes / sigma and log(sigma).
+
+    Under Zellner and Siow's prior g is integrated out, which leaves a multivariate Cauchy density.
+    """
     residual, slopes = sums_of_squares(target, position)
     precision = 1 / position[SIGMA] ** 2
     log_likelihood = -target.n * log_sigma - 0.5 * precision * residual
-    log_prior = -0.5 * (position[MODEL] * math.log(2 * math.pi * target.g) + precision * slopes / target.g)
+    degree, squares = int(position[MODEL]), precision * slopes / target.prior.scale
+    penalty = squares if target.prior.fixed else (degree + 1) * math.log(1 + squares)
+    log_prior = target.log_prior_constants[degree] - 0.5 * penalty
     return target.power * log_likelihood + log_prior
 
 
 @inline_kernel
 def log_birth_density(proposal: Proposal, position: FloatArray, above: int) -> float:
     """Return the log density of proposing the slopes / sigma of the terms above a degree."""
-    squares = 0.0
-    for j in range(above + 1, int(position[MODEL]) + 1):
-        squares += (position[TERMS + j] - proposal.centre[j]) ** 2
-    constant = math.log(proposal.spread) + HALF_LOG_2PI
-    return -0.5 * squares / (proposal.spread * position[SIGMA]) ** 2 - (position[MODEL] - above) * constant
+    degree, squares = int(position[MODEL]), 0.0
+    if degree == above:
+        return 0.0
+    for j in range(above + 1, degree + 1):
+        squares += (position[TERMS + j] - proposal.centre[degree, j]) ** 2
+    spread = proposal.spread[degree]
+    constant = math.log(spread) + HALF_LOG_2PI
+    return -0.5 * squares / (spread * position[SIGMA]) ** 2 - (degree - above) * constant
 
 
 @inline_kernel
@@ -91,9 +101,9 @@ def try_jump(
     stretch = math.exp(log_stretch)
     new[MODEL], new[SIGMA] = to, stretch * old[SIGMA]
     for j in range(shared + 1):
-        new[TERMS + j] = proposal.centre[j] + stretch * (old[TERMS + j] - proposal.centre[j])
+        new[TERMS + j] = proposal.centre[to, j] + stretch * (old[TERMS + j] - proposal.centre[degree, j])
     for j in range(shared + 1, to + 1):
-        new[TERMS + j] = proposal.centre[j] + proposal.spread * new[SIGMA] * rng.standard_normal()
+        new[TERMS + j] = proposal.centre[to, j] + proposal.spread[to] * new[SIGMA] * rng.standard_normal()
 
     # Only the change in log(sigma) matters, which spares a logarithm.
     log_fit_ratio = log_density(target, new, log_stretch) - log_density(target, old, 0.0)
@@ -107,16 +117,26 @@ def try_jump(
 
 
 @inline_kernel
+def draw_g(rng: Generator, target: Target, position: FloatArray) -> float:
+    """Draw g from its full conditional, an inverse gamma. It is needed for one Gibbs cycle only."""
+    if target.prior.fixed:
+        return target.prior.scale
+    squares = sums_of_squares(target, position)[1] / position[SIGMA] ** 2
+    return (target.prior.scale + squares) / (2 * rng.standard_gamma(0.5 * (position[MODEL] + 1)))
+
+
+@inline_kernel
 def update_within(rng: Generator, target: Target, position: FloatArray) -> None:
-    """Draw the coefficients, then sigma, each from its full conditional."""
-    degree, sigma, shrinkage = int(position[MODEL]), position[SIGMA], target.g / (1 + target.g)
+    """Draw g, the coefficients, then sigma, each from its full conditional. Overwrites `position`."""
+    degree, sigma, g = int(position[MODEL]), position[SIGMA], draw_g(rng, target, position)
+    shrinkage = g / (1 + g)
     position[TERMS] = target.least_squares[0] + sigma * rng.standard_normal()
     for j in range(1, degree + 1):
         noise = math.sqrt(shrinkage) * sigma * rng.standard_normal()
         position[TERMS + j] = shrinkage * target.least_squares[j] + noise
     residual, slopes = sums_of_squares(target, position)
     chi_squared = 2 * rng.standard_gamma(0.5 * (target.n + degree))
-    position[SIGMA] = math.sqrt((residual + slopes / target.g) / chi_squared)
+    position[SIGMA] = math.sqrt((residual + slopes / g) / chi_squared)
 
 
 @allocating_kernel
@@ -136,6 +156,15 @@ def sweep(
             path[t, j] = position[j]
 
 
+def log_prior_constants(prior: GPrior, degrees: int) -> FloatArray:
+    """Return the log density at 0 of the slopes / sigma, for each degree from 0."""
+    slopes = np.arange(degrees)
+    if prior.fixed:
+        return -slopes / 2 * math.log(2 * math.pi * prior.scale)
+    gammas = np.array([math.lgamma((count + 1) / 2) - math.lgamma(0.5) for count in slopes])
+    return gammas - slopes / 2 * math.log(math.pi * prior.scale)
+
+
 class PolynomialSampler(EvidenceSampler):
     space: PolynomialSpace
     warm_up, first_round = 200, 50_000
@@ -144,21 +173,27 @@ class PolynomialSampler(EvidenceSampler):
     def __init__(self, space: PolynomialSpace) -> None:
         self.space = space
         self.width = TERMS + len(space.sizes)
-        self.target = Target(float(len(space.data)), space.g, space.least_squares, space.rss)
+        constants = log_prior_constants(space.prior, len(space.sizes))
+        self.target = Target(float(len(space.data)), space.prior, space.least_squares, space.rss, constants)
         self.rough_log_evidence = space.log_evidence()
-        self._log_noise = 0.5 * np.log(space.posterior_rss / len(space.data))
+        self._log_noise = 0.5 * np.array(
+            [own.mean(np.log(own.squares / len(space.data))) for own in space.posteriors]
+        )
+        self._shrinkage = np.array([own.shrinkage() for own in space.posteriors])
+        self._centre = np.outer(self._shrinkage, space.least_squares)
 
     def start(self, rng: Generator, model: int) -> FloatArray:
         position = np.zeros(self.width)
         position[MODEL], position[SIGMA] = model, math.exp(self._log_noise[model] + rng.standard_normal())
+        position[TERMS : TERMS + model + 1] = self._centre[model, : model + 1]
         return position
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
-        shrinkage = self.space.g / (1 + self.space.g)
         to = destinations(log_prior, self.rough_log_evidence)
         with np.errstate(divide="ignore"):
-            centre = shrinkage * self.space.least_squares
-            proposal = Proposal(centre, math.sqrt(shrinkage), self._log_noise, np.log(to), np.cumsum(to))
+            proposal = Proposal(
+                self._centre, np.sqrt(self._shrinkage), self._log_noise, np.log(to), np.cumsum(to)
+            )
         sweep(rng, self.target, proposal, log_prior, position, np.empty(self.width), path)
 
     def draws(self, positions: FloatArray) -> Draws:

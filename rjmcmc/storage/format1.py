@@ -38,7 +38,16 @@ def _draws(old: Entry) -> Entry:
 
 
 def _state(old: Entry) -> Entry:
-    return {"tuning": None, "due": [], "teams": None} | old
+    tuning = old.get("tuning") and [_tuning(model) for model in old["tuning"]]
+    return {"due": [], "teams": None} | old | {"tuning": tuning}
+
+
+def _tuning(old: Entry) -> Entry:
+    return old | {"elements": _renamed(old["elements"], simplex="run")}
+
+
+def _renamed(old: Entry, **names: str) -> Entry:
+    return {names.get(key, key): value for key, value in old.items()}
 
 
 def _candidates(old: Entry, rows: int) -> Entry:
@@ -48,7 +57,19 @@ def _candidates(old: Entry, rows: int) -> Entry:
         has_g_prior = any(line.startswith(_G_PRIOR) for line in old["stated"])
         g = (old["g"] or float(rows)) if has_g_prior else None
         return old | {"specification": _specification(old["specification"]), "g": g}
+    if old["kind"] == "models":
+        return old | {"models": [model | {"outline": _outline(model["outline"])} for model in old["models"]]}
+    if old["kind"] == "components":
+        return old | {"outline": _outline(old["outline"])}
     return old
+
+
+def _outline(old: Entry) -> Entry:
+    return old | {"family_name": _family(old["family_name"])}
+
+
+def _family(name: str | None) -> str | None:
+    return "gamma-sd" if name == "gamma" else name
 
 
 def _regression(old: Entry) -> Entry:
@@ -63,6 +84,7 @@ def _specification(old: Entry) -> Entry:
     response, right = re.fullmatch(rf"((?:{_QUOTED}|[^~`\"'])*~)(.*)", old["formula"], re.S).groups()  # type: ignore[union-attr]
     return old | {
         "formula": response + _independent(right),
+        "family": _family(old["family"]),
         "sigma": old["sigma"] and _independent(old["sigma"]),
         "extra": old["extra"] and _independent(old["extra"]),
         "unit_information": False,  # counts and log odds had normal priors of a fixed scale

@@ -121,7 +121,9 @@ def test_polynomials_have_closed_forms_that_match_quadrature():
         return special.gammaln(df / 2) + (log_determinant - df * np.log(np.pi * squares)) / 2
 
     row = rjmcmc.score(
-        rjmcmc.sample(KINDS["polynomial"], OUTLYING, seed=1, sweeps=2000), exact_loo=True, folds=4
+        rjmcmc.sample(rjmcmc.Polynomial("x", "y", 2, g=24), OUTLYING, seed=1, sweeps=2000),
+        exact_loo=True,
+        folds=4,
     ).rows[1]
     assert row["elpd_exact"] == pytest.approx(exact_elpd(OUTLYING["y"], ROWS[:, None], evidence))
     assert row["elpd_kfold"] == pytest.approx(exact_elpd(OUTLYING["y"], random_folds(ROWS, 4), evidence))

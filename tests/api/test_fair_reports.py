@@ -67,7 +67,7 @@ def test_runs_without_draws_can_be_listed_together(run):
 
 
 def test_weights_need_a_model_with_draws():
-    run = replace(rjmcmc.sample(KINDS["polynomial"], DATA, **QUICK), within={}, evidence=None, balanced=None)
+    run = replace(rjmcmc.sample(KINDS["mixture"], DATA, **QUICK), within={})
     with pytest.raises(InputError, match="enough draws"):
         rjmcmc.predict(run, weights="stacking")
 

@@ -8,8 +8,9 @@ from rjmcmc import InputError, Polynomial, Regression, predict, sample, summary
 from tests.support import CARS, assert_within_mcse, column, notes
 
 EXACT = ExactPolynomials(CARS["speed"], CARS["dist"])
+FIXED_G = ExactPolynomials(CARS["speed"], CARS["dist"], g=50)
 SPEEDS = np.array([5.0, 15, 21, 25, 30])
-# Worked out separately.
+# Worked out separately, for g = 50.
 AVERAGED = {
     "mean": [5.252433167, 40.52655738, 64.61506938, 82.88526274, 110.0071319],
     "mean_sd": [6.636041509, 2.804480405, 3.416157579, 7.045385079, 34.39008345],
@@ -17,30 +18,26 @@ AVERAGED = {
 }
 
 
-def student(speeds, degree):
-    mean, spread = EXACT.curve(speeds, degree)
-    return stats.t(49, mean, np.sqrt(EXACT.squares[degree] / 49 * (1 + spread)))
-
-
 def test_averaged_predictions_match_the_closed_form(cars_run):
     rows = predict(cars_run, {"speed": SPEEDS}).rows
     for key, exact in AVERAGED.items():
-        assert_allclose(EXACT.averaged(SPEEDS)[key], exact, rtol=1e-8)
-        assert_within_mcse(rows, key, exact, largest_error=0.5)
+        assert_allclose(FIXED_G.averaged(SPEEDS)[key], exact, rtol=1e-8)
+        assert_within_mcse(rows, key, EXACT.averaged(SPEEDS)[key], largest_error=0.5)
 
 
-def test_averaged_intervals_are_quantiles_of_the_mixture_of_models(cars_run):
-    rows, parts = predict(cars_run, {"speed": [30]}, level=0.8).rows, [student([30], d) for d in range(7)]
+def test_averaged_intervals_are_quantiles_of_the_mixture_of_models(fixed_g_run):
+    rows = predict(fixed_g_run, {"speed": [30]}, level=0.8).rows
+    parts = [FIXED_G.student([30], degree) for degree in range(7)]
 
     def excess(y, probability):
-        return EXACT.probability @ [part.cdf(y)[0] for part in parts] - probability
+        return FIXED_G.probability @ [part.cdf(y)[0] for part in parts] - probability
 
     for key, probability in (("lower", 0.1), ("upper", 0.9)):
         assert_within_mcse(rows, key, optimize.brentq(excess, 0, 300, (probability,)), largest_error=0.5)
 
 
-def test_one_model_predicts_its_student_distribution(cars_run):
-    rows, exact = predict(cars_run, {"speed": SPEEDS}, model="degree 3").rows, student(SPEEDS, 3)
+def test_one_model_predicts_its_student_distribution(fixed_g_run):
+    rows, exact = predict(fixed_g_run, {"speed": SPEEDS}, model="degree 3").rows, FIXED_G.student(SPEEDS, 3)
     for key, values in {"mean": exact.mean(), "sd": exact.std(), "upper": exact.ppf(0.95)}.items():
         assert_within_mcse(rows, key, values, largest_error=2)
 

@@ -11,38 +11,38 @@ from rjmcmc import InputError, Polynomial, criteria, sample, score
 from tests.support import CARS, assert_within_mcse, column, notes
 
 X, Y, N = CARS["speed"], CARS["dist"], 50
-EXACT = ExactPolynomials(X, Y)
+EXACT, FIXED_G = ExactPolynomials(X, Y), ExactPolynomials(X, Y, g=N)
 
 
 def test_predictive_loss_matches_the_closed_form(cars_score):
     curves = [EXACT.curve(X, degree) for degree in range(7)]
     averaged = EXACT.averaged(X)
     misfit = [np.sum((Y - mean) ** 2) for mean in [*(mean for mean, _ in curves), averaged["mean"]]]
-    penalty = [*(EXACT.variance * [N + spread.sum() for _, spread in curves]), np.sum(averaged["sd"] ** 2)]
+    penalty = [
+        *(N * EXACT.variance + [variance.sum() for _, variance in curves]),
+        np.sum(averaged["sd"] ** 2),
+    ]
     rows = [*cars_score.rows, cars_score.averaged]
     assert_within_mcse(rows, "loss_p", penalty, largest_error=200)
     assert_within_mcse(rows, "loss", np.add(misfit, penalty), largest_error=200)
     assert_allclose(column(rows, "loss_g"), misfit, rtol=0.003)
 
 
-def test_dic_matches_the_closed_form(cars_score):
-    curves = [EXACT.curve(X, degree) for degree in range(7)]
-    misfit, spread = np.array([(np.sum((Y - mean) ** 2), spread.sum()) for mean, spread in curves]).T
-    log_variance = np.log(EXACT.squares / 2) - digamma((N - 1) / 2)
+def test_dic_matches_the_closed_form(fixed_g_run):
+    curves, squares = [FIXED_G.curve(X, degree) for degree in range(7)], FIXED_G.squares[:, 0]
+    misfit, variance = np.array([(np.sum((Y - mean) ** 2), variance.sum()) for mean, variance in curves]).T
+    log_variance = np.log(squares / 2) - digamma((N - 1) / 2)
     common = N * (np.log(2 * np.pi) + log_variance)
-    mean_deviance = common + misfit * (N - 1) / EXACT.squares + spread
-    at_mean = common + misfit / np.exp(log_variance)
-    assert_within_mcse(cars_score.rows, "mean_deviance", mean_deviance, largest_error=0.1)
-    assert_within_mcse(cars_score.rows, "dic", 2 * mean_deviance - at_mean, largest_error=0.2)
+    mean_deviance = common + misfit * (N - 1) / squares + variance / FIXED_G.variance
+    at_mean, rows = common + misfit / np.exp(log_variance), score(fixed_g_run).rows
+    assert_within_mcse(rows, "mean_deviance", mean_deviance, largest_error=0.1)
+    assert_within_mcse(rows, "dic", 2 * mean_deviance - at_mean, largest_error=0.2)
 
 
-def test_lppd_matches_the_student_predictive(cars_score):
-    densities = []
-    for degree in range(7):
-        mean, spread = EXACT.curve(X, degree)
-        densities.append(stats.t.pdf(Y, N - 1, mean, np.sqrt(EXACT.squares[degree] / (N - 1) * (1 + spread))))
-    exact = np.log([*densities, EXACT.probability @ densities]).sum(axis=1)
-    assert_within_mcse([*cars_score.rows, cars_score.averaged], "lppd", exact, largest_error=0.05)
+def test_lppd_matches_the_student_predictive(fixed_g_run):
+    densities, found = [FIXED_G.student(X, degree).pdf(Y) for degree in range(7)], score(fixed_g_run)
+    exact = np.log([*densities, FIXED_G.probability @ densities]).sum(axis=1)
+    assert_within_mcse([*found.rows, found.averaged], "lppd", exact, largest_error=0.05)
 
 
 def test_loo_and_its_paired_difference_match_refits(cars_score):
@@ -88,7 +88,7 @@ def test_default_tables_fit_80_columns(cars_score, galaxy_score):
 
 
 def test_the_verdict_tells_support_from_prediction(cars_score, galaxy_score):
-    assert cars_score.verdict.startswith("The data favour degree 1 (probability 0.65), but do not rule out")
+    assert cars_score.verdict.startswith("The data favour degree 1 (probability 0.71), but do not rule out")
     assert "predicts best, but within one standard error" in cars_score.verdict
     assert "predictive loss prefers degree 4" in cars_score.verdict
     assert galaxy_score.verdict.startswith("The data leave the choice open")
@@ -98,7 +98,7 @@ def test_a_choice_forced_by_the_prior_is_not_credited_to_the_data():
     found = score(sample(Polynomial("speed", "dist", 1), CARS, model_prior=[1, 0], sweeps=1000, seed=1))
     assert found.verdict.startswith("The model prior allows only degree 0")
     assert "did not resolve" not in notes(found, "degree 0")
-    assert found.rows[1]["log_bayes_factor"] == pytest.approx(22.95, abs=0.01)
+    assert found.rows[1]["log_bayes_factor"] == pytest.approx(22.60, abs=0.01)
 
 
 def test_criteria_choose_the_printed_columns_only(cars_run, cars_score):

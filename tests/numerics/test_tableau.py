@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 from rjmcmc.numerics.compiler import kernel
 from rjmcmc.numerics.tableau import Tableau, foreseen, reset, sweep
 
 
 @kernel
-def start(tableau, weight):
-    reset(tableau, weight)
+def start(tableau):
+    reset(tableau)
 
 
 @kernel
@@ -21,8 +22,11 @@ def flipped(tableau, columns):
 def test_any_run_of_sweeps_tracks_the_submatrix():
     rng = np.random.default_rng(0)
     root, b, fixed = rng.normal(size=(12, 7)), rng.normal(size=7), np.diag(rng.random(7))
-    tableau, matrix = Tableau.empty(root.T @ root, fixed, 4), 2.5 * root.T @ root + fixed
-    start(tableau, 2.5)
+    blocks, row_weights = block_diag(np.eye(4) + 0.5, np.eye(3) + 0.2), np.repeat([0.3, 4.0], [4, 3])
+    tableau = Tableau.of(fixed, 4, root.T @ root, blocks)
+    tableau.weight[0], tableau.row_weights[:] = 2.5, row_weights
+    matrix = 2.5 * root.T @ root + fixed + row_weights[:, None] * blocks
+    start(tableau)
     tableau.b[:], included, totals = b, np.zeros(7, dtype=bool), np.zeros(2)
     for _ in range(200):
         columns = rng.permutation(7)[: rng.integers(1, 5)]

@@ -6,9 +6,9 @@ from scipy import special, stats
 
 import rjmcmc
 from rjmcmc import Regression
+from rjmcmc.models.density import Density
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.samplers.automatic.bends import bend_each, fitted_bends, unbend_each
-from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.moves import Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference
 from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned

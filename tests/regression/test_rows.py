@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import rjmcmc
+from rjmcmc.models.density import Density
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.rows import condensed, rows_of
-from rjmcmc.samplers.automatic.density import Density
 
 RNG = np.random.default_rng(0)
 DATA = {

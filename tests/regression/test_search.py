@@ -6,7 +6,7 @@ from scipy import special, stats
 
 import rjmcmc
 from rjmcmc import Regression
-from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.models.density import Density
 from rjmcmc.samplers.automatic.modes import search
 from tests.support import assert_within_mcse
 

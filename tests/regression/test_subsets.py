@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import rjmcmc
+from benchmarks.common.answers import g_grid
 from rjmcmc import InputError, Regression, Subsets
 from tests.regression.data import TABLE, sampled_evidence, sparse_signal
 from tests.support import EXAMPLES, assert_within_errors, assert_within_mcse, column, notes
@@ -25,11 +26,13 @@ def subsets_of(terms):
     return [subset for size in range(len(terms) + 1) for subset in combinations(terms, size)]
 
 
-def log_g_factor(y, columns):
-    """Return the log Bayes factor against the intercept alone, with g = n (Liang et al. 2008)."""
+def log_g_factor(y, columns, g=None):
+    """Return the log Bayes factor against the intercept alone (Liang et al. 2008)."""
     n, matrix = len(y), np.column_stack([np.ones(len(y)), *columns])
     unexplained = np.var(y - matrix @ np.linalg.lstsq(matrix, y)[0]) / np.var(y)
-    return (n - matrix.shape[1]) / 2 * np.log1p(n) - (n - 1) / 2 * np.log1p(n * unexplained)
+    g, log_mass = g_grid(n, g)
+    given_g = (n - matrix.shape[1]) / 2 * np.log1p(g) - (n - 1) / 2 * np.log1p(g * unexplained)
+    return special.logsumexp(log_mass + given_g)
 
 
 def assert_probabilities(score, subsets, logs, exact_error=0.0):
@@ -47,14 +50,14 @@ def assert_probabilities(score, subsets, logs, exact_error=0.0):
         assert_within_errors(share, np.hypot(found["inclusion_mcse"][term], exact_error), total, 0.006)
 
 
-@pytest.mark.parametrize("model_prior", [None, "uniform"])
-def test_the_g_prior_matches_enumeration(model_prior):
+@pytest.mark.parametrize(("model_prior", "g"), [(None, None), ("uniform", None), (None, 47)])
+def test_the_g_prior_matches_enumeration(model_prior, g):
     rng = np.random.default_rng(0)  # noise makes more subsets than are listed
     table = pd.read_csv(EXAMPLES / "swiss.csv").assign(**{name: rng.normal(size=47) for name in "abc"})
     subsets = subsets_of(table.columns[1:])
-    logs = [log_g_factor(table["Fertility"], [table[term] for term in subset]) for subset in subsets]
+    logs = [log_g_factor(table["Fertility"], [table[term] for term in subset], g) for subset in subsets]
     logs -= np.log(special.comb(8, list(map(len, subsets)))) * (model_prior is None)
-    assert_probabilities(scored(Subsets("Fertility ~ ."), table, model_prior=model_prior), subsets, logs)
+    assert_probabilities(scored(Subsets("Fertility ~ .", g=g), table, model_prior=model_prior), subsets, logs)
 
 
 def test_factors_move_whole_interactions_need_main_effects_and_collinear_subsets_are_out():

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.common.answers import ExactPolynomials, example
 from rjmcmc import Polynomial, read_table, sample, score
+from rjmcmc.models.g_prior import GPrior
 from rjmcmc.samplers import polynomial
 from rjmcmc.samplers.polynomial import Proposal, Target
 from tests.support import CARS, assert_mean, assert_visits, assert_within_mcse, column, notes
@@ -32,9 +33,17 @@ def assert_matches(found, exact):
     assert {row["log_bayes_factor_source"] for row in found.rows} == {"chain"}
 
 
-def test_cars_match_the_closed_form(cars_score):
-    assert_allclose(EXACT.log_evidence, CARS_LOG_EVIDENCE, atol=1e-6, rtol=0)
-    assert_allclose(column(cars_score.rows, "log_evidence"), CARS_LOG_EVIDENCE, atol=1e-6, rtol=0)
+def test_cars_with_g_fixed_match_the_closed_form():
+    exact = ExactPolynomials(CARS["speed"], CARS["dist"], g=50)
+    found = score(sample(Polynomial("speed", "dist", g=50), CARS, seed=1, draws=200))
+    assert_allclose(exact.log_evidence, CARS_LOG_EVIDENCE, atol=1e-6, rtol=0)
+    assert_allclose(column(found.rows, "log_evidence"), CARS_LOG_EVIDENCE, atol=1e-6, rtol=0)
+    assert_matches(found, exact)
+
+
+def test_cars_match_quadrature(cars_score):
+    assert_allclose(EXACT.log_evidence[1:4] - EXACT.log_evidence[0], [22.603, 21.468, 19.855], atol=5e-4)
+    assert_allclose(column(cars_score.rows, "log_evidence"), EXACT.log_evidence, atol=1e-6, rtol=0)
     assert_matches(cars_score, EXACT)
 
 
@@ -89,7 +98,14 @@ def test_a_gap_in_the_model_prior_is_crossed_but_never_entered():
 def proposal(centre, spread, log_noise):
     destination = np.array([0.4, 0.1, 0.2, 0.3])
     arrays = np.array(centre, float), np.array(log_noise, float)
-    return Proposal(arrays[0], spread, arrays[1], np.log(destination), np.cumsum(destination))
+    by_degree = np.linspace(0.8, 1.2, 4)
+    return Proposal(
+        np.outer(by_degree, arrays[0]),
+        spread * by_degree,
+        arrays[1],
+        np.log(destination),
+        np.cumsum(destination),
+    )
 
 
 def test_a_mistuned_proposal_gives_the_same_answer():
@@ -108,7 +124,8 @@ def test_a_mistuned_proposal_gives_the_same_answer():
 @pytest.mark.parametrize("log_noise", [[0, 0, 0, 0], [0.5, 0, -0.3, 0.2]], ids=["fixed sigma", "stretched"])
 def test_jumps_return_the_prior_when_the_likelihood_is_off(log_noise):
     rng, prior = np.random.default_rng(1), np.array([0.1, 0.2, 0.3, 0.4])
-    target = Target(10.0, 2.0, np.array([0.0, 5, -3, 1]), np.array([40.0, 15, 6, 5]), power=0.0)
+    g, least_squares, rss = GPrior(2.0, fixed=True), np.array([0.0, 5, -3, 1]), np.array([40.0, 15, 6, 5])
+    target = Target(10.0, g, least_squares, rss, polynomial.log_prior_constants(g, 4), power=0.0)
     moves, log_prior = proposal([0, 0.5, -0.5, 0.2], 1.7, log_noise), np.log(prior)
     position, scratch, path = np.array([0, 1.0, 0, 0, 0, 0]), np.zeros(6), np.zeros((20_000, 6))
     for row in path:
@@ -118,4 +135,4 @@ def test_jumps_return_the_prior_when_the_likelihood_is_off(log_noise):
     weights = prior * np.exp(log_noise)
     assert_visits(path[:, 0], weights / weights.sum(), largest_error=0.015)
     slope = (path[:, 0] > 0) * path[:, polynomial.TERMS + 1] / path[:, polynomial.SIGMA]
-    assert_mean(slope**2, target.g * weights[1:].sum() / weights.sum(), largest_error=0.1)
+    assert_mean(slope**2, g.scale * weights[1:].sum() / weights.sum(), largest_error=0.1)

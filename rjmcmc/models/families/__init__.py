@@ -19,9 +19,9 @@ def defined() -> dict[str, Family]:
 FAMILIES = defined()
 
 
-def family_named(name: str) -> Family:
+def family_named(name: str, with_sigma: bool = False) -> Family:
     key = "-".join(str(name).lower().replace("_", " ").split())
     for family in FAMILIES.values():
         if key in (family.name, *vars(type(family)).get("aliases", ())):  # a subclass inherits none
-            return family
+            return FAMILIES[family.form_with_sigma] if with_sigma and family.form_with_sigma else family
     raise ModelError(f"There is no family {name!r}. Choose from {', '.join(FAMILIES)}.")

@@ -1,4 +1,4 @@
-"""Families for a response that is measured. Each takes a standard deviation or scale, `sigma`."""
+"""Families for a response that is measured."""
 
 import math
 from typing import Any, ClassVar
@@ -110,21 +110,55 @@ class LogNormal(_Positive, Normal):
         return rng.lognormal(mean, sigma)
 
 
+@inline_kernel
+def _gamma_terms(log_ratio: float, log_shape: float) -> tuple[float, float, float]:
+    """Return the log density of log(y), given log(y / mean), and its slopes by log mean and log shape."""
+    shape, ratio = exp(log_shape), exp(log_ratio)
+    remainder, remainder_slope = stirling_remainder(shape)
+    misfit = shape * (log_ratio - (ratio - 1))
+    value = misfit + 0.5 * log_shape - HALF_LOG_2PI - remainder
+    return value, shape * (ratio - 1), misfit + 0.5 - shape * remainder_slope
+
+
 class Gamma(_Positive):
-    name = "gamma"
+    """The gamma GLM: the shape, and so the coefficient of variation, is the same in every row."""
+
+    name, form_with_sigma = "gamma", "gamma-sd"
+    varying: ClassVar = {"mean": LOG}
+    shared: ClassVar = {"shape": LOG}
+
+    @staticmethod
+    @inline_kernel
+    def row(log_y: float, varying: Triple, shared: Triple) -> Row:
+        value, by_mean, by_shape = _gamma_terms(log_y - varying[0], shared[0])
+        return value, (by_mean, 0.0, 0.0), (by_shape, 0.0, 0.0)
+
+    def default_prior(self, name: str, spread: float, noise: float) -> priors.Prior:
+        # The coefficient of variation, 1 / sqrt(shape), is then half_normal(spread).
+        return priors.InverseGamma(0.5, 0.5 / spread**2)
+
+    def moments(self, mean: Any, shape: Any) -> Any:
+        return mean, mean**2 / shape
+
+    def cdf(self, y: FloatArray, mean: Any, shape: Any) -> Any:
+        return special.gammainc(shape, np.maximum(y, 0) * shape / mean)
+
+    def draw(self, rng: Generator, mean: Any, shape: Any) -> Any:
+        return rng.gamma(shape, mean / shape)
+
+
+class GammaWithSd(_Positive):
+    """A gamma by its mean and standard deviation."""
+
+    name = "gamma-sd"
     varying: ClassVar = {"mean": LOG, "sigma": LOG}
 
     @staticmethod
     @inline_kernel
     def row(log_y: float, varying: Triple, shared: Triple) -> Row:
         log_mean, log_sigma, _ = varying
-        log_shape, log_ratio = 2 * (log_mean - log_sigma), log_y - log_mean
-        shape, ratio = exp(log_shape), exp(log_ratio)
-        remainder, remainder_slope = stirling_remainder(shape)
-        misfit = shape * (log_ratio - (ratio - 1))
-        by_shape = misfit + 0.5 - shape * remainder_slope
-        value = misfit + 0.5 * log_shape - HALF_LOG_2PI - remainder
-        return value, (shape * (ratio - 1) + 2 * by_shape, -2 * by_shape, 0.0), NONE
+        value, by_mean, by_shape = _gamma_terms(log_y - log_mean, 2 * (log_mean - log_sigma))
+        return value, (by_mean + 2 * by_shape, -2 * by_shape, 0.0), NONE
 
     def moments(self, mean: Any, sigma: Any) -> Any:
         return mean, sigma**2

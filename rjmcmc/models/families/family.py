@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.errors import InputError
-from rjmcmc.models.priors import Prior
+from rjmcmc.models.priors import Exponential, Prior
 from rjmcmc.numerics.compiler import inline_kernel, kernel, specialised
 from rjmcmc.numerics.vector import log
 from rjmcmc.records import Dataset
@@ -36,6 +36,7 @@ class Family(ABC):
 
     name: str
     aliases: tuple[str, ...] = ()
+    form_with_sigma: str | None = None  # the family that is meant by this name where a sigma is given
     varying: ClassVar[dict[str, int]]  # each parameter's link
     shared: ClassVar[dict[str, int]] = {}
     priors: ClassVar[dict[str, Prior]] = {}  # defaults; a parameter without one is a scale of the response
@@ -53,6 +54,10 @@ class Family(ABC):
         Unless it is discrete, put it on the location's link scale, where default priors take their units.
         """
         return y, np.zeros_like(y)
+
+    def default_prior(self, name: str, spread: float, noise: float) -> Prior:
+        """`spread` is the response's sd on the formula's scale, and `noise` the usual size of a sigma."""
+        return self.priors.get(name) or Exponential(1 / noise)
 
     @abstractmethod
     def moments(self, *parameters: Any) -> tuple[FloatArray, FloatArray]:

@@ -4,23 +4,22 @@ import math
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models import priors
-from rjmcmc.models.families.family import LOG, LOGIT, Family, to_link
+from rjmcmc.models.families.family import LOG, LOGIT, to_link
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import MAX_PARAMETERS, Prior
+from rjmcmc.models.regression import block_prior
 from rjmcmc.models.regression.given import Given
+from rjmcmc.models.regression.information import row_information
 from rjmcmc.models.regression.prior_text import SHRINKAGE, bounded, parse_prior
 from rjmcmc.models.regression.scales import Scales, scales
 from rjmcmc.models.regression.structure import Block, Predictor, Structure
 from rjmcmc.numerics.orthogonal import orthonormal
 
 _LOG_SCALE_SPREAD = 2.0
-
-
-def usual_prior(name: str, family: Family, scales: Scales) -> Prior:
-    return family.priors.get(name) or priors.Exponential(1 / scales.noise)
+_ROUNDING = 1e-8
 
 
 def refuse_exact_fit(structure: Structure, scales: Scales) -> None:
@@ -56,6 +55,7 @@ class Beliefs:
         self.notes: list[str] = []
         self._priors: dict[str, Prior] = {}
         self._information: dict[str, FloatArray] = {}
+        self._student_blocks: list[IntArray] = []
         self._mean(structure.mean)
         self._groups(structure.mean)
         for name in structure.family.others:
@@ -70,6 +70,8 @@ class Beliefs:
         self.parameters = Parameters(
             {name: self._priors[name] for name in structure.blocks}, self._information
         )
+        for places in self._student_blocks:
+            self.parameters.join_as_student(places, block_prior.NU)
 
     def coefficients(self, theta: FloatArray) -> FloatArray:
         linked = theta.copy()
@@ -94,7 +96,10 @@ class Beliefs:
                 self._set(block, parse_prior(text, block.size))
         if "shrinkage" in self.structure.blocks:
             self._shrink(predictor, shrunk)
-        self._usual(predictor, usual, centre, spread)
+        if block_prior.has_block_prior(self.structure):
+            self._by_information(predictor, usual)
+        else:
+            self._usual(predictor, usual, centre, spread)
 
     def _scale(self, name: str, predictor: Predictor) -> None:
         text, label = self.given.scale(name)
@@ -110,12 +115,14 @@ class Beliefs:
 
     def _single(self, block: Block) -> None:
         text, label = self.given.scale(block.name)
-        prior = usual_prior(block.name, self.structure.family, self.scales)
+        prior = self.structure.family.default_prior(block.name, self.scales.spread, self.scales.noise)
         if text is not None:
             prior = bounded(label, parse_prior(text), 1 if block.link == LOGIT else math.inf)
-        elif block.name == "sigma":
+        elif block.name != "extra" and block.name not in self.structure.family.priors:
             refuse_exact_fit(self.structure, self.scales)
-            if self.scales.saturated:  # the data cannot rule out a sigma of 0, so the prior must
+            if (
+                self.scales.saturated and block.name == "sigma"
+            ):  # the data cannot rule out a sigma of 0, so the prior must
                 prior = priors.InverseGamma(2, self.scales.noise / 2)
         self._set(block, prior, label)
         self.mapping[block.place] *= -0.5 if label == "precision" else 1
@@ -129,35 +136,92 @@ class Beliefs:
         return places, centred, np.linalg.norm(matrix, axis=0)
 
     def _usual(self, predictor: Predictor, blocks: list[Block], centre: float, spread: float) -> None:
-        data, has_intercept = self.structure.data, predictor.design.intercept
-        slopes = [block for block in blocks if not (has_intercept and block is predictor.terms[0])]
+        slopes = self._slopes(predictor, blocks)
+        places, mapping, constant = self._orthonormal(predictor, slopes)
+        self.mapping[np.ix_(places, places)], self.base[places] = mapping, centre * constant
+        self._priors |= {block.name: priors.Normal(0, spread, size=block.size) for block in slopes}
+        if slopes:
+            about = "" if predictor.design.intercept else f", about a constant {centre:.6g}"
+            names = ", ".join(block.name for block in slopes)
+            self.stated.append(f"{names} ~ normal(0, {spread:.6g}) on orthonormal columns{about}")
+        if len(slopes) < len(blocks):
+            self._intercept(predictor, centre, spread)
+
+    def _by_information(self, predictor: Predictor, blocks: list[Block]) -> None:
+        """Set the mean's prior of `block_prior`. Its coefficients come first, so places are its columns."""
+        slopes, design, centre = self._slopes(predictor, blocks), predictor.design, self.scales.centre
+        places, mapping, constant = self._orthonormal(predictor, slopes)
+        matrix, is_free = design.matrix(self.structure.data), np.zeros(predictor.place.stop, dtype=bool)
+        is_free[places], self.base[places] = mapping.any(axis=0), centre * constant
+        # In `0 + g` the terms span the constant, and one coefficient gives up its place to stand for it.
+        spans_constant = bool(np.allclose(matrix[:, places] @ constant, 1.0))
+        if spans_constant:
+            shares = np.abs(constant) * np.linalg.norm(matrix[:, places], axis=0)
+            level = np.flatnonzero(shares > _ROUNDING * shares.max())[-1]
+            is_free[places[level]] = False
+
+        names = {
+            term.name for term, block in zip(design.terms, predictor.terms, strict=True) if block in slopes
+        }
+        information, centred = row_information(self.structure), design.intercept or spans_constant
+        # Aliased columns are emptied, so that no interaction is projected onto them.
+        laid_out = block_prior.term_blocks(
+            design, np.where(is_free, matrix, 0.0), names, information, centred
+        )
+        whitening = np.zeros_like(laid_out.transform)
+        for block in laid_out.blocks:
+            own = block[is_free[block]]
+            whitening[np.ix_(own, own)] = orthonormal(laid_out.columns[:, own] * math.sqrt(len(matrix)))[1]
+            if len(own := own[whitening[:, own].any(axis=0)]):
+                self._student_blocks.append(own)
+        mapping = (laid_out.transform @ whitening)[np.ix_(places, places)]
+        if spans_constant:
+            mapping -= np.outer(constant, matrix[:, places].mean(axis=0) @ mapping)
+            mapping[:, level] = block_prior.INTERCEPT_SD * constant
+            self.stated.append(f"the terms' mean ~ normal({centre:.6g}, {block_prior.INTERCEPT_SD:g})")
+        self.mapping[np.ix_(places, places)] = mapping
+        self._priors |= {block.name: priors.Normal(0, 1, size=block.size) for block in slopes}
+        if slopes:
+            about = "" if centred else f", about a constant {centre:.6g}"
+            self.stated.append(
+                block_prior.block_prior_text(", ".join(block.name for block in slopes)) + about
+            )
+        if len(slopes) < len(blocks):
+            self._intercept(predictor, centre, block_prior.INTERCEPT_SD)
+
+    def _slopes(self, predictor: Predictor, blocks: list[Block]) -> list[Block]:
+        return [block for block in blocks if not (predictor.design.intercept and block is predictor.terms[0])]
+
+    def _orthonormal(
+        self, predictor: Predictor, slopes: list[Block]
+    ) -> tuple[list[int], FloatArray, FloatArray]:
+        """Return the slopes' places, and the map to them from coefficients of orthonormal columns.
+
+        Then, where there is no intercept, the coefficients of the curve nearest to the constant 1.
+        """
+        rows, has_intercept = len(self.structure.data), predictor.design.intercept
         places, matrix, sizes = self._columns(predictor, slopes)
-        if len(places) + has_intercept > len(data):
+        if len(places) + has_intercept > rows:
             raise ModelError(
                 f"{self.structure.specification.name!r} has {len(places) + has_intercept} coefficients for "
-                f"{len(data)} rows. Use --prior coefficients=ridge or lasso, or `fit subsets`."
+                f"{rows} rows. Use --prior coefficients=ridge or lasso, or `fit subsets`."
             )
         basis, mapping = orthonormal(matrix, sizes)
-        self.mapping[np.ix_(places, places)] = mapping
         labels = [label for block in slopes for label in block.labels]
         if aliased := [label for label, column in zip(labels, mapping.T, strict=True) if not column.any()]:
             self.notes.append(
                 f"Fixed at 0, being constant or made of earlier terms: {', '.join(aliased[:8])}."
             )
-        if not has_intercept:  # centre the prior on the curve nearest to a constant
-            self.base[places] = centre * mapping[:, mapping.any(axis=0)] @ basis.mean(axis=0)
-        self._priors |= {block.name: priors.Normal(0, spread, size=block.size) for block in slopes}
-        if slopes:
-            about = "" if has_intercept else f", about a constant {centre:.6g}"
-            names = ", ".join(block.name for block in slopes)
-            self.stated.append(f"{names} ~ normal(0, {spread:.6g}) on orthonormal columns{about}")
-        if len(slopes) < len(blocks):
-            intercept, place = predictor.terms[0], predictor.place
-            self._priors[intercept.name] = priors.Normal(centre, spread)
-            self.stated.append(f"{intercept.name}, at the terms' means ~ normal({centre:.6g}, {spread:.6g})")
-            others = slice(place.start + 1, place.stop)
-            means = predictor.design.matrix(data)[:, 1:].mean(axis=0)
-            self.mapping[place.start] -= means @ self.mapping[others]
+        if has_intercept:
+            return places, mapping, np.zeros(len(places))
+        return places, mapping, mapping[:, mapping.any(axis=0)] @ basis.mean(axis=0)
+
+    def _intercept(self, predictor: Predictor, centre: float, sd: float) -> None:
+        intercept, place = predictor.terms[0], predictor.place
+        self._priors[intercept.name] = priors.Normal(centre, sd)
+        self.stated.append(f"{intercept.name}, at the terms' means ~ normal({centre:.6g}, {sd:.6g})")
+        means = predictor.design.matrix(self.structure.data)[:, 1:].mean(axis=0)
+        self.mapping[place.start] -= means @ self.mapping[place.start + 1 : place.stop]
 
     def _shrink(self, predictor: Predictor, blocks: list[Block]) -> None:
         """Give standardised coefficients one scale that the data choose (Park and Casella 2008)."""

@@ -1,20 +1,36 @@
 """Polynomials under a family other than the normal, which are regressions of rising degree."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.polynomial import MAX_DEGREE, Polynomial, identified, power_labels
+from rjmcmc.models.degree_range import (
+    MAX_DEGREE,
+    USUAL_MAX_DEGREE,
+    default_max_degree,
+    identified,
+    power_labels,
+)
+from rjmcmc.models.density import Density
+from rjmcmc.models.optimise.laplace import laplace_log_evidence
+from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
 from rjmcmc.models.regression.listing import RegressionMember, RegressionSpace
 from rjmcmc.models.regression.specification import Specification, select
+from rjmcmc.models.regression.structure import Structure
 from rjmcmc.models.space import Limit
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
 
+if TYPE_CHECKING:
+    from rjmcmc.models.polynomial import Polynomial
 
-def bind_degrees(candidates: Polynomial, table: Table) -> "DegreesSpace":
+_ROWS_FOR_A_COEFFICIENT = 3  # with fewer, Laplace's approximation fails
+_HOPELESS = 3.0  # a log Bayes factor; the other parameters' Occam factor adds to this margin
+
+
+def bind_degrees(candidates: "Polynomial", table: Table) -> "DegreesSpace":
     x, y = (f"`{table.resolve(name)}`" for name in (candidates.x, candidates.y))
     y += f" | trials(`{table.resolve(candidates.trials)}`)" if candidates.trials else ""
 
@@ -24,10 +40,35 @@ def bind_degrees(candidates: Polynomial, table: Table) -> "DegreesSpace":
 
     table.numbers(candidates.x)  # text in x is an error here, not a factor
     data, column = select([of_degree(1)], table), table.resolve(candidates.x)
-    degrees = range(identified(data, column, candidates.max_degree)[0].degree + 1)
-    return DegreesSpace.fitted(
-        list(map(of_degree, degrees)), data, x=column, max_degree=candidates.max_degree
-    )
+    max_degree = candidates.max_degree
+    if max_degree is None:
+        highest = identified(data, column, min(MAX_DEGREE, len(data) // _ROWS_FOR_A_COEFFICIENT))[0].degree
+        max_degree = _default_max_degree(
+            lambda degree: Structure(of_degree(degree), data), highest, len(data)
+        )
+    degrees = range(identified(data, column, max_degree)[0].degree + 1)
+    space = DegreesSpace.fitted(list(map(of_degree, degrees)), data, x=column, max_degree=max_degree)
+    space.added = max_degree - USUAL_MAX_DEGREE if candidates.max_degree is None else 0
+    return space
+
+
+def _default_max_degree(structure: Callable[[int], Structure], highest: int, rows: int) -> int:
+    """Choose the range by Laplace's approximation to each degree's evidence."""
+    if highest <= USUAL_MAX_DEGREE:
+        return USUAL_MAX_DEGREE
+
+    def density(degree: int) -> Density:
+        member = RegressionMember.fitted(structure(degree))
+        return Density(member.target, member.traits)
+
+    # No lower degree fits better, so BIC's penalty shows that most need not be fitted.
+    top, log_evidence = density(highest), np.full(highest + 1, -np.inf)
+    ceiling = max_log_likelihood(top, np.zeros((1, top.dimension)))
+    for degree in range(highest + 1):
+        if ceiling - degree * np.log(rows) / 2 < log_evidence.max() - _HOPELESS:
+            break
+        log_evidence[degree] = laplace_log_evidence(density(degree))
+    return default_max_degree(log_evidence)
 
 
 class DegreesSpace(RegressionSpace):

@@ -6,6 +6,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.families.family import from_link
+from rjmcmc.models.regression.information import overall_level
 from rjmcmc.models.regression.structure import Structure
 from rjmcmc.numerics.orthogonal import orthonormal
 
@@ -20,7 +21,11 @@ class Scales(NamedTuple):
     working: FloatArray  # the response on the scale of the linear predictor, less the offset
     weights: FloatArray  # each row's information about its linear predictor
     saturated: bool = False  # the terms could fit any response exactly
-    exact: bool = False  # they could not, yet they fit this one
+    unexplained: float = 1.0  # if they could not, the sd that they leave, as a share of the spread
+
+    @property
+    def exact(self) -> bool:
+        return self.unexplained <= _EXACT
 
 
 def scales(structure: Structure) -> Scales:
@@ -30,20 +35,22 @@ def scales(structure: Structure) -> Scales:
         trials = structure.trials(data)
         share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
         working = np.log(share / (1 - share)) - offset
-        return Scales(-offset.mean(), _LINK_SPREAD, 1.0, working, trials * p * (1 - p))
+        centre = overall_level(structure) if structure.specification.unit_information else -offset.mean()
+        return Scales(centre, _LINK_SPREAD, 1.0, working, trials * p * (1 - p))
     if family.discrete:
-        centre = np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset)
         weights = 1 / (1 / (y + 0.5) + 0.3 * bool(family.shared))
-        return Scales(centre, _LINK_SPREAD, 1.0, np.log(y + 0.5) - offset, weights)
+        return Scales(overall_level(structure), _LINK_SPREAD, 1.0, np.log(y + 0.5) - offset, weights)
     working = y - offset
     spread = float(working.std() or y.std())
     noise = spread if family.additive else float(from_link(family.varying[family.location], y).std())
     variance, left = _residual_variance(structure, working)
-    exact = left > 0 and variance <= (_EXACT * spread) ** 2
-    weights = np.full(len(data), 4 / spread**2 if exact or left <= 2 else 1 / variance)
+    unexplained = variance**0.5 / spread if left > 0 else 1.0
+    weights = np.full(len(data), 4 / spread**2 if unexplained <= _EXACT or left <= 2 else 1 / variance)
     if (sigma := structure.predictors.get("sigma")) and not sigma.terms and not sigma.effects:
         weights = np.exp(-2 * sigma.design.offset(data))
-    return Scales(working.mean(), spread, noise, working, weights, saturated=left <= 0, exact=exact)
+    return Scales(
+        working.mean(), spread, noise, working, weights, saturated=left <= 0, unexplained=unexplained
+    )
 
 
 def _residual_variance(structure: Structure, working: FloatArray) -> tuple[float, int]:

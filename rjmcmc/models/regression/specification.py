@@ -52,7 +52,8 @@ class Specification:
         formula = parse(self.formula, table)
         if formula.response is None:
             raise ModelError(f"The formula {self.formula!r} has no response. Write it as 'y ~ x'.")
-        family = family_named(_family_for(formula.response, table, self.family))
+        with_sigma = self.sigma is not None or not {"sigma", "precision"}.isdisjoint(self.priors)
+        family = family_named(_family_for(formula.response, table, self.family), with_sigma)
         scales: dict[str, Any] = {}
         for scale in SCALES:
             if (text := getattr(self, scale)) is None:

@@ -39,11 +39,11 @@ class Subsets:
     Parameters
     ----------
     formula, family, priors
-        As for `Regression`. By default the normal family has Zellner's g-prior, as `Polynomial` has.
+        As for `Regression`. By default the normal family has Zellner and Siow's prior, as `Polynomial` has.
     always
         Terms that every subset has, beside the intercept.
     g
-        Of the g-prior; by default, the number of rows.
+        Fixes g in Zellner's g-prior, instead.
     """
 
     formula: str

@@ -28,7 +28,17 @@ def on_recorded_scale(family: Family, response: Response) -> Family:
 class _Transformed(Family):
     def __init__(self, base: Family, response: Response) -> None:
         self.base, self.response = base, response
-        for shared in ("name", "varying", "shared", "priors", "row", "mixed", "support", "_pointwise"):
+        for shared in (
+            "name",
+            "varying",
+            "shared",
+            "priors",
+            "row",
+            "mixed",
+            "support",
+            "default_prior",
+            "_pointwise",
+        ):
             setattr(self, shared, getattr(base, shared))
 
     def __reduce__(self) -> Any:

@@ -47,7 +47,8 @@ def _candidates(run: Run, space: Any) -> tuple[str, _Options, str | None]:
     if kind in ("polynomial", "degrees"):
         options = [("--x", found["x"]), ("--y", run.response), ("--max-degree", found["max_degree"])]
         if kind == "polynomial":
-            return kind, [*options, ("--g", None if found["g"] == len(run.data) else found["g"])], None
+            is_binary = set(space.observed) <= {0, 1}  # which would be Bernoulli by default
+            return kind, [*options, ("--family", "normal" if is_binary else None), ("--g", found["g"])], None
         structure = space.members[0].structure
         options += [("--family", structure.specification.family), ("--trials", structure.response.trials)]
         return "polynomial", options, None

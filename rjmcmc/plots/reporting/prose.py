@@ -24,7 +24,7 @@ CAPTIONS = {
     "posterior": "Within the most probable model. The bar holds 90%, and the dot is the median.",
 }
 _CANDIDATES = {
-    "polynomial": "{count} polynomials in {x}, with normal errors and Zellner's (1986) g-prior,",
+    "polynomial": "{count} polynomials in {x}, with normal errors and a g-prior (Zellner 1986),",
     "degrees": "{count} polynomials in {x}",
     "mixture": "normal mixtures of up to {count} components, under the prior of Richardson and Green (1997),",
     "regression": "{count} regressions",

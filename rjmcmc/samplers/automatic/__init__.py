@@ -8,12 +8,12 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import refused_as, require
+from rjmcmc.models.density import Density
 from rjmcmc.models.listed import ListedSpace
+from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
 from rjmcmc.records import Draws, Note
 from rjmcmc.samplers.automatic.bridge import bridge, log_weights
 from rjmcmc.samplers.automatic.centring import centred, uncentred
-from rjmcmc.samplers.automatic.density import Density
-from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.automatic.modes import NoStart, search
 from rjmcmc.samplers.automatic.moves import MOVES, UNDEFINED, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference

@@ -7,7 +7,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models import transforms
-from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.models.density import Density
 
 _SCALED = (transforms.NORMAL, transforms.STUDENT, transforms.LAPLACE, transforms.LOG_NORMAL)
 _STEP = 0.05

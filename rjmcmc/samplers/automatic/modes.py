@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.density import Density
+from rjmcmc.models.optimise.bfgs import Climb, approach, ascend, quasi_newton
 from rjmcmc.models.target import Target
-from rjmcmc.samplers.automatic.climbing import Climb, approach, ascend, quasi_newton
-from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import MOST_PARTS
 from rjmcmc.samplers.automatic.reference import Reference
 

@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import refused_as, require
+from rjmcmc.models.density import Density
 from rjmcmc.models.target import Work
 from rjmcmc.samplers.automatic.bends import KNOTS
-from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.moves import (
     HAMILTONIAN,
     JUMP,
@@ -59,7 +59,7 @@ class Tuned:
     @refused_as(UNSUITED)
     def restored(cls, density: Density, state: dict[str, Any]) -> "Tuned":
         elements = density.target.elements.copy()
-        for name in state["elements"].keys() - {"index", "parents", "simplex"}:  # those steer reads of memory
+        for name in state["elements"].keys() - {"index", "parents", "run"}:  # those steer reads of memory
             elements[name] = state["elements"][name]
         reference = Reference(**state["reference"])
         shape = len(reference.weights), len(elements)

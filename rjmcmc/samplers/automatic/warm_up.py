@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.models.density import Density
 from rjmcmc.numerics.convergence import ess_bulk
 from rjmcmc.samplers.automatic.bridge import bridge, log_weights
-from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import refitted, reweighted
 from rjmcmc.samplers.automatic.moves import JUMP, LOCAL_MOVES, LOG_P, LOG_Q, MOVES, Jumps, Z
 from rjmcmc.samplers.automatic.reference import Reference, united

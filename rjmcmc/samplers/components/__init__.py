@@ -8,9 +8,9 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.custom.components import ComponentsSpace, telling_column
+from rjmcmc.models.density import Density
 from rjmcmc.models.target import Work, log_likelihood
 from rjmcmc.records import Draws, Note
-from rjmcmc.samplers.automatic.density import Density
 from rjmcmc.samplers.automatic.fitting import MOST_PARTS, fitted_afresh, refitted
 from rjmcmc.samplers.automatic.reference import Reference
 from rjmcmc.samplers.components.landmarks import Survey, no_landmarks

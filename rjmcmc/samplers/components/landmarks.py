@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.custom.components import Layout
-from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.models.density import Density
 from rjmcmc.samplers.automatic.modes import Mode, highest_modes, reference_at
 from rjmcmc.samplers.automatic.reference import Reference, pack
 from rjmcmc.samplers.components.state import Landmarks

@@ -11,13 +11,13 @@ from numpy.random import Generator
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models import transforms
+from rjmcmc.models.density import Density
+from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
 from rjmcmc.models.regression.likelihood import rows_address
 from rjmcmc.models.regression.listing import RegressionMember
 from rjmcmc.models.regression.subsets import SubsetsSpace
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Draws
-from rjmcmc.samplers.automatic.density import Density
-from rjmcmc.samplers.automatic.maximum import max_log_likelihood
 from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, bridged
 from rjmcmc.samplers.subsets import moves, stand_in
 from rjmcmc.samplers.subsets.flips import Subset, Terms
@@ -77,15 +77,13 @@ class SubsetsSampler(Sampler):
         self._needed = [j for j, name in enumerate(space.terms) if name in names]
         elements = prior.coefficients.elements
         plain = np.isin(elements["kind"], (transforms.NORMAL, transforms.FLAT)).all()
-        factors, g = np.array(prior.factors), prior.g * prior.conjugate
         self._priors = Priors(
             elements[: 0 if plain else None],
-            prior.means,
+            prior.shifts,
             prior.sds,
             float(scales.centre),
             prior.others.elements,
-            factors,
-            g,
+            np.array(prior.factors),
         )
         self._tuning = Tuning(np.array([2 / np.sqrt(n), 0.5, 2.0]), max(int(self.passes * count), 8), True)
 
@@ -196,6 +194,8 @@ class SubsetsSampler(Sampler):
     def _buffers(self) -> Buffers:
         rows = 2 * len(self.space.data) * bool(self._likelihood.address)
         vectors = [np.zeros(size) for size in (self.width - BETA, self.width, 2, 3, rows, 3)]
+        blocks = self.space.prior.mixture.blocks.max() + 1
+        vectors += [np.zeros(blocks), np.zeros(blocks), np.ones(blocks)]
         return Buffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most))])
 
     def _sweep(

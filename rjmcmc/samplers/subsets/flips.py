@@ -8,12 +8,14 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.regression.collinearity import MOST_INFLATION
+from rjmcmc.models.regression.subset_prior import MixtureOfG
 from rjmcmc.numerics.compiler import inner_kernel
 from rjmcmc.numerics.random import accepts, draw_index
 from rjmcmc.numerics.tableau import Tableau, foreseen, inflation, reset, sweep
 
 _SHAKY = 1e3  # a variance inflation factor above which a tableau is rebuilt, and not merely updated
 _SWAP_RATE = 0.25
+ROUNDING = 1e-15  # the least share of a sum of squares that a subtraction can leave
 
 
 class Terms(NamedTuple):
@@ -26,31 +28,48 @@ class Terms(NamedTuple):
 
 
 class Gaussian(NamedTuple):
-    """Likelihood times prior, as exp(b'x - x'Ax / 2): A = weight * scaled + fixed, and b likewise."""
+    """Likelihood times prior given sigma and each g, as exp(b'x - x'Ax / 2).
+
+    A = weight * scaled + fixed + the mixture's precision over g, and b = weight * scaled_b + fixed_b.
+    """
 
     scaled: FloatArray
     fixed: FloatArray
     scaled_b: FloatArray
     fixed_b: FloatArray
-    constants: FloatArray  # of each column's log prior
-    gram: FloatArray  # X'X; empty if neither the prior nor collinearity needs it
-    gram_power: float  # of its determinant in the prior: 1/2 for a g-prior
-    weight_power: float  # of the weight in each column's prior: 1/2 if that is conjugate
+    constants: FloatArray  # of each column's log prior, if that is not in the mixture
+    mixture: MixtureOfG
+    gram: FloatArray  # X'X; empty unless columns are collinear and the mixture's precision would not show it
+    # Where sigma has a flat prior and is conjugate, the flips sum it out too, and the weight is 1.
+    collapsed_df: float  # of its chi-squared; 0 if it is not summed out
+    squares: float  # of the response
 
 
 class Subset(NamedTuple):
     order: IntArray  # the terms, with those included first; its last element is their number
     place: IntArray  # of each term in the order
     changed: IntArray  # room for the columns of two terms
+    constants: FloatArray  # of each column's log prior, given sigma and each g
     precision: Tableau
+    prior: Tableau  # of the mixture's precision, for its determinant
     gram: Tableau
 
     @classmethod
     def empty(cls, terms: Terms, gaussian: Gaussian) -> "Subset":
         count, most = len(terms.spans), 2 * int(np.diff(terms.spans).max())
         order, place, changed = (np.zeros(size, dtype=np.int64) for size in (count + 1, count, most))
-        precision = Tableau.empty(gaussian.scaled, gaussian.fixed, most)
-        return cls(order, place, changed, precision, Tableau.empty(gaussian.gram, gaussian.gram, most))
+        prior = gaussian.mixture.precision
+        precision = Tableau.of(gaussian.fixed, most, gaussian.scaled, prior if len(prior) else None)
+        constants = gaussian.constants.copy()
+        return cls(
+            order,
+            place,
+            changed,
+            constants,
+            precision,
+            Tableau.of(prior, most),
+            Tableau.of(gaussian.gram, most),
+        )
 
 
 @inner_kernel
@@ -78,6 +97,8 @@ def _may(terms: Terms, subset: Subset, term: int, adding: bool, leaving: int) ->
 def _sweep(subset: Subset, columns: IntArray) -> None:
     for column in columns:
         sweep(subset.precision, column)
+        if len(subset.prior.b):
+            sweep(subset.prior, column)
         if len(subset.gram.b):
             sweep(subset.gram, column)
 
@@ -93,13 +114,15 @@ def _with_columns(terms: Terms, term: int, changed: IntArray, count: int) -> int
 @inner_kernel
 def _rebuild(terms: Terms, gaussian: Gaussian, weight: float, subset: Subset) -> None:
     """Sweep the included terms in afresh, so that no rounding error builds up."""
-    reset(subset.precision, weight)
-    reset(subset.gram, 0.0)
+    subset.precision.weight[0] = weight
+    reset(subset.precision)
+    reset(subset.prior)
+    reset(subset.gram)
     for column in range(len(subset.precision.b)):
         subset.precision.b[column] = weight * gaussian.scaled_b[column] + gaussian.fixed_b[column]
-    for place in range(-1, subset.order[-1]):
-        count = _with_columns(terms, subset.order[place], subset.changed, 0) if place >= 0 else 0
-        _sweep(subset, subset.changed[:count] if place >= 0 else terms.always)
+    _sweep(subset, terms.always)
+    for term in subset.order[: subset.order[-1]]:
+        _sweep(subset, subset.changed[: _with_columns(terms, term, subset.changed, 0)])
 
 
 @inner_kernel
@@ -115,8 +138,14 @@ def load(terms: Terms, gaussian: Gaussian, weight: float, beta: FloatArray, subs
 
 
 @inner_kernel
+def _collinearity(subset: Subset) -> float:
+    """Return the largest variance inflation factor of the included columns, if any can be large."""
+    return max(inflation(subset.prior), inflation(subset.gram))
+
+
+@inner_kernel
 def _is_shaky(subset: Subset) -> bool:
-    return max(inflation(subset.precision), inflation(subset.gram)) > _SHAKY
+    return max(inflation(subset.precision), _collinearity(subset)) > _SHAKY
 
 
 @inner_kernel
@@ -128,15 +157,30 @@ def _exchange(subset: Subset, out: int, into: int) -> None:
 
 
 @inner_kernel
-def _log_evidence_ratio(gaussian: Gaussian, per_column: float, subset: Subset, changed: IntArray) -> float:
+def residual_squares(gaussian: Gaussian, subset: Subset) -> float:
+    """Return the sum of squares that the included columns leave, if sigma is summed out."""
+    left = gaussian.squares
+    for column in subset.precision.columns[: subset.precision.columns[-1]]:
+        left -= gaussian.scaled_b[column] * subset.precision.b[column]
+    return max(left, ROUNDING * gaussian.squares)
+
+
+@inner_kernel
+def _log_evidence_ratio(gaussian: Gaussian, residual: float, subset: Subset, changed: IntArray) -> float:
     """Return the log Bayes factor, under the stand-in, for flipping some columns."""
     squares, log_determinant = foreseen(subset.precision, changed)
+    if gaussian.collapsed_df:
+        squares = -gaussian.collapsed_df * math.log(
+            max(residual - squares, ROUNDING * gaussian.squares) / residual
+        )
     log_prior_constants = 0.0
     for column in changed:
         sign = 1 - 2 * subset.precision.swept[column]
-        log_prior_constants += sign * (gaussian.constants[column] + per_column)
-    if len(gaussian.gram):
-        log_prior_constants += gaussian.gram_power * foreseen(subset.gram, changed)[1]
+        log_prior_constants += sign * subset.constants[column]
+    if len(subset.prior.b):
+        log_prior_constants += 0.5 * foreseen(subset.prior, changed)[1]
+    if len(subset.gram.b) and math.isnan(foreseen(subset.gram, changed)[1]):
+        return -math.inf
     return 0.5 * (squares - log_determinant) + log_prior_constants
 
 
@@ -146,7 +190,7 @@ def flip(rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset
 
     The turn starts anywhere and runs either way, so that the tries as a whole are reversible.
     """
-    count, per_column = len(subset.place), gaussian.weight_power * math.log(weight)
+    count, residual = len(subset.place), residual_squares(gaussian, subset)
     term, step, is_shaky = draw_index(rng, count), 2 * draw_index(rng, 2) - 1, _is_shaky(subset)
     for _ in range(tries):
         size = subset.order[-1]
@@ -168,13 +212,14 @@ def flip(rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset
             continue
         log_prior_ratio = terms.log_prior[size + (into >= 0) - (out >= 0)] - terms.log_prior[size]
         changed = subset.changed[:total]
-        if accepts(rng, _log_evidence_ratio(gaussian, per_column, subset, changed) + log_prior_ratio):
+        if accepts(rng, _log_evidence_ratio(gaussian, residual, subset, changed) + log_prior_ratio):
             _sweep(subset, changed)
             _exchange(subset, out, into)
             was_shaky, is_shaky = is_shaky, _is_shaky(subset)
             if was_shaky or is_shaky:
                 _rebuild(terms, gaussian, weight, subset)
-                if into >= 0 and inflation(subset.gram) > MOST_INFLATION:  # the prior excludes it
+                if into >= 0 and _collinearity(subset) > MOST_INFLATION:  # the prior excludes it
                     _exchange(subset, into, out)
                     _rebuild(terms, gaussian, weight, subset)
                 is_shaky = _is_shaky(subset)
+            residual = residual_squares(gaussian, subset)

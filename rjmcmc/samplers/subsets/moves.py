@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.regression.subset_prior import MixtureOfG
 from rjmcmc.models.transforms import FLAT, NORMAL, constrain, transform
 from rjmcmc.numerics.cholesky import factorise, solve_back
 from rjmcmc.numerics.compiler import allocating_kernel, inline_kernel, inner_kernel, kernel
@@ -17,8 +18,9 @@ from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.pointers import call
 from rjmcmc.numerics.random import accepts
 from rjmcmc.numerics.special import HALF_LOG_2PI
+from rjmcmc.numerics.tableau import original
 from rjmcmc.samplers.sampler import MODEL
-from rjmcmc.samplers.subsets.flips import Gaussian, Subset, Terms, flip, load
+from rjmcmc.samplers.subsets.flips import ROUNDING, Gaussian, Subset, Terms, flip, load, residual_squares
 
 # A position is the model, the log-likelihood, z for up to two other parameters, and the coefficients.
 LOG_LIKELIHOOD, OTHERS, BETA = 1, 2, 4
@@ -38,12 +40,11 @@ class Likelihood(NamedTuple):
 
 class Priors(NamedTuple):
     coefficients: np.ndarray  # elements, if any is not normal; in the user's units
-    means: FloatArray
+    shifts: FloatArray  # what each coefficient takes from the user's intercept
     sds: FloatArray
     centre: float
     others: np.ndarray
     factors: FloatArray
-    g: float  # 0 unless the prior is conjugate
 
 
 class Tuning(NamedTuple):
@@ -67,6 +68,9 @@ class Buffers(NamedTuple):
     shared: FloatArray
     linear: FloatArray
     taken: FloatArray  # for each step size
+    sizes: FloatArray  # of each block of the mixture: how many of its columns are included
+    squares: FloatArray  # and their coefficients' quadratic form in its precision
+    inverse_g: FloatArray
     lower: FloatArray  # the Cholesky factor of the included columns' precision, then their whitened mean
 
 
@@ -111,12 +115,49 @@ def _quadratic(matrix: FloatArray, beta: FloatArray) -> float:
 
 
 @inner_kernel
+def _sum_by_block(mixture: MixtureOfG, beta: FloatArray, buffers: Buffers) -> None:
+    """Overwrite `buffers.sizes` and `buffers.squares`."""
+    clear(buffers.sizes)
+    clear(buffers.squares)
+    for column in range(len(beta)):
+        block = mixture.blocks[column]
+        if block >= 0 and beta[column] != 0:
+            buffers.sizes[block] += 1
+            buffers.squares[block] += beta[column] * dot(beta, mixture.precision[column])
+
+
+@inner_kernel
+def _draw_g(
+    rng: Generator, mixture: MixtureOfG, log_sigma: float, beta: FloatArray, buffers: Buffers
+) -> None:
+    """Overwrite `buffers.inverse_g` from each block's full conditional. It lasts for one sweep only."""
+    scale = math.exp(-2 * log_sigma) if mixture.conjugate else 1.0
+    _sum_by_block(mixture, beta, buffers)
+    for block in range(len(buffers.inverse_g)):
+        chi_squared = 2 * rng.standard_gamma(0.5 * (mixture.nu + buffers.sizes[block]))
+        buffers.inverse_g[block] = chi_squared / (mixture.nu + scale * buffers.squares[block])
+
+
+@inner_kernel
+def _weigh_prior(mixture: MixtureOfG, weight: float, inverse_g: FloatArray, subset: Subset) -> None:
+    """Overwrite the weight and the normalising constant of the prior of each column in the mixture."""
+    scale, last, constant = weight if mixture.conjugate else 1.0, -1, 0.0
+    for column in range(len(mixture.blocks)):
+        block = mixture.blocks[column]
+        if block >= 0:
+            if block != last:  # which spares most logarithms
+                last, constant = block, 0.5 * math.log(scale * inverse_g[block])
+            subset.precision.row_weights[column] = scale * inverse_g[block]
+            subset.constants[column] = constant
+
+
+@inner_kernel
 def _log_prior_excess(priors: Priors, beta: FloatArray) -> float:
     """Return the log of the true prior over its normal stand-in."""
     total, intercept = 0.0, priors.centre + beta[0]
     for column in range(len(priors.coefficients) - 1, -1, -1):
         element, raw = priors.coefficients[column], beta[column] / priors.sds[column] if column else intercept
-        intercept -= raw * priors.means[column]
+        intercept -= beta[column] * priors.shifts[column]
         if beta[column] != 0 and element["kind"] != NORMAL and element["kind"] != FLAT:
             a, b, c = element["arguments"][0], element["arguments"][1], element["arguments"][2]
             z = (raw - a) / b
@@ -163,7 +204,7 @@ def _factorise(gaussian: Gaussian, weight: float, subset: Subset, lower: FloatAr
         own = columns[i]
         lower[k, i] = weight * gaussian.scaled_b[own] + gaussian.fixed_b[own]
         for j in range(i + 1):
-            lower[i, j] = weight * gaussian.scaled[own, columns[j]] + gaussian.fixed[own, columns[j]]
+            lower[i, j] = original(subset.precision, own, columns[j])
     factorise(lower, k)
     return k
 
@@ -196,7 +237,7 @@ def _update_others(
     rng: Generator,
     likelihood: Likelihood,
     priors: Priors,
-    scaled: FloatArray,
+    mixture: MixtureOfG,
     steps: FloatArray,
     position: FloatArray,
     buffers: Buffers,
@@ -206,14 +247,14 @@ def _update_others(
     if likelihood.address:
         set_linear(likelihood, beta, buffers)
     else:
-        # If the prior is conjugate, `scaled` holds its sum of squares as well.
-        count, fitted = float(len(likelihood.y)), _quadratic(scaled, beta)
+        count, fitted = float(len(likelihood.y)), _quadratic(likelihood.curvature, beta)
         squares = max(
-            likelihood.squares - 2 * dot(beta, likelihood.slope) + fitted, 1e-15 * likelihood.squares
+            likelihood.squares - 2 * dot(beta, likelihood.slope) + fitted, ROUNDING * likelihood.squares
         )
-        if priors.g:
-            for column in range(1, len(beta)):
-                count += beta[column] != 0
+        if mixture.conjugate:
+            _sum_by_block(mixture, beta, buffers)
+            count += buffers.sizes[0]
+            squares += buffers.inverse_g[0] * buffers.squares[0]
     log_prior, log_sigma = set_others(likelihood, priors, z, buffers)
     current = (
         log_prior + position[LOG_LIKELIHOOD] - count * log_sigma - 0.5 * squares * math.exp(-2 * log_sigma)
@@ -278,7 +319,10 @@ def _sweep_once(
     buffers: Buffers,
 ) -> None:
     log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], tuning.tries
-    weight = 1.0 if likelihood.address else math.exp(-2 * log_sigma)
+    weight = 1.0 if likelihood.address or gaussian.collapsed_df else math.exp(-2 * log_sigma)
+    if gaussian.mixture.nu:
+        _draw_g(rng, gaussian.mixture, log_sigma, position[BETA:], buffers)
+    _weigh_prior(gaussian.mixture, weight, buffers.inverse_g, subset)
     load(terms, gaussian, weight, position[BETA:], subset)
     position[MODEL] = _rank(listing, subset)
     if (likelihood.address or len(priors.coefficients)) and not tuning.trusting:
@@ -289,10 +333,17 @@ def _sweep_once(
             tries = int(tries * rng.random() ** 3)
     flip(rng, terms, gaussian, weight, subset, tries)
     k = _factorise(gaussian, weight, subset, buffers.lower)
+    spread = 1.0
+    if gaussian.collapsed_df:
+        spread = math.sqrt(
+            residual_squares(gaussian, subset) / (2 * rng.standard_gamma(0.5 * gaussian.collapsed_df))
+        )
+        position[OTHERS] = math.log(spread)
     for i in range(k):
-        buffers.noise[i] = buffers.lower[k, i] + rng.standard_normal()
+        buffers.noise[i] = buffers.lower[k, i] + spread * rng.standard_normal()
     _scatter(subset, k, buffers)
     log_proposal = math.inf if tuning.trusting else 0.0
     if _try_coefficients(rng, likelihood, priors, log_proposal, position, buffers, subset):
         position[MODEL] = _rank(listing, subset)
-    _update_others(rng, likelihood, priors, gaussian.scaled, tuning.steps, position, buffers, subset)
+    if not gaussian.collapsed_df:
+        _update_others(rng, likelihood, priors, gaussian.mixture, tuning.steps, position, buffers, subset)

@@ -11,6 +11,7 @@ from rjmcmc.samplers.subsets.flips import Gaussian
 from rjmcmc.samplers.subsets.moves import WIDENING, Likelihood
 
 _SIGNIFICANT = 3.0  # standard errors
+_NEARLY_SINGULAR = 1e-8  # an eigenvalue of the correlation matrix
 
 
 def with_rows(likelihood: Likelihood, weights: FloatArray, pulls: FloatArray) -> Likelihood:
@@ -47,7 +48,6 @@ def needed_columns(likelihood: Likelihood, squares: float) -> BoolArray:
 
 def gaussian(prior: SubsetPrior, likelihood: Likelihood) -> Gaussian:
     elements, n = prior.coefficients.elements, prior.columns.shape[1]
-    gram = prior.columns @ prior.columns.T
     means = elements["arguments"][:, 0] * prior.sds
     sds = (
         elements["arguments"][:, 1] * prior.sds * np.where(elements["kind"] == transforms.NORMAL, 1, WIDENING)
@@ -56,21 +56,28 @@ def gaussian(prior: SubsetPrior, likelihood: Likelihood) -> Gaussian:
     precisions = np.divide(1, sds**2, out=np.zeros(len(sds)), where=sds > 0)
 
     # A prior on the user's intercept ties the centred one to the slopes.
-    intercept = -prior.means / prior.sds * prior.raw_intercept
+    intercept = -prior.shifts if prior.raw_intercept else np.zeros(len(sds))
     intercept[0] = 1
     fixed, fixed_b = precisions[0] * np.outer(intercept, intercept), precisions[0] * means[0] * intercept
-    if prior.independent:
-        slopes = np.arange(1, len(sds))
-        fixed[slopes, slopes] += precisions[1:]
-        fixed_b[1:] += (precisions * means)[1:]
-        constants = np.append(0.0, -np.log(sds[1:]) - 0.5 * (precisions * means**2)[1:])
-        needs_gram = np.linalg.eigvalsh(gram)[0] < 1e-8 * n
-        gram = gram if needs_gram else np.zeros((0, 0))
-        return Gaussian(likelihood.curvature, fixed, likelihood.slope, fixed_b, constants, gram, 0.0, 0.0)
+    own = np.flatnonzero(prior.mixture.blocks < 0)[1:]  # slopes that have priors of their own
+    fixed[own, own] += precisions[own]
+    fixed_b[own] += (precisions * means)[own]
+    constants = np.zeros(len(sds))
+    constants[own] = -np.log(sds[own]) - 0.5 * (precisions * means**2)[own]
 
-    precision = gram / (n * prior.spread**2)
-    precision[0], precision[:, 0] = 0, 0
-    constants = np.full(len(sds), -0.5 * np.log(n * prior.spread**2))
-    scaled = likelihood.curvature + precision * prior.conjugate
-    fixed += precision * (not prior.conjugate)
-    return Gaussian(scaled, fixed, likelihood.slope, fixed_b, constants, gram, 0.5, 0.5 * prior.conjugate)
+    gram = np.zeros((0, 0))
+    if np.any(prior.mixture.blocks[1:] != 0):  # a single block's precision shows any collinearity itself
+        full = prior.columns @ prior.columns.T
+        gram = full if np.linalg.eigvalsh(full)[0] < _NEARLY_SINGULAR * n else gram
+    df = len(likelihood.y) - 1.0 if prior.fully_conjugate else 0.0
+    return Gaussian(
+        likelihood.curvature,
+        fixed,
+        likelihood.slope,
+        fixed_b,
+        constants,
+        prior.mixture,
+        gram,
+        df,
+        likelihood.squares,
+    )

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.samplers.automatic.climbing import Climb, ascend
-from rjmcmc.samplers.automatic.density import Density
+from rjmcmc.models.density import Density
+from rjmcmc.models.optimise.bfgs import Climb, ascend
 
 _STARTS = 3
 

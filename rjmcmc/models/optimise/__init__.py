@@ -1,0 +1,1 @@
+"""Maxima of a target: posterior modes and maximum likelihood."""
