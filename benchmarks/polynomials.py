@@ -28,8 +28,9 @@ TOLERANCE = np.array([0.8, 0.8, 0.4])  # about five Monte Carlo errors; one more
 
 def exact_criteria(exact: ExactPolynomials, degree: int) -> tuple[float, float, float]:
     """Return DIC, WAIC and elpd_loo. The precision is gamma, and given it each row's mean is normal."""
-    n, (mean, leverage) = exact.n, exact.curve(exact.x, degree)
-    shape, rate, residual = (n - 1) / 2, exact.squares[degree] / 2, exact.y - mean
+    n, (mean, variance) = exact.n, exact.curve(exact.x, degree)
+    leverage = variance / exact.variance[degree]
+    shape, rate, residual = (n - 1) / 2, exact.squares[degree, 0] / 2, exact.y - mean
     squares, log_precision = residual**2, special.digamma(shape) - np.log(rate)
     misfit = 2 * (squares * shape / rate + leverage) - squares * np.exp(log_precision)
     dic = n * (np.log(2 * np.pi) - log_precision) + misfit.sum()
