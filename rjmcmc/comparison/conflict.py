@@ -5,12 +5,13 @@ sigma, and itself stays well inside its prior. So the user's priors are lifted, 
 """
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.comparison.prior_tails import tail_probability
@@ -203,4 +204,4 @@ def _theta(elements: np.ndarray, z: FloatArray) -> FloatArray:
 
 
 def _chi_squared(tail: float) -> float:
-    return float(special.ndtri(max(tail, np.finfo(float).tiny) / 2) ** 2)
+    return NormalDist().inv_cdf(max(float(tail) / 2, sys.float_info.min)) ** 2

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.space import Space, blocks
@@ -49,12 +48,18 @@ def _gains_of_higher_degrees(run: Run, space: Space, x: str, highest: int) -> Fl
     if highest <= top:
         return np.zeros(0)
     columns = OrthogonalBasis.fit(values, highest)[1][top + 1 :]
-    scores = np.cumsum((columns @ _quantile_residuals(space, run.within[top])) ** 2)
+    scores = np.cumsum((columns @ _residuals(space, top, run.within[top])) ** 2)
     return (scores - np.arange(1, len(columns) + 1) * math.log(len(values))) / 2
 
 
-def _quantile_residuals(space: Space, draws: Draws) -> FloatArray:
+def _residuals(space: Space, model: int, draws: Draws) -> FloatArray:
     """Return residuals that are near standard normal under any family (Dunn and Smyth 1996)."""
     few = draws.take(slice(None, None, max(1, draws.model.shape[1] // _RESIDUAL_DRAWS)))
-    steps = [np.mean(space.cdf_steps(few, rows), axis=(0, 2)) for rows in blocks(space.data, few.model.size)]
+    pieces = blocks(space.data, few.model.size)
+    if space.family_name(model) == "normal":  # the same, without the cost of SciPy
+        moments = np.hstack([[each.mean(axis=1) for each in space.moments(few, rows)] for rows in pieces])
+        return (space.observed - moments[0]) / np.sqrt(moments[1])
+    from scipy.special import ndtri
+
+    steps = [np.mean(space.cdf_steps(few, rows), axis=(0, 2)) for rows in pieces]
     return ndtri(np.clip(np.concatenate(steps), _FURTHEST_QUANTILE, 1 - _FURTHEST_QUANTILE))
