@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -30,10 +31,11 @@ def folder(tmp_path, monkeypatch):
 def signal_while_sampling(patch, number=signal.SIGINT):
     """Signal from the middle of a chain's task, once it has draws. Return a list that gets its sweeps."""
     real, reached = Chain._block, []
+    earlier = set(threading.enumerate())  # a fit that was not waited for may still be in its last task
 
     def block(chain, sampler, until):
         real(chain, sampler, min(until, chain.sweeps + 100))
-        if chain.sweeps >= 100 and not reached:
+        if chain.sweeps >= 100 and not reached and threading.current_thread() not in earlier:
             reached.append(chain.sweeps)
             os.kill(os.getpid(), number)
 
