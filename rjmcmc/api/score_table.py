@@ -168,6 +168,8 @@ class Score(Result):
     def _printed_rows(self) -> list[Row]:
         if self._is_lone or not self.averaged or self.averaged["lppd"] is None:
             return self._shown()
+        if self.columns and all(self.averaged.get(key) is None for key in self.columns):
+            return self._shown()
         return [*self._shown(), self.averaged | {"name": AVERAGED, "label": AVERAGED}]
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.space import Space, blocks
+from rjmcmc.models.space import Limit, Space, blocks
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Draws, Run
 
@@ -33,7 +33,7 @@ def binding_limit(run: Run, space: Space, probability: FloatArray) -> BindingLim
             return None
     else:
         # The largest degree may add nothing though a later one does, so its own probability cannot tell.
-        gains = _gains_of_higher_degrees(run, space, limit.x, int(limit.highest))
+        gains = _gains_of_higher_degrees(run, space, limit, limit.x)
         odds = gains + math.log(max(probability[top], np.finfo(float).tiny))
         if not len(odds) or np.logaddexp.reduce(odds) < math.log(_BEYOND_LIMIT / (1 - _BEYOND_LIMIT)):
             return None
@@ -41,25 +41,24 @@ def binding_limit(run: Run, space: Space, probability: FloatArray) -> BindingLim
     return BindingLimit(limit.what, size, option, float(probability[top]))
 
 
-def _gains_of_higher_degrees(run: Run, space: Space, x: str, highest: int) -> FloatArray:
-    """Return rough log Bayes factors of the degrees past the last, from a score test and BIC's penalty."""
+def _gains_of_higher_degrees(run: Run, space: Space, limit: Limit, x: str) -> FloatArray:
+    """Return the log Bayes factors of the degrees past the last: exact, or by a score test and BIC."""
     top, values = len(run.names) - 1, run.data.columns[x]
-    highest = min(highest, len(np.unique(values)) - 1, len(values) - 2)
+    highest = min(int(limit.highest), len(np.unique(values)) - 1, len(values) - 2)
     if highest <= top:
         return np.zeros(0)
+    if limit.log_evidence:
+        logs = limit.log_evidence(highest)
+        return logs[top + 1 :] - logs[top]
     columns = OrthogonalBasis.fit(values, highest)[1][top + 1 :]
-    scores = np.cumsum((columns @ _residuals(space, top, run.within[top])) ** 2)
+    scores = np.cumsum((columns @ _quantile_residuals(space, run.within[top])) ** 2)
     return (scores - np.arange(1, len(columns) + 1) * math.log(len(values))) / 2
 
 
-def _residuals(space: Space, model: int, draws: Draws) -> FloatArray:
+def _quantile_residuals(space: Space, draws: Draws) -> FloatArray:
     """Return residuals that are near standard normal under any family (Dunn and Smyth 1996)."""
-    few = draws.take(slice(None, None, max(1, draws.model.shape[1] // _RESIDUAL_DRAWS)))
-    pieces = blocks(space.data, few.model.size)
-    if space.family_name(model) == "normal":  # the same, without the cost of SciPy
-        moments = np.hstack([[each.mean(axis=1) for each in space.moments(few, rows)] for rows in pieces])
-        return (space.observed - moments[0]) / np.sqrt(moments[1])
-    from scipy.special import ndtri
+    from scipy.special import ndtri  # which a normal polynomial need not wait for
 
-    steps = [np.mean(space.cdf_steps(few, rows), axis=(0, 2)) for rows in pieces]
+    few = draws.take(slice(None, None, max(1, draws.model.shape[1] // _RESIDUAL_DRAWS)))
+    steps = [np.mean(space.cdf_steps(few, rows), axis=(0, 2)) for rows in blocks(space.data, few.model.size)]
     return ndtri(np.clip(np.concatenate(steps), _FURTHEST_QUANTILE, 1 - _FURTHEST_QUANTILE))

@@ -123,7 +123,10 @@ class PolynomialSpace(Space):
         return model + 2
 
     def limit(self) -> Limit:
-        return Limit("degree", "--max-degree", MAX_DEGREE, self.candidates.x)
+        def log_evidence(degree: int) -> FloatArray:
+            return PolynomialSpace(replace(self.candidates, max_degree=degree), self.data).log_evidence()
+
+        return Limit("degree", "--max-degree", MAX_DEGREE, self.candidates.x, log_evidence)
 
     def nested(self, small: int, large: int) -> bool:
         return small < large

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -51,6 +51,7 @@ class Limit(NamedTuple):
     option: str  # with which the user raises it
     highest: float = np.inf  # that it can be raised to
     x: str | None = None  # the column whose powers a larger model would add
+    log_evidence: Callable[[int], FloatArray] | None = None  # of each size up to any one, where that is exact
 
 
 class Predictive(Protocol):

@@ -120,6 +120,16 @@ def test_a_limit_on_components_binds(galaxy_score):
     assert "limit" not in galaxy_score.verdict
 
 
+def test_the_default_range_binds_only_at_the_hard_limit():
+    x, noise = np.linspace(-1, 1, 300), np.random.default_rng(0).normal(0, 0.01, 300)
+    smooth, rough = (
+        score(sample(Polynomial("x", "y"), {"x": x, "y": y + noise}, seed=1), refits=0).verdict
+        for y in (np.sin(6 * x), np.sin(28 * x) + np.cos(28 * x))
+    )
+    assert "limit" not in smooth
+    assert rough.startswith("The limit of degree 30 binds") and "can go no higher" in rough
+
+
 def test_a_limit_of_the_data_is_not_the_users():
     table = {"x": np.tile([0, 1, 2], 10), "y": np.tile([0, 5, 0], 10) + NOISE[:30]}
     assert "limit" not in score(sample(Polynomial("x", "y", 2), table, seed=1), refits=0).verdict
