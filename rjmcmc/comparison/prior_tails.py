@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from rjmcmc.models import transforms
 
@@ -12,8 +13,6 @@ def tail_probability(element: np.void, theta: Any) -> Any:
 
     An end at which the density is highest has no tail: a small value does not surprise a half-normal.
     """
-    from scipy import special  # which would add a fifth of a second to every command
-
     kind, (a, b, c) = element["kind"], element["arguments"]
     theta = np.asarray(theta, dtype=float)
     with np.errstate(all="ignore"):
