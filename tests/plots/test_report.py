@@ -39,7 +39,7 @@ def test_the_report_in_a_browser(marked_up, page, tmp_path):
     assert page.inner_text(".verdict") == marked_up.score.verdict
     assert "Not converged" in page.inner_text("[role=alert]")
     assert "Green 1995" in page.inner_text(".methods") and "NOT reached" in page.inner_text(".methods")
-    assert "g-prior" in page.inner_text(".priors")
+    assert "Zellner-Siow" in page.inner_text(".priors")
     assert "$x^$ it's" in shlex.split(page.inner_text(".command"))
     shown = page.locator("[aria-label=Models] tbody td:first-of-type").all_inner_texts()
     for cell, row in zip(shown, marked_up.score.rows, strict=False):
