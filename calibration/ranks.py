@@ -22,7 +22,8 @@ def rank_test(case: Case, seed: int = 0, scale: float = 1) -> tuple[Finding, rel
             continue
         # Ranks need nearly independent draws, so few are kept from many sweeps.
         settings = {"chains": 2, "sweeps": 2000, "draws": 50, "seed": int(rng.integers(2**31)), "jobs": 1}
-        run = rjmcmc.sample(case.candidates, truth.data, model_prior=case.model_prior, **settings)
+        table = rjmcmc.read_table(truth.data, missing="")  # a simulated 99 is no code
+        run = rjmcmc.sample(case.candidates, table, model_prior=case.model_prior, **settings)
         rows = rjmcmc.score(run, refits=0, jobs=1).rows
         true = case.row_of(truth, rows)
         forecasts.append(([row["probability"] for row in rows], true))

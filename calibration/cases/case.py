@@ -77,7 +77,7 @@ class Case(ABC):
         return positions[:, [MODEL]] == np.arange(len(self.model_prior))
 
     def untuned(self, data: dict) -> Any:
-        return sampler_for(as_candidates(self.candidates).bind(read_table(data)))
+        return sampler_for(as_candidates(self.candidates).bind(read_table(data, missing="")))
 
     def tuned(self, sampler: Sampler) -> Sampler:
         with ThreadPoolExecutor(1) as executor:
