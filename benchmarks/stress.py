@@ -23,7 +23,7 @@ from benchmarks.common.harms import CARS_FIT, command_line, node_without_flock, 
 from benchmarks.common.kinds import DATA, KINDS, contents
 from benchmarks.common.report import Row
 from rjmcmc.errors import ArchiveError, RjmcmcError
-from rjmcmc.samplers.chain import Chain
+from rjmcmc.inference.chain import Chain
 
 SWEEPS = {"polynomial": 400_000, "mixture": 30_000, "components": 6000}
 FORK = multiprocessing.get_context("fork")  # so that each victim starts with its code loaded

@@ -9,47 +9,51 @@ __version__ = "0.1.0"
 _HOMES = {
     "Components": "models.custom.definition",
     "Model": "models.custom.definition",
-    "Mixture": "models.mixture",
-    "Polynomial": "models.polynomial",
-    "Regression": "models.regression.listing",
-    "Subsets": "models.regression.subsets",
+    "Mixture": "models.mixture.space",
+    "Polynomial": "models.polynomial.space",
+    "Regression": "models.regression.space",
+    "Subsets": "models.subsets.space",
     "Run": "records",
     "InputError": "errors",
-    "ensemble": "api.combining",
-    "export": "api.exporting",
+    "ensemble": "api.ensemble",
+    "export": "api.export",
     "load": "storage.reading",
-    "power": "api.planning",
-    "predict": "api.predicting",
+    "power": "api.power",
+    "predict": "api.predict",
     "read_table": "tables",
-    "report": "plots.reporting",
-    "resume": "api.sampling",
-    "sample": "api.sampling",
-    "score": "api.scoring",
-    "summary": "api.summarising",
+    "report": "report.page",
+    "resume": "api.sample",
+    "sample": "api.sample",
+    "score": "api.score",
+    "summary": "api.summary",
 }
 _MODULES = ("criteria", "densities", "plots", "priors")
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
-    from rjmcmc.api.combining import ensemble as ensemble
-    from rjmcmc.api.exporting import export as export
-    from rjmcmc.api.planning import power as power
-    from rjmcmc.api.predicting import predict as predict
-    from rjmcmc.api.sampling import resume as resume
-    from rjmcmc.api.sampling import sample as sample
-    from rjmcmc.api.scoring import score as score
-    from rjmcmc.api.summarising import summary as summary
+    from rjmcmc.api.ensemble import ensemble as ensemble
+    from rjmcmc.api.export import export as export
+    from rjmcmc.api.power import power as power
+    from rjmcmc.api.predict import predict as predict
+    from rjmcmc.api.sample import resume as resume
+    from rjmcmc.api.sample import sample as sample
+    from rjmcmc.api.score import score as score
+    from rjmcmc.api.summary import summary as summary
     from rjmcmc.errors import InputError as InputError
     from rjmcmc.models.custom.definition import Components as Components
     from rjmcmc.models.custom.definition import Model as Model
-    from rjmcmc.models.mixture import Mixture as Mixture
-    from rjmcmc.models.polynomial import Polynomial as Polynomial
-    from rjmcmc.models.regression.listing import Regression as Regression
-    from rjmcmc.models.regression.subsets import Subsets as Subsets
-    from rjmcmc.plots.reporting import report as report
+    from rjmcmc.models.mixture.space import Mixture as Mixture
+    from rjmcmc.models.polynomial.space import Polynomial as Polynomial
+    from rjmcmc.models.regression.space import Regression as Regression
+    from rjmcmc.models.subsets.space import Subsets as Subsets
     from rjmcmc.records import Run as Run
+    from rjmcmc.report.page import report as report
     from rjmcmc.storage.reading import load as load
     from rjmcmc.tables import read_table as read_table
+else:
+    # The folder `report` would hide the function when first imported, so that happens here.
+    import_module("rjmcmc.report")
+    del globals()["report"]
 
 
 def __getattr__(name: str) -> Any:

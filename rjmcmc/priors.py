@@ -1,6 +1,6 @@
 """Prior distributions for users' models. docs/models.md lists their arguments."""
 
-from rjmcmc.models.priors import (
+from rjmcmc.models.priors.distributions import (
     Beta,
     Cauchy,
     Dirichlet,

@@ -11,7 +11,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.words import date_text
 
-Team = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
+ChainGroup = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
 POSTERIOR, BALANCED = "posterior", "balanced"
 AVERAGED = "averaged"  # the name of the model average, whose index is None
 MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12

@@ -10,8 +10,8 @@ from calibration.cases import families
 from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc import priors
 from rjmcmc.models.families import FAMILIES
-from rjmcmc.samplers.automatic.bends import KNOTS
-from rjmcmc.samplers.automatic.moves import CRANK_NICOLSON, HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, WALK, Z
+from rjmcmc.samplers.model_list.sweep import CRANK_NICOLSON, HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, WALK, Z
+from rjmcmc.samplers.proposal.marginal_transform import KNOTS
 
 _STEPS = {JUMP: 1.0, CRANK_NICOLSON: 0.7, WALK: 0.8}
 

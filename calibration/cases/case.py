@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc import read_table
-from rjmcmc.api.kinds import as_candidates, sampler_for
-from rjmcmc.models.transforms import unconstrain
+from rjmcmc.models.priors.transforms import unconstrain
+from rjmcmc.registry import as_candidates, sampler_for
 from rjmcmc.samplers.sampler import MODEL, Sampler
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import rjmcmc
 from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc.priors import Gamma, LogNormal, Normal
-from rjmcmc.samplers.components.moves import BIRTH, FITTED_SPLIT, INSERTION, KINDS, SPLIT
 from rjmcmc.samplers.components.state import LOG_LIKELIHOOD, Z
+from rjmcmc.samplers.components.sweep import BIRTH, FITTED_SPLIT, INSERTION, KINDS, SPLIT
 
 MOST, SIDE, TRIALS = 4, np.array([-2.0, 2.0]), np.full(2, 2.0)
 _tuned: dict = {}  # by model prior and data, since the cases differ only in the moves that they keep

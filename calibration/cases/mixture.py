@@ -7,9 +7,9 @@ import numpy as np
 
 import rjmcmc
 from calibration.cases.case import Case, Truth, padded
-from rjmcmc.samplers.mixture import MixtureSampler
-from rjmcmc.samplers.mixture.moves import BETA, COMPONENTS
+from rjmcmc.samplers.mixture.sampler import MixtureSampler
 from rjmcmc.samplers.mixture.state import Data
+from rjmcmc.samplers.mixture.sweep import BETA, COMPONENTS
 
 
 class FixedPrior(rjmcmc.Mixture):

@@ -10,7 +10,7 @@ import numpy as np
 
 import rjmcmc
 from calibration.cases.case import Case, Truth, g_prior, padded
-from rjmcmc.samplers.polynomial import SIGMA, TERMS
+from rjmcmc.samplers.nested import SIGMA, TERMS
 
 X, INTERCEPT, NOISE = np.linspace(-1, 2, 7), 3.0, 0.7
 POWERS = np.vander(X, 4, increasing=True)

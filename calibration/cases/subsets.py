@@ -12,9 +12,9 @@ import rjmcmc
 from calibration.cases import families
 from calibration.cases.case import Case, Truth, g_prior, padded, unconstrained
 from rjmcmc.models.families import FAMILIES
-from rjmcmc.models.regression.subsets import takes
-from rjmcmc.samplers.subsets import moves
-from rjmcmc.samplers.subsets.moves import BETA, LOG_LIKELIHOOD, OTHERS
+from rjmcmc.models.subsets.space import takes
+from rjmcmc.samplers.subsets import sweep as moves
+from rjmcmc.samplers.subsets.sweep import BETA, LOG_LIKELIHOOD, OTHERS
 
 TERMS = ("a", "b", "c", "a:b")
 INFORMATION = np.linspace(0.1, 1, 8) * 5  # of each row, in place of what the default takes from the data
@@ -80,8 +80,8 @@ class Terms(Case):
     def sampler(self, data):
         """It is left untuned, since a poor stand-in gives the correction more to do."""
         with (
-            patch("rjmcmc.models.regression.subset_prior.row_information", return_value=INFORMATION),
-            patch("rjmcmc.models.regression.scales.overall_level", return_value=0.0),
+            patch("rjmcmc.models.subsets.prior.row_information", return_value=INFORMATION),
+            patch("rjmcmc.models.regression.data_scale.overall_level", return_value=0.0),
             patch("rjmcmc.models.regression.block_prior.INTERCEPT_SD", 1.0),
         ):
             sampler = self.untuned(data)

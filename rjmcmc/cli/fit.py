@@ -163,7 +163,7 @@ def custom(models: str, **rest: Any) -> None:
     Example:
       rjmcmc fit custom puromycin.csv --models dose_response.py -o dose.h5
     """
-    from rjmcmc.api.kinds import candidates_in
+    from rjmcmc.registry import candidates_in
 
     _fit(candidates_in(models), inputs=[models], **rest)
 
@@ -192,8 +192,8 @@ def _fit(
     inputs: Sequence[str] = (),
     **settings: Any,
 ) -> None:
-    from rjmcmc.api.score_table import chosen_columns
-    from rjmcmc.storage.destination import check_destination
+    from rjmcmc.results.score import chosen_columns
+    from rjmcmc.storage.atomic import check_destination
 
     # Both are checked again later, but by then the table's path is gone and the sampling done.
     chosen_columns(criteria)

@@ -16,7 +16,7 @@ def fit_and_show(
     form: str | None,
     criteria: str | None = None,
 ) -> None:
-    from rjmcmc.api.checkpoints import Archive
+    from rjmcmc.inference.checkpoints import Archive
 
     def show(run: Any) -> None:
         score = rjmcmc.score(run, criteria=criteria, jobs=settings["jobs"], executor=settings["executor"])

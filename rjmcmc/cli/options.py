@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from rjmcmc.api.result import Result
-    from rjmcmc.api.score_table import Score
+    from rjmcmc.results.result import Result
+    from rjmcmc.results.score import Score
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 NOT_CONVERGED = 3

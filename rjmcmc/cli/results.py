@@ -80,8 +80,8 @@ def predict(run: str, data: str | None, form: str | None, **settings: Any) -> No
 
 
 def _note_newer_runs(*runs: str) -> None:
-    from rjmcmc.api.progress import notice
-    from rjmcmc.storage.destination import newest_path
+    from rjmcmc.inference.progress import notice
+    from rjmcmc.storage.atomic import newest_path
 
     for run in runs:
         if (newest := newest_path(run)) != Path(run):

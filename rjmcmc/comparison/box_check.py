@@ -14,10 +14,10 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.comparison.conflict import Conflict
 from rjmcmc.comparison.prior_tails import tail_probability
-from rjmcmc.models import transforms
 from rjmcmc.models.density import Density
 from rjmcmc.models.families.family import IDENTITY, LOG
-from rjmcmc.models.optimise.bfgs import Climb, ascend
+from rjmcmc.models.optimise.bfgs import BfgsState, maximise
+from rjmcmc.models.priors import transforms
 from rjmcmc.models.set_priors import SetPriors
 
 FALSE_ALARMS = 0.01  # the chance allowed for a model whose parameters do come from its priors
@@ -154,7 +154,9 @@ class _Lifted:
 
     def _climb(self, elements: np.ndarray, start: FloatArray) -> tuple[float, FloatArray]:
         density, z = self._density(elements), start.copy()
-        return ascend(density.target, z, density.work(), Climb.empty(len(z), density.traits.has_gradient)), z
+        return maximise(
+            density.target, z, density.work(), BfgsState.empty(len(z), density.traits.has_gradient)
+        ), z
 
 
 def _element(elements: np.ndarray, j: int) -> np.void:

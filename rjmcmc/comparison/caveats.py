@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rjmcmc.comparison.conflict import Conflict, conflicts_of
 from rjmcmc.comparison.limits import BindingLimit
-from rjmcmc.models.space import Space
+from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Run
 
 _OUT_OF_THE_RUNNING = -5.0  # a log Bayes factor
@@ -21,7 +21,7 @@ class Caveats:
 
 
 def telling_conflicts(
-    run: Run, space: Space, log_bayes_factors: dict[str, float | None]
+    run: Run, space: ModelSpace, log_bayes_factors: dict[str, float | None]
 ) -> list[tuple[str | None, Conflict]]:
     """Return the best model's conflicts first.
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from rjmcmc.models.space import Space
+from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Draws
 
 
@@ -15,14 +15,14 @@ class Conflict(NamedTuple):
     chi_squared: float  # on one degree of freedom; about twice what the conflict costs the log evidence
 
 
-def conflicts_of(space: Space, model: int | None, draws: Draws) -> list[Conflict]:
+def conflicts_of(space: ModelSpace, model: int | None, draws: Draws) -> list[Conflict]:
     """Return one model's conflicts; under None, those of a prior that all the models share."""
     if space.is_users_code:
         return [Conflict(**each) for each in draws.conflicts]
     return _find(space, model, draws)
 
 
-def with_conflicts(space: Space, model: int, draws: Draws) -> Draws:
+def with_conflicts(space: ModelSpace, model: int, draws: Draws) -> Draws:
     """Keep a model's conflicts with its draws, if finding them takes code that an archive will not hold."""
     if not space.is_users_code:
         return draws
@@ -30,7 +30,7 @@ def with_conflicts(space: Space, model: int, draws: Draws) -> Draws:
     return replace(draws, conflicts=[conflict._asdict() for conflict in found])
 
 
-def _find(space: Space, model: int | None, draws: Draws) -> list[Conflict]:
+def _find(space: ModelSpace, model: int | None, draws: Draws) -> list[Conflict]:
     given = space.set_priors(model, draws)
     if given is None or not given.priors:
         return []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.space import Limit, Space, blocks
+from rjmcmc.models.space import Limit, ModelSpace, blocks
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Draws, Run
 
@@ -23,7 +23,7 @@ class BindingLimit(NamedTuple):
     probability: float  # of the largest model
 
 
-def binding_limit(run: Run, space: Space, probability: FloatArray) -> BindingLimit | None:
+def binding_limit(run: Run, space: ModelSpace, probability: FloatArray) -> BindingLimit | None:
     limit, top = space.limit(), len(run.names) - 1
     if limit is None or space.left_out or run.log_prior[top] == -np.inf:
         return None
@@ -41,7 +41,7 @@ def binding_limit(run: Run, space: Space, probability: FloatArray) -> BindingLim
     return BindingLimit(limit.what, size, option, float(probability[top]))
 
 
-def _gains_of_higher_degrees(run: Run, space: Space, limit: Limit, x: str) -> FloatArray:
+def _gains_of_higher_degrees(run: Run, space: ModelSpace, limit: Limit, x: str) -> FloatArray:
     """Return the log Bayes factors of the degrees past the last: exact, or by a score test and BIC."""
     top, values = len(run.names) - 1, run.data.columns[x]
     highest = min(int(limit.highest), len(np.unique(values)) - 1, len(values) - 2)
@@ -55,7 +55,7 @@ def _gains_of_higher_degrees(run: Run, space: Space, limit: Limit, x: str) -> Fl
     return (scores - np.arange(1, len(columns) + 1) * math.log(len(values))) / 2
 
 
-def _quantile_residuals(space: Space, draws: Draws) -> FloatArray:
+def _quantile_residuals(space: ModelSpace, draws: Draws) -> FloatArray:
     """Return residuals that are near standard normal under any family (Dunn and Smyth 1996)."""
     from scipy.special import ndtri  # which a normal polynomial need not wait for
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from rjmcmc.models import transforms
+from rjmcmc.models.priors import transforms
 
 
 def tail_probability(element: np.void, theta: Any) -> Any:

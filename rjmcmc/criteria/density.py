@@ -17,7 +17,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.criteria.inputs import require_draws, require_same_draws
 from rjmcmc.errors import InputError
-from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.jit.decorators import inline_kernel, kernel
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.numerics.vector import exp
 

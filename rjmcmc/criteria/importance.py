@@ -12,7 +12,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.criteria.density import log_ratio
 from rjmcmc.criteria.psis import MIN_TAIL, fit_pareto, smooth
 from rjmcmc.criteria.tail import order_smallest
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.jit.decorators import kernel
 from rjmcmc.numerics.vector import exp, log
 
 METHODS = ("is", "tis", "psis")

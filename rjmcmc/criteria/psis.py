@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.jit.decorators import kernel
 from rjmcmc.numerics.vector import exp, log, log1p
 
 MIN_TAIL = 5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.jit.decorators import inline_kernel, kernel
 
 
 @kernel

@@ -10,7 +10,7 @@ from rjmcmc.criteria.density import Batch, Densities
 from rjmcmc.criteria.inputs import by_chain, transposed_blocks
 from rjmcmc.criteria.totals import standard_error
 from rjmcmc.errors import InputError
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.jit.decorators import kernel
 
 
 @dataclass(frozen=True, eq=False)

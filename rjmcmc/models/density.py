@@ -6,14 +6,14 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.target import Target, Traits, Work, log_densities
-from rjmcmc.models.transforms import draw_prior_each
+from rjmcmc.models.priors.transforms import draw_prior_each
+from rjmcmc.models.target import Target, TargetInfo, Workspace, log_densities
 
 
 @dataclass(frozen=True)
 class Density:
     target: Target
-    traits: Traits
+    traits: TargetInfo
 
     @property
     def dimension(self) -> int:
@@ -24,8 +24,8 @@ class Density:
         elements["ignored"] = True
         return Density(self.target._replace(elements=elements), self.traits)
 
-    def work(self) -> Work:
-        return Work.empty(self.dimension, self.traits.scratch)
+    def work(self) -> Workspace:
+        return Workspace.empty(self.dimension, self.traits.scratch)
 
     def at(self, points: FloatArray) -> FloatArray:
         return self._evaluate(points, 0)[0]

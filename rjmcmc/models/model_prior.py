@@ -6,10 +6,10 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
-from rjmcmc.models.space import Space
+from rjmcmc.models.space import ModelSpace
 
 
-def log_model_prior(choice: str | Sequence[float] | None, space: Space) -> FloatArray:
+def log_model_prior(choice: str | Sequence[float] | None, space: ModelSpace) -> FloatArray:
     """Turn "uniform", "beta-binomial" or a weight per candidate into log probabilities."""
     choice = space.model_weights if choice is None else choice
     if choice is None or (isinstance(choice, str) and choice.lower() == "uniform"):
@@ -25,7 +25,7 @@ def log_model_prior(choice: str | Sequence[float] | None, space: Space) -> Float
         return np.log(weights / weights.sum())
 
 
-def _listed(choice: str | Sequence[float], space: Space) -> FloatArray:
+def _listed(choice: str | Sequence[float], space: ModelSpace) -> FloatArray:
     try:
         weights = np.array(choice.split(",") if isinstance(choice, str) else choice, dtype=float)
     except (TypeError, ValueError):

@@ -9,8 +9,8 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
-from rjmcmc.models import transforms
-from rjmcmc.models.priors import MAX_PARAMETERS, Prior
+from rjmcmc.models.priors import transforms
+from rjmcmc.models.priors.distributions import MAX_PARAMETERS, Prior
 
 
 class Parameters:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models import transforms
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.target import Target, Traits
+from rjmcmc.models.priors import transforms
+from rjmcmc.models.target import Target, TargetInfo
 
 
 class SetPrior(NamedTuple):
@@ -24,17 +24,17 @@ class SetPriors(NamedTuple):
     """A model, with those of its priors that the user set, by their parameters' places in theta."""
 
     target: Target
-    traits: Traits
+    traits: TargetInfo
     priors: dict[int, SetPrior]
     start: FloatArray  # a z from which to climb to the posterior's mode
     draws: FloatArray | None = None  # of theta
 
 
-def of_own_model(parameters: Parameters, target: Target, traits: Traits, theta: FloatArray) -> SetPriors:
+def of_own_model(parameters: Parameters, target: Target, traits: TargetInfo, theta: FloatArray) -> SetPriors:
     """A user's own model has no other priors than theirs. `theta` holds its posterior draws."""
     labels, fixed = parameters.labels, _with_fixed_priors(parameters)
     priors = {
-        j: SetPrior(labels[j], prior.spelt(6))
+        j: SetPrior(labels[j], prior.to_text(6))
         for name, prior in parameters.priors.items()
         for j in range(parameters.places[name].start, parameters.places[name].stop)
         if j in fixed

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
-from rjmcmc.models.columns import new_rows
+from rjmcmc.models.data import new_rows
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
@@ -73,11 +73,11 @@ class Predictive(Protocol):
 class Candidates(Protocol):
     """Rival models that name columns and hold no data."""
 
-    def bind(self, table: Table) -> "Space":
+    def bind(self, table: Table) -> "ModelSpace":
         """Take from a table what the models use, and set any part of their priors that depends on it."""
 
 
-class Space(ABC):
+class ModelSpace(ABC):
     """Candidates bound to data. Where a method takes `model`, None stands for the model average."""
 
     data: Dataset
@@ -117,7 +117,7 @@ class Space(ABC):
 
     @classmethod
     @abstractmethod
-    def restore(cls, data: Dataset, *args: Any, **description: Any) -> "Space":
+    def restore(cls, data: Dataset, *args: Any, **description: Any) -> "ModelSpace":
         """Undo `describe`."""
 
     @abstractmethod
@@ -196,7 +196,7 @@ class Space(ABC):
         """Say whether one model is known to be a special case of another, off its boundary."""
         return False
 
-    def without(self, rows: IntArray, model: int | None) -> "Space":
+    def without(self, rows: IntArray, model: int | None) -> "ModelSpace":
         """Return the space with the same prior, but with some rows out of one model's likelihood, or all."""
         space = copy.copy(self)
         space.counted = ~np.isin(np.arange(len(self.data)), rows)
@@ -210,7 +210,7 @@ class Space(ABC):
         """Return the log densities of some rows given the rest, and the log evidence of the rest."""
         raise NotImplementedError
 
-    def widened(self, factor: float) -> "Space":
+    def with_prior_scale(self, factor: float) -> "ModelSpace":
         """Return the space with its coefficients' priors this many times as wide, or raise NotApplicable."""
         raise NotApplicable(
             "No sensitivity: these models have no coefficients whose priors could be widened."
@@ -247,7 +247,7 @@ class Space(ABC):
         """Ready draws for use on these rows, or on blocks of them."""
         return draws
 
-    def with_code(self, candidates: Any, within: Mapping[int, Draws]) -> "Space":
+    def with_code(self, candidates: Any, within: Mapping[int, Draws]) -> "ModelSpace":
         """Return this space with the code of candidates, once they are shown to be the fitted ones."""
         return self
 

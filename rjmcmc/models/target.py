@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.transforms import constrain, pull_back
-from rjmcmc.numerics.compiler import inline_kernel, kernel
-from rjmcmc.numerics.pointers import call
+from rjmcmc.jit.decorators import inline_kernel, kernel
+from rjmcmc.jit.function_pointers import call
+from rjmcmc.models.priors.transforms import constrain, pull_back
 
 
 class Target(NamedTuple):
     elements: np.ndarray  # the priors
-    address: int  # of the likelihood (see numerics/pointers.py)
+    address: int  # of the likelihood (see jit/function_pointers.py)
     floats: FloatArray  # its data
     ints: IntArray
     offset: float  # the part of the log density that no parameter affects
 
 
-class Traits(NamedTuple):
+class TargetInfo(NamedTuple):
     """What a sampler may know of a likelihood. The cost is not timed, so that a seed fixes every draw."""
 
     cost: float  # of one evaluation, roughly in nanoseconds
@@ -27,18 +27,18 @@ class Traits(NamedTuple):
     scratch: int = 0
 
 
-class Work(NamedTuple):
+class Workspace(NamedTuple):
     theta: FloatArray
     scratch: FloatArray
     undefined: FloatArray  # one number: how often the likelihood was NaN or +inf
 
     @classmethod
-    def empty(cls, dimension: int, scratch: int) -> "Work":
+    def empty(cls, dimension: int, scratch: int) -> "Workspace":
         return cls(np.zeros(dimension), np.zeros(scratch), np.zeros(1))
 
 
 @inline_kernel
-def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work: Work) -> float:
+def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work: Workspace) -> float:
     """Return the log-likelihood, with any value that cannot be used turned into a rejection."""
     value = call(target.address, theta, gradient, target.floats, target.ints, work.scratch)
     work.undefined[0] += not value < math.inf
@@ -46,7 +46,7 @@ def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work
 
 
 @kernel
-def log_density(target: Target, z: FloatArray, gradient: FloatArray, work: Work) -> float:
+def log_density(target: Target, z: FloatArray, gradient: FloatArray, work: Workspace) -> float:
     """Return the log of the likelihood times the prior, and fill `gradient` unless it is empty."""
     theta = work.theta[: len(target.elements)]
     log_prior = constrain(target.elements, z, theta)
@@ -62,7 +62,7 @@ def log_density(target: Target, z: FloatArray, gradient: FloatArray, work: Work)
 
 @kernel
 def log_densities(
-    target: Target, points: FloatArray, gradients: FloatArray, work: Work, out: FloatArray
+    target: Target, points: FloatArray, gradients: FloatArray, work: Workspace, out: FloatArray
 ) -> None:
     for s in range(len(points)):
         out[s] = log_density(target, points[s], gradients[s], work)

@@ -3,7 +3,7 @@
 import math
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.compiler import inner_kernel
+from rjmcmc.jit.decorators import inner_kernel
 
 
 @inner_kernel

@@ -1,7 +1,7 @@
 """Loops over short vectors, which kernels cannot write as array expressions because those allocate."""
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.jit.decorators import kernel
 
 
 @kernel

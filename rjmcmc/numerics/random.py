@@ -5,7 +5,7 @@ import math
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.compiler import inline_kernel, kernel
+from rjmcmc.jit.decorators import inline_kernel, kernel
 
 
 @inline_kernel

@@ -2,7 +2,7 @@
 
 import math
 
-from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.jit.decorators import inline_kernel
 from rjmcmc.numerics.vector import exp, log, log1p
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)

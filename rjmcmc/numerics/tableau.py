@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.numerics.compiler import inner_kernel
+from rjmcmc.jit.decorators import inner_kernel
 
 
 class Tableau(NamedTuple):
@@ -135,7 +135,7 @@ def inflation(tableau: Tableau) -> float:
 
 
 @inner_kernel
-def foreseen(tableau: Tableau, changed: IntArray) -> tuple[float, float]:
+def sweep_increment(tableau: Tableau, changed: IntArray) -> tuple[float, float]:
     """Return what sweeping some columns would add to b_S' inverse(A_SS) b_S, and to log det(A_SS).
 
     Those that leave must come first. NaN means that one that enters adds nothing to the others.

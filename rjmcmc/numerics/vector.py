@@ -9,7 +9,7 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.jit.decorators import inline_kernel
 
 _LN2_HIGH = 0.6931471803691238  # ends in 21 zero bits, so its product with an exponent is exact
 _LN2_LOW = 1.9082149292705877e-10

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from rjmcmc.api.result import Row
 from rjmcmc.arrays import FloatArray
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Scorable, rows_with, score_of
+from rjmcmc.results.result import Row
 
 NO_POINTWISE = "No candidate has a log-likelihood for each row, or enough draws of its own."
 _PAIRED = {"elpd_diff": "LOO ± se", "kfold_diff": "K-fold ± se"}

@@ -8,19 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from rjmcmc.api.averaging import Blend
-from rjmcmc.api.predicting import posterior_blend
+from rjmcmc.api.predict import posterior_blend
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
+from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.errors import InputError
-from rjmcmc.models.space import NotApplicable, Space, blocks
+from rjmcmc.models.space import ModelSpace, NotApplicable, blocks
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
 from rjmcmc.records import AVERAGED, Dataset
 
 _POINTS, _CROWD = 120, 300
 _MOST_MEDIANS = 2000  # each is a search for a root
-_Blends = dict[str, Blend]  # by label: the one that has the band, then its rivals
+_Blends = dict[str, ModelAverage]  # by label: the one that has the band, then its rivals
 
 
 def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None, level: float = 0.9) -> Axes:
@@ -56,7 +56,7 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
         models = [subject.chosen(model) or 0]
     labels = style.texts([subject.label(m) for m in models], 48, 2)
     blends = {
-        label + (f" ({found.probability[m]:.2f})" if found else ""): Blend([run.within[m]], np.ones(1))
+        label + (f" ({found.probability[m]:.2f})" if found else ""): ModelAverage([run.within[m]], np.ones(1))
         for m, label in zip(models, labels, strict=True)
     }
     if model is not None or len(run.names) == 1:
@@ -69,7 +69,9 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
         return blends
 
 
-def _readied(space: Space, blends: _Blends, x: str, grid: dict[str, FloatArray]) -> tuple[Dataset, _Blends]:
+def _readied(
+    space: ModelSpace, blends: _Blends, x: str, grid: dict[str, FloatArray]
+) -> tuple[Dataset, _Blends]:
     """Return a grid if the models can be asked about one, else fitted rows in the order of x."""
     try:
         rows = space.new_rows({name: space.data.written(name, own) for name, own in grid.items()})[1]
@@ -87,7 +89,7 @@ def _readied(space: Space, blends: _Blends, x: str, grid: dict[str, FloatArray])
     return space.data.take(first[spaced]), blends
 
 
-def _centre(space: Space, blend: Blend, rows: Dataset) -> tuple[FloatArray, bool]:
+def _centre(space: ModelSpace, blend: ModelAverage, rows: Dataset) -> tuple[FloatArray, bool]:
     """Return the predictive mean or, where heavy tails leave none, the median; and whether it is the mean."""
     parts = blend.predictive(space, rows)
     mean = blend.average([part.mean for part in parts])
@@ -96,7 +98,7 @@ def _centre(space: Space, blend: Blend, rows: Dataset) -> tuple[FloatArray, bool
     return blend.quantile(space, rows, parts, 0.5)[0], False
 
 
-def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str) -> None:
+def _curve(ax: Axes, space: ModelSpace, blends: _Blends, level: float, name: str) -> None:
     y, trials, tails = space.observed, space.trials, ((1 - level) / 2, (1 + level) / 2)
     values = space.data.columns[name]
     grid = {name: np.linspace(values.min(), values.max(), _POINTS)}
@@ -130,7 +132,7 @@ def _curve(ax: Axes, space: Space, blends: _Blends, level: float, name: str) -> 
     style.legend(ax, entries)
 
 
-def _density(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
+def _density(ax: Axes, space: ModelSpace, blends: _Blends, level: float) -> None:
     y, step = space.observed, space.resolution or 0.0
     is_whole = bool(np.all(y % 1 == 0)) and space.resolution is None  # they may be counts
     if space.resolution is not None:
@@ -156,7 +158,7 @@ def _density(ax: Axes, space: Space, blends: _Blends, level: float) -> None:
     style.legend(ax, entries)
 
 
-def _against_prediction(ax: Axes, subject: Subject, label: str, blend: Blend) -> None:
+def _against_prediction(ax: Axes, subject: Subject, label: str, blend: ModelAverage) -> None:
     space, count = subject.space, sum(draws.model.size for draws in blend.draws)
     rows, scale = space.data, space.rough_scale
     means = ([part.mean for part in blend.predictive(space, block)] for block in blocks(rows, count))

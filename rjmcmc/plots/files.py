@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from rjmcmc.errors import InputError
 from rjmcmc.plots.style import STYLE
-from rjmcmc.storage.destination import check_destination, replacing
+from rjmcmc.storage.atomic import check_destination, replacing
 
 _UNDATED: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _DPI = 160

@@ -10,8 +10,8 @@ from rjmcmc.errors import InputError
 from rjmcmc.plots import style
 
 if TYPE_CHECKING:
-    from rjmcmc.api.combining import Combination
-    from rjmcmc.api.planning import Power
+    from rjmcmc.api.ensemble import EnsembleResult
+    from rjmcmc.api.power import Power
 
 _MOST_NAMED = 5  # members, by weight; the rest are grey
 
@@ -42,7 +42,7 @@ def power(result: "Power", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def ensemble(result: "Combination", ax: Axes | None = None, *, row: int | None = None) -> Axes:
+def ensemble(result: "EnsembleResult", ax: Axes | None = None, *, row: int | None = None) -> Axes:
     """Draw one forecast of `rjmcmc.ensemble`: its density, components, members, interval and observation.
 
     `row` is as numbered in the result; by default, the last that has a forecast.

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-from rjmcmc.api.assessing.fit_criteria import WAIC_VARIANCE_LIMIT
-from rjmcmc.api.score_table import Score
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.comparison.per_model import WAIC_VARIANCE_LIMIT
 from rjmcmc.plots import style
 from rjmcmc.plots.comparisons import NO_POINTWISE
 from rjmcmc.plots.subject import NothingToDraw, Scorable, rows_with, score_of, subject_of
 from rjmcmc.records import AVERAGED
+from rjmcmc.results.score import Score
 from rjmcmc.words import named_rows
 
 _MOST_DOTS = 400  # of a model's rows under the limit; those over it are all drawn

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from rjmcmc.api.text import printable
 from rjmcmc.arrays import FloatArray
+from rjmcmc.results.format import printable
 
 # These stay apart under the common kinds of colour blindness. Dashes or markers differ as well.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"

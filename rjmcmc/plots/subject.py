@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.diagnosis import Diagnosis, diagnose
-from rjmcmc.api.kinds import RunOrPath, reopen
-from rjmcmc.api.opening import labels_of, require_draws, sampled_model
-from rjmcmc.api.result import Row
-from rjmcmc.api.score_table import Score
-from rjmcmc.api.scoring import score
+from rjmcmc.api.open_run import labels_of, require_draws, sampled_model
+from rjmcmc.api.score import score
 from rjmcmc.errors import InputError
+from rjmcmc.inference.stopping import Diagnosis, diagnose
+from rjmcmc.registry import RunOrPath, reopen
+from rjmcmc.results.result import Row
+from rjmcmc.results.score import Score
 
 MOST_ROWS, MOST_SUBSETS = 40, 12  # of a figure
 

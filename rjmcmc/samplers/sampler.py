@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.space import Space
+from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Draws, Note
 
 MODEL = 0  # where a position holds the index of its model
@@ -24,7 +24,7 @@ class Sampler(ABC):
     on the last one and the generator, never on how the sweeps were cut into calls.
     """
 
-    space: Space
+    space: ModelSpace
     width: int  # of a position
     warm_up: int  # sweeps discarded from each chain
     first_round: int  # sweeps of each jump chain before convergence is first judged
@@ -112,6 +112,6 @@ def destinations(log_prior: FloatArray, rough_log_evidence: FloatArray) -> Float
     return proposal
 
 
-def bridged(log_prior: FloatArray) -> FloatArray:
+def gaps_filled(log_prior: FloatArray) -> FloatArray:
     """Fill the dips in a prior on sizes, so that moves of one step can cross a size that it excludes."""
     return np.minimum(np.maximum.accumulate(log_prior), np.maximum.accumulate(log_prior[::-1])[::-1])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rjmcmc.errors import ArchiveError, RjmcmcError
-from rjmcmc.storage.destination import check_destination, hidden_path, remove_partial_files
+from rjmcmc.storage.atomic import check_destination, hidden_path, remove_partial_files
 
 _NO_FLOCK = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP}
 _LEASE_SECONDS = 30.0  # every run must use the same

@@ -14,8 +14,8 @@ import numpy as np
 from rjmcmc.errors import ArchiveError, unreadable
 from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
 from rjmcmc.storage import format1, schema
+from rjmcmc.storage.safe_hdf5 import DAMAGE, Vetted, fault, opened
 from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
-from rjmcmc.storage.vetting import DAMAGE, Vetted, fault, opened
 
 
 def load(path: str | PathLike[str]) -> Run:

@@ -20,7 +20,7 @@ from h5py import h5d, h5ds, h5p, h5s, h5t
 from rjmcmc import __version__
 from rjmcmc.records import Draws, Run, Visits
 from rjmcmc.storage import schema
-from rjmcmc.storage.destination import replacing
+from rjmcmc.storage.atomic import replacing
 from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
 
 AXES = ("chain", "draw", "observation")

@@ -9,9 +9,9 @@ from distributed.protocol.pickle import dumps
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS, contents
-from rjmcmc.api import cluster
 from rjmcmc.errors import ClusterError
-from rjmcmc.samplers.chain import Chain
+from rjmcmc.inference import cluster
+from rjmcmc.inference.chain import Chain
 from tests.support import CARS_CSV, command, strict_json
 
 SMALL = {"seed": 1, "chains": 2, "draws": 40, "sweeps": 400}

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS, line
-from rjmcmc.api.assessing.grouping import random_folds
+from rjmcmc.comparison.folds import random_folds
 from rjmcmc.errors import InputError
 from rjmcmc.priors import HalfNormal, Normal
 from tests.support import assert_within_errors, assert_within_mcse, column, command, notes, strict_json

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import rjmcmc
-from rjmcmc.api.kinds import reopen
+from rjmcmc.registry import reopen
 from rjmcmc.storage.foreign import read_draws
 from tests.support import CARS, command
 

@@ -8,11 +8,11 @@ import pytest
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS
-from rjmcmc.api.assessing import cross_validation
-from rjmcmc.api.assessing.refitting import HeldOut
-from rjmcmc.api.running import unstarted
+from rjmcmc.comparison import cross_validation
+from rjmcmc.comparison.refits import HeldOut
 from rjmcmc.errors import InputError
-from rjmcmc.models.regression.subsets import SubsetsSpace
+from rjmcmc.inference.rounds import unstarted
+from rjmcmc.models.subsets.space import SubsetsSpace
 from rjmcmc.tables import read_table
 from tests.support import notes
 

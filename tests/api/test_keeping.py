@@ -7,8 +7,8 @@ import pytest
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS, contents
-from rjmcmc.api import checkpoints
 from rjmcmc.errors import ArchiveError, RjmcmcError
+from rjmcmc.inference import checkpoints
 
 
 def fit(path, **options):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import rjmcmc
-from rjmcmc.api.assessing import comparison, fit_criteria
-from rjmcmc.api.assessing.criterion import Criteria
+from rjmcmc.comparison import between_models as comparison
+from rjmcmc.comparison import per_model as fit_criteria
+from rjmcmc.comparison.criterion import Criteria
 from tests.support import column, command, notes, strict_json
 
 

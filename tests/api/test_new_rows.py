@@ -6,8 +6,8 @@ import pytest
 
 import rjmcmc
 from rjmcmc import InputError, Mixture, Polynomial, Regression, read_table
-from rjmcmc.api.kinds import reopen
-from rjmcmc.plots.reporting.command import reproduction
+from rjmcmc.registry import reopen
+from rjmcmc.report.command import reproduction
 from tests.support import column, command, notes, strict_json
 
 X = np.arange(1.0, 13.0)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import rjmcmc
 from benchmarks.common.kinds import DATA, KINDS, contents
-from rjmcmc.api import checkpoints
 from rjmcmc.errors import ArchiveError, InputError
+from rjmcmc.inference import checkpoints
 from rjmcmc.storage.locking import claimed
 from tests.support import EXAMPLES, command, notes, strict_json
 
@@ -27,7 +27,7 @@ def interrupted(monkeypatch, kind, path, when, **options):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(checkpoints, "save", save)
-        patch.setattr("rjmcmc.samplers.chain._VALUES_IN_A_BLOCK", 2**13)  # so that a short run pauses
+        patch.setattr("rjmcmc.inference.chain._VALUES_IN_A_BLOCK", 2**13)  # so that a short run pauses
         rjmcmc.sample(KINDS[kind], DATA, output=path, checkpoint_seconds=1e-9, **SMALL, **options)
 
 

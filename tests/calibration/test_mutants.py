@@ -19,7 +19,7 @@ def test_every_mutant_matches_the_source_once_and_names_a_case():
 @pytest.mark.parametrize("expression", ["{no such text}", "{degree}"])
 def test_a_mutant_that_matches_nowhere_or_often_is_refused(expression):
     with pytest.raises(LookupError):
-        mutants()[0]._replace(file="samplers/polynomial.py", expression=expression).span()
+        mutants()[0]._replace(file="samplers/nested.py", expression=expression).span()
 
 
 def test_the_polynomial_passes_unmutated_and_fails_with_each_term_dropped():

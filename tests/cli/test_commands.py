@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rjmcmc.samplers.driver import Driver
+from rjmcmc.inference.driver import Driver
 from tests.support import CARS_CSV, GALAXY_CSV, command, strict_json
 
 CARS = ("fit", "polynomial", CARS_CSV, "--x", "speed", "--y", "dist", "--seed", 1)

@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.common.harms import CARS_FIT, command_line, environment, run_apart
-from rjmcmc.api import checkpoints
 from rjmcmc.cli import main
 from rjmcmc.errors import RjmcmcError
+from rjmcmc.inference import checkpoints
 from tests.support import command
 
 

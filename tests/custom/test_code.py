@@ -10,9 +10,9 @@ import pytest
 from scipy import integrate
 
 import rjmcmc
-from rjmcmc.api.kinds import as_candidates
 from rjmcmc.errors import ModelError
-from rjmcmc.models.custom.cloning import Cloner
+from rjmcmc.models.custom.fingerprint import Cloner
+from rjmcmc.registry import as_candidates
 from tests.custom.shared import LINE, X, model, slope
 from tests.support import assert_same, assert_within_mcse, notes
 

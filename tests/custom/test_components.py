@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 import rjmcmc
-from rjmcmc.api.kinds import candidates_in
 from rjmcmc.priors import Beta, Gamma, HalfNormal, Normal, Uniform
-from rjmcmc.samplers.components import ComponentsSampler
+from rjmcmc.registry import candidates_in
+from rjmcmc.samplers.components.sampler import ComponentsSampler
 from tests.custom.shared import scored
 from tests.support import EXAMPLES, assert_same, assert_within_mcse, notes
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rjmcmc.errors import InputError
 from rjmcmc.formulas import Design, parse
-from rjmcmc.models.columns import complete_rows
+from rjmcmc.models.data import complete_rows
 from rjmcmc.tables import read_table
 
 

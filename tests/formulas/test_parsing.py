@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rjmcmc.errors import InputError
 from rjmcmc.formulas import Design, parse
-from rjmcmc.models.columns import complete_rows
+from rjmcmc.models.data import complete_rows
 from rjmcmc.tables import read_table
 
 AWKWARD = ["M.F", "größe", "body mass", "a`b", "x-ray", "2020", "log", "C", "pi", "lambda", "Intercept"]

@@ -6,10 +6,10 @@ from scipy import stats
 
 from rjmcmc import densities, priors
 from rjmcmc.errors import ModelError
-from rjmcmc.models import transforms
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.families.family import IDENTITY, LOG
 from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.priors import transforms
 
 WIDE = np.hypot(0.4, 0.3)
 # Each family's parameters, and the same distribution as weighted parts.

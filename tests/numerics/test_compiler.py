@@ -6,14 +6,14 @@ import pytest
 
 import rjmcmc
 from benchmarks.common.harms import CARS_FIT, command_line, run_apart
-from rjmcmc.numerics.cache import code_digest, read_entry, write_entry
-from rjmcmc.numerics.compiler import kernel, specialised
-from rjmcmc.samplers.mixture import gibbs, state
+from rjmcmc.jit.cache import code_digest, read_entry, write_entry
+from rjmcmc.jit.decorators import kernel, specialised
+from rjmcmc.samplers.mixture.sampler import gibbs, state
 
 SCRIPT = """
 from numba.core.event import install_recorder
 from constants import RATE, Pair
-from rjmcmc.numerics.compiler import kernel
+from rjmcmc.jit.decorators import kernel
 
 @kernel
 def times(x):

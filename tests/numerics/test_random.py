@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rjmcmc.numerics.compiler import allocating_kernel
+from rjmcmc.jit.decorators import allocating_kernel
 from rjmcmc.numerics.random import draw_truncated_normal
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from rjmcmc.numerics.compiler import kernel
-from rjmcmc.numerics.tableau import Tableau, foreseen, reset, sweep
+from rjmcmc.jit.decorators import kernel
+from rjmcmc.numerics.tableau import Tableau, reset, sweep, sweep_increment
 
 
 @kernel
@@ -13,7 +13,7 @@ def start(tableau):
 
 @kernel
 def flipped(tableau, columns):
-    squares, log_determinant = foreseen(tableau, columns)
+    squares, log_determinant = sweep_increment(tableau, columns)
     for column in columns:
         sweep(tableau, column)
     return squares, log_determinant

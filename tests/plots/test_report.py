@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 import rjmcmc
-from rjmcmc.plots.reporting.command import reproduction
+from rjmcmc.report.command import reproduction
 from tests.support import CARS_CSV, GALAXY_CSV, assert_same, command
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -58,7 +58,7 @@ def test_the_report_in_a_browser(marked_up, page, tmp_path):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("rjmcmc.plots.reporting._figures", lambda *_: {"drawn": [], "absent": []})
+    monkeypatch.setattr("rjmcmc.report.page._figures", lambda *_: {"drawn": [], "absent": []})
 
 
 def test_several_runs_are_compared_if_they_can_be(cars_archive, marked_up, tmp_path, no_figures):

@@ -8,10 +8,10 @@ import rjmcmc
 from rjmcmc import Regression
 from rjmcmc.models.density import Density
 from rjmcmc.numerics.convergence import mcse_mean
-from rjmcmc.samplers.automatic.bends import bend_each, fitted_bends, unbend_each
-from rjmcmc.samplers.automatic.moves import Jumps, Z
-from rjmcmc.samplers.automatic.reference import Reference
-from rjmcmc.samplers.automatic.tuned import Sweeper, Tuned
+from rjmcmc.samplers.model_list.sweep import Jumps, Z
+from rjmcmc.samplers.model_list.tuning import ModelListKernel, ModelTuning
+from rjmcmc.samplers.proposal.marginal_transform import bend_each, fitted_bends, unbend_each
+from rjmcmc.samplers.proposal.t_mixture import TMixture
 from tests.regression.data import TABLE, linear_evidence, log_grid, log_normal_density, sparse_signal
 from tests.support import assert_mean, assert_within_errors, assert_within_mcse, column
 
@@ -97,9 +97,9 @@ def test_local_moves_keep_the_posterior_under_a_poor_reference_with_bends(steps)
     bends[0, place] = fitted_bends(np.log(rng.exponential(size=(4000, 1))), np.ones(4000))[0]
     assert bends[0, place, 1].all()
     factors = np.array([0.5 * np.eye(d), 0.4 * np.eye(d)])
-    reference = Reference(np.array([0.7, 0.3]), np.zeros((2, d)), factors, 20.0, bends)
-    tuned, path = Tuned(density, reference, np.array(steps, dtype=float)), np.zeros((200_000, Z + d))
-    Sweeper([tuned]).advance(rng, Jumps(np.zeros(1), np.zeros(1), np.ones(1)), tuned.start(rng), path)
+    reference = TMixture(np.array([0.7, 0.3]), np.zeros((2, d)), factors, 20.0, bends)
+    tuned, path = ModelTuning(density, reference, np.array(steps, dtype=float)), np.zeros((200_000, Z + d))
+    ModelListKernel([tuned]).advance(rng, Jumps(np.zeros(1), np.zeros(1), np.ones(1)), tuned.start(rng), path)
     sd, masses, _ = funnel_by_quadrature()
     assert_mean(np.log(member.parameters.constrained(path[:, Z:])[:, place]), masses @ np.log(sd), 0.04)
 

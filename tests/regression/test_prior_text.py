@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rjmcmc.errors import InputError
-from rjmcmc.models.priors import PRIORS
-from rjmcmc.models.regression.prior_text import canonical, parse_prior
+from rjmcmc.models.priors.distributions import PRIORS
+from rjmcmc.models.priors.parse import canonical, parse_prior
 
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 NAMES = st.sampled_from([*PRIORS, "Half-Normal", "t", "ridge", "os.system", ""])

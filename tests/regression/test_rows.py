@@ -8,7 +8,7 @@ import pytest
 import rjmcmc
 from rjmcmc.models.density import Density
 from rjmcmc.models.regression.likelihood import packed
-from rjmcmc.models.regression.rows import condensed, rows_of
+from rjmcmc.models.regression.sufficient_statistics import qr_reduced, rows_of
 
 RNG = np.random.default_rng(0)
 DATA = {
@@ -35,9 +35,9 @@ def test_condensing_keeps_the_density_and_its_gradient(formula, options, most_ro
     (member,) = rjmcmc.Regression(formula, **options).bind(rjmcmc.read_table(DATA)).members
     beliefs, rows = member.beliefs, rows_of(member.structure, counted)
     layout = beliefs.parameters.elements, beliefs.links, beliefs.base, beliefs.mapping
-    whole, few = (Density(*packed(member.structure, each, *layout)) for each in (rows, condensed(rows)))
+    whole, few = (Density(*packed(member.structure, each, *layout)) for each in (rows, qr_reduced(rows)))
     z = 0.3 * np.random.default_rng(1).normal(size=(5, whole.dimension))
-    assert len(condensed(rows).y) <= most_rows
+    assert len(qr_reduced(rows).y) <= most_rows
     np.testing.assert_allclose(few.at(z), whole.at(z), rtol=1e-11)
     np.testing.assert_allclose(few.gradients(z), whole.gradients(z), rtol=1e-8, atol=1e-8)
 
@@ -47,7 +47,7 @@ def test_rows_that_cannot_be_condensed_take_little_memory():
     (member,) = rjmcmc.Regression("y ~ (1 | g)", sigma="x").bind(rjmcmc.read_table(table)).members
     rows = rows_of(member.structure)
     tracemalloc.start()
-    condensed(rows)
+    qr_reduced(rows)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 6000 * 300  # bytes: less than one for each row and column

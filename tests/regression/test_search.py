@@ -7,7 +7,7 @@ from scipy import special, stats
 import rjmcmc
 from rjmcmc import Regression
 from rjmcmc.models.density import Density
-from rjmcmc.samplers.automatic.modes import search
+from rjmcmc.samplers.adaptation.mode_search import search
 from tests.support import assert_within_mcse
 
 

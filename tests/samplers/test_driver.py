@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from rjmcmc import Mixture, Polynomial, sample
-from rjmcmc.samplers import chain
-from rjmcmc.samplers.mixture import MixtureSampler
-from rjmcmc.samplers.trace import BatchCounts, Thinned
+from rjmcmc.inference import chain
+from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
+from rjmcmc.samplers.mixture.sampler import MixtureSampler
 from tests.support import CARS, GALAXY, assert_same
 
 FITS = {"polynomial": (Polynomial("speed", "dist", 3), CARS), "mixture": (Mixture("velocity", 6), GALAXY)}
@@ -57,7 +57,7 @@ def test_batch_counts_equal_counts_of_the_whole_trace():
 
 def test_thinning_spreads_the_kept_draws_over_the_whole_chain():
     path = np.arange(1.0, 10_002)[:, None]
-    at_once, in_pieces = Thinned.empty(100, 1), Thinned.empty(100, 1)
+    at_once, in_pieces = ThinnedDraws.empty(100, 1), ThinnedDraws.empty(100, 1)
     at_once.add(path)
     for piece in pieces(path):
         in_pieces.add(piece)

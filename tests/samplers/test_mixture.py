@@ -8,7 +8,7 @@ from scipy.special import digamma
 from benchmarks.common.answers import GALAXY_MCSE, GALAXY_PROBABILITY
 from benchmarks.common.exact_mixture import size_probabilities
 from rjmcmc import Mixture, read_table, sample, score, summary
-from rjmcmc.samplers.mixture import BETA, COMPONENTS, MixtureSampler
+from rjmcmc.samplers.mixture.sampler import BETA, COMPONENTS, MixtureSampler
 from rjmcmc.samplers.mixture.state import Data
 from tests.support import GALAXY, assert_mean, assert_visits, assert_within_mcse, column, notes
 

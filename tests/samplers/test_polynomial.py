@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from benchmarks.common.answers import ExactPolynomials, example
 from rjmcmc import Polynomial, read_table, sample, score
 from rjmcmc.models.g_prior import GPrior
-from rjmcmc.samplers import polynomial
-from rjmcmc.samplers.polynomial import Proposal, Target
+from rjmcmc.samplers import nested as polynomial
+from rjmcmc.samplers.nested import Proposal, Target
 from tests.support import CARS, assert_mean, assert_visits, assert_within_mcse, column, notes
 
 EXACT = ExactPolynomials(CARS["speed"], CARS["dist"])

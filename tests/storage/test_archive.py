@@ -12,7 +12,7 @@ import pytest
 
 import rjmcmc
 from rjmcmc.errors import ArchiveError, RjmcmcError
-from rjmcmc.storage.destination import replacing
+from rjmcmc.storage.atomic import replacing
 from tests.support import CARS, CARS_CSV, assert_same
 
 LINE = rjmcmc.Polynomial("speed", "dist", max_degree=1)

@@ -7,10 +7,10 @@ from typing import Any
 
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError, ModelError
-from rjmcmc.models.columns import complete_rows
-from rjmcmc.models.custom.code import Call, Form
+from rjmcmc.models.custom.compile import Call, CallSignature
+from rjmcmc.models.data import complete_rows
 from rjmcmc.models.families import family_named
-from rjmcmc.models.priors import Dirichlet, Prior
+from rjmcmc.models.priors.distributions import Dirichlet, Prior
 from rjmcmc.models.response import checked_response
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
@@ -52,7 +52,7 @@ class Definition:
             }
         return found
 
-    def form(self, data: Dataset, shared: int, component: int | None = None, key: int = 0) -> Form:
+    def form(self, data: Dataset, shared: int, component: int | None = None, key: int = 0) -> CallSignature:
         def call(function: Any) -> Call:
             return Call(function, {n: n for n in self._named(function) if n in data.columns | data.constants})
 
@@ -60,13 +60,13 @@ class Definition:
         if family:
             family.check(data, self.response)
         main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)
-        return Form(main, log_prior or None, family, self.response, shared, component, key)
+        return CallSignature(main, log_prior or None, family, self.response, shared, component, key)
 
-    def widened(self, factor: float) -> Any:
+    def with_prior_scale(self, factor: float) -> Any:
         """Return a copy in which each normal, Student-t, Cauchy or Laplace prior is wider."""
         groups = [name for name in ("priors", "component_priors") if hasattr(self, name)]
         changes: Any = {
-            g: {n: prior.widened(factor) for n, prior in getattr(self, g).items()} for g in groups
+            g: {n: prior.with_prior_scale(factor) for n, prior in getattr(self, g).items()} for g in groups
         }
         return replace(self, **changes)
 

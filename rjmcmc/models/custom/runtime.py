@@ -11,10 +11,10 @@ from numba.extending import overload
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
+from rjmcmc.jit.decorators import inline_kernel, kernel, python_kernel
+from rjmcmc.jit.function_pointers import address_of, call
 from rjmcmc.models.custom.domain_errors import unless_undefined
 from rjmcmc.models.families.family import at, linked
-from rjmcmc.numerics.compiler import inline_kernel, kernel, python_kernel
-from rjmcmc.numerics.pointers import address_of, call
 
 # The ints begin with what is asked for, the address and key of the Python version, and the number of rows.
 MODE, PYTHON, KEY, ROWS, HEADER = 0, 1, 2, 3, 4

@@ -9,10 +9,10 @@ import numpy as np
 
 from rjmcmc.arrays import IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.models.columns import new_rows, recoded
-from rjmcmc.models.custom.outline import Outline, changed
-from rjmcmc.models.observation import FamilySpace, Group
-from rjmcmc.models.space import NEEDS_CODE, Space
+from rjmcmc.models.custom.stored_model import StoredModel, changed
+from rjmcmc.models.data import new_rows, recoded
+from rjmcmc.models.predictive import FamilySpace, Group
+from rjmcmc.models.space import NEEDS_CODE, ModelSpace
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table, read_table
 
@@ -31,7 +31,7 @@ def _with_outputs(draws: Draws, groups: Iterable[Group]) -> Draws:
     return replace(draws, outputs=outputs)
 
 
-def _stored_group(outline: Outline, draws: Draws, own: IntArray, data: Dataset) -> Group:
+def _stored_group(outline: StoredModel, draws: Draws, own: IntArray, data: Dataset) -> Group:
     count = len(outline.family.links) if outline.family else 1
     outputs = [values.reshape(draws.model.size, -1) for values in draws.outputs[:count]]
     outputs = [
@@ -52,7 +52,7 @@ def _require_same_outputs(name: str, fresh: Iterable[Group], stored: Iterable[Gr
 class UserSpace(FamilySpace):
     """A space whose draws carry their outputs, and which has its code only if the user passes it."""
 
-    outlines: list[Outline]
+    outlines: list[StoredModel]
     candidates: Any = None  # with their code
 
     is_users_code = True
@@ -61,20 +61,20 @@ class UserSpace(FamilySpace):
     def has_code(self) -> bool:
         return self.candidates is not None
 
-    def widened(self, factor: float) -> Space:
+    def with_prior_scale(self, factor: float) -> ModelSpace:
         priors = [prior for outline in self.outlines for prior in outline.parsed_priors().values()]
-        if all(prior.widened(factor) is prior for prior in priors):
-            return super().widened(factor)
+        if all(prior.with_prior_scale(factor) is prior for prior in priors):
+            return super().with_prior_scale(factor)
         if not self.has_code:
             raise InputError(NEEDS_CODE)
-        return self.candidates.widened(factor).on(self.data)
+        return self.candidates.with_prior_scale(factor).on(self.data)
 
     @abstractmethod
     def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
         """Run the code, on all the rows at once, since a user's function may tie them together."""
 
     @abstractmethod
-    def outline_of(self, model: int) -> Outline: ...
+    def outline_of(self, model: int) -> StoredModel: ...
 
     @abstractmethod
     def rebound(self, candidates: Any) -> "UserSpace":

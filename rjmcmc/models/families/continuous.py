@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray
-from rjmcmc.models import priors
+from rjmcmc.jit.decorators import inline_kernel
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
-from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.models.priors import distributions as priors
 from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log, log1p
 

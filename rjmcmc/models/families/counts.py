@@ -7,9 +7,9 @@ from numpy.random import Generator
 from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.jit.decorators import inline_kernel
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
-from rjmcmc.models.priors import LogNormal
-from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.models.priors.distributions import LogNormal
 from rjmcmc.numerics.special import log_factorial, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log1p
 

@@ -12,8 +12,8 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.errors import InputError
-from rjmcmc.models.priors import Exponential, Prior
-from rjmcmc.numerics.compiler import inline_kernel, kernel, specialised
+from rjmcmc.jit.decorators import inline_kernel, kernel, specialised
+from rjmcmc.models.priors.distributions import Exponential, Prior
 from rjmcmc.numerics.vector import log
 from rjmcmc.records import Dataset
 

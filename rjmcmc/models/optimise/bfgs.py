@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.target import Target, Work, log_density
-from rjmcmc.numerics.compiler import inner_kernel, kernel
+from rjmcmc.jit.decorators import inner_kernel, kernel
+from rjmcmc.models.target import Target, Workspace, log_density
 from rjmcmc.numerics.linear import clear, copy, dot
 
 _PROBE = 1e-3  # the step of a finite difference, in widths
 _FIRST_STEP, _SIGN_STEPS = 0.1, 50
 
 
-class Climb(NamedTuple):
+class BfgsState(NamedTuple):
     widths: FloatArray  # of the density along each axis
     curvature: FloatArray  # the inverse Hessian of minus the log density, as far as it is known
     gradient: FloatArray
@@ -25,13 +25,13 @@ class Climb(NamedTuple):
     exact: FloatArray  # where the target puts its own gradient; empty if it has none
 
     @classmethod
-    def empty(cls, dimension: int, has_gradient: bool) -> "Climb":
+    def empty(cls, dimension: int, has_gradient: bool) -> "BfgsState":
         vectors = [np.zeros(size) for size in [dimension] * 5 + [dimension * has_gradient]]
         return cls(np.ones(dimension), np.eye(dimension), *vectors)
 
 
 @inner_kernel
-def _either_side(target: Target, z: FloatArray, j: int, step: float, work: Work) -> tuple[float, float]:
+def _either_side(target: Target, z: FloatArray, j: int, step: float, work: Workspace) -> tuple[float, float]:
     middle = z[j]
     z[j] = middle + step
     above = log_density(target, z, z[:0], work)
@@ -42,7 +42,7 @@ def _either_side(target: Target, z: FloatArray, j: int, step: float, work: Work)
 
 
 @inner_kernel
-def measure_widths(target: Target, z: FloatArray, height: float, work: Work, widths: FloatArray) -> None:
+def measure_widths(target: Target, z: FloatArray, height: float, work: Workspace, widths: FloatArray) -> None:
     """Find the step along each axis over which the log density bends by about 1."""
     wanted = max(1.0, 1e-6 * abs(height))  # far from a mode, a smaller bend is lost in rounding
     for j in range(len(z)):
@@ -62,7 +62,7 @@ def measure_widths(target: Target, z: FloatArray, height: float, work: Work, wid
 
 @inner_kernel
 def _find_gradient(
-    target: Target, z: FloatArray, height: float, work: Work, climb: Climb, out: FloatArray
+    target: Target, z: FloatArray, height: float, work: Workspace, climb: BfgsState, out: FloatArray
 ) -> None:
     if len(climb.exact):
         copy(climb.exact, out)
@@ -77,7 +77,7 @@ def _find_gradient(
 
 
 @inner_kernel
-def _line_search(target: Target, z: FloatArray, height: float, work: Work, climb: Climb) -> float:
+def _line_search(target: Target, z: FloatArray, height: float, work: Workspace, climb: BfgsState) -> float:
     """Leave a higher point in `climb.new` and return its height, or return -inf."""
     length = 1.0
     for j in range(len(z)):
@@ -95,7 +95,7 @@ def _line_search(target: Target, z: FloatArray, height: float, work: Work, climb
 
 
 @inner_kernel
-def _learn_curvature(z: FloatArray, climb: Climb) -> None:
+def _learn_curvature(z: FloatArray, climb: BfgsState) -> None:
     step, change, pushed = climb.step, climb.gradient, climb.pushed
     for j in range(len(z)):
         step[j], change[j] = climb.new[j] - z[j], climb.gradient[j] - climb.new_gradient[j]
@@ -113,7 +113,7 @@ def _learn_curvature(z: FloatArray, climb: Climb) -> None:
 
 
 @kernel
-def approach(target: Target, z: FloatArray, work: Work, climb: Climb) -> None:
+def approach(target: Target, z: FloatArray, work: Workspace, climb: BfgsState) -> None:
     """Move z towards a summit by the gradient's signs alone (Riedmiller and Braun 1993).
 
     Far from a mode the curvature changes at every step, and BFGS would take ten times as long.
@@ -137,7 +137,7 @@ def approach(target: Target, z: FloatArray, work: Work, climb: Climb) -> None:
 
 
 @kernel
-def quasi_newton(target: Target, z: FloatArray, work: Work, climb: Climb) -> float:
+def quasi_newton(target: Target, z: FloatArray, work: Workspace, climb: BfgsState) -> float:
     """Move z uphill, with `climb.curvature` as a first guess, and return its log density."""
     height = log_density(target, z, climb.exact, work)
     _find_gradient(target, z, height, work, climb, climb.gradient)
@@ -154,7 +154,7 @@ def quasi_newton(target: Target, z: FloatArray, work: Work, climb: Climb) -> flo
 
 
 @kernel
-def ascend(target: Target, z: FloatArray, work: Work, climb: Climb) -> float:
+def maximise(target: Target, z: FloatArray, work: Workspace, climb: BfgsState) -> float:
     """Move z uphill and return its log density. Scales are measured afresh until that brings no gain."""
     height = log_density(target, z, z[:0], work)
     for _ in range(30):

@@ -3,15 +3,15 @@
 import numpy as np
 
 from rjmcmc.models.density import Density
-from rjmcmc.models.optimise.bfgs import Climb, ascend
+from rjmcmc.models.optimise.bfgs import BfgsState, maximise
 
 _STEP = 0.01  # of a finite difference, in posterior widths
 
 
 def laplace_log_evidence(density: Density) -> float:
     """Expand about the mode that BFGS reaches from the centre of the prior. It needs a gradient."""
-    mode, state = np.zeros(density.dimension), Climb.empty(density.dimension, has_gradient=True)
-    log_density = ascend(density.target, mode, density.work(), state)
+    mode, state = np.zeros(density.dimension), BfgsState.empty(density.dimension, has_gradient=True)
+    log_density = maximise(density.target, mode, density.work(), state)
     steps = np.diag(_STEP * state.widths)
     hessian = (density.gradients(mode - steps) - density.gradients(mode + steps)) / (
         2 * _STEP * state.widths[:, None]

@@ -4,7 +4,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.density import Density
-from rjmcmc.models.optimise.bfgs import Climb, ascend
+from rjmcmc.models.optimise.bfgs import BfgsState, maximise
 
 _STARTS = 3
 
@@ -13,6 +13,6 @@ def max_log_likelihood(density: Density, z: FloatArray) -> float:
     """Climb the likelihood alone from the best of some rows of z, such as posterior draws."""
     likelihood, heights = density.without_prior(), []
     for start in z[np.argsort(-likelihood.at(z))[:_STARTS]]:
-        climb = Climb.empty(len(start), density.traits.has_gradient)
-        heights.append(ascend(likelihood.target, start, likelihood.work(), climb))
+        climb = BfgsState.empty(len(start), density.traits.has_gradient)
+        heights.append(maximise(likelihood.target, start, likelihood.work(), climb))
     return max(heights)

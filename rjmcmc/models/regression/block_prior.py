@@ -15,7 +15,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.formulas import Design
-from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.regression.predictors import LinearPredictors
 
 NU = 4.0  # Cauchy tails would leave no posterior mean under separation (Ghosh, Li and Mitra 2018)
 INTERCEPT_SD = 10.0
@@ -23,7 +23,7 @@ _FEWEST_ROWS = 30  # in a smaller table the prior has 1/30 of the information, a
 _MOST_ABOVE_BIC = 1.0  # in a log Bayes factor for a term with no effect
 
 
-def has_block_prior(structure: Structure) -> bool:
+def has_block_prior(structure: LinearPredictors) -> bool:
     return structure.family.discrete and structure.specification.unit_information
 
 

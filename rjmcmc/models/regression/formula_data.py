@@ -9,8 +9,8 @@ import numpy as np
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import Formula, Response
 from rjmcmc.formulas.arithmetic import numbers
-from rjmcmc.models.columns import complete_rows, new_rows
-from rjmcmc.models.priors import MAX_PARAMETERS
+from rjmcmc.models.data import complete_rows, new_rows
+from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table, read_table
 from rjmcmc.words import quote

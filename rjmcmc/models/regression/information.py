@@ -4,7 +4,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.families.family import LOGIT, from_link
-from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 
 _ITERATIONS = 15
@@ -12,7 +12,7 @@ _LONGEST_STEP = 3.0  # of the linear predictor in an iteration
 _LARGEST_LINEAR = 100.0  # so that squares of means stay finite
 
 
-def overall_level(structure: Structure) -> float:
+def overall_level(structure: LinearPredictors) -> float:
     """Return the log of the overall rate or odds, less the offset."""
     y, offset = (
         structure.data.columns[structure.response.column],
@@ -24,7 +24,7 @@ def overall_level(structure: Structure) -> float:
     return float(np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset))
 
 
-def row_information(structure: Structure) -> FloatArray:
+def row_information(structure: LinearPredictors) -> FloatArray:
     """Return each row's information at the overall level, allowing for overdispersion if the model does."""
     level = overall_level(structure)
     information = _moments(structure, level + structure.mean.design.offset(structure.data))[1]
@@ -33,7 +33,7 @@ def row_information(structure: Structure) -> FloatArray:
     return information
 
 
-def _moments(structure: Structure, linear: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _moments(structure: LinearPredictors, linear: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the binomial or Poisson mean and variance. Under the canonical link that is the information."""
     linear = np.clip(linear, -_LARGEST_LINEAR, _LARGEST_LINEAR)
     if not structure.family.logistic:
@@ -42,7 +42,7 @@ def _moments(structure: Structure, linear: FloatArray) -> tuple[FloatArray, Floa
     return mean, mean * from_link(LOGIT, -linear)
 
 
-def _overdispersion(structure: Structure, level: float) -> float:
+def _overdispersion(structure: LinearPredictors, level: float) -> float:
     """Estimate the extra variance of the linear predictor about the terms' fit (Breslow 1984).
 
     Iteratively reweighted least squares alternates with a weighted moment estimate.

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.jit.decorators import kernel, specialised
+from rjmcmc.jit.function_pointers import address_of
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.families.family import IDENTITY, LOG
-from rjmcmc.models.regression.rows import Rows
-from rjmcmc.models.regression.structure import Structure
-from rjmcmc.models.target import Target, Traits
-from rjmcmc.numerics.compiler import kernel, specialised
+from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.regression.sufficient_statistics import Rows
+from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
-from rjmcmc.numerics.pointers import address_of
 
 _HEADER = 6  # ints: the numbers of rows, entries and runs; then the coefficient of each shared parameter
 
@@ -111,13 +111,13 @@ def rows_address(name: str) -> int:
 
 
 def packed(
-    structure: Structure,
+    structure: LinearPredictors,
     rows: Rows,
     elements: np.ndarray,
     links: IntArray,
     base: FloatArray,
     mapping: FloatArray,
-) -> tuple[Target, Traits]:
+) -> tuple[Target, TargetInfo]:
     """Lay out a regression whose coefficients are `base + mapping @ link(theta)`."""
     family, n, runs, filled = structure.family, len(rows.y), [], 0
     for slot, coefficient, at, _ in rows.columns:
@@ -138,4 +138,4 @@ def packed(
         elements, address, np.concatenate(floats), np.concatenate(ints).astype(np.int64), rows.constant
     )
     cost = 100 + n * (2 + 2 * len(family.links)) + filled / 3 + 5 * run_count + len(entries) + 20 * len(base)
-    return target, Traits(cost, has_gradient=True, scratch=3 * len(base) + 6 * n + 6)
+    return target, TargetInfo(cost, has_gradient=True, scratch=3 * len(base) + 6 * n + 6)

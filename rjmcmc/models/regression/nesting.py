@@ -3,11 +3,11 @@
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 
 
-def is_nested(small: Structure, large: Structure) -> bool:
+def is_nested(small: LinearPredictors, large: LinearPredictors) -> bool:
     """Say whether `large` can give every fit that `small` can, without going to a limit.
 
     So a normal is not nested in a Student-t, nor a model without group effects in one with them.
@@ -26,7 +26,7 @@ def is_nested(small: Structure, large: Structure) -> bool:
     return True
 
 
-def _linear(structure: Structure, name: str) -> tuple[FloatArray, FloatArray]:
+def _linear(structure: LinearPredictors, name: str) -> tuple[FloatArray, FloatArray]:
     data = structure.data
     if name not in structure.predictors:
         return np.ones((len(data), 1)), np.zeros(len(data))

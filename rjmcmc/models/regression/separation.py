@@ -3,7 +3,7 @@
 import numpy as np
 
 from rjmcmc.models.families.family import LOGIT, from_link
-from rjmcmc.models.regression.structure import Structure
+from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 
 SEPARATED = (
@@ -13,7 +13,7 @@ SEPARATED = (
 NO_MAXIMUM = "No AIC, BIC or test: under separation the likelihood has no finite maximum."
 
 
-def is_separated(structure: Structure) -> bool:
+def is_separated(structure: LinearPredictors) -> bool:
     """Say whether a logistic regression's maximum likelihood is at infinity: Newton's steps never end."""
     if not structure.family.logistic:
         return False

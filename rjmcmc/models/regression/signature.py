@@ -3,15 +3,15 @@
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.regression.structure import Predictor, Structure
-from rjmcmc.models.regression.user_priors import user_priors
+from rjmcmc.models.regression.conflict_check import user_priors
+from rjmcmc.models.regression.predictors import LinearPredictors, Predictor
 from rjmcmc.models.space import Signature
 from rjmcmc.numerics.orthogonal import orthonormal
 
 _SEED = 0x5167_A7E5  # not one with which a user might have simulated the columns themselves
 
 
-def signature(structure: Structure) -> Signature:
+def signature(structure: LinearPredictors) -> Signature:
     """Reduce the response, columns and groups to their products with two random vectors.
 
     The default priors ignore the choice of basis, so under them only the span of the columns counts.
@@ -31,7 +31,7 @@ def signature(structure: Structure) -> Signature:
 
 
 def _parts(
-    predictor: Predictor, structure: Structure, given: dict[str, str], probes: FloatArray
+    predictor: Predictor, structure: LinearPredictors, given: dict[str, str], probes: FloatArray
 ) -> list[tuple[str, float]]:
     design, (left, right) = predictor.design, probes
     matrix, start = design.matrix(structure.data), predictor.place.start

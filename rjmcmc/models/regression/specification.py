@@ -10,8 +10,8 @@ from typing import Any
 from rjmcmc.errors import InputError, ModelError, unreadable
 from rjmcmc.formulas import Formula, Response, parse
 from rjmcmc.models.families import family_named
+from rjmcmc.models.priors.parse import canonical
 from rjmcmc.models.regression.formula_data import take, with_trials
-from rjmcmc.models.regression.prior_text import canonical
 from rjmcmc.models.response import checked_response, has_two_outcomes
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table

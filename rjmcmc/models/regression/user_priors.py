@@ -1,56 +1,51 @@
-"""Which of a regression's parameters have priors that the user set."""
+"""Finding the prior that a user gave a parameter of a regression, under any name that covers it."""
 
-from collections.abc import Container
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
-import numpy as np
-
-from rjmcmc.models.regression.given import Given
-from rjmcmc.models.regression.prior_text import SHRINKAGE
-from rjmcmc.models.regression.structure import Structure
-from rjmcmc.models.set_priors import SetPrior, SetPriors
-
-if TYPE_CHECKING:
-    from rjmcmc.models.regression.listing import RegressionMember
-
-_OF_PRECISION = "precision ~ "
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.formulas import parse
+from rjmcmc.models.priors.parse import SHRINKAGE
 
 
-def user_priors(structure: Structure) -> dict[str, str]:
-    """Return the text of each prior that the user set, by the name of its block of coefficients."""
-    given = Given(structure.specification.priors)
-    texts = {block.name: given.text(block.name, "coefficients") for block in structure.mean.terms}
-    if texts.get("Intercept") in SHRINKAGE:
-        del texts["Intercept"]
-    if "shrinkage" in structure.blocks:
-        texts["shrinkage"] = given.text("shrinkage")
-    for predictor in structure.predictors.values():
-        texts |= {sd.name: given.text(sd.name, "sd") for sd in predictor.sds}
-    for name in structure.family.others:
-        text, label = given.scale(name)
-        scale = structure.predictors.get(name)
-        for block in scale.terms if scale else [structure.blocks[name]]:
-            texts[block.name] = text and (text if label == name else _OF_PRECISION + text)
-    return {name: text for name, text in texts.items() if text}
+class UserPriors:
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts = texts
+        self.used: set[str] = set()
+        if "sigma" in texts and "precision" in texts:
+            raise ModelError("Both sigma and precision have priors, but each fixes the other. Keep one.")
+        for name, text in texts.items():
+            if text in SHRINKAGE and name != "coefficients":
+                raise ModelError(f"{text} applies to all the terms at once. Write coefficients={text}.")
+
+    def text(self, *names: str) -> str | None:
+        """Return the prior under the first of the names that has one."""
+        found = [key for name in names for key in self.texts if same_term(key, name)]
+        self.used.update(found)
+        return self.texts[found[0]] if found else None
+
+    def scale(self, name: str) -> tuple[str | None, str]:
+        """Return the prior of a parameter of the family, and what it is a prior of."""
+        if name == "sigma" and (text := self.text("precision")):
+            return text, "precision"
+        return self.text(name, name.rstrip("12")), name
 
 
-def set_priors(member: "RegressionMember", optional: Container[str] = ()) -> SetPriors:
-    """List the priors that the user set. `optional` names the terms that a subset may leave out."""
-    structure, priors = member.structure, {}
-    for name, text in user_priors(structure).items():
-        if text in SHRINKAGE:  # whose scale is fitted to the data
-            continue
-        block, place = structure.blocks[name], member.parameters.places[name]
-        spelt = member.parameters.priors[name].spelt(6)
-        for j, label in enumerate(block.labels, place.start):
-            link = int(member.beliefs.links[j])
-            shown = _on_prior_scale(label, text.startswith(_OF_PRECISION), is_log=link != block.link)
-            priors[j] = SetPrior(shown, spelt, link, name in optional)
-    return SetPriors(member.target, member.traits, priors, np.zeros(member.parameters.count))
+def refuse_unused(given: Sequence[UserPriors], blocks: Iterable[str]) -> None:
+    """Refuse a prior whose name no candidate has, which is surely a slip."""
+    typed = {name for each in given for name in each.texts}
+    if unused := typed.difference(*(each.used for each in given)):
+        known = [block for block in dict.fromkeys(blocks) if "|" not in block or "(" in block]
+        raise ModelError(
+            f"There is a prior for {min(unused)!r}, but no such parameter. "
+            f"Name coefficients, {', '.join(known[:12])}."
+        )
 
 
-def _on_prior_scale(label: str, is_precision: bool, is_log: bool) -> str:
-    """Name what a prior is of, where that is not the coefficient itself."""
-    if is_log:
-        return f"exp(-2 {label})" if is_precision else f"exp({label})"
-    return "precision" if is_precision else label
+def same_term(typed: str, name: str) -> bool:
+    """Compare a name that the user typed with a term's, whatever the spacing, case or order of factors."""
+    with suppress(InputError, ValueError):
+        if typed != name and any(symbol in typed for symbol in "(^*") and not typed.startswith("sd("):
+            (typed,) = parse("0 + " + typed).term_names
+    typed, name = (sorted(text.replace(" ", "").casefold().split(":")) for text in (typed, name))  # type: ignore[assignment]
+    return typed == name

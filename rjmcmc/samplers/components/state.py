@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.target import Target, Work, log_likelihood
-from rjmcmc.models.transforms import constrain
-from rjmcmc.numerics.compiler import inner_kernel, view_kernel
-from rjmcmc.samplers.automatic.reference import Packed
+from rjmcmc.jit.decorators import inner_kernel, view_kernel
+from rjmcmc.models.priors.transforms import constrain
+from rjmcmc.models.target import Target, Workspace, log_likelihood
+from rjmcmc.samplers.proposal.t_mixture import PackedProposals
 
 # A position is the model, a count of NaN likelihoods, the count, the log-likelihood, and z.
 UNDEFINED, COUNT, LOG_LIKELIHOOD, Z = 1, 2, 3, 4
@@ -21,7 +21,7 @@ class Shape(NamedTuple):
     key: int  # the column by which the user sees components sorted
     models: IntArray  # the index of each count
     log_prior: FloatArray  # on the count
-    log_bridged: FloatArray  # the same with its gaps filled
+    log_gaps_filled: FloatArray  # the same with its gaps filled
 
 
 class Landmarks(NamedTuple):
@@ -30,7 +30,7 @@ class Landmarks(NamedTuple):
     key: int
     counts: IntArray
     place: IntArray  # of each count among `counts`, or -1
-    references: Packed
+    references: PackedProposals
     modes: FloatArray  # (landmark, parameter): the z of the largest mode
     axes: FloatArray  # (landmark, component, axis, column): one sd of a component there, given all else
 
@@ -41,7 +41,7 @@ class Moves(NamedTuple):
     kinds: FloatArray  # cumulative chances that a try is of each kind
     columns: FloatArray  # cumulative chances that a split shares out each column
     prior_rate: float  # the share of births that are drawn from the prior, not from `births`
-    births: Packed
+    births: PackedProposals
     ladders: FloatArray  # (shared parameter or column, rung): cumulative chances
     leaps: int  # in each sweep, and as many drifts
     landmarks: Landmarks
@@ -120,7 +120,7 @@ def sort(shape: Shape, key: int, k: int, state: State) -> bool:
 
 
 @inner_kernel
-def log_fit(target: Target, state: State, count: int, work: Work) -> float:
+def log_fit(target: Target, state: State, count: int, work: Workspace) -> float:
     """Return the log-likelihood of the first `count` values of theta."""
     theta = work.theta[:count]  # a copy, since the likelihood sorts it
     for i in range(count):

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
-from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
-from rjmcmc.numerics.compiler import inner_kernel
+from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.models.mixture.normal import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
+from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.numerics.linear import clear, copy
 from rjmcmc.numerics.random import draw_category, draw_truncated_normal
 from rjmcmc.samplers.mixture.state import Data, State

@@ -8,8 +8,8 @@ import math
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.mixture_density import MEAN, SD, WEIGHT
-from rjmcmc.numerics.compiler import inner_kernel
+from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.models.mixture.normal import MEAN, SD, WEIGHT
 from rjmcmc.numerics.random import draw_category, draw_index
 from rjmcmc.samplers.mixture.state import NEW, Data, State, begin_proposal, copy_component, decide
 

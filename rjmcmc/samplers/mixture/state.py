@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.mixture import ALPHA, BETA_RATE, BETA_SHAPE
-from rjmcmc.models.mixture_density import MEAN, SD, UNDERFLOW, WEIGHT, log_densities, normal_densities
-from rjmcmc.numerics.compiler import inner_kernel
+from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.models.mixture.normal import MEAN, SD, UNDERFLOW, WEIGHT, log_densities, normal_densities
+from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.random import accepts
 from rjmcmc.numerics.vector import binary_parts

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from rjmcmc.errors import InputError, unreadable
 from rjmcmc.storage.foreign import chains, cmdstan, netcdf
 from rjmcmc.storage.foreign.draws import ForeignDraws
+from rjmcmc.storage.safe_hdf5 import DAMAGE, opened
 from rjmcmc.storage.schema import MANIFEST
-from rjmcmc.storage.vetting import DAMAGE, opened
 
 AnyPath = str | PathLike[str]
 

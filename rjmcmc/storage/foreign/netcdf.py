@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
 from rjmcmc.storage.foreign.draws import ForeignDraws
-from rjmcmc.storage.vetting import DAMAGE, Refused, Vetted, fault, held, opened
+from rjmcmc.storage.safe_hdf5 import DAMAGE, Refused, Vetted, fault, held, opened
 
 _POINTWISE, _OBSERVED, _POSTERIOR = "log_likelihood", "observed_data", "posterior"
 _STATISTICS = "sample_stats"  # where early versions of ArviZ kept the log-likelihood

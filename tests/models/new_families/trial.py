@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 from scipy import special, stats
 
+from rjmcmc.jit.decorators import inline_kernel
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family
-from rjmcmc.models.priors import LogNormal
-from rjmcmc.numerics.compiler import inline_kernel
+from rjmcmc.models.priors.distributions import LogNormal
 from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log
 

@@ -1,1 +1,0 @@
-"""How the rows of `score` are filled. `one_run.py` takes the steps in order."""

@@ -1,0 +1,178 @@
+"""Cross-validation by refitting: on request, and wherever importance sampling fails."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.comparison.folds import MAX_REFITS, Validation, random_folds
+from rjmcmc.comparison.refits import HeldOut, Key, held_out
+from rjmcmc.comparison.scored_model import ScoredModel
+from rjmcmc.errors import InputError
+from rjmcmc.inference.executors import Workers
+from rjmcmc.models.space import NEEDS_CODE, ModelSpace
+from rjmcmc.records import Run
+from rjmcmc.words import named_rows
+
+FOLDS = 10  # that take over past the budget of refits
+_USABLE_ERROR = 0.5  # of one refitted row's log density
+_NEGLIGIBLE = 1e-6  # share of the model average's leave-one-out density
+_LOST = HeldOut(np.array([np.nan]), np.array([np.nan]), np.nan)  # by a refit that never visits the model
+
+
+def cross_validate(
+    run: Run,
+    space: ModelSpace,
+    fits: dict[Key, ScoredModel],
+    probability: FloatArray | None,
+    wanted: Validation,
+    workers: Workers,
+) -> None:
+    """Fill in the fits' refitted criteria, and mend their `elpd_loo`."""
+    fits = {key: fit for key, fit in fits.items() if fit.elpd is not None}
+    if not fits:
+        return
+    if not space.has_code:
+        if wanted.exact or wanted.folds:
+            raise InputError(NEEDS_CODE)
+        return
+    direct = {key: fit for key, fit in fits.items() if key is not None or not run.evidence}
+    n, is_free = len(run.data), space.closed_form
+    if wanted.exact and n > MAX_REFITS and not is_free:
+        raise InputError(f"Exact LOO would refit {n:,} times, and the most is {MAX_REFITS:,}. Use --folds.")
+    rows = {key: np.arange(n) if wanted.exact else fit.unreliable for key, fit in direct.items()}
+    # A jump chain refits every model at once, so its budget is shared.
+    shared = len(set().union(*map(list, rows.values()))) if not run.evidence else 0
+    within_budget = {
+        key: wanted.exact or is_free or n <= FOLDS or max(len(own), shared) <= wanted.refits
+        for key, own in rows.items()
+    }
+    if wanted.refits or wanted.exact:
+        _refit_singly(
+            run, space, direct, {key: own for key, own in rows.items() if within_budget[key]}, workers
+        )
+        beyond = {key: fit for key, fit in direct.items() if not within_budget[key] and len(fit.unreliable)}
+        _mend_by_folds(run, space, beyond, wanted.refits, workers)
+    if None in fits and None not in direct and probability is not None:
+        # The joint draws may hold too few of a model for the average's own k to show that model's trouble.
+        _mend_average(fits, probability, np.unique(np.concatenate([fits[None].unreliable, *rows.values()])))
+    for fit in fits.values() if wanted.exact else ():
+        if missed := n - fit.row["refitted"]:
+            fit.remark(
+                f"No elpd_exact: refits gave no usable value for {missed:,} of the rows.", "elpd_exact"
+            )
+        else:
+            fit.record("elpd_exact", fit.elpd, fit.row["elpd_loo_mcse"])
+    if wanted.folds:
+        _k_fold(run, space, fits, direct, wanted, workers)
+
+
+def _refit_singly(
+    run: Run, space: ModelSpace, fits: dict[Key, ScoredModel], rows: dict[Key, IntArray], workers: Workers
+) -> None:
+    requests = ((key, own[[j]]) for key, own in rows.items() for j in range(len(own)))
+    results = iter(() if space.closed_form else held_out(run, space, list(requests), workers))
+    for key, own in rows.items():
+        if space.closed_form and key is not None:
+            elpd, mcse = space.exact_loo(key, own), np.zeros(len(own))
+        else:
+            parts = [next(results) or _LOST for _ in own]
+            elpd, mcse = np.array([part.elpd[0] for part in parts]), np.array([p.mcse[0] for p in parts])
+        usable = mcse < _USABLE_ERROR
+        flagged = np.intersect1d(fits[key].unreliable, own[usable])
+        fits[key].mend(own[usable], elpd[usable], math.hypot(*mcse[usable]))
+        if len(flagged):
+            where = named_rows(run.data.rows[flagged])
+            fits[key].remark(f"Pareto k was too high at {where}, so LOO was refitted there.")
+
+
+def _mend_by_folds(
+    run: Run, space: ModelSpace, fits: dict[Key, ScoredModel], budget: int, workers: Workers
+) -> None:
+    folds = random_folds(np.arange(len(run.data)), FOLDS) if fits else []
+    for key, parts in _by_fold(run, space, list(fits), folds, workers).items():
+        fit, (elpd, mcse, error) = fits[key], _joined(folds, parts)
+        flagged = fit.unreliable
+        usable = flagged[mcse[flagged] < _USABLE_ERROR]
+        fit.record("elpd_kfold", elpd, error)
+        fit.mend(usable, elpd[usable], math.hypot(*mcse[usable]))
+        fit.remark(
+            f"Pareto k was too high at {len(flagged)} rows, past the budget of {budget} refits, so their "
+            f"values come from K-fold cross-validation with {FOLDS} folds."
+        )
+
+
+def _mend_average(fits: dict[Key, ScoredModel], probability: FloatArray, rows: IntArray) -> None:
+    """Use that 1 / p(y_i | the rest) is the posterior mean over models of the same in each."""
+    average, models = fits[None], [key for key in fits if key is not None and probability[key] > 0]
+    if not len(rows) or probability[models].sum() < 1 - _NEGLIGIBLE:
+        return
+    terms = np.array([math.log(probability[m]) - fits[m].elpd[rows] for m in models])
+    total = np.logaddexp.reduce(terms, axis=0)
+    doubtful = np.array([np.isin(rows, fits[m].unreliable) for m in models]) & (
+        terms - total > math.log(_NEGLIGIBLE)
+    )
+    usable = ~doubtful.any(axis=0)
+    shares = np.exp(terms - total).mean(axis=1)
+    error = shares @ [fits[m].row["elpd_loo_mcse"] for m in models] * math.sqrt(len(rows) / len(average.elpd))
+    average.mend(rows[usable], -total[usable], error)
+
+
+def _k_fold(
+    run: Run,
+    space: ModelSpace,
+    fits: dict[Key, ScoredModel],
+    direct: dict[Key, ScoredModel],
+    wanted: Validation,
+    workers: Workers,
+) -> None:
+    found = _by_fold(run, space, list(direct), wanted.folds, workers)
+    if None in fits and None not in direct:
+        found[None] = [
+            _averaged(run, {key: parts[f] for key, parts in found.items()}) for f in range(len(wanted.folds))
+        ]
+    by = f", keeping each {wanted.grouped_by} whole" if wanted.grouped_by else ""
+    for key in fits:
+        # Mending may have filled these from other folds than the ones that were asked for.
+        fits[key].row |= dict.fromkeys(("elpd_kfold", "elpd_kfold_mcse", "elpd_kfold_se"))
+        if key not in found:
+            fits[key].remark("No K-fold value: some refits rarely visit this model.")
+            continue
+        elpd, mcse, error = _joined(wanted.folds, found[key])
+        rough = run.data.rows[mcse > _USABLE_ERROR]
+        if len(rough) and key in space.no_evidence:
+            fits[key].remark(
+                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(rough)}."
+            )
+            continue
+        # A group's rows err together, so it is the groups that standard errors must count.
+        fits[key].folded = totals = np.bincount(wanted.groups, elpd).astype(float)
+        fits[key].record("elpd_kfold", totals, error)
+        fits[key].remark(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
+        if len(rough):
+            fits[key].remark(f"Few draws can explain {named_rows(rough)}, so elpd_kfold may be too low.")
+
+
+def _by_fold(
+    run: Run, space: ModelSpace, keys: list[Key], folds: Sequence[IntArray], workers: Workers
+) -> dict[Key, list[HeldOut]]:
+    results = iter(held_out(run, space, [(key, rows) for key in keys for rows in folds], workers))
+    found = {key: [part for _ in folds if (part := next(results))] for key in keys}
+    return {key: parts for key, parts in found.items() if len(parts) == len(folds)}
+
+
+def _averaged(run: Run, parts: dict[Key, HeldOut]) -> HeldOut:
+    """Weigh the models by their probabilities given the other rows alone."""
+    logs = np.array([run.log_prior[key] + np.nan_to_num(part.log_evidence) for key, part in parts.items()])
+    logs -= np.logaddexp.reduce(logs)
+    terms = logs[:, None] + [part.elpd for part in parts.values()]
+    elpd = np.logaddexp.reduce(terms, axis=0)
+    mcse = np.linalg.norm(np.exp(terms - elpd) * [part.mcse for part in parts.values()], axis=0)
+    return HeldOut(elpd, mcse, math.hypot(*np.exp(logs) * [part.influence for part in parts.values()]))
+
+
+def _joined(folds: Sequence[IntArray], parts: list[HeldOut]) -> tuple[FloatArray, FloatArray, float]:
+    order = np.argsort(np.concatenate(folds))
+    elpd, mcse = (np.concatenate(values)[order] for values in zip(*(part[:2] for part in parts), strict=True))
+    return elpd, mcse, math.hypot(*(part.influence for part in parts))

@@ -1,0 +1,119 @@
+"""The criteria of one model's fit, or the average's. Each returns some keys of its row."""
+
+import math
+
+from rjmcmc.comparison.criterion import Criteria
+from rjmcmc.comparison.scored_model import ScoredModel
+from rjmcmc.criteria import dic, predictive_loss
+from rjmcmc.criteria.likelihood import aic, bic
+from rjmcmc.models.space import NO_MOMENTS, NotApplicable, blocks
+from rjmcmc.results.result import Row
+
+WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
+_EVEN_WEIGHTS = 0.99  # share of the sample size that is left, above which no tail can matter
+
+
+CRITERIA = Criteria()
+
+
+def assess(fit: ScoredModel) -> None:
+    """Compute every criterion that applies, and note the reason for each that does not."""
+    fit.thin()
+    for criterion in CRITERIA:
+        try:
+            fit.row |= criterion.compute(fit)
+        except NotApplicable as reason:
+            fit.remark(str(reason), *criterion.keys)
+    fit.shed()
+
+
+def _estimates(**pairs: tuple[float, float]) -> Row:
+    return {key + end: x for key, pair in pairs.items() for end, x in zip(("", "_mcse"), pair, strict=True)}
+
+
+@CRITERIA.gives("mean_deviance p_dic dic p_v dic_v")
+def _dic(fit: ScoredModel) -> Row:
+    space, draws = fit.sampled
+    at_mean = space.deviance_at_mean(fit.model, draws)
+    try:
+        deviance = fit.pointwise.deviance
+    except NotApplicable:
+        deviance = space.deviance(draws)
+    found = dic(deviance, at_mean) if math.isfinite(at_mean) else None
+    if found is None or found.p_dic < -4 * found.p_dic_mcse - 1e-6:
+        raise NotApplicable("No DIC: the posterior mean fits worse than the draws do, as between two modes.")
+    return vars(found)
+
+
+@CRITERIA.gives("lppd p_waic waic p_waic_mean waic_mean", "waic_se waic_mean_se high_variance")
+def _waic(fit: ScoredModel) -> Row:
+    usual, by_mean = fit.pointwise.waic, fit.pointwise.waic_mean
+    high_variance = int((usual.pointwise_penalty > WAIC_VARIANCE_LIMIT).sum())
+    if high_variance:
+        text = f"Some pointwise variances pass {WAIC_VARIANCE_LIMIT}, so trust LOO over WAIC."
+        fit.remark(text, "waic", "p_waic", "waic_mean", "p_waic_mean", "high_variance")
+    return _estimates(
+        lppd=(usual.lppd, usual.lppd_mcse),
+        p_waic=(usual.p, usual.p_mcse),
+        waic=(usual.waic, 2 * usual.mcse),
+        p_waic_mean=(by_mean.p, by_mean.p_mcse),
+        waic_mean=(by_mean.waic, 2 * by_mean.mcse),
+    ) | {"waic_se": 2 * usual.se, "waic_mean_se": 2 * by_mean.se, "high_variance": high_variance}
+
+
+@CRITERIA.gives(
+    "elpd_loo p_loo elpd_psis elpd_is elpd_tis elpd_exact elpd_kfold",
+    "elpd_loo_se elpd_exact_se elpd_kfold_se high_k max_k refitted reliable",
+)
+def _loo(fit: ScoredModel) -> Row:
+    psis, plain, truncated = fit.pointwise.loo, fit.pointwise.loo_is, fit.pointwise.loo_tis
+    is_even = psis.pointwise_ess[psis.high_k] > _EVEN_WEIGHTS * fit.pointwise.deviance.size
+    fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k[~is_even]
+    if len(psis.tied):
+        text = "Repeated draws inflate Pareto k at some rows, which are not counted in high_k."
+        fit.remark(text, "high_k", "max_k")
+    return _estimates(
+        elpd_loo=(psis.elpd, psis.mcse),
+        p_loo=(psis.p, psis.p_mcse),
+        elpd_psis=(psis.elpd, psis.mcse),
+        elpd_is=(plain.elpd, plain.mcse),
+        elpd_tis=(truncated.elpd, truncated.mcse),
+    ) | {
+        "elpd_loo_se": psis.se,
+        "high_k": len(psis.high_k),
+        "max_k": psis.pareto_k.max(),
+        "refitted": 0,
+        "reliable": not len(fit.unreliable),
+    }
+
+
+@CRITERIA.gives(
+    "loss_g loss_p loss", "predictive_sd residual_sd", in_full="loss_g loss_p loss predictive_sd residual_sd"
+)
+def _predictive_loss(fit: ScoredModel) -> Row:
+    space, draws = fit.sampled
+    pieces = blocks(space.data, draws.model.size)
+    found = predictive_loss(
+        ((rows.columns[space.response], *space.moments(draws, rows)) for rows in pieces), draws.chains
+    )
+    if not math.isfinite(found.loss):
+        raise NotApplicable(f"No predictive loss: {NO_MOMENTS}.")
+    return _estimates(
+        loss_g=(found.g, found.g_mcse), loss_p=(found.p, found.p_mcse), loss=(found.loss, found.loss_mcse)
+    ) | {"predictive_sd": found.predictive_sd, "residual_sd": found.residual_sd}
+
+
+@CRITERIA.gives(others="max_log_likelihood parameters aic bic")
+def _likelihood(fit: ScoredModel) -> Row:
+    space, draws = fit.sampled
+    if fit.model is None:
+        raise NotApplicable("No AIC, BIC or test for an average of models.")
+    count, maximum = space.free_parameters(fit.model), draws.facts.get("max_log_likelihood")
+    if maximum is None:
+        raise NotApplicable("No AIC, BIC or test: the likelihood has no finite maximum.")
+    return {
+        "max_log_likelihood": maximum,
+        "parameters": count,
+        "aic": float(aic(maximum, count)),
+        "bic": float(bic(maximum, count, len(space.data))),
+    }

@@ -1,0 +1,106 @@
+"""What the jumps and the evidence say of each model, and the notes that go with it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rjmcmc.comparison.exact_evidence import with_exact_evidence
+from rjmcmc.criteria.probability import BOUND, EVIDENCE, ModelProbabilities
+from rjmcmc.inference.stopping import LOG_FACTOR_MCSE, Diagnosis
+from rjmcmc.models.space import ModelSpace
+from rjmcmc.records import Note, Run
+from rjmcmc.results.result import Row, plain
+
+_ESTIMATES = ("probability", "log_bayes_factor", "jump_log_bayes_factor", "log_evidence")
+KEYS = (
+    *("name", "size", "prior_probability"),
+    *(key + suffix for key in _ESTIMATES for suffix in ("", "_mcse")),
+    *("log_bayes_factor_source", "label", "family"),
+)
+
+
+def probabilities(
+    run: Run, space: ModelSpace, diagnosis: Diagnosis
+) -> tuple[ModelProbabilities | None, list[Row]]:
+    """Return the best estimates of the probabilities, and any further keys of each model's row."""
+    found = diagnosis.probabilities
+    if found is None and space.terms:
+        return None, []
+    facts = [space.facts(model) for model in range(len(run.names) - space.unreported)]
+    return found and with_exact_evidence(run, found, facts, LOG_FACTOR_MCSE), facts
+
+
+def reported(run: Run, space: ModelSpace, found: ModelProbabilities | None) -> list[int]:
+    """Return the models that have rows: the candidates in their order, or subsets by probability."""
+    models = list(range(len(run.names) - space.unreported))
+    if space.terms:
+        return sorted(models, key=lambda m: -found.probability[m]) if found else []
+    return models
+
+
+def posterior_row(run: Run, space: ModelSpace, found: ModelProbabilities | None, model: int) -> Row:
+    row = {
+        "name": run.names[model],
+        "family": space.family_name(model),
+        "size": space.sizes[model],
+        "prior_probability": math.exp(run.log_prior[model]),
+    }
+    if run.evidence:
+        row |= {"log_evidence": run.evidence.log[model], "log_evidence_mcse": run.evidence.mcse[model]}
+    if found:
+        row |= {
+            "probability": found.probability[model],
+            "probability_mcse": found.probability_mcse[model],
+            "log_bayes_factor": found.log_bayes_factor[model],
+            "log_bayes_factor_mcse": found.log_bayes_factor_mcse[model],
+            "log_bayes_factor_source": found.source[model],
+            "jump_log_bayes_factor": found.chain_log_bayes_factor[model],
+            "jump_log_bayes_factor_mcse": found.chain_log_bayes_factor_mcse[model],
+        }
+    return plain(row)
+
+
+def inclusion(space: ModelSpace, diagnosis: Diagnosis) -> dict[str, tuple[float, float]]:
+    if diagnosis.inclusion is None:
+        return {}
+    certain = dict.fromkeys(space.always, (1.0, 0.0))
+    return certain | dict(zip(space.terms, zip(*map(plain, diagnosis.inclusion), strict=True), strict=True))
+
+
+def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -> Iterator[Note]:
+    if not run.has_draws:
+        yield Note(None, "It stopped during warm-up, so there are no draws yet.")
+        return
+    for model, reason in space.no_evidence.items():
+        yield Note(run.names[model], f"No evidence or Bayes factor, because {reason}.")
+    if found is None:
+        yield Note(None, "Without every model's evidence, none has a probability and there is no average.")
+    if run.evidence is None and space.facts(0).get("log_evidence") is None:
+        text = "These models have no log_evidence of their own; the jumps give Bayes factors."
+        yield Note(None, text, ["log_evidence"])
+    for model in reported(run, space, found):
+        name, source = run.names[model], found and found.source[model]
+        if run.log_prior[model] == -np.inf:
+            yield Note(name, "Excluded by the model prior, so neither sampled nor averaged.")
+            continue
+        if model not in run.within:
+            yield Note(name, "Too rarely visited for criteria, which need 1% of the sweeps and every chain.")
+        if source == BOUND:
+            yield Note(name, "Never visited, so the Bayes factor is a 95% upper bound.", ["log_bayes_factor"])
+        if source == EVIDENCE and run.log_prior[model] < 0:
+            text = "The jumps did not resolve this probability, so it comes from the evidence."
+            yield Note(name, text, ["log_bayes_factor_source", "jump_log_bayes_factor"])
+
+
+def diagnostics(run: Run, diagnosis: Diagnosis) -> Row:
+    return {
+        "converged": not diagnosis.failures,
+        "finished": run.finished,
+        "sweeps": run.sweeps,
+        "chains": run.settings.chains,
+        "seed": run.settings.seed,
+        "model_ess": diagnosis.model_ess,
+        "min_ess": diagnosis.min_ess,
+        "max_rhat": diagnosis.max_rhat,
+    }

@@ -1,0 +1,108 @@
+"""One row of the table in the making, with what criteria and refits work from."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.criteria import Assessment, assess
+from rjmcmc.criteria.inputs import by_chain, transposed_blocks
+from rjmcmc.criteria.totals import standard_error
+from rjmcmc.models.space import ModelSpace, NotApplicable
+from rjmcmc.numerics.convergence import mcse_mean
+from rjmcmc.records import Draws, Note
+from rjmcmc.results.result import Row
+
+_MOST_VALUES, _FEWEST_DRAWS = 400_000_000, 400  # of draws times rows, for one row of the table
+
+
+class ByRow(NamedTuple):
+    pareto_k: Any
+    variance: Any  # of the log-likelihood
+    mcse: Any  # of the leave-one-out value
+    high_k: IntArray
+    k_threshold: float
+
+
+@dataclass(eq=False)
+class ScoredModel:
+    """A model or the average, from our own draws; or a model from another tool's log-likelihood."""
+
+    name: str
+    row: Row
+    space: ModelSpace | None = None
+    model: int | None = None
+    draws: Draws | None = None
+    log_likelihood: Any = None
+    remarks: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with the keys that each bears on
+    elpd: Any = None  # our best leave-one-out value for each row
+    unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
+    folded: FloatArray | None = None  # each row's K-fold value, or each group's
+    by_row: Any = None
+
+    @property
+    def sampled(self) -> tuple[ModelSpace, Draws]:
+        if self.space is None or self.draws is None:
+            raise NotApplicable("Another tool's log-likelihood gives only the pointwise criteria.")
+        return self.space, self.draws
+
+    @property
+    def chains(self) -> int:
+        return self.draws.chains if self.draws else len(self.log_likelihood)
+
+    def blocks(self) -> Iterator[FloatArray]:
+        """Yield the log-likelihood in (row, draw) blocks, each of which may overwrite the one before."""
+        if self.draws is None:
+            return transposed_blocks(by_chain(self.log_likelihood))
+        return self.sampled[0].pointwise(self.draws)
+
+    @cached_property
+    def pointwise(self) -> Assessment:
+        return assess(self.blocks(), self.chains)
+
+    def thin(self) -> None:
+        """Drop draws until the criteria are affordable."""
+        if self.space and (draws := self.draws):
+            stride = draws.model.size // max(_FEWEST_DRAWS, _MOST_VALUES // len(self.space.data))
+            if stride > 1:
+                self.draws = replace(draws.take(slice(None, None, stride)), facts=draws.facts)
+                self.remark(
+                    f"With so many rows, the criteria use 1 kept draw in {stride}. Their errors allow for it."
+                )
+
+    def shed(self) -> None:
+        """Keep only as much of `pointwise` as there is room for with a million rows."""
+        if found := vars(self).pop("pointwise", None):
+            loo, self._influence = found.loo, found.loo.influence
+            values = loo.pareto_k, found.waic.pointwise_penalty, np.nan_to_num(loo.pointwise_mcse, posinf=1)
+            k, variance, mcse = (each.astype(np.float32) for each in values)
+            self.by_row = ByRow(k, variance, mcse, loo.high_k, loo.k_threshold)
+
+    def record(self, key: str, pointwise: FloatArray, mcse: float) -> None:
+        self.row |= {key: pointwise.sum(), f"{key}_mcse": mcse, f"{key}_se": standard_error(pointwise)}
+
+    def mend(self, rows: IntArray, elpd: FloatArray, mcse: float) -> None:
+        """Put refitted values in the place of some rows' importance-sampling ones."""
+        if not len(rows):
+            return
+        self.elpd[rows], self.unreliable = elpd, np.setdiff1d(self.unreliable, rows)
+        left = 0.0
+        if len(rows) < len(self.elpd):  # rows share draws, so the others' error is not a sum of squares
+            space, draws = self.sampled
+            replaced = assess(space.pointwise(draws, rows), draws.chains)
+            left = mcse_mean(self._influence - replaced.loo.influence)
+        self.record("elpd_loo", self.elpd, math.hypot(left, mcse))
+        self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
+        self.row["p_loo_mcse"] = math.hypot(self.row["lppd_mcse"], self.row["elpd_loo_mcse"])
+        self.row["refitted"] += len(rows)
+
+    def remark(self, text: str, *keys: str) -> None:
+        """Add a note, to be printed if any of these keys is. With none, it bears on the whole row."""
+        self.remarks[text] = (*self.remarks.get(text, ()), *keys)
+
+    def notes(self) -> list[Note]:
+        return [Note(self.name, text, keys) for text, keys in self.remarks.items()]

@@ -1,0 +1,101 @@
+"""Scoring one run: probabilities, then each fit's criteria, then refits, then comparisons."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rjmcmc.api.open_run import labelled, labels_of, run_notes
+from rjmcmc.comparison import probabilities as posterior_rows
+from rjmcmc.comparison.between_models import compare
+from rjmcmc.comparison.caveats import Caveats, telling_conflicts
+from rjmcmc.comparison.cross_validation import cross_validate
+from rjmcmc.comparison.folds import Validation
+from rjmcmc.comparison.identical import identical
+from rjmcmc.comparison.limits import binding_limit
+from rjmcmc.comparison.per_model import assess
+from rjmcmc.comparison.scored_model import ScoredModel
+from rjmcmc.comparison.sensitivity import sensitivity
+from rjmcmc.inference.executors import Workers
+from rjmcmc.inference.stopping import diagnose
+from rjmcmc.models.space import ModelSpace, NotApplicable, Signature
+from rjmcmc.records import AVERAGED, Note, Run
+from rjmcmc.results.result import Row, plain
+from rjmcmc.results.score import Score, blank_row
+from rjmcmc.words import named_rows
+
+_MANY_ROWS = 500_000
+
+
+class ScoredRun:
+    """A run, scored as far as it can be without any others."""
+
+    def __init__(self, run: Run, space: ModelSpace, wanted: Validation, workers: Workers) -> None:
+        self.run, self.space, self.grouped_by = run, space, wanted.grouped_by
+        self.diagnosis = diagnose(labelled(run, space), space)
+        self.diagnostics = plain(posterior_rows.diagnostics(run, self.diagnosis))
+        self.sensitivity: Row | None = None
+        found, facts = posterior_rows.probabilities(run, space, self.diagnosis)
+        labels = labels_of(run, space)
+        self.notes = [*run_notes(run, space, self.diagnosis), *posterior_rows.model_notes(run, space, found)]
+
+        self.fits, self.average = [], ScoredModel(AVERAGED, blank_row(), space, None, run.posterior)
+        for model in posterior_rows.reported(run, space, found):
+            row = blank_row() | posterior_rows.posterior_row(run, space, found, model)
+            row |= plain(facts[model]) | {"label": labels[run.names[model]]}
+            self.fits.append(ScoredModel(run.names[model], row, space, model, run.within.get(model)))
+        fits = {fit.model: fit for fit in (*self.fits, self.average)}
+
+        limit = found and binding_limit(run, space, found.probability)
+        self.limits = [limit] if limit else []
+        factors = {fit.name: fit.row["log_bayes_factor"] for fit in self.fits}
+        self.conflicts = telling_conflicts(run, space, factors)
+
+        # Side by side, fits of very many rows would double the memory.
+        each = map if len(run.data) > _MANY_ROWS else workers.threads.map
+        list(each(assess, [fit for fit in fits.values() if fit.draws]))
+        cross_validate(run, space, fits, found.probability if found else None, wanted, workers)
+        way_out = "" if space.has_code else " Pass --models, so that it can be refitted."
+        for fit in fits.values():
+            if len(fit.unreliable):
+                where = named_rows(run.data.rows[fit.unreliable])
+                fit.remark(f"LOO is unreliable: Pareto k is too high at {where}.{way_out}")
+
+    def vary_priors(self, workers: Workers) -> None:
+        try:
+            if self.run.has_draws:
+                self.sensitivity, notes = sensitivity(self.run, self.space, self.fits, workers)
+                self.notes += notes
+        except NotApplicable as reason:
+            self.notes.append(Note(None, str(reason)))
+
+    def alone(self, columns: tuple[str, ...] | None) -> Score:
+        compare(self.fits, self.average)
+        averaged = {key: value for key, value in self.average.row.items() if key not in posterior_rows.KEYS}
+        return Score(
+            rows=plain([fit.row for fit in self.fits]),
+            notes=self.notes + [note for fit in (*self.fits, self.average) for note in fit.notes()],
+            averaged=plain(averaged),
+            inclusion=posterior_rows.inclusion(self.space, self.diagnosis),
+            observations=len(self.run.data),
+            dropped_rows=self.run.data.dropped,
+            response=self.run.response,
+            diagnostics=self.diagnostics,
+            columns=columns,
+            sensitivity=self.sensitivity,
+            grouped_by=self.grouped_by,
+            pointwise=by_row([*self.fits, self.average]),
+            row_numbers=self.run.data.rows,
+            caveats=Caveats(self.limits, self.conflicts, identical(signatures(self.fits))),
+        )
+
+
+def signatures(fits: Sequence[ScoredModel]) -> dict[str, Signature | None]:
+    """Return those of the models that were sampled, if there are several."""
+    return {
+        fit.name: fit.space.signature(fit.model)
+        for fit in fits
+        if len(fits) > 1 and fit.space and fit.model is not None and fit.draws
+    }
+
+
+def by_row(fits: Sequence[ScoredModel]) -> dict[str, dict[str, Any]]:
+    return {fit.name: {"elpd_loo": fit.elpd, **fit.by_row._asdict()} for fit in fits if fit.elpd is not None}

@@ -1,0 +1,1 @@
+"""Running chains to a precision, on any executor, with checkpoints."""

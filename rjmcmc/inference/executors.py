@@ -1,0 +1,42 @@
+"""The threads, and perhaps the cluster, that sampling and scoring run on."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from rjmcmc.checks import whole_number
+from rjmcmc.errors import InputError
+from rjmcmc.inference.cluster import DaskCluster, connected
+from rjmcmc.inference.progress import compile_notice
+
+
+class Workers(NamedTuple):
+    threads: Executor
+    cluster: Executor | None = None
+
+    @property
+    def widest(self) -> Executor:
+        """Where to send large tasks whose arguments can be pickled."""
+        return self.cluster or self.threads
+
+
+@contextmanager
+def workers(jobs: int | None, executor: Any = None) -> Iterator[Workers]:
+    """Yield `jobs` threads, by default one for each core, with any executor, Dask client or address."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    pool = ThreadPoolExecutor(cores if jobs is None else whole_number("jobs", jobs, 1, 4096))
+    # BLAS's own threads would compete with ours, and make its sums depend on their number.
+    with threadpool_limits(1, "blas"), compile_notice(), ExitStack() as stack:
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)  # waiting would hold up Ctrl-C
+        if isinstance(executor, str):
+            executor = stack.enter_context(connected(executor))
+        if hasattr(executor, "get_executor"):
+            executor = stack.enter_context(DaskCluster(executor))
+        if executor is not None and not isinstance(executor, Executor):
+            raise InputError("executor must be a Dask client, its address, or a concurrent.futures.Executor.")
+        # Threads share this process's samplers, so nothing is pickled for them.
+        yield Workers(executor) if isinstance(executor, ThreadPoolExecutor) else Workers(pool, executor)

@@ -1,0 +1,180 @@
+"""Whether a run has converged and is precise enough and, if not, which chains should go how much further."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.criteria.probability import (
+    EVIDENCE,
+    ModelProbabilities,
+    frequencies,
+    inclusion,
+    index_ess,
+    index_rhat,
+    model_probabilities,
+)
+from rjmcmc.models.space import ModelSpace
+from rjmcmc.numerics.convergence import Mixing, mcse_mean
+from rjmcmc.numerics.convergence import diagnose as rhat_and_ess
+from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Run
+
+MIN_ESS = 400
+MAX_RHAT = 1.01
+LOG_FACTOR_MCSE = 0.02
+_ROUGH_LOG_FACTOR_MCSE = 0.25  # what a chain of fixed length must reach for its Bayes factor to be used
+_DISAGREEMENT = 4.5  # Monte Carlo errors between two estimates; chance gives that once in 150,000
+
+
+class Shortfall(NamedTuple):
+    team: ChainGroup
+    factor: float  # by which its length should grow
+    text: str | None  # None if more sweeps are welcome, but the result stands without them
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    probabilities: ModelProbabilities | None  # None if a model has no evidence
+    inclusion: tuple[FloatArray, FloatArray] | None  # of each term, with its error
+    model_ess: float | None
+    max_rhat: float | None
+    min_ess: float | None
+    shortfalls: list[Shortfall]
+
+    @property
+    def failures(self) -> list[str]:
+        return list(dict.fromkeys(shortfall.text for shortfall in self.shortfalls if shortfall.text))
+
+
+def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
+    unfinished = [] if run.finished else [Shortfall("", 1, "the run is unfinished")]
+    if not run.has_draws:
+        return Diagnosis(None, None, None, None, None, unfinished)
+    adaptive = run.settings.sweeps is None
+    tolerance = LOG_FACTOR_MCSE if adaptive else _ROUGH_LOG_FACTOR_MCSE
+    counts, sizes = run.visits.counts, space.sizes if space.ordered else np.arange(len(space.sizes))
+    included = None
+    if run.tallies is not None:
+        counts, sizes = run.tallies[..., len(space.terms) :], np.arange(len(space.terms) + 1)
+        included = inclusion(run.tallies[..., : len(space.terms)], counts)
+    model_ess, model_rhat = index_ess(counts, sizes), index_rhat(counts)
+    found, shortfalls = None, unfinished + [Shortfall("", 1, text) for text in run.failures]
+    if space.comparable(run.log_prior):
+        found = model_probabilities(
+            run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.unreported
+        )
+        shortfalls += [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
+        shortfalls += _precision(run, found) if adaptive else []
+    if adaptive:
+        shortfalls += _evidence_precision(run)
+    if adaptive and included and (worst := included[1].max()) > run.settings.precision:
+        text = f"an inclusion probability has an error of {worst:.2g}, over {run.settings.precision:g}"
+        shortfalls.append(Shortfall(POSTERIOR, (worst / run.settings.precision) ** 2, text))
+
+    rhats, esses = [model_rhat] if model_rhat else [], []
+    for model, draws in run.all_draws().items():
+        if model is not None and run.evidence is None:
+            # These draws are a share of the jump chain's, which is judged as a whole.
+            may_grow = adaptive and draws.model.shape[1] < run.settings.draws
+            if may_grow and (own := _mixing(run, space, model, draws)) and own.ess < MIN_ESS / 4:
+                shortfalls.append(Shortfall(POSTERIOR, 1.5, None))
+            continue
+        mixing = _mixing(run, space, model, draws)
+        if mixing is None:
+            continue
+        rhats.append(mixing.rhat)
+        esses.append(mixing.ess)
+        team = POSTERIOR if model is None else _home(run, model)
+        shortfalls += poor_mixing(team, mixing, run.settings.chains, run.settings.draws)
+    return Diagnosis(
+        found, included, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls
+    )
+
+
+def _home(run: Run, model: int) -> ChainGroup:
+    return model if len(run.within) > 1 else POSTERIOR
+
+
+def _mixing(run: Run, space: ModelSpace, model: int | None, draws: Draws) -> Mixing | None:
+    parameters = space.parameters(model, draws)
+    if not parameters:
+        return None
+    rhat, ess = rhat_and_ess(np.stack(list(parameters.values()), axis=-1))
+    if np.isnan(rhat).all() or np.isnan(ess).all():
+        return Mixing(np.inf, "any parameter", 0.0, "any parameter")
+    labels = [label if model is None else f"{label} in {run.names[model]}" for label in parameters]
+    return Mixing(np.nanmax(rhat), labels[np.nanargmax(rhat)], np.nanmin(ess), labels[np.nanargmin(ess)])
+
+
+def poor_mixing(team: ChainGroup, mixing: Mixing, chains: int, draws: int) -> Iterator[Shortfall]:
+    # Fewer kept draws than the default make R-hat noisier and cap the ESS, so the limits give way.
+    max_rhat = 1 + (MAX_RHAT - 1) * max(1.0, 1000 / draws)
+    min_ess = min(MIN_ESS, chains * draws / 10)
+    if mixing.rhat > max_rhat:
+        yield Shortfall(team, 2, f"R-hat of {mixing.rhat_label} is {mixing.rhat:.3f}, over {max_rhat:.3g}")
+    if mixing.ess < min_ess:
+        text = f"the effective sample size of {mixing.ess_label} is {mixing.ess:.0f}, under {min_ess:.0f}"
+        yield Shortfall(team, min_ess / max(mixing.ess, 1), text)
+
+
+def _index(run: Run, found: ModelProbabilities, ess: float | None, rhat: float | None) -> Iterator[Shortfall]:
+    share, residuals = frequencies(run.visits.counts)
+    precision = run.settings.precision
+    if run.evidence is not None:
+        error = np.sqrt(
+            mcse_mean(residuals) ** 2 + found.probability_mcse**2 + found.probability / run.sweeps
+        )
+        if np.any(np.abs(share - found.probability) > _DISAGREEMENT * error + precision):
+            yield Shortfall(POSTERIOR, 2, "the jump chain's visits do not match the models' probabilities")
+        if min(share[found.best], found.probability[found.best]) > 1 - precision:
+            return  # an index that rightly hardly moves
+    elif np.sum(run.log_prior > -np.inf) == 1:
+        return
+    if rhat is not None and rhat > MAX_RHAT:
+        yield Shortfall(POSTERIOR, 2, f"R-hat of the model index is {rhat:.3f}, over {MAX_RHAT}")
+    if ess is None:
+        if run.sweeps * precision < 10:
+            yield Shortfall(POSTERIOR, 2, "the jump chain never left one model")
+    elif ess < MIN_ESS:
+        text = f"the effective sample size of the model index is {ess:.0f}, under {MIN_ESS}"
+        yield Shortfall(POSTERIOR, MIN_ESS / ess, text)
+
+
+def _against_evidence(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
+    if run.evidence is None or run.balanced is None:
+        return
+    log, mcse = run.evidence.log, run.evidence.mcse
+    gap = np.abs(found.chain_log_bayes_factor - (log - log[found.best]))
+    chain_error = found.chain_log_bayes_factor_mcse
+    error = np.sqrt(chain_error**2 + mcse**2 + mcse[found.best] ** 2)
+    for model in np.flatnonzero(
+        (gap > _DISAGREEMENT * error) & (chain_error < _ROUGH_LOG_FACTOR_MCSE)
+    ).tolist():
+        text = f"jumps and evidence differ by {gap[model]:.2f} on the log Bayes factor of {run.names[model]}"
+        yield Shortfall(BALANCED, 2, text)
+        yield from (Shortfall(team, 2, None) for team in (model, found.best) if mcse[team] > 0)
+
+
+def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
+    precision = run.settings.precision
+    for model in np.argsort(-found.probability_mcse)[:3].tolist():
+        if (error := found.probability_mcse[model]) > precision:
+            worst = found.probability_mcse.max()
+            text = f"a probability has a Monte Carlo error of {worst:.2g}, over {precision:g}"
+            jumps = BALANCED if run.balanced else POSTERIOR
+            teams = (model, found.best) if found.source[model] == EVIDENCE else (jumps,)
+            yield from (Shortfall(team, (error / precision) ** 2, text) for team in teams)
+    if run.balanced:
+        # The jumps go on for each Bayes factor that they can afford to resolve; the evidence has the rest.
+        factors = (found.chain_log_bayes_factor_mcse / LOG_FACTOR_MCSE) ** 2
+        yield from (Shortfall(BALANCED, factor, None) for factor in factors if factor > 1)
+
+
+def _evidence_precision(run: Run) -> Iterator[Shortfall]:
+    wanted = LOG_FACTOR_MCSE / np.sqrt(2)  # a Bayes factor has two
+    for model in run.within if run.evidence else ():
+        if run.evidence and (error := run.evidence.mcse[model]) > wanted:
+            text = f"the log evidence of {run.names[model]} has an error of {error:.2g}, over {wanted:.2g}"
+            yield Shortfall(_home(run, model), (error / wanted) ** 2, text)

@@ -1,0 +1,1 @@
+"""Numba's options, its cache, and all that leans on its private classes."""

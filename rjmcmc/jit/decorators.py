@@ -1,0 +1,98 @@
+"""The decorators that compile kernels: the one place that holds Numba's options."""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numba
+
+from rjmcmc.errors import InputError
+from rjmcmc.jit.cache import code_digest, digest, file_digest
+from rjmcmc.jit.numba_private import Deferred, Interleaved, Kernel
+
+if numba.config.DISABLE_JIT:  # likelihoods are called by address, and Python's functions have none
+    raise InputError("rjmcmc cannot run without compiling. Unset NUMBA_DISABLE_JIT.")
+
+# `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
+_SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+_USUAL = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_generated: dict[str, Kernel] = {}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that works in its caller's buffers.
+
+    It cannot allocate. In return it counts no references, which would cost more than a small move does.
+    """
+    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False)
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel into its callers, since passing a record of arrays costs more than a small move."""
+    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False, forceinline=True)
+
+
+def interleaved_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that loops over many rows and does much to each."""
+    return _cached(function, library=Interleaved, fastmath=_SAFE_FAST_MATH, _nrt=False)
+
+
+def allocating_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that makes arrays, or one that Python calls with a random generator."""
+    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=True)
+
+
+def inline_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a scalar function into its callers' loops, with its arithmetic in the order written."""
+    return _cached(function, fastmath={"contract"}, _nrt=False, forceinline=True)
+
+
+def view_kernel(function: Callable[..., Any]) -> Any:
+    """Paste a function into its callers, which lets it return a slice without counting references."""
+    return _cached(function, inline="always")
+
+
+def python_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that calls back into Python, and so takes the GIL."""
+    return _cached(function, nogil=False, _nrt=True)
+
+
+def specialised(template: Any, label: str, long_body: bool = False, **names: Any) -> Any:
+    """Compile a copy of a kernel in which some of its globals are bound to other values.
+
+    A closure, or a function passed as an argument, would do the same but never hit the cache.
+    `long_body` marks a loop over many rows that does much to each.
+    """
+    source = getattr(template, "py_func", template)
+    function = FunctionType(source.__code__, source.__globals__ | names, source.__name__)
+    function.__qualname__ = f"{source.__name__}_{label}".replace("-", "_")
+    library = Interleaved if long_body else Deferred
+    return _cached(function, library, fastmath=_SAFE_FAST_MATH, _nrt=False)
+
+
+def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
+    """Compile the functions that the package wrote around a user's, and return the last.
+
+    `fingerprint` must cover all that they call.
+    """
+    key = digest(source, fingerprint, file_digest(__file__))
+    if key in _generated:
+        return _generated[key]
+    namespace = {"__name__": __name__, **names}
+    # Under this file's name, so that Numba's errors never take these lines for the user's.
+    exec(compile(source, __file__, "exec"), namespace)
+    *inner, outer = [value for name, value in namespace.items() if name not in names and callable(value)]
+    for function in (*inner, outer):
+        function.__qualname__ += f"_{key}"
+    pasted = numba.njit(error_model="numpy", forceinline=True)
+    namespace |= {function.__name__: pasted(function) for function in inner}
+    return _generated.setdefault(key, Kernel(outer, _USUAL, lambda: key, has_users_code=True))
+
+
+def _cached(function: Callable[..., Any], library: type = Deferred, **options: Any) -> Any:
+    def key() -> str:
+        return digest(code_digest([compiled]), file_digest(__file__))
+
+    file_digest(function.__code__.co_filename)  # read now: the file may be upgraded before the first call
+    compiled = Kernel(function, _USUAL | options, key, library)
+    return compiled

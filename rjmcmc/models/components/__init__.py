@@ -1,0 +1,1 @@
+"""Users' models with an unknown number of repeated components."""

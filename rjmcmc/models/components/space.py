@@ -1,0 +1,253 @@
+"""An unknown number of like parts, bound to the data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.custom.definition import Components, select
+from rjmcmc.models.custom.dry_run import tried
+from rjmcmc.models.custom.normalise import USABLE_ERROR, normalisers
+from rjmcmc.models.custom.stored import UserSpace
+from rjmcmc.models.custom.stored_model import StoredModel, changed
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.predictive import Group
+from rjmcmc.models.priors.distributions import Prior
+from rjmcmc.models.space import NEEDS_CODE, Limit, NotApplicable
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+from rjmcmc.words import counted
+
+_IMPROPER = (
+    "A shared parameter's prior is improper. Its unknown constant cancels between counts only if the data "
+    "inform that parameter at every count, and any log_prior is used as written, not rescaled."
+)
+_RESCALED = "With log_prior the prior did not sum to 1 at every count, so it was rescaled to do so."
+
+
+class ComponentCandidates:
+    def __init__(self, definition: Components) -> None:
+        self.definition, self.response = definition, definition.response
+
+    def bind(self, table: Table) -> "ComponentsSpace":
+        return self.on(select([self.definition], table))
+
+    def on(self, data: Dataset) -> "ComponentsSpace":
+        given = self.definition
+        priors, counts = {**given.priors, **given.component_priors}, list(given.counts)
+        layout = Layout(priors, list(given.component_priors), given.order_by)
+        sizes = sorted({counts[0], *counts[1:4], counts[-1]})
+        form = given.form(data, layout.shared.count, len(layout.columns), layout.key)
+        form = tried(given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels)
+        code = CompiledModel(form, data)
+        outline = StoredModel.of(given.name, code, priors, [] if layout.proper else [_IMPROPER])
+        space = ComponentsSpace(
+            data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code
+        )
+        space.estimate_sums(range(len(counts)), budget=0)
+        space.candidates = self
+        return space
+
+    def with_prior_scale(self, factor: float) -> "ComponentCandidates":
+        return ComponentCandidates(self.definition.with_prior_scale(factor))
+
+
+class Layout:
+    """Theta holds the shared parameters, then the components one after another."""
+
+    def __init__(self, priors: dict[str, Prior], columns: list[str], order_by: str | None) -> None:
+        self.priors, self.columns, self.order_by = priors, columns, order_by
+        self.key = columns.index(order_by) if order_by else 0
+        self.shared = Parameters({name: prior for name, prior in priors.items() if name not in columns})
+        self.proper = all(prior.proper for prior in priors.values())
+        self._by_count: dict[int, Parameters] = {}
+
+    def length(self, count: int) -> int:
+        return self.shared.count + count * len(self.columns)
+
+    def parameters(self, count: int) -> Parameters:
+        if count not in self._by_count:
+            parts = {f"{name}[{j + 1}]": self.priors[name] for j in range(count) for name in self.columns}
+            found = Parameters(self.shared.priors | parts)
+            # The sampler takes a component's elements by their place, and parents are always shared.
+            own = found.elements[found.elements["index"] >= self.shared.count]
+            found.elements = np.concatenate([self.shared.elements, own[own["index"].argsort()]])
+            self._by_count[count] = found
+        return self._by_count[count]
+
+    def rows(self, theta: np.ndarray) -> np.ndarray:
+        count = (theta.shape[-1] - self.shared.count) // len(self.columns)
+        return theta[..., self.shared.count :].reshape(*theta.shape[:-1], count, len(self.columns))
+
+    def order(self, z: FloatArray, column: int) -> IntArray:
+        """Return the indices that sort the components of one z by a column."""
+        places = self.rows(np.arange(len(z)))[self.rows(z)[:, column].argsort()]
+        return np.append(np.arange(self.shared.count), places)
+
+
+def sorted_by(rows: FloatArray, column: int) -> FloatArray:
+    return np.take_along_axis(rows, rows[..., [column]].argsort(axis=-2), axis=-2)
+
+
+def telling_column(rows: FloatArray) -> int:
+    """Return the column that best tells parts apart, given (draw, component, column) values."""
+    spreads = [sorted_by(rows, column).var(axis=0) for column in range(rows.shape[-1])]
+    scores = np.array([np.log(spread + 1e-300).sum() for spread in spreads])
+    return int(np.argmax(scores < scores.min() + 1))  # the first of any near ties
+
+
+def _common(visits: IntArray) -> list[int]:
+    return np.flatnonzero(np.bincount(visits) >= 0.004 * len(visits)).tolist()
+
+
+def _weights(given: Components) -> list[float] | None:
+    prior = given.count_prior
+    if prior is None:
+        return None
+    return [float(weight) for weight in (map(prior, given.counts) if callable(prior) else prior)]
+
+
+class ComponentsSpace(UserSpace):
+    def __init__(
+        self,
+        data: Dataset,
+        response: str,
+        outline: StoredModel,
+        layout: Layout,
+        counts: list[int],
+        weights: list[float] | None,
+        log_sums: list[float],
+        code: CompiledModel | None = None,
+    ) -> None:
+        self.data, self.response, self.outlines, self.layout = data, response, [outline], layout
+        self.sizes, self.model_weights, self.log_sums, self._code = np.array(counts), weights, log_sums, code
+        self.names = tuple(counted(count, "component") for count in counts)
+        self.notes = tuple(Note(None, text) for text in outline.notes)
+        self.largest = layout.parameters(counts[-1])
+        self._sum_errors: dict[int, float] = {}
+
+    def estimate_sums(self, models: Sequence[int], budget: float) -> list[float]:
+        """Set `log_sums`, what the prior sums to under log_prior, for some models; return their errors."""
+        counts = self.sizes[list(models)].tolist()
+        if not (counts and self.outlines[0].has_log_prior and self.layout.proper):
+            return [0.0] * len(counts)
+        lengths = [self.layout.length(count) for count in counts]
+        found = normalisers(self.code, self.layout.parameters(max(counts)), lengths, budget)
+        for model, each in zip(models, found, strict=True):
+            self.log_sums[model] = each.log
+        return [each.mcse for each in found]
+
+    def refine_sums(self, visits: IntArray) -> bool:
+        """Estimate the sums closely at and beside the models often visited; say whether any moved much.
+
+        They start rough, since close ones at every count could take longer than the sampling.
+        """
+        common, before = _common(visits), np.array(self.log_sums)
+        near = range(max(common[0] - 1, 0), min(common[-1] + 2, len(self.sizes)))
+        models = [model for model in near if model not in self._sum_errors]
+        self._sum_errors |= zip(models, self.estimate_sums(models, budget=2e7), strict=True)
+        if any(self.log_sums[model] for model in models) and _RESCALED not in self.outlines[0].notes:
+            self.outlines[0].notes.append(_RESCALED)
+            self.notes = (*self.notes, Note(None, _RESCALED))
+        return bool(np.abs(before - self.log_sums).max() > 0.3)
+
+    def rough_sums(self, visits: IntArray) -> list[str]:
+        """Return a reason to distrust the run, if the sum is unknown at a model that matters."""
+        rough = [m for m in _common(visits) if self.log_sums[m] and self._sum_errors[m] > USABLE_ERROR]
+        return [
+            f"with {self.names[model]}, log_prior leaves so little of the other priors that the sum of what "
+            "is left is unknown, which narrower priors may mend"
+            for model in rough[:1]
+        ]
+
+    @property
+    def code(self) -> CompiledModel:
+        if self._code is None:
+            raise InputError(NEEDS_CODE)
+        return self._code
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "components",
+            "response": self.response,
+            "outline": asdict(self.outlines[0]),
+            "columns": self.layout.columns,
+            "order_by": self.layout.order_by,
+            "counts": self.sizes.tolist(),
+            "weights": self.model_weights,
+            "log_sums": self.log_sums,
+        }
+
+    @classmethod
+    def restore(
+        cls, data: Dataset, outline: Any, columns: Any, order_by: Any, **rest: Any
+    ) -> "ComponentsSpace":
+        outline = StoredModel(**outline)
+        return cls(data, outline=outline, layout=Layout(outline.parsed_priors(), columns, order_by), **rest)
+
+    def rebound(self, candidates: Any) -> "ComponentsSpace":
+        if not isinstance(candidates, ComponentCandidates):
+            raise ModelError("The run is of Components, and the candidates given are not. Pass those fitted.")
+        space = candidates.on(self.data)
+        if space.names != self.names:
+            raise changed(self.outlines[0].name, "counts")
+        return space
+
+    def family_name(self, model: int) -> str | None:
+        return self.outlines[0].family_name
+
+    def limit(self) -> Limit:
+        return Limit("components", "the highest of counts")
+
+    def outline_of(self, model: int) -> StoredModel:
+        return self.outlines[0]
+
+    def draws(self, model: IntArray, z: FloatArray) -> Draws:
+        count = self.sizes[model]
+        parameters = self.layout.parameters(int(count.max()))
+        theta = parameters.constrained(z.reshape(model.size, -1)[:, : parameters.count])
+        theta = theta.reshape(*model.shape, parameters.count)
+        present = np.arange(count.max())[:, None] < count[..., None, None]
+        rows = sorted_by(np.where(present, self.layout.rows(theta), np.inf), self.layout.key)
+        rows = np.where(present, rows, 0.0)
+        parts = {name: rows[..., j] for j, name in enumerate(self.layout.columns)} if count.max() else {}
+        return Draws(model, self.layout.shared.named(theta) | parts)
+
+    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+        size, shared, outline = draws.model.size, self.layout.shared, self.outlines[0]
+        theta = shared.joined({name: draws.pooled(name) for name in shared.priors}, size)
+        theta = np.concatenate([theta, self._rows(draws).reshape(size, -1)], axis=1)
+        for model in np.unique(draws.model):
+            own = np.flatnonzero(draws.model == model)
+            lengths = np.full(len(own), shared.count + self.sizes[model] * len(self.layout.columns))
+            yield Group(outline.family, own, self.code.outputs(theta[own], lengths, data), outline.pointwise)
+
+    def priors(self, model: int | None) -> list[str]:
+        if model is not None:
+            return []
+        each = [f"each {name} ~ {self.layout.priors[name]}" for name in self.layout.columns]
+        return self.layout.shared.stated() + each + ["times exp(log_prior)"] * self.outlines[0].has_log_prior
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        shown = self.layout.shared.labelled(draws.variables)
+        if model is None or not self.sizes[model]:
+            return shown
+        rows = self._rows(draws)
+        if self.layout.order_by is None:
+            # Labels mean most when the order is by the column that best tells the parts apart.
+            rows = sorted_by(rows, telling_column(rows.reshape(-1, *rows.shape[2:])))
+        names = list(enumerate(self.layout.columns))
+        return shown | {
+            f"{name}[{j + 1}]": rows[:, :, j, c] for j in range(self.sizes[model]) for c, name in names
+        }
+
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        raise NotApplicable("No DIC for components: as in a mixture, their posterior mean is no good fit.")
+
+    def _rows(self, draws: Draws) -> FloatArray:
+        none = np.zeros((*draws.model.shape, 0))
+        return np.stack([draws.variables.get(name, none) for name in self.layout.columns], axis=-1)

@@ -1,0 +1,239 @@
+"""A user's functions, wrapped as one likelihood that the samplers can call by address."""
+
+import linecache
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from rjmcmc import densities
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.errors import ModelError
+from rjmcmc.jit.cache import code_digest
+from rjmcmc.jit.decorators import generated
+from rjmcmc.jit.function_pointers import address_of, call
+from rjmcmc.models.custom import runtime
+from rjmcmc.models.custom.fingerprint import Cloner
+from rjmcmc.models.custom.runtime import HEADER, MODE, OUTPUTS, POSTERIOR, PRIOR, PYTHON, ROWS
+from rjmcmc.models.families.family import IDENTITY, Family
+from rjmcmc.models.target import Target, TargetInfo
+from rjmcmc.records import Dataset
+
+_VALUES_AT_ONCE = 2**20
+_NOT_THE_USERS = Path(numba.__file__).parent, Path(__file__).parents[2]
+
+# An exception sends the same call to Python, so that it reaches the user whole, with its traceback.
+_WRAPPER = """
+def evaluate(theta, floats, ints, out):
+    rows, total = ints[{ROWS}], 0.0
+    {unpacking}
+    if ints[{MODE}] != {OUTPUTS}:
+        total = {prior}
+        if ints[{MODE}] == {PRIOR} or not total > -np.inf:
+            return total
+    {results} = {function}
+    {checking}
+    if ints[{MODE}] == {OUTPUTS}:
+        {storing}
+        return 0.0
+    return total + {likelihood}
+
+def likelihood(theta, gradient, floats, ints, out):
+    try:
+        return evaluate(theta, floats, ints, out)
+    except Exception:
+        pass
+    return call(ints[{PYTHON}], theta, gradient, floats, ints, out)
+"""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A user's function, and the entries of the data that go to its named arguments."""
+
+    function: Callable[..., Any]
+    arguments: dict[str, str]
+
+
+@dataclass(frozen=True)
+class CallSignature:
+    """How the functions are called and what they return."""
+
+    main: Call
+    log_prior: Call | None
+    family: Family | None
+    response: str
+    shared: int  # the length of theta
+    component: int | None  # of each row of `components`, if there is such an argument
+    key: int = 0  # the column by which those rows are sorted
+    pointwise: bool = True
+    indices: frozenset[str] = frozenset()  # columns that are passed as integers
+
+    @property
+    def entries(self) -> list[str]:
+        calls = [self.main, *([self.log_prior] if self.log_prior else [])]
+        return list(dict.fromkeys(entry for call in calls for entry in call.arguments.values()))
+
+    def values(self, data: Dataset) -> dict[str, Any]:
+        found = {entry: (data.columns | data.constants)[entry] for entry in self.entries}
+        return found | {entry: np.asarray(found[entry], dtype=np.int64) for entry in self.indices}
+
+    def leading(self, theta: FloatArray) -> list[FloatArray]:
+        """Return the arguments that come before the data."""
+        if not self.component:
+            return [theta]
+        rows = theta[self.shared :].reshape(-1, self.component)
+        return [theta[: self.shared], rows[rows[:, self.key].argsort()]]
+
+
+class CompiledModel:
+    """Compiled if Numba can, and otherwise run by Python, with the reason in `note`."""
+
+    def __init__(self, form: CallSignature, data: Dataset) -> None:
+        self.form, self.data, self.note = form, data, None
+        source = _source(form, data)
+        functions = {"main": form.main.function, "log_prior": form.log_prior and form.log_prior.function}
+        names = {"np": np, "call": call, "family_total": form.family and form.family.total}
+        names |= {name: getattr(runtime, name) for name in ("per_row", "sort_rows", "summed", "store")}
+
+        python: dict[str, Any] = names | functions
+        exec(source, python)
+        self._python = runtime.IN_PYTHON[id(self)] = python["evaluate"]
+        cloner = Cloner()
+        clones = {name: cloner.clone(function) for name, function in functions.items()}
+        self.fingerprint = cloner.fingerprint
+        # The user's functions may have our densities compiled into them.
+        ours = code_digest([*names.values(), *(getattr(densities, name) for name in densities.__all__)])
+        self._compiled = generated(source, cloner.cache_key() + ours, names | clones)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # Numba's advice on speed and caching
+                self._address = address_of(self._compiled)
+        except Exception as error:  # Numba's failures share no base class
+            self._address = runtime.python_address()
+            self.note = (
+                f"Runs as plain Python, more slowly, because Numba cannot compile {_fault(error, form)}"
+            )
+
+    def __reduce__(self) -> Any:
+        return CompiledModel, (self.form, self.data)  # compiled again where it arrives
+
+    @property
+    def traits(self) -> TargetInfo:
+        size = sum(np.size(value) for value in self.form.values(self.data).values())
+        return TargetInfo(cost=200.0 + 15 * len(self.data) + size + 2e5 * bool(self.note))
+
+    def target(self, elements: np.ndarray, offset: float = 0.0, counted: BoolArray | None = None) -> Target:
+        family, y = self.form.family, self.data.columns[self.form.response]
+        prepared, constant = family.prepare(y) if family else (y, np.zeros(len(y)))
+        if counted is not None:
+            prepared, constant = np.where(counted, prepared, np.nan), constant[counted]
+        return Target(
+            elements, self._address, *self._packed(POSTERIOR, self.data, prepared), offset + constant.sum()
+        )
+
+    def log_prior(self, thetas: FloatArray) -> FloatArray:
+        lengths = np.full(len(thetas), thetas.shape[1])
+        return self._each(thetas.copy(), lengths, self._packed(PRIOR, self.data), 0)[:, 0]
+
+    def outputs(self, thetas: FloatArray, lengths: IntArray, data: Dataset) -> list[FloatArray]:
+        """Return what the function gives for each theta: (draw, row) arrays, or (draw, 1) if rows agree."""
+        count = len(self.form.family.links) if self.form.family else 1
+        rows, packed = len(data) if self.form.pointwise else 1, self._packed(OUTPUTS, data)
+        pieces: list[list[FloatArray]] = [[] for _ in range(count)]
+        step = max(1, _VALUES_AT_ONCE // (count * rows))
+        for start in range(0, len(thetas), step):
+            out = self._each(
+                thetas[start : start + step], lengths[start : start + step], packed, count * rows
+            )
+            for j, values in enumerate(np.split(out[:, :-1], count, axis=1)):
+                pieces[j].append(values[:, :1].copy() if np.all(values == values[:, :1]) else values.copy())
+        widths = [max(piece.shape[1] for piece in own) for own in pieces]
+        return [
+            np.concatenate([np.broadcast_to(piece, (len(piece), width)) for piece in own])
+            for own, width in zip(pieces, widths, strict=True)
+        ]
+
+    def _each(
+        self, thetas: FloatArray, lengths: IntArray, packed: tuple[Any, Any], outputs: int
+    ) -> FloatArray:
+        out = np.full((len(thetas), outputs + 1), np.nan)
+        runtime.call_each(self._address, np.ascontiguousarray(thetas), lengths, *packed, out)
+        return out
+
+    def _packed(
+        self, mode: int, data: Dataset, response: FloatArray | None = None
+    ) -> tuple[FloatArray, IntArray]:
+        """Lay the data end to end, with each entry's start and stop after the header."""
+        values = [np.asarray(value) for value in self.form.values(data).values()]
+        floats = [np.zeros(len(data)) if response is None else response]
+        ints = [np.array([mode, runtime.python_address(), id(self), len(data), *[0] * 2 * len(values)])]
+        for j, (value, fitted) in enumerate(zip(values, self.form.values(self.data).values(), strict=True)):
+            if value.shape[1:] != np.shape(fitted)[1:] or value.ndim != np.ndim(fitted):
+                raise ModelError(
+                    f"{self.form.entries[j]!r} has shape {value.shape}, unlike the fitted {np.shape(fitted)}."
+                )
+            home = ints if _is_integer(fitted) else floats
+            start = sum(map(len, home))
+            ints[0][HEADER + 2 * j : HEADER + 2 * j + 2] = start, start + value.size
+            home.append(value.ravel())
+        return np.concatenate(floats).astype(float), np.concatenate(ints).astype(np.int64)
+
+
+def _is_integer(value: Any) -> bool:
+    return np.asarray(value).dtype.kind == "i"
+
+
+def _source(form: CallSignature, data: Dataset) -> str:
+    """Write the wrapper. Nothing of the user's goes into it but the names of their functions' arguments."""
+    lines = [f"shared = theta[:{form.shared}]"]
+    if form.component:
+        shape = f"((len(theta) - {form.shared}) // {form.component}, {form.component})"
+        lines.append(f"sort_rows(theta, {form.shared}, {form.component}, {form.key})")
+        lines.append(f"components = theta[{form.shared}:].reshape({shape})")
+    for j, value in enumerate(form.values(data).values()):
+        home, start = "ints" if _is_integer(value) else "floats", f"ints[{HEADER + 2 * j}]"
+        part = f"{home}[{start}:ints[{HEADER + 2 * j + 1}]]" if np.ndim(value) else f"{home}[{start}]"
+        lines.append(f"x{j} = {part}" + f".reshape({(-1, *np.shape(value)[1:])})" * (np.ndim(value) > 1))
+
+    def called(name: str, call: Call) -> str:
+        named = [f"{argument}=x{form.entries.index(entry)}" for argument, entry in call.arguments.items()]
+        return f"{name}({', '.join(['shared', *['components'] * bool(form.component), *named])})"
+
+    links = list(form.family.links.values()) if form.family else [IDENTITY]
+    results, count = [f"r{j}" for j in range(len(links))], "rows" if form.pointwise else "1"
+    slots = (
+        ", ".join(form.family.in_slots([f"v{j}" for j in range(len(links))], "0.0")) if form.family else ""
+    )
+    return _WRAPPER.format(
+        unpacking="\n    ".join(lines),
+        prior=f"float({called('log_prior', form.log_prior)})" if form.log_prior else "0.0",
+        results=", ".join(results),
+        function=called("main", form.main),
+        checking="; ".join(f"v{j} = per_row(r{j}, rows)" for j in range(len(links))),
+        storing="; ".join(f"store(out, {j}, {link}, v{j}, {count})" for j, link in enumerate(links)),
+        likelihood=f"family_total(floats[:rows], {slots})"
+        if form.family
+        else f"summed(v0, floats[:{count}])",
+        MODE=MODE,
+        ROWS=ROWS,
+        OUTPUTS=OUTPUTS,
+        PRIOR=PRIOR,
+        PYTHON=PYTHON,
+    )
+
+
+def _fault(error: Exception, form: CallSignature) -> str:
+    """Find the user's line in Numba's report, which starts from the innermost call."""
+    report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    for path, number in re.findall(r'File "([^"]+)", line (\d+)', report):
+        if not any(Path(path).is_relative_to(folder) for folder in _NOT_THE_USERS):
+            line = linecache.getline(path, int(number)).strip()
+            return f"line {number} of {Path(path).name}" + (f": {line}" if line else ".")
+    code = getattr(form.main.function, "__code__", None)
+    return f"the function at line {code.co_firstlineno} of {Path(code.co_filename).name}." if code else "it."

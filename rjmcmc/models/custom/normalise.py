@@ -1,0 +1,62 @@
+"""Making a prior sum to 1 again after `log_prior` has been added to it. Bayes factors depend on that."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.parameters import Parameters
+
+_FIRST_BLOCK, _LARGEST_BLOCK = 1000, 32_000
+_WANTED_ERROR = 0.002
+_CHECKING_ERROR = 0.02  # enough to confirm that a term is normalised already
+USABLE_ERROR = 0.01
+
+
+class Normaliser(NamedTuple):
+    log: float
+    mcse: float
+
+
+def normalisers(
+    code: CompiledModel, parameters: Parameters, lengths: Sequence[int], budget: float = 4e7
+) -> list[Normaliser]:
+    """Average exp(log_prior) over the other priors, for theta cut to each of `lengths`.
+
+    Draws stop at the error wanted, or when `budget` numbers have been drawn.
+    """
+    rng = np.random.default_rng(0)  # part of the model, so the same for every seed
+    most = budget / (50 if code.note else 1) / max(1, parameters.count)
+    log_sums, found = np.full((len(lengths), 2), -np.inf), [Normaliser(0.0, math.inf)] * len(lengths)
+    count, unsettled = 0, list(range(len(lengths)))
+    while unsettled and (not count or count < most):
+        block = int(np.clip(count, _FIRST_BLOCK, _LARGEST_BLOCK))
+        theta, count = parameters.constrained(parameters.draw(rng, block)), count + block
+        for j in unsettled:
+            logs = code.log_prior(theta[:, : lengths[j]])
+            logs = np.where(logs < np.inf, logs, -np.inf)
+            log_sums[j] = np.logaddexp(log_sums[j], logsumexp([logs, 2 * logs], axis=1))
+            found[j] = _estimate(log_sums[j, 0], log_sums[j, 1], count)
+        unsettled = [
+            j
+            for j in unsettled
+            # A term that cuts off a small region looks like 0 until a draw lands there.
+            if count < 8 * _FIRST_BLOCK
+            or found[j].mcse > (_WANTED_ERROR if found[j].log else _CHECKING_ERROR)
+        ]
+    return [
+        Normaliser(0.0, 0.0) if not log and mcse <= _CHECKING_ERROR else Normaliser(log, mcse)
+        for log, mcse in found
+    ]
+
+
+def _estimate(log_sum: float, log_sum_of_squares: float, count: int) -> Normaliser:
+    """An average that is 1 within its error is taken as exactly 1: the user has normalised the term."""
+    if log_sum == -math.inf:
+        return Normaliser(-math.log(count), math.inf)
+    log_mean = float(log_sum) - math.log(count)
+    error = math.sqrt(max(math.exp(log_sum_of_squares - 2 * log_sum) - 1 / count, 0))
+    return Normaliser(0.0 if abs(log_mean) <= 4 * error + 1e-9 and error < 0.2 else log_mean, error)

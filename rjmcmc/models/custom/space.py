@@ -1,0 +1,154 @@
+"""A list of users' models, bound to the data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.custom.definition import Model, select
+from rjmcmc.models.custom.dry_run import tried
+from rjmcmc.models.custom.normalise import USABLE_ERROR, Normaliser, normalisers
+from rjmcmc.models.custom.stored import UserSpace
+from rjmcmc.models.custom.stored_model import StoredModel
+from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.predictive import Group
+from rjmcmc.models.set_priors import SetPriors, of_own_model
+from rjmcmc.models.space import NEEDS_CODE, NO_LIKELIHOOD_CRITERIA, NotApplicable, Signature
+from rjmcmc.models.target import Target, TargetInfo
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+
+
+class Models:
+    def __init__(self, models: Sequence[Model]) -> None:
+        require_distinct([model.name for model in models])
+        self.models, self.response = models, models[0].response
+
+    def bind(self, table: Table) -> "ModelsSpace":
+        return self.on(select(self.models, table))
+
+    def on(self, data: Dataset) -> "ModelsSpace":
+        space = ModelsSpace(
+            [BoundUserModel.compiled(model, data) for model in self.models], data, self.response
+        )
+        space.candidates = self
+        return space
+
+    def with_prior_scale(self, factor: float) -> "Models":
+        return Models([model.with_prior_scale(factor) for model in self.models])
+
+
+class BoundUserModel(BoundModel):
+    def __init__(
+        self, outline: StoredModel, rescaling: Normaliser, code: CompiledModel | None = None
+    ) -> None:
+        self.outline, self.rescaling, self._code = outline, rescaling, code
+        self.name, self.family, self.pointwise = outline.name, outline.family, outline.pointwise
+        self.parameters = Parameters(outline.parsed_priors())
+        self.size, self.prior_mcse = self.parameters.count, rescaling.mcse
+
+    @classmethod
+    def compiled(cls, model: Model, data: Dataset) -> "BoundUserModel":
+        parameters = Parameters(model.priors)
+        form = tried(model.name, model.form(data, parameters.count), data, [parameters], parameters.labels)
+        code, rescaling, notes = CompiledModel(form, data), Normaliser(0.0, 0.0), []
+        if model.log_prior and all(prior.proper for prior in model.priors.values()):
+            (rescaling,) = normalisers(code, parameters, [parameters.count])
+            if rescaling.log and rescaling.mcse <= USABLE_ERROR:
+                notes.append(
+                    f"With log_prior the prior summed to exp({rescaling.log:.3f} ± {rescaling.mcse:.3f}), "
+                    "so it was rescaled to 1."
+                )
+        outline = StoredModel.of(model.name, code, model.priors, notes)
+        return cls(outline, rescaling._replace(mcse=min(rescaling.mcse, 1)), code)
+
+    @property
+    def code(self) -> CompiledModel:
+        if self._code is None:
+            raise InputError(NEEDS_CODE)
+        return self._code
+
+    @property
+    def target(self) -> Target:
+        return self.code.target(self.parameters.elements, -self.rescaling.log, self.counted)
+
+    @property
+    def traits(self) -> TargetInfo:
+        return self.code.traits
+
+    @property
+    def no_evidence(self) -> str | None:
+        if self.rescaling.mcse > USABLE_ERROR:
+            return "log_prior leaves so little of the other priors that the sum of what is left is unknown"
+        return super().no_evidence
+
+    def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
+        return self.code.outputs(theta, np.full(len(theta), theta.shape[1]), data)
+
+    def free_parameters(self) -> int:
+        if self.outline.has_log_prior:
+            raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+        return super().free_parameters()
+
+    def priors(self) -> list[str]:
+        return super().priors() + ["times exp(log_prior)"] * self.outline.has_log_prior
+
+
+class ModelsSpace(UserSpace, ModelList):
+    members: Sequence[BoundUserModel]
+
+    def __init__(self, members: Sequence[BoundUserModel], data: Dataset, response: str) -> None:
+        super().__init__(members, data, response)
+        self.outlines = [member.outline for member in members]
+        self.notes = tuple(Note(outline.name, text) for outline in self.outlines for text in outline.notes)
+
+    def describe(self) -> dict[str, Any]:
+        models = [{"outline": asdict(m.outline), "rescaling": list(m.rescaling)} for m in self.members]
+        return {"kind": "models", "response": self.response, "models": models}
+
+    @classmethod
+    def restore(cls, data: Dataset, response: str, models: list[Any]) -> "ModelsSpace":
+        members = [
+            BoundUserModel(StoredModel(**entry["outline"]), Normaliser(*entry["rescaling"]))
+            for entry in models
+        ]
+        return cls(members, data, response)
+
+    def rebound(self, candidates: Any) -> "ModelsSpace":
+        given = {model.name: model for model in getattr(candidates, "models", ())}
+        for name in self.names:
+            if name not in given:
+                raise ModelError(f"The candidates given have no model {name!r}. Pass those that were fitted.")
+        return Models([given[name] for name in self.names]).on(self.data)
+
+    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+        return ModelList.groups(self, draws, data)
+
+    def signature(self, model: int) -> Signature:
+        own = self.outlines[model]
+        return Signature((own.fingerprint, str(own.family_name), str(own.priors), *own.entries), np.zeros(0))
+
+    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+        if model is None:
+            return None
+        ((member, _, theta),) = self.thetas(draws)
+        return of_own_model(member.parameters, member.target, member.traits, theta)
+
+    def outline_of(self, model: int) -> StoredModel:
+        return self.outlines[model]
+
+    def completed(self, model: int | None, draws: Draws) -> Draws:
+        draws = super().completed(model, draws)
+        if model is None:
+            return draws
+        deviance = super().plug_in(draws)
+        return replace(draws, facts={"deviance_at_mean": deviance if np.isfinite(deviance) else None})
+
+    def plug_in(self, draws: Draws) -> float:
+        deviance = draws.facts["deviance_at_mean"]
+        return np.nan if deviance is None else deviance

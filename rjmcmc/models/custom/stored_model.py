@@ -1,0 +1,70 @@
+"""What an archive keeps of a user's model in place of its code, and by which it knows that code again."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rjmcmc.errors import ModelError
+from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.families import family_named
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.priors.distributions import Prior, prior_from_json
+
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model without its code, as JSON values."""
+
+    name: str
+    family_name: str | None
+    pointwise: bool
+    entries: list[str]  # of the data that its functions take
+    priors: dict[str, Any]
+    has_log_prior: bool
+    fingerprint: str
+    python: str
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, name: str, code: CompiledModel, priors: Mapping[str, Prior], notes: Iterable[str] = ()
+    ) -> "StoredModel":
+        form = code.form
+        return cls(
+            name=name,
+            family_name=form.family.name if form.family else None,
+            pointwise=form.pointwise,
+            entries=form.entries,
+            priors={key: prior.to_json() for key, prior in priors.items()},
+            has_log_prior=form.log_prior is not None,
+            fingerprint=code.fingerprint,
+            python=_PYTHON,
+            notes=[*filter(None, [code.note]), *notes],
+        )
+
+    @property
+    def family(self) -> Family | None:
+        return family_named(self.family_name) if self.family_name else None
+
+    def parsed_priors(self) -> dict[str, Prior]:
+        return {name: prior_from_json(entry) for name, entry in self.priors.items()}
+
+    def require_same(self, other: "StoredModel") -> None:
+        """Refuse a model that is not the one that was fitted. Bytecode is comparable within a version."""
+        same_code = self.python != other.python or self.fingerprint == other.fingerprint
+        for part, same in [
+            ("family", self.family_name == other.family_name),
+            ("priors", list(self.priors.items()) == list(other.priors.items())),
+            ("code", same_code and self.entries == other.entries),
+        ]:
+            if not same:
+                raise changed(self.name, part)
+
+
+def changed(name: str, part: str) -> ModelError:
+    return ModelError(
+        f"Model {name!r} differs in its {part} from the one that was fitted. Use that, or fit again."
+    )

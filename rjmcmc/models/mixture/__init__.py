@@ -1,0 +1,1 @@
+"""Normal mixtures of unknown size."""

@@ -1,0 +1,179 @@
+"""Normal mixtures with an unknown number of components (Richardson and Green 1997)."""
+
+import copy
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.checks import positive_number, whole_number
+from rjmcmc.errors import InputError
+from rjmcmc.models.data import complete_rows, require_variation
+from rjmcmc.models.mixture.normal import pointwise
+from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
+from rjmcmc.models.space import NO_MIXTURE_DIC, Limit, ModelSpace, NotApplicable
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+from rjmcmc.words import counted
+
+MAX_COMPONENTS = 100
+
+# The paper's default prior, with the data's midrange as origin and its range as unit:
+# mean ~ N(0, 1), precision ~ Gamma(ALPHA, beta), beta ~ Gamma(BETA_SHAPE, BETA_RATE), weights uniform.
+ALPHA, BETA_SHAPE, BETA_RATE = 2.0, 0.2, 10.0
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Mixtures of 1 to `max_components` normals, as rival models for column `y`.
+
+    Each value stands for an interval of width `resolution`. By default that is found from the data
+    if any value repeats, and values are otherwise taken as exact.
+    """
+
+    y: str
+    max_components: int = 30
+    resolution: float | None = None
+
+    def __post_init__(self) -> None:
+        most = whole_number("max_components", self.max_components, 1, MAX_COMPONENTS)
+        object.__setattr__(self, "max_components", most)
+        if self.resolution is not None:
+            object.__setattr__(self, "resolution", positive_number("resolution", self.resolution))
+
+    def bind(self, table: Table) -> "MixtureSpace":
+        data = complete_rows(table, [self.y])
+        if len(data) < 3:
+            raise InputError(f"A mixture needs at least 3 values, and {self.y!r} has {len(data)}.")
+        require_variation(data, self.y)
+        return MixtureSpace(self, data)
+
+
+class MixtureSpace(ModelSpace):
+    """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
+
+    gives_densities, discrete = True, False
+    resolution: float
+
+    def __init__(self, candidates: Mixture, data: Dataset) -> None:
+        self.data, self.response, self.covariates = data, candidates.y, (candidates.y,)
+        self.sizes = np.arange(1, candidates.max_components + 1)
+        self.names = tuple(counted(k, "component") for k in self.sizes.tolist())
+        self.range = float(np.ptp(self.observed))
+        self.midrange = float(self.observed.min()) + self.range / 2
+        self.values, self.counts = distinct_values(self.observed)
+        if len(self.values) == 1:
+            raise InputError(f"Column {self.response!r} is constant but for rounding error. Name another.")
+        self.resolution = candidates.resolution or recording_resolution(self.values, self.counts)
+        self.candidates = replace(candidates, resolution=self.resolution or None)
+        # Around anything finer, components shrink onto repeated values until they underflow.
+        finest = np.spacing(np.abs(self.values).max())
+        if 0 < self.resolution < finest:
+            raise InputError(
+                f"A resolution of {self.resolution:g} is finer than numbers as large as those of "
+                f"{self.response!r} can be stored ({finest:.2g}). Give the step they were recorded in."
+            )
+        if self.resolution:
+            text = (
+                f"The {len(data):,} values, {len(self.values):,} of them distinct, are taken as rounded: "
+                f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
+            )
+            self.notes = (Note(None, text),)
+
+    def variables(self, components: FloatArray, beta: FloatArray) -> dict[str, FloatArray]:
+        """Name draws made on the prior's scale, and put them in the user's units."""
+        weight, mean, sd = np.moveaxis(components, -1, 0)
+        return {
+            "weight": weight,
+            "mean": np.where(sd > 0, self.midrange + self.range * mean, 0.0),
+            "sd": self.range * sd,
+            "beta": self.range**2 * beta,
+        }
+
+    def without(self, rows: IntArray, model: int | None) -> "MixtureSpace":
+        space, places = copy.copy(self), np.searchsorted(self.values, self.observed[rows], side="right") - 1
+        space.counts = self.counts - np.bincount(places, minlength=len(self.counts))
+        return space
+
+    def limit(self) -> Limit:
+        return Limit("components", "--max-components", MAX_COMPONENTS)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "mixture", **asdict(self.candidates)}
+
+    @classmethod
+    def restore(cls, data: Dataset, **description: Any) -> "MixtureSpace":
+        return cls(Mixture(**description), data)
+
+    def priors(self, model: int | None) -> list[str]:
+        if model is not None:
+            return []
+        return [
+            "weight ~ dirichlet(1, ..., 1)",
+            f"mean ~ normal({self.midrange:g}, {self.range:g})",
+            f"1/sd^2 ~ gamma({ALPHA:g}, beta)",
+            f"beta ~ gamma({BETA_SHAPE:g}, {BETA_RATE / self.range**2:g})",
+        ]
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        if model is None:
+            mean, variance = _moments(draws)
+            shown = {"overall mean": mean, "overall sd": np.sqrt(variance)}
+        else:
+            shown = {
+                f"{name}[{j + 1}]": draws.variables[name][..., j]
+                for j in range(self.sizes[model])
+                for name in ("weight", "mean", "sd")
+                if (name, model) != ("weight", 0)
+            }
+        return shown | {"beta": draws.variables["beta"]}
+
+    def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
+        values, row = np.unique(data.columns[self.response], return_inverse=True)
+        components = np.stack([draws.pooled(name) for name in ("weight", "mean", "sd")], axis=-1)
+        sizes = self.sizes[draws.model.ravel()]
+        if sizes.max() > components.shape[1]:
+            raise InputError("The draws have fewer components than their sizes say. Fit the model again.")
+        out = np.empty((len(components), len(values)))
+        pointwise(values, self.resolution, components, sizes, np.empty((2, len(values))), out)
+        return np.ascontiguousarray(out.T[row])
+
+    def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        mean, variance = _moments(draws)
+        shape = (len(data), mean.size)
+        # Sheppard's correction: a replicate is rounded as the data were.
+        rounded = variance.ravel() + self.resolution**2 / 12
+        return np.broadcast_to(mean.ravel(), shape), np.broadcast_to(rounded, shape)
+
+    def cdf_steps(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        y, half = data.columns[self.response], self.resolution / 2
+        at_most = _cdf(draws, y + half)
+        return _cdf(draws, y - half) if half else at_most, at_most
+
+    def usual_rows(self) -> dict[str, FloatArray]:
+        """Return 50 to 125 round numbers that reach a little past the data."""
+        margin = self.range / 8
+        steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(margin / 12.5))
+        step, low, high = steps[steps >= margin / 12.5][0], self.observed.min(), self.observed.max()
+        places = np.arange(np.floor((low - margin) / step), np.ceil((high + margin) / step) + 1)
+        return {self.response: step * places}
+
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        raise NotApplicable(NO_MIXTURE_DIC)
+
+
+def _moments(draws: Draws) -> tuple[FloatArray, FloatArray]:
+    weight, mean, sd = (draws.variables[name] for name in ("weight", "mean", "sd"))
+    overall = np.sum(weight * mean, axis=-1)
+    return overall, np.sum(weight * (sd**2 + (mean - overall[..., None]) ** 2), axis=-1)
+
+
+def _cdf(draws: Draws, y: FloatArray) -> FloatArray:
+    from scipy.special import ndtr
+
+    total = np.zeros((len(y), draws.model.size))
+    for weight, mean, sd in zip(*(draws.pooled(name).T for name in ("weight", "mean", "sd")), strict=True):
+        has = sd > 0
+        total[:, has] += weight[has] * ndtr((y[:, None] - mean[has]) / sd[has])
+    return total

@@ -1,0 +1,165 @@
+"""A plain list of models, each with its own parameters and a compiled likelihood."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.errors import ModelError
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.predictive import FamilySpace, Group
+from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, NO_MIXTURE_DIC, NotApplicable
+from rjmcmc.models.target import Target, TargetInfo
+from rjmcmc.records import AVERAGED, Dataset, Draws
+
+MAX_CANDIDATES = 200
+
+
+class BoundModel(ABC):
+    """One model of a list, bound to the data."""
+
+    name: str
+    size: int
+    parameters: Parameters
+    family: Family | None
+    pointwise = True
+    counted: BoolArray | None = None  # as for a space
+    prior_mcse = 0.0  # of the log of the prior's constant, where that had to be estimated
+
+    @property
+    @abstractmethod
+    def target(self) -> Target: ...
+
+    @property
+    @abstractmethod
+    def traits(self) -> TargetInfo: ...
+
+    def few_row_targets(self, rng: Generator) -> list[Target]:
+        """Return the model on some small sets of rows, if outliers could give it rival modes."""
+        return []
+
+    @property
+    def no_evidence(self) -> str | None:
+        """Why the model has no evidence, if it has none."""
+        improper = [name for name, prior in self.parameters.priors.items() if not prior.proper]
+        return f"the prior of {improper[0]!r} is improper" if improper else None
+
+    @abstractmethod
+    def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
+        """Return the family's parameters on their link scales, for (draw, parameter) values."""
+
+    def variables(self, theta: FloatArray) -> dict[str, FloatArray]:
+        """Name the parameters, as users are to see them."""
+        return self.parameters.named(theta)
+
+    def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
+        """Undo `variables`, for `count` draws. Vectors may be padded."""
+        return self.parameters.joined(variables, count)
+
+    def free_parameters(self) -> int:
+        has_shares = bool(self.parameters.elements["run"].any())
+        if self.parameters.hierarchical or has_shares or (self.family and self.family.mixed):
+            raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+        return self.parameters.count
+
+    def centre(self, theta: FloatArray) -> FloatArray:
+        """Return the point that DIC plugs in."""
+        return self.parameters.centre(theta)
+
+    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        return self.parameters.labelled(variables)
+
+    def priors(self) -> list[str]:
+        return self.parameters.stated()
+
+    def no_start(self, z: FloatArray) -> ModelError:
+        return self.parameters.no_start(self.name, z)
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    if not 1 <= len(names) <= MAX_CANDIDATES:
+        raise ModelError(f"There are {len(names)} candidates. Give from 1 to {MAX_CANDIDATES}.")
+    for name in names:
+        if names.count(name) > 1:
+            raise ModelError(f"Two candidates are both called {name!r}. Give each its own name.")
+        if name == AVERAGED:
+            raise ModelError("The name 'averaged' is kept for the model average. Choose another.")
+
+
+class ModelList(FamilySpace):
+    ordered = False
+
+    def __init__(self, members: Sequence[BoundModel], data: Dataset, response: str) -> None:
+        self.members, self.data, self.response = members, data, response
+        self.names = tuple(member.name for member in members)
+        self.sizes = np.array([member.size for member in members])
+        kinds = {member.family and member.family.discrete for member in members}
+        self.discrete = kinds.pop() if len(kinds) == 1 else None  # type: ignore[assignment]
+        self.no_evidence = {m: member.no_evidence for m, member in enumerate(members) if member.no_evidence}
+
+    def draws(self, model: IntArray, z: FloatArray) -> Draws:
+        """Name (chain, draw, dimension) values of z. Models that use one name share one variable."""
+        found = []
+        for m in np.unique(model):
+            member, where = self.members[m], model == m
+            theta = member.parameters.constrained(z[where, : member.parameters.count])
+            found += [(name, where, values) for name, values in member.variables(theta).items()]
+        shapes: dict[str, tuple[int, ...]] = {}
+        for name, _, values in found:
+            shapes[name] = max(shapes.get(name, ()), values.shape[1:])
+        variables = {name: np.zeros((*model.shape, *shape)) for name, shape in shapes.items()}
+        for name, where, values in found:
+            columns = values.reshape(len(values), -1)
+            variables[name].reshape(*model.shape, -1)[where, : columns.shape[1]] = columns
+        return Draws(model, variables)
+
+    def free_parameters(self, model: int) -> int:
+        return self.members[model].free_parameters()
+
+    def family_name(self, model: int) -> str | None:
+        family = self.members[model].family
+        return family.name if family else None
+
+    def without(self, rows: IntArray, model: int | None) -> "ModelList":
+        space = copy.copy(self)
+        space.members = [copy.copy(member) if m == model else member for m, member in enumerate(self.members)]
+        space.members[model or 0].counted = ~np.isin(np.arange(len(self.data)), rows)
+        return space
+
+    def thetas(self, draws: Draws) -> Iterator[tuple[BoundModel, IntArray, FloatArray]]:
+        """Yield each model among the draws, with which draws are its own and their parameters."""
+        models = draws.model.ravel()
+        for m in np.unique(models):
+            own = np.flatnonzero(models == m)
+            rows = own if len(own) < len(models) else slice(None)
+            variables = {name: draws.pooled(name)[rows] for name in draws.variables}
+            yield self.members[m], own, self.members[m].theta(variables, len(own))
+
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+        for member, own, theta in self.thetas(draws):
+            yield Group(member.family, own, member.outputs(theta, data), member.pointwise)
+
+    def priors(self, model: int | None) -> list[str]:
+        return [] if model is None else self.members[model].priors()
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        return {} if model is None else self.members[model].labelled(draws.variables)
+
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        if model is None:
+            raise NotApplicable(NO_AVERAGE_DIC)
+        family = self.members[model].family
+        if family and family.mixed:
+            raise NotApplicable(NO_MIXTURE_DIC)
+        return self.plug_in(draws)
+
+    def plug_in(self, draws: Draws) -> float:
+        """Return the deviance at the posterior mean of one model's parameters, taking scales in logs."""
+        ((member, _, theta),) = self.thetas(draws)
+        outputs = member.outputs(member.centre(theta)[None], self.data)
+        group = Group(member.family, np.zeros(1, dtype=np.int64), outputs, member.pointwise)
+        return -2 * float(group.log_likelihood(self.observed).sum())

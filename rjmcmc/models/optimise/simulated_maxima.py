@@ -1,0 +1,76 @@
+"""A regression's maximum log-likelihood for each of many simulated responses.
+
+Terms that hold no parameter are left out, so only differences between models of one family have meaning.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.jit.decorators import kernel
+from rjmcmc.models.optimise.bfgs import BfgsState, maximise
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.priors.distributions import Normal
+from rjmcmc.models.regression.likelihood import packed
+from rjmcmc.models.regression.sufficient_statistics import rows_of
+from rjmcmc.models.simulation import Hypothesis
+from rjmcmc.models.target import Target, Workspace
+from rjmcmc.numerics.linear import clear, copy
+from rjmcmc.numerics.orthogonal import orthonormal
+
+Maximiser = Callable[[FloatArray], FloatArray]  # from (simulation, row) responses to a value for each
+
+
+def maximiser(model: Hypothesis) -> Maximiser:
+    """Prepare to fit the model. Where that takes a search, it starts from the model's coefficients."""
+    structure = model.structure
+    basis, mapping = orthonormal(structure.mean.design.matrix(structure.data))
+    if structure.family.name == "normal":
+        return partial(_least_squares, basis, model.linear)
+    return _climber(model, mapping)
+
+
+def _least_squares(basis: FloatArray, centre: FloatArray, responses: FloatArray) -> FloatArray:
+    n, residuals = len(basis), responses - centre
+    residuals -= (residuals @ basis / n) @ basis.T
+    return -0.5 * n * np.log(np.einsum("si,si->s", residuals, residuals))
+
+
+def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:
+    structure, count = model.structure, model.structure.count
+    # Steps go along orthonormal columns, and in sigmas, so that no choice of units matters.
+    in_sigmas = structure.family.additive
+    unit = np.exp(model.coefficients[structure.blocks["sigma"].place.start]) if in_sigmas else 1.0
+    steps = np.eye(count)
+    steps[structure.mean.place, structure.mean.place] = unit * mapping
+    elements = Parameters({f"step {j}": Normal(0, 1) for j in range(count)}).elements
+    elements["ignored"] = True
+    rows, links = rows_of(structure)._replace(constant=0.0), np.zeros(count, dtype=np.int64)
+    target, traits = packed(structure, rows, elements, links, model.coefficients, steps)
+    # The rows were sorted. The stand-in response rises with the row, so its ranks give the new order.
+    order = np.argsort(np.argsort(rows.y))
+    work, climb = Workspace.empty(count, traits.scratch), BfgsState.empty(count, has_gradient=True)
+
+    def maxima(responses: FloatArray) -> FloatArray:
+        heights = np.empty(len(responses))
+        _climb_each(target, np.ascontiguousarray(responses[:, order]), np.zeros(count), work, climb, heights)
+        return heights
+
+    return maxima
+
+
+@kernel
+def _climb_each(
+    target: Target,
+    responses: FloatArray,
+    z: FloatArray,
+    work: Workspace,
+    climb: BfgsState,
+    heights: FloatArray,
+) -> None:
+    for s in range(len(responses)):
+        copy(responses[s], target.floats)
+        clear(z)
+        heights[s] = maximise(target, z, work, climb)

@@ -1,0 +1,100 @@
+"""Spaces whose likelihood is a family applied to outputs: the family's parameters at each row and draw."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.space import NO_PREDICTIVE, ModelSpace, NotApplicable
+from rjmcmc.records import Dataset, Draws
+
+NO_POINTWISE = "The likelihood is one number for all the data, so there are no pointwise criteria."
+
+
+class Group(NamedTuple):
+    """Some of the draws, all with one family; or with none, and the log-likelihood as the only output."""
+
+    family: Family | None
+    draws: IntArray
+    outputs: list[FloatArray]  # on the link scales, each (draw, row) or (draw, 1)
+    pointwise: bool = True
+
+    def log_likelihood(self, y: FloatArray) -> FloatArray:
+        """Return a (draw, row) array, with one column if the likelihood is not pointwise."""
+        if self.family is not None:
+            return self.family.log_density(y, self.outputs)
+        return np.broadcast_to(self.outputs[0], (len(self.draws), len(y) if self.pointwise else 1))
+
+
+class FamilySpace(ModelSpace):
+    @abstractmethod
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]: ...
+
+    def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
+        out = np.empty((len(data), draws.model.size))
+        for group in self.groups(draws, data):
+            if not group.pointwise:
+                raise NotApplicable(NO_POINTWISE)
+            values = group.log_likelihood(data.columns[self.response]).T
+            out[:, group.draws if len(group.draws) < out.shape[1] else slice(None)] = values
+        return out
+
+    def deviance(self, draws: Draws) -> FloatArray:
+        out = np.empty(draws.model.size)
+        for group in self.groups(draws, self.data):
+            out[group.draws] = -2 * group.log_likelihood(self.observed).sum(axis=1)
+        return out.reshape(draws.model.shape)
+
+    def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        predictive = self.predictive(draws, data)
+        return predictive.mean, predictive.variance
+
+    def predictive(self, draws: Draws, data: Dataset) -> "_Predictive":
+        parts = []
+        for family, members, outputs, _ in self.groups(draws, data):
+            if family is None:
+                raise NotApplicable(NO_PREDICTIVE)
+            parts.append((family, members, [values.T for values in family.natural(outputs)]))
+        return _Predictive((len(data), draws.model.size), parts)
+
+
+@dataclass(frozen=True)
+class _Predictive:
+    shape: tuple[int, int]
+    parts: list[tuple[Family, IntArray, list[FloatArray]]]
+
+    @property
+    def discrete(self) -> bool:
+        return all(family.discrete for family, _, _ in self.parts)
+
+    @property
+    def mean(self) -> FloatArray:
+        return self._moments[0]
+
+    @property
+    def variance(self) -> FloatArray:
+        return self._moments[1]
+
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, ...]:
+        mean, variance = np.empty((2, *self.shape))
+        with np.errstate(all="ignore"):
+            for family, draws, parameters in self.parts:
+                moments = family.moments(*parameters)
+                if len(self.parts) == 1:
+                    return tuple(np.broadcast_to(moment, self.shape) for moment in moments)
+                mean[:, draws], variance[:, draws] = moments
+        return mean, variance
+
+    def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
+        out = np.empty((len(rows), self.shape[1]))
+        with np.errstate(all="ignore"):
+            for family, draws, parameters in self.parts:
+                at_rows = (p[rows] if len(p) > 1 else p for p in parameters)
+                out[:, draws] = family.cdf(values[:, None], *at_rows)
+        return out

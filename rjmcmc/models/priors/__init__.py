@@ -1,0 +1,1 @@
+"""Prior distributions: as users write them, and as compiled code evaluates them."""

@@ -1,0 +1,56 @@
+"""Priors as people type them, such as "normal(0, 10)"."""
+
+import inspect
+import re
+
+from rjmcmc.errors import ModelError
+from rjmcmc.models.priors import distributions as priors
+from rjmcmc.models.priors.distributions import PRIORS, Prior
+
+SHRINKAGE = {"ridge": priors.Normal, "lasso": priors.Laplace}
+_SPELLINGS = {label.replace("_", ""): label for label in PRIORS if label != "dirichlet"} | {
+    "student": "student_t",
+    "t": "student_t",
+    "invgamma": "inverse_gamma",
+    "doubleexponential": "laplace",
+}
+_CALL = re.compile(r"\s*([A-Za-z][\w -]*?)\s*(?:\((.*)\))?\s*")
+
+
+def canonical(given: object) -> str:
+    """Return the text that an archive stores for a prior, given as text or as an object."""
+    text = str(given).strip()
+    return text.lower() if text.lower() in SHRINKAGE else repr(parse_prior(text))
+
+
+def parse_prior(text: str, size: int | None = None) -> Prior:
+    match = _CALL.fullmatch(text[:1000])
+    label = match and _SPELLINGS.get(re.sub(r"[ _-]", "", match[1].lower()))
+    if not match or not label:
+        known = ", ".join(dict.fromkeys(_SPELLINGS.values()))
+        raise ModelError(f"{text[:60]!r} is not a prior. Write one such as normal(0, 10), from {known}.")
+    names = [name for name in inspect.signature(PRIORS[label]).parameters if name != "size"]
+    try:
+        numbers = [float(part) for part in match[2].split(",")] if match[2] and match[2].strip() else []
+    except ValueError:
+        numbers = []
+    if label.startswith("half_") and len(numbers) == 2 and numbers[0] == 0:
+        numbers = numbers[1:]
+    if len(numbers) != len(names):
+        raise ModelError(f"The prior {text[:60]!r} needs numbers for {label}({', '.join(names)}).")
+    return PRIORS[label](*numbers, size=size)  # type: ignore[arg-type,misc]
+
+
+def bounded(name: str, prior: Prior, high: float) -> Prior:
+    """Return a prior for what lies between 0 and `high`. As in brms, one centred on 0 is folded."""
+    values = list(prior.given.values())
+    halves = {"normal": priors.HalfNormal, "cauchy": priors.HalfCauchy}
+    if high > 1 and prior.label in halves and values[0] == 0:
+        return halves[prior.label](values[1], size=prior.size)
+    if high > 1 and prior.label == "flat":
+        return priors.HalfFlat(size=prior.size)
+    inside = prior.label == "uniform" and values[0] >= 0 and values[1] <= high
+    if inside or prior.label == "beta" or (prior.positive and high > 1):
+        return prior
+    limits, example = ("above 0", "half_normal(1)") if high > 1 else ("between 0 and 1", "beta(1, 1)")
+    raise ModelError(f"{name} lies {limits}, but its prior {prior} does not. Use one such as {example}.")

@@ -1,0 +1,56 @@
+"""Which of a regression's parameters have priors that the user set."""
+
+from collections.abc import Container
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rjmcmc.models.priors.parse import SHRINKAGE
+from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.regression.user_priors import UserPriors
+from rjmcmc.models.set_priors import SetPrior, SetPriors
+
+if TYPE_CHECKING:
+    from rjmcmc.models.regression.space import BoundRegression
+
+_OF_PRECISION = "precision ~ "
+
+
+def user_priors(structure: LinearPredictors) -> dict[str, str]:
+    """Return the text of each prior that the user set, by the name of its block of coefficients."""
+    given = UserPriors(structure.specification.priors)
+    texts = {block.name: given.text(block.name, "coefficients") for block in structure.mean.terms}
+    if texts.get("Intercept") in SHRINKAGE:
+        del texts["Intercept"]
+    if "shrinkage" in structure.blocks:
+        texts["shrinkage"] = given.text("shrinkage")
+    for predictor in structure.predictors.values():
+        texts |= {sd.name: given.text(sd.name, "sd") for sd in predictor.sds}
+    for name in structure.family.others:
+        text, label = given.scale(name)
+        scale = structure.predictors.get(name)
+        for block in scale.terms if scale else [structure.blocks[name]]:
+            texts[block.name] = text and (text if label == name else _OF_PRECISION + text)
+    return {name: text for name, text in texts.items() if text}
+
+
+def set_priors(member: "BoundRegression", optional: Container[str] = ()) -> SetPriors:
+    """List the priors that the user set. `optional` names the terms that a subset may leave out."""
+    structure, priors = member.structure, {}
+    for name, text in user_priors(structure).items():
+        if text in SHRINKAGE:  # whose scale is fitted to the data
+            continue
+        block, place = structure.blocks[name], member.parameters.places[name]
+        to_text = member.parameters.priors[name].to_text(6)
+        for j, label in enumerate(block.labels, place.start):
+            link = int(member.beliefs.links[j])
+            shown = _on_prior_scale(label, text.startswith(_OF_PRECISION), is_log=link != block.link)
+            priors[j] = SetPrior(shown, to_text, link, name in optional)
+    return SetPriors(member.target, member.traits, priors, np.zeros(member.parameters.count))
+
+
+def _on_prior_scale(label: str, is_precision: bool, is_log: bool) -> str:
+    """Name what a prior is of, where that is not the coefficient itself."""
+    if is_log:
+        return f"exp(-2 {label})" if is_precision else f"exp({label})"
+    return "precision" if is_precision else label

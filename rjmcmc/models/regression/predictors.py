@@ -1,0 +1,187 @@
+"""A regression's coefficients, and how they give the family's parameters at any rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import InputError, ModelError
+from rjmcmc.formulas import Design, parse
+from rjmcmc.models.data import require_variation
+from rjmcmc.models.families import family_named
+from rjmcmc.models.families.family import IDENTITY, LOG, from_link, to_link
+from rjmcmc.models.families.transformed import on_recorded_scale
+from rjmcmc.models.regression.specification import Specification
+from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
+from rjmcmc.numerics.orthogonal import orthonormal
+from rjmcmc.records import Dataset
+
+
+@dataclass(frozen=True)
+class Block:
+    """Coefficients that share a name and a prior. They are shown with `link` undone."""
+
+    name: str
+    labels: tuple[str, ...]
+    place: slice
+    link: int = IDENTITY
+
+    @property
+    def size(self) -> int | None:
+        return len(self.labels) if len(self.labels) > 1 else None
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A parameter of the family that has a formula: the mean, or a scale on its log link."""
+
+    design: Design
+    terms: list[Block]
+    effects: list[Block]  # of each group term
+    sds: list[Block]
+
+    @property
+    def place(self) -> slice:
+        return slice(self.terms[0].place.start, self.terms[-1].place.stop) if self.terms else slice(0, 0)
+
+    def values(self, coefficients: FloatArray, data: Dataset) -> FloatArray:
+        total = coefficients[:, self.place] @ self.design.matrix(data).T
+        if self.design.formula.offsets:
+            total += self.design.offset(data)
+        groups = zip(self.effects, self.sds, self.design.group_values(data), strict=True)
+        for effect, sd, (level, value) in groups:
+            effects = coefficients[:, effect.place][:, level]
+            if np.any(level < 0):  # a group that was not fitted is a fresh draw from the groups' prior
+                noise = np.random.default_rng(sd.place.start).standard_normal((len(coefficients), 1))
+                effects[:, level < 0] = noise * np.exp(coefficients[:, sd.place])
+            total += effects * value
+        return total
+
+
+class LinearPredictors:
+    def __init__(self, specification: Specification, data: Dataset) -> None:
+        self.specification, self.data = specification, data
+        formula = parse(specification.formula)
+        assert formula.response and specification.family, "settled by Specification.resolved"
+        self.response = formula.response
+        self.family = on_recorded_scale(family_named(specification.family), self.response)
+        self.blocks: dict[str, Block] = {}
+        self.mean = self._predictor(Design(formula, data, specification.logical_factors), "")
+        self.predictors = {self.family.location: self.mean}
+        for name, link in self.family.others.items():
+            if (text := getattr(specification, name, None)) is not None:
+                design = Design(parse(text), data, specification.logical_factors)
+                self.predictors[name] = self._predictor(design, f"log_{name}:")
+            else:
+                self._add(name, (name,), link)
+
+    @property
+    def count(self) -> int:
+        return sum(len(block.labels) for block in self.blocks.values())
+
+    @property
+    def covariates(self) -> list[str]:
+        return [
+            name for predictor in self.predictors.values() for name in predictor.design.formula.covariates
+        ]
+
+    @property
+    def trials_column(self) -> str | None:
+        return self.response.trials if isinstance(self.response.trials, str) else None
+
+    def check(self) -> None:
+        """Refuse data that this regression cannot have given."""
+        data, response = self.data, self.response
+        for predictor in self.predictors.values():
+            predictor.design.check()
+        response.check(data)
+        self.family.check(data, response.column)
+        if not self.family.discrete:
+            require_variation(data, response.column)
+        self.check_trials()
+        if response.trials is not None:
+            trials, y = self.trials(data), data.columns[response.column]
+            is_bad = (trials < y) | (trials % 1 != 0)
+            if is_bad.any():
+                i = is_bad.argmax()
+                raise InputError(
+                    f"Row {data.rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Mend it."
+                )
+
+    def check_trials(self) -> None:
+        if (self.response.trials is None) == ("trials" in self.family.varying):
+            raise ModelError(
+                f"The binomial family goes with a response such as '{self.response.column} | trials(n)' or "
+                "'cbind(successes, failures)', or one of 0 and 1. No other family takes trials."
+            )
+
+    def free_parameters(self) -> int:
+        """Count the coefficients that the data can tell apart, or raise NotApplicable."""
+        predictors = self.predictors.values()
+        is_hierarchical = "shrinkage" in self.blocks or any(predictor.effects for predictor in predictors)
+        if is_hierarchical or self.family.mixed:
+            raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+        matrices = [predictor.design.matrix(self.data) for predictor in predictors]
+        ranks = [orthonormal(matrix)[0].shape[1] for matrix in matrices]
+        if ranks[0] >= len(self.data) and not self.family.discrete:
+            raise NotApplicable("No AIC, BIC or test: with a coefficient for every row, the fit is exact.")
+        return self.count - sum(matrix.shape[1] for matrix in matrices) + sum(ranks)
+
+    def trials(self, data: Dataset) -> FloatArray:
+        trials = self.response.trials
+        return data.columns[trials] if isinstance(trials, str) else np.full(len(data), float(trials or 1))
+
+    def outputs(self, coefficients: FloatArray, data: Dataset) -> list[FloatArray]:
+        """Return the family's parameters on their link scales, for (draw, coefficient) values."""
+        outputs = []
+        for name in self.family.links:
+            if name in self.predictors:
+                outputs.append(self.predictors[name].values(coefficients, data))
+            elif name == "trials":
+                outputs.append(np.broadcast_to(self.trials(data), (len(coefficients), len(data))))
+            else:
+                outputs.append(coefficients[:, self.blocks[name].place])
+        return outputs
+
+    def named(self, coefficients: FloatArray) -> dict[str, FloatArray]:
+        return {
+            name: from_link(block.link, coefficients[..., block.place if block.size else block.place.start])
+            for name, block in self.blocks.items()
+        }
+
+    def joined(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
+        """Undo `named` for `count` draws, ignoring any padding."""
+        coefficients = np.empty((count, self.count))
+        for name, block in self.blocks.items():
+            values = variables[name].reshape(count, -1)[:, : len(block.labels)]
+            coefficients[:, block.place] = to_link(block.link, values)
+        return coefficients
+
+    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        """Label each coefficient, with the groups' many effects last."""
+        effects = [block for predictor in self.predictors.values() for block in predictor.effects]
+        return {
+            label: variables[block.name][..., j] if block.size else variables[block.name]
+            for block in sorted(self.blocks.values(), key=lambda block: block in effects)
+            for j, label in enumerate(block.labels)
+        }
+
+    def _add(self, name: str, labels: tuple[str, ...], link: int = IDENTITY) -> Block:
+        start = self.count
+        self.blocks[name] = Block(name, labels, slice(start, start + len(labels)), link)
+        return self.blocks[name]
+
+    def _predictor(self, design: Design, prefix: str) -> Predictor:
+        def own(name: str) -> str:  # a column may be called sigma or weight
+            return prefix + name if prefix or name not in (*self.family.links, "shrinkage") else f"`{name}`"
+
+        terms = [self._add(own(term.name), tuple(map(own, term.labels))) for term in design.terms]
+        if not prefix and self.specification.priors.get("coefficients") in ("ridge", "lasso"):
+            self._add("shrinkage", ("shrinkage",), LOG)
+        sds = [self._add(own(group.sd_name), (own(group.sd_name),), LOG) for group in design.groups]
+        effects = [
+            self._add(own(group.name), tuple(own(f"{group.name}[{level}]") for level in group.levels))
+            for group in design.groups
+        ]
+        return Predictor(design, terms, effects, sds)

@@ -1,0 +1,307 @@
+"""Rival regressions, compared as a list."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import ModelError
+from rjmcmc.models.families.continuous import Normal
+from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.priors import transforms
+from rjmcmc.models.regression.conflict_check import set_priors
+from rjmcmc.models.regression.default_priors import RegressionPrior
+from rjmcmc.models.regression.formula_data import take_new
+from rjmcmc.models.regression.likelihood import packed
+from rjmcmc.models.regression.nesting import is_nested
+from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
+from rjmcmc.models.regression.signature import signature
+from rjmcmc.models.regression.specification import (
+    SETTINGS,
+    Specification,
+    read_study,
+    select,
+    specification,
+    with_families,
+)
+from rjmcmc.models.regression.sufficient_statistics import Rows, qr_reduced, rows_of
+from rjmcmc.models.regression.user_priors import refuse_unused
+from rjmcmc.models.set_priors import SetPriors
+from rjmcmc.models.space import NotApplicable, Signature
+from rjmcmc.models.target import Target, TargetInfo
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+
+_FEW_ROW_SETS, _SPARE_ROWS = 32, 3  # rows in a set beyond one for each coefficient
+_MOST_FEW_ROWS = 30  # a larger set would seldom be free of outliers
+
+
+class Regression:
+    """Rival regressions, written as formulas.
+
+    Parameters
+    ----------
+    formulas
+        One or more formulas such as ``"y ~ x + (1 | g)"``, a list of them, or a mapping from each
+        candidate's name to its formula or to a dict of its settings (``formula`` and those below).
+    family
+        One for all the formulas, a list with one for each, or a list to try with a single formula. By
+        default normal; bernoulli for 0 and 1 or two labels; binomial with ``y | trials(n)``.
+    sigma, extra
+        Right-hand sides for the logs of the scales.
+    priors
+        By name, such as ``{"coefficients": "normal(0, 10)", "sd(g)": "half_normal(1)"}``.
+    """
+
+    def __init__(
+        self,
+        formulas: str | Sequence[str] | Mapping[str, Any],
+        *more: str,
+        family: str | Sequence[str] | None = None,
+        sigma: str | None = None,
+        extra: str | None = None,
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        if isinstance(formulas, Mapping):
+            entries = list(formulas.items())
+        else:
+            texts: Any = formulas if isinstance(formulas, list | tuple) else [formulas]
+            entries = [(text, text) for text in texts]
+        entries += [(text, text) for text in more]
+        defaults = {"sigma": sigma, "extra": extra, "priors": priors}
+        self.specifications = [
+            specification(name, entry, defaults | {"family": own})
+            for name, entry, own in with_families(entries, family)
+        ]
+        require_distinct([each.name for each in self.specifications])
+
+    @classmethod
+    def from_toml(cls, path: str | PathLike[str], **defaults: Any) -> "Regression":
+        """Read a study: a TOML file with a table of settings for each candidate."""
+        return cls(read_study(path), **defaults)
+
+    @classmethod
+    def joined(cls, several: Sequence["Regression"]) -> "Regression":
+        """Put candidates together, adding its family to a name that two of them share."""
+        every = [each for regression in several for each in regression.specifications]
+        names = [each.name for each in every]
+        entries: dict[str, Any] = {}
+        for each in every:
+            settings = {key: getattr(each, key) for key in SETTINGS}
+            name = each.name + f" ({each.family or 'normal'})" * (names.count(each.name) > 1)
+            require_distinct([*entries, name])
+            entries[name] = settings
+        return cls(entries)
+
+    def bind(self, table: Table) -> "RegressionSpace":
+        resolved = [each.resolved(table) for each in self.specifications]
+        return RegressionSpace.fitted(resolved, select(resolved, table))
+
+
+class BoundRegression(BoundModel):
+    """Its theta, once sampled, is the vector of coefficients."""
+
+    def __init__(
+        self,
+        structure: LinearPredictors,
+        stated: list[str],
+        notes: list[str],
+        separated: bool,
+        improper: bool,
+    ) -> None:
+        self.structure, self.stated, self.notes = structure, stated, notes
+        self.separated, self.improper = separated, improper
+        self.name, self.family = structure.specification.name, structure.family
+        design = structure.mean.design
+        self.size = len(design.terms) - design.intercept + len(design.groups)
+
+    @classmethod
+    def fitted(cls, structure: LinearPredictors) -> "BoundRegression":
+        structure.check()
+        beliefs = RegressionPrior(structure)
+        separated = is_separated(structure)
+        notes = [*beliefs.notes, SEPARATED] if separated else beliefs.notes
+        improper = not all(prior.proper for prior in beliefs.parameters.priors.values())
+        member = cls(structure, beliefs.stated, notes, separated, improper)
+        member.beliefs = beliefs
+        return member
+
+    @cached_property
+    def beliefs(self) -> RegressionPrior:
+        return RegressionPrior(self.structure)
+
+    @property
+    def parameters(self) -> Parameters:  # type: ignore[override]
+        return self.beliefs.parameters
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy may count other rows, or be in a process where the code has another address.
+        return {name: value for name, value in vars(self).items() if name != "_packed"}
+
+    @cached_property
+    def _packed(self) -> tuple[Target, TargetInfo]:
+        rows = rows_of(self.structure, self.counted)
+        return self._on(qr_reduced(rows) if self.structure.family.row is Normal.row else rows)
+
+    def _on(self, rows: Rows) -> tuple[Target, TargetInfo]:
+        own = self.beliefs
+        return packed(self.structure, rows, own.parameters.elements, own.links, own.base, own.mapping)
+
+    def few_row_targets(self, rng: Generator) -> list[Target]:
+        """Some sets hold no outlier, and lead to the fit that ignores them (Rousseeuw 1984)."""
+        family, place = self.structure.family, self.structure.mean.place
+        size = place.stop - place.start + _SPARE_ROWS
+        if (
+            not family.additive
+            or family.row is Normal.row
+            or size > min(_MOST_FEW_ROWS, len(self.structure.data) / 2)
+        ):
+            return []
+        rows = rows_of(self.structure, self.counted)
+        sets = [np.sort(rng.permutation(len(rows.y))[:size]) for _ in range(_FEW_ROW_SETS)]
+        return [self._on(rows.take(chosen))[0] for chosen in sets]
+
+    @property
+    def target(self) -> Target:
+        return self._packed[0]
+
+    @property
+    def traits(self) -> TargetInfo:
+        return self._packed[1]
+
+    @property
+    def no_evidence(self) -> str | None:
+        return "a flat prior is improper" if self.improper else None
+
+    def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
+        return self.structure.outputs(theta, data)
+
+    def variables(self, theta: FloatArray) -> dict[str, FloatArray]:
+        return self.structure.named(self.beliefs.coefficients(theta))
+
+    def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
+        return self.structure.joined(variables, count)
+
+    def free_parameters(self) -> int:
+        if self.separated:
+            raise NotApplicable(NO_MAXIMUM)
+        return self.structure.free_parameters()
+
+    def centre(self, theta: FloatArray) -> FloatArray:
+        return theta.mean(axis=0)
+
+    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        return self.structure.labelled(variables)
+
+    def priors(self) -> list[str]:
+        return self.stated
+
+
+def _has_room(small: BoundRegression, large: BoundRegression) -> bool:
+    """Say whether the priors' bounds, which the maxima keep to, put `small` well inside `large`."""
+    if not large.structure.specification.priors:
+        return True
+    for block in large.structure.mean.terms:
+        prior, shared = large.parameters.priors[block.name], small.parameters.priors.get(block.name)
+        if prior.kind <= transforms.FLAT or repr(prior) == repr(shared):
+            continue
+        low, high = prior.arguments if prior.kind == transforms.UNIFORM else (0, 0)
+        if shared is not None or not np.all(np.multiply(low, high) < 0):
+            return False
+    return True
+
+
+class RegressionSpace(ModelList):
+    members: Sequence[BoundRegression]
+
+    def __init__(self, members: Sequence[BoundRegression], data: Dataset) -> None:
+        super().__init__(members, data, members[0].structure.response.column)
+        self.covariates = tuple(
+            dict.fromkeys(name for member in members for name in member.structure.covariates)
+        )
+        self.trials = members[0].structure.trials_column
+        self.notes = tuple(Note(member.name, text) for member in members for text in member.notes)
+
+    @classmethod
+    def fitted(cls, specifications: Sequence[Specification], data: Dataset, **rest: Any) -> Any:
+        members = [BoundRegression.fitted(LinearPredictors(each, data)) for each in specifications]
+        blocks = [block for member in members for block in member.structure.blocks]
+        refuse_unused([member.beliefs.given for member in members], blocks)
+        kinds = {member.structure.family.discrete: member for member in members}
+        if len(kinds) > 1:
+            raise ModelError(
+                f"{kinds[True].name!r} gives probabilities of counts and {kinds[False].name!r} gives "
+                "densities, which cannot be compared. Use families of one kind, such as poisson and "
+                "negative-binomial."
+            )
+        return cls(members, data, **rest)
+
+    def nested(self, small: int, large: int) -> bool:
+        inner, outer = self.members[small], self.members[large]
+        return is_nested(inner.structure, outer.structure) and _has_room(inner, outer)
+
+    def signature(self, model: int) -> Signature:
+        return signature(self.members[model].structure)
+
+    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+        if model is None or not self.members[model].structure.specification.priors:
+            return None
+        return set_priors(self.members[model])
+
+    def with_prior_scale(self, factor: float) -> "RegressionSpace":
+        space = copy.copy(self)
+        space.members = [copy.copy(member) for member in self.members]
+        for member in space.members:
+            member.beliefs = RegressionPrior(member.structure, factor)
+        return space
+
+    def describe(self) -> dict[str, Any]:
+        models = [
+            {
+                "specification": asdict(member.structure.specification),
+                "priors": member.stated,
+                "notes": member.notes,
+                "separated": member.separated,
+                "improper": member.improper,
+            }
+            for member in self.members
+        ]
+        return {"kind": "regression", "models": models}
+
+    @classmethod
+    def restore(cls, data: Dataset, models: list[Any], **rest: Any) -> "RegressionSpace":
+        members = []
+        for entry in models:
+            structure = LinearPredictors(Specification(**entry["specification"]), data)
+            members.append(
+                BoundRegression(
+                    structure, entry["priors"], entry["notes"], entry["separated"], entry["improper"]
+                )
+            )
+        return cls(members, data, **rest)
+
+    def new_rows(self, source: Any) -> tuple[Table, Dataset]:
+        responses = [member.structure.response for member in self.members]
+        table, new = take_new(source, self.covariates, responses, self.data)
+        groups = [
+            group.name.partition("|")[2]
+            for member in self.members
+            for predictor in member.structure.predictors.values()
+            for group, (level, _) in zip(
+                predictor.design.groups, predictor.design.group_values(new), strict=True
+            )
+            if np.any(level < 0)
+        ]
+        notes = [
+            f"A value of {name} that was not fitted is predicted as a new group."
+            for name in dict.fromkeys(groups)
+        ]
+        return table, replace(new, notes=(*new.notes, *notes))

@@ -1,0 +1,1 @@
+"""The subsets of a formula's terms."""

@@ -1,0 +1,177 @@
+"""The prior of the coefficients in any subset, on columns that are centred and scaled to mean square 1."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import ModelError
+from rjmcmc.models.g_prior import EXACT_FIT, GPrior
+from rjmcmc.models.parameters import Parameters
+from rjmcmc.models.priors import distributions as priors
+from rjmcmc.models.priors.distributions import Prior
+from rjmcmc.models.priors.parse import SHRINKAGE, bounded, parse_prior
+from rjmcmc.models.regression import block_prior
+from rjmcmc.models.regression.data_scale import scales
+from rjmcmc.models.regression.default_priors import refuse_exact_fit
+from rjmcmc.models.regression.information import row_information
+from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.regression.user_priors import UserPriors, refuse_unused
+
+_LEAST_UNEXPLAINED = 3e-7  # of the response's sd: sums of squares cannot resolve a smaller sigma
+_DEPENDENT = 1e-10  # share of an interaction's column that its main effects leave, below which it is empty
+
+
+class MixtureOfG(NamedTuple):
+    """Included columns are N(0, g inverse(precision)), with a g ~ InverseGamma(nu/2, nu/2) for each block."""
+
+    precision: FloatArray  # block diagonal, with 1 for a column in no block; empty if none is in any
+    blocks: IntArray  # of each column, or -1
+    nu: float  # 0 if g is 1
+    conjugate: bool  # whether sigma**2 multiplies that covariance, as in Zellner (1986)
+
+
+class SubsetPrior:
+    """A `mixture` of g-priors for the terms that have the default; independent priors for the rest."""
+
+    def __init__(self, structure: LinearPredictors, g: float | None, width: float = 1.0) -> None:
+        self.structure, self.scales, self.width = structure, scales(structure), width
+        given, terms = UserPriors(structure.specification.priors), structure.mean.terms
+        if given.texts.get("coefficients") in SHRINKAGE:
+            raise ModelError("Subsets shrink by leaving terms out. Use ridge or lasso with `fit regression`.")
+        matrix = structure.mean.design.matrix(structure.data)
+        means, self.sds = matrix.mean(axis=0), matrix.std(axis=0)
+        constant = self.sds <= 1e-12 * np.abs(means)
+        means[0], self.sds[constant], constant[0] = 0.0, 1.0, False
+        self.columns = np.ascontiguousarray(np.where(constant, 0.0, (matrix - means) / self.sds).T)
+        self.shifts = means / self.sds  # what each coefficient takes from the user's intercept
+        self._transform: FloatArray | None = None  # to standardised coefficients, if they differ
+        empty = [block.name for block in terms if constant[block.place].any()]
+        self.notes = [f"Never included, having a constant column: {', '.join(empty[:8])}."] if empty else []
+
+        texts = {block.name: given.text(block.name, "coefficients") for block in terms}
+        self.independent = any(texts[block.name] for block in terms[1:])
+        self.exact = structure.family.name in ("normal", "lognormal")
+        self.conjugate = self.exact and not self.independent
+        self.fully_conjugate = self.conjugate and not given.texts  # with flat priors on the rest
+        if g is not None and not self.conjugate:
+            raise ModelError("g belongs to the normal family's default prior. Leave it out here.")
+        self.g_prior = GPrior.of(g, len(structure.data), width)
+        self.raw_intercept = texts["Intercept"] is not None
+        self.stated: list[str] = []
+        self.coefficients = Parameters(
+            {block.name: self._of_term(j, texts[block.name]) for j, block in enumerate(terms)}
+        )
+        if block_prior.has_block_prior(structure):
+            self.mixture = self._by_information([texts[block.name] is None for block in terms])
+        else:
+            self.mixture = self._by_gram()
+        self._others(given)
+        refuse_unused([given], structure.blocks)
+
+    def _of_term(self, j: int, text: str | None) -> Prior:
+        """Return a term's own prior. The sampler ignores it for one in the mixture."""
+        block, by_information = self.structure.mean.terms[j], block_prior.has_block_prior(self.structure)
+        if text is not None:
+            prior = parse_prior(text, block.size)
+            if prior.label not in ("normal", "student_t", "cauchy", "laplace"):
+                raise ModelError(
+                    f"In subsets, {block.name} needs a normal, student_t, cauchy or laplace prior."
+                )
+        elif j:
+            prior = priors.Normal(0, self.scales.spread / self.sds[block.place], size=block.size)
+        elif self.conjugate:
+            prior = priors.Flat()
+        else:
+            sd = block_prior.INTERCEPT_SD if by_information else self.scales.spread
+            prior = priors.Normal(self.scales.centre, sd)
+        if not j and text is None:
+            self.stated.append(f"{block.name}, at the means ~ {prior.to_text(6)}")
+        elif text is not None or (self.independent and not by_information):
+            self.stated.append(f"{block.name} ~ {prior.to_text(6)}")
+        return prior.with_prior_scale(self.width)
+
+    def _by_gram(self) -> MixtureOfG:
+        """Put every slope in one block, whose precision is proportional to X'X."""
+        blocks, rows = np.full(len(self.columns), -1), len(self.structure.data)
+        if self.independent:
+            return MixtureOfG(np.zeros((0, 0)), blocks, 0.0, False)
+        if self.conjugate:
+            variance, nu = self.g_prior.scale, 0.0 if self.g_prior.fixed else 1.0
+            self.stated.append(f"included terms ~ {self.g_prior}")
+        else:
+            variance, nu = rows * (self.width * self.scales.spread) ** 2, 0.0
+            self.stated.append(f"included terms ~ normal(0, {self.scales.spread:.6g}) on orthonormal columns")
+        if nu and self.scales.unexplained < _LEAST_UNEXPLAINED:
+            raise ModelError(
+                f"{self.structure.specification.formula!r} fits every row to seven digits, which leaves no "
+                "noise to model. Leave out the term that the response was computed from, or fix g with --g."
+            )
+        precision, blocks[1:] = np.eye(len(blocks)), 0
+        precision[1:, 1:] = self.columns[1:] @ self.columns[1:].T / variance
+        return MixtureOfG(precision, blocks, nu, self.conjugate)
+
+    def _by_information(self, has_default: list[bool]) -> MixtureOfG:
+        """Lay out `block_prior`, which replaces each interaction's columns by what its main effects leave."""
+        design, blocks = self.structure.mean.design, np.full(len(self.columns), -1)
+        names = {term.name for term, own in zip(design.terms[1:], has_default[1:], strict=True) if own}
+        if not names:
+            return MixtureOfG(np.zeros((0, 0)), blocks, 0.0, False)
+        self.stated.append(
+            block_prior.block_prior_text("other terms" if self.independent else "included terms")
+        )
+        information = row_information(self.structure)
+        laid_out = block_prior.term_blocks(design, self.columns.T, names, information, centred=True)
+        factors = np.ones(len(blocks))
+        if any(term.requires for term in design.terms):
+            columns = laid_out.transform.T @ self.columns
+            sizes = np.sqrt(np.mean(columns**2, axis=1))
+            factors = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > _DEPENDENT)
+            self.columns, self._transform = columns * factors[:, None], laid_out.transform * factors
+            self.shifts = self.shifts @ self._transform
+        precision = np.eye(len(blocks))
+        for number, block in enumerate(laid_out.blocks):
+            weighted = laid_out.columns[:, block] * factors[block] / self.width
+            precision[np.ix_(block, block)], blocks[block] = weighted.T @ weighted, number
+        return MixtureOfG(precision, blocks, block_prior.NU, False)
+
+    def _others(self, given: UserPriors) -> None:
+        """Set the priors of the family's other parameters, and the factors from their logs to links."""
+        found, self.factors = {}, []
+        for name in self.structure.family.others:
+            text, label = given.scale(name)
+            if text is not None:
+                found[name] = bounded(label, parse_prior(text), math.inf)
+            elif self.conjugate:
+                found[name] = priors.Flat()  # on the log
+            else:
+                refuse_exact_fit(self.structure, self.scales)
+                found[name] = self.structure.family.default_prior(name, self.scales.spread, self.scales.noise)
+            shown = label if found[name].label != "flat" else "log(sigma)"
+            self.stated.append(f"{shown} ~ {found[name].to_text(6)}")
+            self.factors.append(-0.5 if label == "precision" else 1.0)
+        self.others = Parameters(found)
+
+    def raw(self, sampled: FloatArray) -> FloatArray:
+        """Put the coefficients of `columns` in the user's units."""
+        raw = (sampled if self._transform is None else sampled @ self._transform.T) / self.sds
+        raw[..., 0] -= sampled @ self.shifts
+        return raw
+
+    def log_evidence(self, columns: list[int]) -> float | None:
+        """Return a subset's log evidence where it is known without sampling."""
+        if not self.fully_conjugate:
+            return None
+        structure, centred, matrix = (
+            self.structure,
+            self.scales.working - self.scales.centre,
+            self.columns[columns].T,
+        )
+        fitted = matrix @ np.linalg.lstsq(matrix, centred)[0]
+        rss = max(float(np.sum((centred - fitted) ** 2)), EXACT_FIT * float(centred @ centred))
+        jacobian = structure.family.prepare(structure.data.columns[structure.response.column])[1].sum()
+        return float(
+            self.g_prior.posterior(len(centred), len(columns) - 1, rss, float(fitted @ fitted)).log_evidence
+            + jacobian
+        )

@@ -1,0 +1,282 @@
+"""The subsets of a formula's terms, as rival models."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.checks import positive_number
+from rjmcmc.errors import ModelError
+from rjmcmc.models.families.family import LOG, Family
+from rjmcmc.models.predictive import FamilySpace, Group
+from rjmcmc.models.priors.distributions import MAX_PARAMETERS
+from rjmcmc.models.regression.conflict_check import set_priors
+from rjmcmc.models.regression.formula_data import take_new
+from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
+from rjmcmc.models.regression.signature import signature
+from rjmcmc.models.regression.space import BoundRegression
+from rjmcmc.models.regression.specification import Specification, select
+from rjmcmc.models.regression.user_priors import same_term
+from rjmcmc.models.set_priors import SetPriors
+from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable, Signature
+from rjmcmc.models.subsets.collinearity import are_independent, refuse_near_dependence
+from rjmcmc.models.subsets.prior import SubsetPrior
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
+
+_MOST_NAMED = 12  # terms in a model's name
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """Every subset of a formula's terms. A factor moves whole, and an interaction needs its main effects.
+
+    Parameters
+    ----------
+    formula, family, priors
+        As for `Regression`. By default the normal family has Zellner and Siow's prior, as `Polynomial` has.
+    always
+        Terms that every subset has, beside the intercept.
+    g
+        Fixes g in Zellner's g-prior, instead.
+    """
+
+    formula: str
+    family: str | None = None
+    priors: Mapping[str, Any] | None = None
+    always: str | Sequence[str] = ()
+    g: float | None = None
+
+    def bind(self, table: Table) -> "SubsetsSpace":
+        specification = Specification("subsets", self.formula, self.family, priors=dict(self.priors or {}))
+        specification = specification.resolved(table)
+        structure = LinearPredictors(specification, select([specification], table))
+        _check(structure)
+        typed = [self.always] if isinstance(self.always, str) else list(self.always)
+        g = None if self.g is None else positive_number("g", self.g, below=1e100)
+        prior = SubsetPrior(structure, g)
+        names = [
+            block.name for block in structure.mean.terms for _ in range(block.place.start, block.place.stop)
+        ]
+        refuse_near_dependence(prior.columns, names)
+        is_wide = structure.count > len(structure.data) / 2  # where chance alone separates the full model
+        notes = prior.notes + [SEPARATED] * (not is_wide and is_separated(structure))
+        space = SubsetsSpace(structure, _always(structure, typed), g, prior.stated, notes)
+        space.prior = prior
+        return space
+
+
+def takes(family: Family) -> bool:
+    """The sampler has room for an additive sigma and one shared parameter, each above 0."""
+    rest = {name: link for name, link in family.others.items() if not (name == "sigma" and family.additive)}
+    return not family.mixed and rest == family.shared and list(rest.values()) in ([], [LOG])
+
+
+def _check(structure: LinearPredictors) -> None:
+    structure.check()
+    design, family = structure.mean.design, structure.family
+    if design.groups or not design.intercept:
+        raise ModelError(
+            "Subsets take a formula with an intercept and no group effects. "
+            "Compare others with `fit regression`."
+        )
+    if not takes(family):
+        raise ModelError(f"Subsets cannot take the {family.name} family. Compare with `fit regression`.")
+    if structure.count > MAX_PARAMETERS:
+        raise ModelError(f"The formula has {structure.count:,} coefficients; the most is {MAX_PARAMETERS:,}.")
+
+
+def _always(structure: LinearPredictors, typed: list[str]) -> list[str]:
+    terms, kept = structure.mean.design.terms[1:], set()
+    for name in typed:
+        found = [term for term in terms if same_term(name, term.name) or same_term(f"`{name}`", term.name)]
+        if not found:
+            known = ", ".join(term.name for term in terms[:12])
+            raise ModelError(
+                f"{name!r} is to be always in, but is no term of the formula. Those are {known}."
+            )
+        kept |= {found[0].name, *found[0].requires}
+    if len(kept) == len(terms):
+        raise ModelError("The formula has no term that may be left out. Add some, or use `fit regression`.")
+    return [term.name for term in terms if term.name in kept]
+
+
+class SubsetsSpace(FamilySpace):
+    """At first its models are the sizes of subsets, which is what the model prior weighs.
+
+    Once a pilot has found the `leading` subsets, they are those, followed by one for all the others.
+    """
+
+    model_weights = "beta-binomial"
+    ordered = False
+
+    def __init__(
+        self,
+        structure: LinearPredictors,
+        always: Sequence[str],
+        g: float | None,
+        stated: list[str],
+        remarks: list[str],
+        leading: list[list[int]] | None = None,
+    ) -> None:
+        self.structure, self.always, self.g, self.stated, self.leading = structure, always, g, stated, leading
+        self.data, self.response = structure.data, structure.response.column
+        self.covariates, self.notes = tuple(structure.covariates), tuple(Note(None, text) for text in remarks)
+        self.free = [term for term in structure.mean.design.terms[1:] if term.name not in always]
+        self.terms = tuple(term.name for term in self.free)
+        count = len(self.free)
+        self.log_multiplicity = np.array([math.log(math.comb(count, size)) for size in range(count + 1)])
+        self.discrete, self.proper, self.trials = structure.family.discrete, False, structure.trials_column
+        if leading is None:
+            self.sizes = np.arange(count + 1)
+            self.names = tuple(f"{size} terms" for size in self.sizes)
+        else:
+            self.sizes = np.array([len(always) + len(subset) for subset in leading] + [-1])
+            self.unreported = 1
+            self.names = (*(self.name_of(subset, rank) for rank, subset in enumerate(leading)), "all others")
+
+    @cached_property
+    def prior(self) -> SubsetPrior:
+        return SubsetPrior(self.structure, self.g)
+
+    def led_by(self, leading: list[list[int]]) -> "SubsetsSpace":
+        remarks = [note.text for note in self.notes]
+        space = SubsetsSpace(self.structure, self.always, self.g, self.stated, remarks, leading)
+        space.prior, space.counted = self.prior, self.counted
+        return space
+
+    def with_prior_scale(self, factor: float) -> "SubsetsSpace":
+        space = SubsetsSpace(self.structure, self.always, self.g, self.stated, [])
+        space.prior = SubsetPrior(self.structure, self.g, factor)
+        return space
+
+    def names_of(self, other: "SubsetsSpace") -> list[str]:
+        """Match subsets by their terms, since a long one is named by its rank, which differs between fits."""
+        known = dict(zip(map(tuple, self.leading or ()), self.names, strict=False))
+        return [
+            known.get(tuple(terms)) or (f"another subset of {size} terms" if size > _MOST_NAMED else name)
+            for terms, name, size in zip(other.leading or (), other.names, other.sizes, strict=False)
+        ] + [other.names[-1]]
+
+    def as_regression(self, model: int) -> LinearPredictors:
+        formula, terms = self.structure.mean.design.formula, self._names(model)
+        right = " + ".join(["1", *terms, *(offset.text for offset in formula.offsets)])
+        text = f"{self.structure.response.text} ~ {right}"
+        return LinearPredictors(replace(self.structure.specification, formula=text, priors={}), self.data)
+
+    def free_parameters(self, model: int) -> int:
+        structure = self.as_regression(model)
+        if is_separated(structure):
+            raise NotApplicable(NO_MAXIMUM)
+        return structure.free_parameters()
+
+    def family_name(self, model: int) -> str:
+        return self.structure.family.name
+
+    def signature(self, model: int) -> Signature | None:
+        """Two subsets can be one model only if some columns are made of others."""
+        is_possible = self._has_dependent_columns and not self.prior.independent
+        return signature(self.as_regression(model)) if is_possible else None
+
+    @cached_property
+    def _has_dependent_columns(self) -> bool:
+        return not self.is_identified(range(len(self.free)))
+
+    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+        """The data speak through the model with every term or, if that is too wide, the leading one."""
+        priors = self.structure.specification.priors
+        if model is not None or not priors:
+            return None
+        structure = self.structure
+        if 2 * structure.count > len(self.data):
+            structure = LinearPredictors(
+                replace(self.as_regression(0).specification, priors=priors), self.data
+            )
+        return set_priors(BoundRegression.fitted(structure), optional=self.terms)
+
+    def nested(self, small: int, large: int) -> bool:
+        return set(self._names(small)) < set(self._names(large))
+
+    def _names(self, model: int) -> list[str]:
+        assert self.leading is not None
+        return [*self.always, *(self.terms[j] for j in self.leading[model])]
+
+    def name_of(self, subset: Sequence[int], rank: int) -> str:
+        names = [*self.always, *(self.terms[j] for j in subset)]
+        if len(names) > _MOST_NAMED:
+            return f"subset {rank + 1} ({len(names)} terms)"
+        return " + ".join(names) or "intercept only"
+
+    def allows(self, subset: Sequence[int]) -> bool:
+        names = {*self.always, *(self.terms[j] for j in subset)}
+        return all(set(self.free[j].requires) <= names for j in subset) and self.is_identified(subset)
+
+    def is_identified(self, subset: Sequence[int]) -> bool:
+        columns, n = self.prior.columns[self.columns_of(subset)], len(self.data)
+        return len(columns) < n and are_independent(columns)
+
+    def columns_of(self, subset: Sequence[int]) -> list[int]:
+        design = self.structure.mean.design
+        terms = [
+            design.terms[0],
+            *(t for t in design.terms if t.name in self.always),
+            *(self.free[j] for j in subset),
+        ]
+        return sorted(j for term in terms for j in range(term.columns.start, term.columns.stop))
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "subsets",
+            "specification": asdict(self.structure.specification),
+            "always": self.always,
+            "g": self.g,
+            "stated": self.stated,
+            "remarks": [note.text for note in self.notes],
+            "leading": self.leading,
+        }
+
+    @classmethod
+    def restore(cls, data: Dataset, specification: Any, **rest: Any) -> "SubsetsSpace":
+        return cls(LinearPredictors(Specification(**specification), data), **rest)
+
+    def facts(self, model: int) -> dict[str, Any]:
+        terms = self._names(model)
+        evidence = self.prior.log_evidence(self._columns(model))
+        return {"terms": terms} | (
+            {} if evidence is None else {"log_evidence": evidence, "log_evidence_mcse": 0.0}
+        )
+
+    def priors(self, model: int | None) -> list[str]:
+        return self.stated if model is None else []
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        labelled = self.structure.labelled(draws.variables)
+        if model is None:
+            return labelled
+        absent = set(range(self.structure.mean.place.stop)) - set(self._columns(model))
+        return {label: values for j, (label, values) in enumerate(labelled.items()) if j not in absent}
+
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+        outputs = self.structure.outputs(self._coefficients(draws), data)
+        yield Group(self.structure.family, np.arange(draws.model.size), outputs)
+
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        if model is None:
+            raise NotApplicable(NO_AVERAGE_DIC)
+        mean = self.structure.named(self._coefficients(draws).mean(axis=0)[None, None])
+        return self.deviance(replace(draws.take(slice(1)), model=draws.model[:1, :1], variables=mean)).item()
+
+    def new_rows(self, source: Any) -> tuple[Table, Dataset]:
+        return take_new(source, self.covariates, [self.structure.response], self.data)
+
+    def _coefficients(self, draws: Draws) -> FloatArray:
+        return self.structure.joined({name: draws.pooled(name) for name in draws.variables}, draws.model.size)
+
+    def _columns(self, model: int) -> list[int]:
+        assert self.leading is not None
+        return self.columns_of(self.leading[model])

@@ -1,0 +1,92 @@
+"""The report's words: how to read each figure, and a methods paragraph that says only what was done."""
+
+import re
+
+from rjmcmc import __version__
+from rjmcmc.plots.subject import Subject
+from rjmcmc.report.command import model_prior
+from rjmcmc.words import counted, listed
+
+CAPTIONS = {
+    "fit": "The data and the models' predictions. A number in brackets is a model's probability.",
+    "probabilities": "The posterior probability of each model, with two Monte Carlo standard errors (MCSE).",
+    "inclusion": "The probability that each term is in the model. Those past 0.5 make the median model.",
+    "criteria": "How far each model is behind the best. An error bar that reaches 0 leaves the order open. "
+    "WAIC, DIC, AIC and BIC are halved, to share the scale of LOO.",
+    "loss": "Squared error of the predictive means (G) plus the predictive variances (P). Lower is better.",
+    "profile": "lppd flatters, since it reuses the data. The other estimates correct it, and should agree.",
+    "calibration": "A line that leaves the band shows miscalibration. Above it on the left and below on the "
+    "right, the predictions are too narrow; the other way round, too wide.",
+    "pareto-k": "Over the limit, importance sampling cannot leave the row out. The notes say what was done.",
+    "variances": "Each point is a row. If any pass the line, trust LOO over WAIC.",
+    "running": "Each model's lines should meet at its estimate.",
+    "trace": "The chains should cover the same values, with no trend.",
+    "posterior": "Within the most probable model. The bar holds 90%, and the dot is the median.",
+}
+_CANDIDATES = {
+    "polynomial": "{count} polynomials in {x}, with normal errors and a g-prior (Zellner 1986),",
+    "degrees": "{count} polynomials in {x}",
+    "mixture": "normal mixtures of up to {count} components, under the prior of Richardson and Green (1997),",
+    "regression": "{count} regressions",
+    "subsets": "the subsets of {terms} terms",
+    "models": "{count} user-defined models",
+    "components": "a user-defined model with {count} possible numbers of components",
+}
+_CRITERIA = {
+    "waic": "WAIC (Watanabe 2010)",
+    "dic": "DIC (Spiegelhalter, Best, Carlin and van der Linde 2002)",
+    "loss": "posterior predictive loss (Gelfand and Ghosh 1998)",
+    "lrt_p": "likelihood-ratio tests (Wilks 1938)",
+    "stacking_weight": "stacking weights (Yao, Vehtari, Simpson and Gelman 2018)",
+}
+
+
+def methods(subject: Subject) -> str:
+    run, space, scored = subject.run, subject.space, subject.score
+    kind, rows = run.candidates["kind"], scored.rows
+
+    def has(key: str) -> bool:
+        return any(row[key] for row in rows)
+
+    what = _CANDIDATES[kind].format(count=len(run.names), x=run.candidates.get("x"), terms=len(space.terms))
+    what = re.sub(r"^1 ([\w -]+?)s\b", r"one \1", what)
+    parts = [
+        f"We fitted {what} to {len(run.data):,} observations of {run.response}, with rjmcmc {__version__}."
+    ]
+    if run.data.dropped:
+        parts.append(f"Rows with an empty cell ({run.data.dropped:,}) were left out of every model.")
+    if len(run.names) == 1:
+        parts.append("It was sampled by MCMC.")
+    elif subject.diagnosis.probabilities is None:
+        parts.append(
+            "Each model was sampled alone by MCMC. Not all have an evidence, so none has a probability."
+        )
+    else:
+        prior = model_prior(run, space)
+        prior = prior if prior[0].isalpha() else f"weighted ({prior.replace(',', ', ')})"
+        parts.append(
+            "Models and parameters were sampled together by reversible-jump MCMC (Green 1995), in "
+            f"{counted(run.settings.chains, 'chain')} of "
+            f"{run.sweeps // run.settings.chains:,} sweeps after warm-up, with a {prior} prior on the "
+            f"{'sizes of the subsets' if space.terms and prior.startswith('weighted') else 'models'}."
+        )
+    if run.evidence and has("log_evidence"):
+        exact = "in closed form (Liang et al. 2008)"
+        how = exact if kind == "polynomial" else "by bridge sampling (Meng and Wong 1996)"
+        parts.append(f"Marginal likelihoods were found {how}.")
+    if scored.inclusion:
+        parts.append("The median-probability model is that of Barbieri and Berger (2004).")
+    if has("elpd_loo"):
+        parts.append(
+            "Predictive accuracy was estimated by leave-one-out cross-validation (Vehtari, Gelman and Gabry "
+            "2017) with Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao and Gabry 2024)"
+            + ", and by refitting at the rows counted as refitted" * has("refitted")
+            + "."
+        )
+    if others := [name for key, name in _CRITERIA.items() if has(key)]:
+        parts.append(f"We also computed {listed(others, len(others))}.")
+    parts.append(
+        "Convergence was judged by R-hat and effective sample sizes (Vehtari, Gelman, Simpson, Carpenter and "
+        f"Bürkner 2021), and was {'reached' if scored.converged else 'NOT reached'}."
+    )
+    return " ".join(parts)

@@ -1,0 +1,255 @@
+"""The result of `score`, and how it is laid out."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from rjmcmc.arrays import IntArray
+from rjmcmc.comparison import between_models as comparison
+from rjmcmc.comparison import per_model as fit_criteria
+from rjmcmc.comparison import probabilities as posterior_rows
+from rjmcmc.comparison.caveats import Caveats
+from rjmcmc.comparison.criterion import Criterion
+from rjmcmc.criteria.probability import BOUND
+from rjmcmc.errors import InputError
+from rjmcmc.records import AVERAGED, Note
+from rjmcmc.results.format import BRACKETS, WIDTH, aligned, with_error
+from rjmcmc.results.labels import legend, mentioned
+from rjmcmc.results.result import Page, Result, Row, plain
+from rjmcmc.results.verdict import verdict
+from rjmcmc.words import listed
+
+_USUAL = (
+    *("probability", "probability_narrower", "probability_wider", "log_bayes_factor"),
+    *("elpd_loo", "elpd_diff", "waic", "dic", "loss"),
+)
+_HEADINGS = {
+    "log_bayes_factor": "log BF",
+    "elpd_diff": "diff ± se",
+    "kfold_diff": "diff ± se",
+    "probability_narrower": "narrower",
+    "probability_wider": "wider",
+} | {key: key.upper() for key in ("waic", "dic", "aic", "bic")}
+_NEGLIGIBLE = 0.001  # a row under this probability, with no criteria, is not printed at the table's end
+_MOST_SUBSETS, _MOST_TERMS = 10, 30  # that are printed
+_COMPARATIVE = ("probability", "log_bayes_factor", "elpd_diff", "kfold_diff")  # idle for a lone candidate
+_IN_THE_VERDICT = ("probability", "elpd_loo")  # whatever the columns
+
+
+def _criteria() -> list[Criterion]:
+    return [*fit_criteria.CRITERIA, *comparison.CRITERIA]
+
+
+def blank_row() -> Row:
+    return dict.fromkeys((*posterior_rows.KEYS, *(key for each in _criteria() for key in each.keys)))
+
+
+def chosen_columns(criteria: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    if criteria is None:
+        return None
+    known = [
+        key for key in blank_row() if key not in ("name", "label") and not key.endswith(("_mcse", "_se"))
+    ]
+    groups = {
+        "all": known,
+        "loo": ["elpd_loo", "elpd_diff", "p_loo", "high_k", "refitted"],
+        "likelihood": ["max_log_likelihood", "parameters", "aic", "aic_diff", "bic", "bic_diff", "lrt_p"],
+        "weights": ["probability", "stacking_weight", "pseudo_bma_weight", "akaike_weight"],
+        "sensitivity": ["probability_narrower", "probability", "probability_wider"],
+        "lrt": ["lrt_null", "lrt_statistic", "lrt_df", "lrt_p"],
+    }
+    columns = []
+    for name in criteria.split(",") if isinstance(criteria, str) else criteria:
+        name = name.strip().lower().replace("-", "_")
+        if name not in (*known, *groups, *groups["sensitivity"]):
+            near = difflib.get_close_matches(name, known, 1)
+            way_out = f"Did you mean {near[0]!r}?" if near else f"Choose from all, {', '.join(known)}."
+            raise InputError(f"There is no criterion {name!r}. {way_out}")
+        columns += groups.get(name, [name])
+    return tuple(dict.fromkeys(columns))
+
+
+@dataclass(frozen=True, repr=False)
+class Score(Result):
+    """A row of probabilities and criteria for each candidate, and one of criteria for their average."""
+
+    averaged: Row | None  # None if the rows come from several files
+    inclusion: dict[str, tuple[float, float]]  # of each term, with its error
+    observations: int
+    dropped_rows: int
+    response: str
+    diagnostics: Row
+    columns: tuple[str, ...] | None
+    pointwise: dict[str, dict[str, Any]]  # by name: each observation's elpd_loo, pareto_k and variance
+    row_numbers: IntArray  # of the observations in the user's table
+    sensitivity: Row | None = None
+    grouped_by: str | None = None
+    caveats: Caveats = field(default_factory=Caveats)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """What is printed for each model's name: that name or, if it is long, a short label such as M2."""
+        return {row["name"]: row["label"] for row in self.rows}
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.diagnostics["converged"])
+
+    @property
+    def verdict(self) -> str:
+        """What the data support and where the criteria disagree, in plain words."""
+        return verdict(self) if self.rows else ""
+
+    @property
+    def median_model(self) -> list[str] | None:
+        """The terms that are more likely in than out (Barbieri and Berger 2004); None unless for subsets."""
+        return (
+            [term for term, (share, _) in self.inclusion.items() if share > 0.5] if self.inclusion else None
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(
+            {
+                "observations": self.observations,
+                "dropped_rows": self.dropped_rows,
+                "models": self.rows,
+                "averaged": self.averaged,
+                "inclusion": {term: pair[0] for term, pair in self.inclusion.items()} or None,
+                "inclusion_mcse": {term: pair[1] for term, pair in self.inclusion.items()} or None,
+                "median_model": self.median_model,
+                "diagnostics": self.diagnostics,
+                "sensitivity": self.sensitivity,
+                "binding_limits": [limit._asdict() for limit in self.caveats.limits],
+                "prior_conflicts": [
+                    {"model": name} | each._asdict() for name, each in self.caveats.conflicts
+                ],
+                "identical": self.caveats.identical,
+                "verdict": self.verdict,
+                "notes": self._note_dicts(),
+            }
+        )
+
+    def page(self) -> Page:
+        shown, below = self._shown(), [BRACKETS]
+        if self.inclusion and (rest := 1 - sum(row["probability"] for row in shown)) > _NEGLIGIBLE:
+            below.append(f"The subsets not shown have probability {rest:.3f} in all.")
+        elif len(shown) < len(self.rows) and not self.inclusion:
+            hidden = len(self.rows) - len(shown)
+            below.append(f"{hidden} later rows, each with probability under {_NEGLIGIBLE}, are not shown.")
+        shown = self._printed_rows
+        if any(row["reliable"] is False for row in shown):
+            below.append("An elpd_loo marked ! is unreliable.")
+        above = [self._heading(), *self._families()]
+        cells = self._cells(self._printed_keys)
+        below += ["", self.verdict]
+        return Page(above, cells, below, first=self._terms(), legend=legend(self.labels, self._named))
+
+    def _labels(self) -> dict[str, str]:
+        return self.labels
+
+    def _shows(self, note: Note) -> bool:
+        is_named = note.model is None or note.model in self._named
+        return is_named and (
+            not note.keys or not {*self._printed_keys, *_IN_THE_VERDICT}.isdisjoint(note.keys)
+        )
+
+    @cached_property
+    def _named(self) -> list[str]:
+        """The models that the table or the verdict names."""
+        names = [row["name"] for row in self._printed_rows] + mentioned(self.labels, self.verdict)
+        return list(dict.fromkeys(names))
+
+    @property
+    def _is_lone(self) -> bool:
+        return not self.inclusion and sum(row["prior_probability"] != 0 for row in self.rows) == 1
+
+    @cached_property
+    def _printed_rows(self) -> list[Row]:
+        if self._is_lone or not self.averaged or self.averaged["lppd"] is None:
+            return self._shown()
+        if self.columns and all(self.averaged.get(key) is None for key in self.columns):
+            return self._shown()
+        return [*self._shown(), self.averaged | {"name": AVERAGED, "label": AVERAGED}]
+
+    @cached_property
+    def _printed_keys(self) -> Sequence[str]:
+        """Those asked for, or as many of the usual ones as are filled and fit a terminal."""
+        if self.columns:
+            return self.columns
+        rows, usual = self._printed_rows, list(_USUAL)
+        if any(row["kfold_diff"] is not None for row in rows):
+            usual[3:6] = ["elpd_kfold", "kfold_diff", "elpd_loo", "log_bayes_factor"]
+        if self._is_lone and len(rows) == 1:
+            usual = [key for key in usual if key not in _COMPARATIVE]
+        keys = [key for key in usual if any(row.get(key) is not None for row in rows)]
+        while len(keys) > 2 and max(map(len, aligned(self._cells(keys)))) > WIDTH:
+            keys.pop()
+        return keys
+
+    def _shown(self) -> list[Row]:
+        if self.inclusion:
+            return [row for row in self.rows[:_MOST_SUBSETS] if row["probability"] > 0]
+        last = max(
+            (j for j, row in enumerate(self.rows) if row["lppd"] is not None or _counts(row)), default=0
+        )
+        return self.rows[: last + 1] if len(self.rows) - last > 3 else self.rows
+
+    def _terms(self) -> list[list[str]]:
+        likeliest = sorted(self.inclusion, key=lambda term: -self.inclusion[term][0])
+        cells = [[term, with_error(*self.inclusion[term], 3)] for term in likeliest[:_MOST_TERMS]]
+        if rest := likeliest[_MOST_TERMS:]:
+            cells.append([f"{len(rest)} more", f"≤ {self.inclusion[rest[0]][0]:.3f}"])
+        return [["term", "inclusion"], *cells] if cells else []
+
+    def _cells(self, keys: Sequence[str]) -> list[list[str]]:
+        rows: list[Row] = [row | {"lrt_null": self.labels.get(row["lrt_null"])} for row in self._printed_rows]
+        header = ["model", *(_HEADINGS.get(key, key) for key in keys)]
+        return [header] + [[row["label"], *(_cell(row, key) for key in keys)] for row in rows]
+
+    def _families(self) -> list[str]:
+        shown, members = self._shown(), defaultdict(list)
+        for row in shown:
+            members[row["family"]].append(row["label"])
+        if len(members) == 1:
+            return [f"Family: {family}." for family in members if family]
+        parts = [
+            f"{family} for {listed(labels, len(labels))}" for family, labels in members.items() if family
+        ]
+        return [f"Families: {'; '.join(parts)}."] if parts else []
+
+    def _heading(self) -> str:
+        found = self.diagnostics
+        dropped = f" ({self.dropped_rows:,} incomplete left out)" if self.dropped_rows else ""
+        sample = f"{self.observations:,} observations of {self.response}{dropped}"
+        measures = [f"{found['sweeps']:,} sweeps"] if found["sweeps"] is not None else []
+        measures += [f"R-hat {found['max_rhat']:.3f}"] if found["max_rhat"] else []
+        status = "converged" if self.converged else "NOT CONVERGED" if found["finished"] else "UNFINISHED"
+        return f"{sample}; {', '.join(measures)}: {status}." if measures else f"{sample}: {status}."
+
+
+def _counts(row: Row) -> bool:
+    return row["probability"] is None or row["probability"] >= _NEGLIGIBLE
+
+
+def _cell(row: Row, key: str) -> str:
+    value, error = row.get(key), row.get(f"{key}_mcse")
+    if value is None or isinstance(value, int | str):
+        return "" if value is None else str(value)
+    if "probability" in key or key.endswith("_weight"):
+        if value == 0:
+            return "0"
+        is_tiny = value < 1e-3 and error and error <= value
+        return with_error(value, error, None if is_tiny else 4)
+    if key == "log_bayes_factor" and row["log_bayes_factor_source"] == BOUND:
+        return f"< {value:.1f}"
+    if key.endswith("_diff") and f"{key}_se" in row:
+        se = row[f"{key}_se"]  # which a single observation lacks
+        return f"{round(value, 1) + 0.0:.1f}" + (f" ± {se:.1f}" if se else "") if se or value else "0"
+    if key == "elpd_loo" and not row["reliable"]:
+        return "!" + with_error(value, error, 1)
+    if any(key in criterion.in_full for criterion in _criteria()):
+        return with_error(value, error)
+    return with_error(value, error, 2 if key.startswith(("log_", "p_", "max_k")) else 1) if value else "0"

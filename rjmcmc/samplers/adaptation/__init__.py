@@ -1,0 +1,1 @@
+"""Adapting a proposal to a target before the chains start."""

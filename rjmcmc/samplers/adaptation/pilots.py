@@ -1,0 +1,166 @@
+"""Pilot chains that adapt a model's reference and step sizes. Both are frozen before any draw is kept."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.models.density import Density
+from rjmcmc.numerics.convergence import ess_bulk
+from rjmcmc.samplers.model_list.evidence import bridge, log_weights
+from rjmcmc.samplers.model_list.sweep import JUMP, LOCAL_MOVES, LOG_P, LOG_Q, MOVES, Jumps, Z
+from rjmcmc.samplers.model_list.tuning import MOST_THINNING, ModelListKernel, ModelTuning
+from rjmcmc.samplers.proposal.fit import refitted, reweighted
+from rjmcmc.samplers.proposal.t_mixture import TMixture, united
+
+_PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
+_NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
+_NANOSECONDS_A_DRAW = 4e5
+_MOST_ADAPTED_MODES = 4
+_STRAY_SLACK = 20.0  # in log weight: within this of the evidence, a point belongs to a known mode
+_CHEAP, _WIDE, _CARE = 1e4, 0.3, 10  # nanoseconds for an evaluation; an sd of z; times the usual pilots' ESS
+_STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
+
+
+def warm_up(rng: Generator, density: Density, reference: TMixture) -> ModelTuning:
+    """Adapt to a posterior, given Laplace's approximations at its modes, the largest first."""
+    if len(reference.weights) == 1 or not density.traits.has_gradient:
+        return _adapted(rng, density, reference)
+    # In many dimensions, joint pilots would visit a minor mode too seldom to learn its shape.
+    tuned = _adapted(rng, density, reference.part(0))
+    for c in range(1, len(reference.weights)):
+        centre = reference.centres[[c]]
+        if _is_covered(tuned, centre, density.at(centre), slack=2)[0]:
+            continue
+        part = reference.part(c)
+        if len(tuned.reference.weights) < _MOST_ADAPTED_MODES:
+            part = _minor_mode(rng, tuned, part)
+        tuned = replace(tuned, reference=united([tuned.reference, part], np.array([0.85, 0.15])))
+    if len(tuned.reference.weights) == 1:
+        return tuned
+    positions, sweeps = _pilots(rng, tuned), 100 + density.dimension
+    tuned, paths, acceptance = _round(
+        rng, replace(tuned, steps=np.append(1.0, tuned.steps[1:])), positions, sweeps
+    )
+    tuned = replace(
+        tuned, reference=reweighted(tuned.reference, paths[..., Z:].reshape(-1, density.dimension))
+    )
+    positions[:, LOG_Q] = tuned.reference.log_density(positions[:, Z:])
+    return _finished(rng, tuned, positions, 2 * sweeps, acceptance)
+
+
+def rewarmed(rng: Generator, tuned: ModelTuning) -> ModelTuning | None:
+    """Carry tuning over to slightly different data, adapting if need be; None if the posterior has left."""
+    points = tuned.reference.draw(rng, 400)
+    logs = tuned.density.at(points) - tuned.reference.log_density(points)
+    weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.eye(len(logs))[0]
+    efficiency = weights.sum() ** 2 / (weights @ weights) / len(weights)
+    if efficiency > 0.3:
+        return tuned
+    if len(tuned.reference.weights) > 1 and efficiency < 0.01:
+        return None
+    return _adapted(rng, tuned.density, tuned.reference)
+
+
+def _pilots(rng: Generator, tuned: ModelTuning) -> FloatArray:
+    return np.array([tuned.start(rng) for _ in range(_PILOTS)])
+
+
+def _is_covered(tuned: ModelTuning, points: FloatArray, heights: FloatArray, slack: float) -> BoolArray:
+    return heights - tuned.reference.log_density(points) < tuned.log_evidence + slack
+
+
+def _minor_mode(rng: Generator, known: ModelTuning, part: TMixture) -> TMixture:
+    """Fit a part to short pilots that start in it, leaving out draws that stray to the known modes."""
+    density = known.density
+    tuned = ModelTuning(density, part, np.append(1.0, known.steps[1:]))
+    positions = _pilots(rng, tuned)
+    for calls in (1, 2, 4, 8):
+        paths = []
+        for _ in range(calls):
+            tuned, path, _ = _round(rng, tuned, positions, 40 + density.dimension // 4)
+            paths.append(path.reshape(-1, positions.shape[1]))
+            strayed = _is_covered(known, positions[:, Z:], positions[:, LOG_P], _STRAY_SLACK)
+            positions[strayed] = _pilots(rng, tuned)[strayed]
+        kept = np.concatenate(paths)
+        points = kept[~_is_covered(known, kept[:, Z:], kept[:, LOG_P], _STRAY_SLACK), Z:]
+        if len(points) > 20:
+            tuned = replace(tuned, reference=refitted(tuned.reference, points, density.gradients(points)))
+            positions[:, LOG_Q] = tuned.reference.log_density(positions[:, Z:])
+    return tuned.reference
+
+
+def _adapted(rng: Generator, density: Density, reference: TMixture) -> ModelTuning:
+    """Run rounds of doubling length, refitting the reference after each, until that gains little."""
+    d, has_gradient = density.dimension, density.traits.has_gradient
+    steps = [move.first_step(d) * (move.with_gradient == has_gradient) for move in LOCAL_MOVES]
+    tuned = ModelTuning(density, reference, np.append(1.0, steps))
+    positions = _pilots(rng, tuned)
+    sweeps, enough = (40 + d // 4, 100 + d) if has_gradient else (200 + 20 * d, 400 + 30 * d)
+    enough *= _CARE if _may_have_long_tails(tuned) else 1
+    cost = (density.traits.cost + 2 * d * d) * (12 if has_gradient else 3) * _PILOTS
+    for done in range(10):
+        tuned, paths, acceptance = _round(rng, tuned, positions, sweeps)
+        draws = paths[..., Z:]
+        ess = np.nan_to_num(ess_bulk(paths[..., LOG_P:])).min() if d else np.inf
+        gradients = density.gradients(draws.reshape(-1, d)) if has_gradient else None
+        better = refitted(tuned.reference, draws, gradients)
+        gain = better.log_density(draws[:, ::4].reshape(-1, d)).mean() - paths[:, ::4, LOG_Q].mean()
+        settled = ess > enough and (acceptance > 0.7 or gain < 0.05 + d * (d + 3) / (4 * ess))
+        tuned = replace(tuned, reference=better)
+        positions[:, LOG_Q] = better.log_density(positions[:, Z:])
+        if done and (settled or 4 * sweeps * cost > _NANOSECONDS):
+            break
+        sweeps *= 2
+    return _finished(rng, tuned, positions, sweeps, acceptance)
+
+
+def _may_have_long_tails(tuned: ModelTuning) -> bool:
+    """The log of a loosely known scale has one. It takes long pilots, which a cheap model affords."""
+    traits, widths = tuned.density.traits, np.linalg.norm(tuned.reference.factors, axis=2)
+    return traits.has_gradient and traits.cost < _CHEAP and bool(widths.max() > _WIDE)
+
+
+def _round(
+    rng: Generator, tuned: ModelTuning, positions: FloatArray, sweeps: int, adapt: bool = True
+) -> tuple[ModelTuning, FloatArray, float]:
+    """Return new step sizes, the pilots' thinned paths, and the share of fresh draws that were accepted."""
+    kept, total = [], np.zeros((MOVES, 2))
+    stride = math.ceil(sweeps / _MOST_KEPT)
+    for _ in range(_STAGES):
+        sweeper, tally = ModelListKernel([tuned]), np.zeros((MOVES, 2))
+        paths = np.zeros((_PILOTS, sweeps // _STAGES, positions.shape[1]))
+        for position, path in zip(positions, paths, strict=True):
+            tally += sweeper.advance(rng, _STAY, position, path)
+        kept.append(paths[:, ::stride].copy())
+        total += tally
+        if adapt:
+            excess = tally[1:, 1] / np.maximum(tally[1:, 0], 1) - [move.acceptance for move in LOCAL_MOVES]
+            steps = np.minimum(
+                tuned.steps[1:] * np.exp(2 * excess), [move.largest_step for move in LOCAL_MOVES]
+            )
+            tuned = replace(tuned, steps=np.append(1.0, steps))
+    return tuned, np.concatenate(kept[adapt:], axis=1), total[JUMP, 1] / total[JUMP, 0]
+
+
+def _finished(
+    rng: Generator, tuned: ModelTuning, positions: FloatArray, sweeps: int, acceptance: float
+) -> ModelTuning:
+    """Set how often local moves are made, then measure the mixing and the evidence."""
+    # Where fresh draws are often taken, the dearer local moves are needed only to leave the tails.
+    if tuned.density.traits.has_gradient:
+        rate = max(0.5 if _may_have_long_tails(tuned) else 0.05, 2 * (0.75 - acceptance))
+    else:
+        rate = 0.15 / max(acceptance, 1e-3)
+    tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
+    _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
+    ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()
+    log_evidence, _ = bridge(log_weights(paths))
+    thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, MOST_THINNING))
+    if tuned.density.traits.has_gradient:  # a dear model starts short, and the stopping rule extends it
+        thinning = min(
+            thinning, math.ceil(_NANOSECONDS_A_DRAW / (tuned.density.traits.cost * tuned.evaluations))
+        )
+    return replace(tuned, thinning=thinning, log_evidence=log_evidence)

@@ -1,0 +1,106 @@
+"""Moves for heavily tied data, where components can be narrower than a rounded value's interval.
+
+Given the exact values, such a spike can move only by a fraction of its own sd, and one drawn from the prior
+seldom lands on an observation. These moves sum the exact values out, and aim births at the data.
+"""
+
+import math
+
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.models.mixture.normal import MEAN, SD, WEIGHT, normal_densities
+from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
+from rjmcmc.numerics.random import draw_index
+from rjmcmc.samplers.mixture.gibbs import draw_beta
+from rjmcmc.samplers.mixture.state import NEW, Data, State, begin_proposal, copy_component, decide
+
+_LIGHTNESS = 15  # a newborn's weight is Beta(1, _LIGHTNESS)
+_BIRTHS_AND_DEATHS = 4
+
+
+@inner_kernel
+def propose_rescale(rng: Generator, state: State, k: int) -> float:
+    """Multiply every sd by one factor, since beta ties them together."""
+    log_factor = 4 * rng.random() ** 2 * rng.standard_normal()  # mostly small, sometimes large
+    for j in range(k):
+        state.proposed[j, SD] *= math.exp(log_factor)
+        state.origins[j] = NEW
+    return 2 * k * log_factor
+
+
+@inner_kernel
+def propose_shift(rng: Generator, data: Data, state: State, k: int) -> float:
+    """Move one component's mean by part of an interval, and alter its sd."""
+    j, log_factor = draw_index(rng, k), 0.3 * rng.standard_normal()
+    state.proposed[j, MEAN] += 0.3 * data.width * rng.standard_normal()
+    state.proposed[j, SD] *= math.exp(log_factor)
+    state.origins[j] = NEW
+    return 2 * log_factor
+
+
+@inner_kernel
+def log_birth_ratio(born: FloatArray, densities: FloatArray, others: FloatArray) -> float:
+    """Return the own terms of a birth, from the newborn's `densities` at the distinct values."""
+    k, rate, precision, mean_density = len(others), BETA_RATE, 1 / born[SD] ** 2, 0.0
+    for j in range(k):
+        rate += 1 / others[j, SD] ** 2
+    for density in densities:
+        mean_density += density / len(densities)
+    shape, log_rest = BETA_SHAPE + ALPHA * k, math.log1p(-born[WEIGHT])
+    log_variance_density = (
+        (math.lgamma(shape + ALPHA) - math.lgamma(shape) - math.lgamma(ALPHA))
+        + shape * math.log(rate)
+        + (ALPHA + 1) * math.log(precision)
+        - (shape + ALPHA) * math.log(rate + precision)
+    )
+    log_weight_density = math.log(_LIGHTNESS) + (_LIGHTNESS - 1) * log_rest
+    log_jacobian, log_chance_of_death = (k - 1) * log_rest, -math.log(k + 1)
+    log_proposal = log_weight_density + math.log(mean_density) + log_variance_density
+    return log_jacobian + log_chance_of_death - log_proposal
+
+
+@inner_kernel
+def propose_birth(rng: Generator, data: Data, state: State, k: int) -> float:
+    """Add a light component near any distinct value, with an sd from its prior given the others."""
+    born, value = state.proposed[k], data.values[draw_index(rng, len(data.values))]
+    born[WEIGHT] = -math.expm1(-rng.standard_exponential() / _LIGHTNESS)
+    born[SD] = math.sqrt(draw_beta(rng, state, k) / rng.standard_gamma(ALPHA))
+    born[MEAN] = value + data.width * (rng.random() - 0.5) + born[SD] * rng.standard_normal()
+    for j in range(k):
+        state.proposed[j, WEIGHT] *= 1 - born[WEIGHT]
+    # Row k of the densities is not in use, so it can hold the newborn's.
+    normal_densities(data.values, data.width, born[MEAN], born[SD], state.densities[k])
+    state.origins[k] = k
+    return log_birth_ratio(born, state.densities[k], state.components[:k])
+
+
+@inner_kernel
+def propose_death(rng: Generator, state: State, k: int) -> float:
+    """Remove any component. The last fills its place."""
+    j, rest = draw_index(rng, k), 0.0
+    copy_component(state.components, k - 1, state.proposed, j)
+    state.origins[j] = k - 1
+    for i in range(k - 1):
+        rest += state.proposed[i, WEIGHT]
+    for i in range(k - 1):
+        state.proposed[i, WEIGHT] /= rest
+    return -log_birth_ratio(state.components[j], state.densities[j], state.proposed[: k - 1])
+
+
+@inner_kernel
+def move_spikes(rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float) -> int:
+    """Try one rescaling, k shifts, and some births and deaths; return the size that results."""
+    for attempt in range(1 + k):
+        begin_proposal(state, k)
+        log_ratio = propose_shift(rng, data, state, k) if attempt else propose_rescale(rng, state, k)
+        current = decide(rng, data, state, by_size, k, current, log_ratio)[1]
+    for _ in range(_BIRTHS_AND_DEATHS):
+        to = k + 2 * draw_index(rng, 2) - 1
+        if 1 <= to <= len(by_size):
+            begin_proposal(state, k)
+            log_ratio = propose_birth(rng, data, state, k) if to > k else propose_death(rng, state, k)
+            taken, current = decide(rng, data, state, by_size, to, current, log_ratio)
+            k = to if taken else k
+    return k

@@ -1,0 +1,1 @@
+"""Automatic reversible jump over a list of models (Green 2003; Hastie 2005)."""

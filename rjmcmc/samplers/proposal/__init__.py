@@ -1,0 +1,1 @@
+"""The independence proposal of one model, which is also its bridge density."""

@@ -1,0 +1,72 @@
+"""Whether the parts of an archive fit together.
+
+Checksums show only that a file is as it was written, and compiled code checks no index.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rjmcmc.models.space import ModelSpace
+from rjmcmc.records import MAX_CHAINS, MAX_DRAWS, MAX_KEPT_DRAWS, MAX_SWEEPS, Draws, Run
+
+
+def data_is_sound(run: Run) -> bool:
+    data = run.data
+    return (
+        data.rows.ndim == 1
+        and data.columns[run.response].ndim == 1
+        and all(len(values) == len(data) for values in data.columns.values())
+        and all(_are_indices(data.columns[name], len(levels)) for name, levels in data.levels.items())
+    )
+
+
+def suits(run: Run, space: ModelSpace) -> bool:
+    """Say whether the settings, counts and draws have the sizes that the space expects."""
+    return all(_settings(run)) and all(_counts(run, space)) and all(_draws(run, space))
+
+
+def _are_indices(values: np.ndarray, count: int) -> bool:
+    return bool(np.all((values >= 0) & (values < count)))
+
+
+def _settings(run: Run) -> Iterator[bool]:
+    own = run.settings
+    sweeps = own.max_sweeps if own.sweeps is None else own.sweeps
+    yield all(type(value) is int for value in (own.seed, own.chains, own.draws, sweeps, own.max_sweeps))
+    yield own.seed >= 0 and own.precision > 0 and 0 < sweeps <= own.max_sweeps <= MAX_SWEEPS
+    yield 0 < own.chains <= MAX_CHAINS and 0 < own.draws <= min(MAX_DRAWS, MAX_KEPT_DRAWS // own.chains)
+
+
+def _counts(run: Run, space: ModelSpace) -> Iterator[bool]:
+    models, chains = len(space.names), run.settings.chains
+    yield len(run.names) == models and all(isinstance(name, str) for name in run.names)
+    counted = [(visits.counts, models) for visits in (run.visits, run.balanced) if visits]
+    priors = [(visits.log_prior, models) for visits in (run.visits, run.balanced) if visits]
+    priors.append((run.state["log_prior"], len(space.terms) + 1 if space.terms else models))
+    yield (run.tallies is not None) == bool(space.terms and run.has_draws)
+    if run.tallies is not None:
+        counted.append((run.tallies, 2 * len(space.terms) + 1))
+    for counts, kinds in counted:
+        yield counts.ndim == 3 and counts.shape[::2] == (chains, kinds) and counts.min() >= 0
+    for log_prior, count in priors:
+        yield log_prior.shape == (count,) and np.isfinite(log_prior.max())
+    yield not run.evidence or run.evidence.log.shape == run.evidence.mcse.shape == (models,)
+    for team in run.state.get("teams", {}).values():
+        yield len(team) == chains and len({chain["sweeps"] for chain in team}) == 1
+
+
+def _draws(run: Run, space: ModelSpace) -> Iterator[bool]:
+    for model, draws in run.all_draws().items():
+        yield draws.model.ndim == 2 and draws.model.dtype.kind == "i" and draws.model.size > 0
+        yield draws.chains == run.settings.chains and _are_indices(draws.model, len(space.names))
+        yield model is None or bool(np.all(draws.model == model))
+        yield _shapes_agree(draws, len(run.data))
+        space.parameters(model, draws.take(slice(1)))  # which fails if a variable is missing
+
+
+def _shapes_agree(draws: Draws, rows: int) -> bool:
+    shape = draws.model.shape
+    return all(values.shape[:2] == shape for values in draws.variables.values()) and all(
+        values.shape in ((*shape, 1), (*shape, rows)) for values in draws.outputs
+    )
