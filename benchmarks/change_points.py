@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from benchmarks.common import race
-from benchmarks.common.answers import COAL_PROBABILITY, example
 from benchmarks.common.environments import SAMPLERS
 from benchmarks.common.ours import example_candidates
 from benchmarks.common.report import Row
+from testbed.answers import COAL_PROBABILITY, example
 
 GOAL = 200
 

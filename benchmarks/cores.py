@@ -10,11 +10,11 @@ from statistics import median
 
 import rjmcmc
 from benchmarks.common import tables
-from benchmarks.common.answers import example
 from benchmarks.common.commands import Failure
-from benchmarks.common.kinds import contents
 from benchmarks.common.ours import example_candidates, load_compiled_code, timed_sample
 from benchmarks.common.report import Row, figure
+from testbed.answers import example
+from testbed.kinds import contents
 
 GOAL = 1.8
 FITS = {

@@ -9,10 +9,10 @@ import arviz
 import numpy as np
 
 from benchmarks.common import race
-from benchmarks.common.answers import EXAMPLES
 from benchmarks.common.environments import SAMPLERS
 from benchmarks.common.ours import example_candidates, load_compiled_code, timed_sample
 from benchmarks.common.report import Row
+from testbed.answers import EXAMPLES
 
 GOAL = 20
 

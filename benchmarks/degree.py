@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import rjmcmc
 from benchmarks.common import race
-from benchmarks.common.answers import ExactPolynomials, example
 from benchmarks.common.environments import SAMPLERS
 from benchmarks.common.report import Row
+from testbed.answers import ExactPolynomials, example
 
 GOAL = 5000
 

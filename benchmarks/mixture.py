@@ -6,9 +6,9 @@ import numpy as np
 
 import rjmcmc
 from benchmarks.common import race
-from benchmarks.common.answers import GALAXY_PROBABILITY, example
 from benchmarks.common.environments import SAMPLERS
 from benchmarks.common.report import Row
+from testbed.answers import GALAXY_PROBABILITY, example
 
 GOAL = 1000
 PEER_SECONDS = 90  # it makes about ten effective draws a second

@@ -15,11 +15,11 @@ import numpy as np
 from scipy import special, stats
 
 import rjmcmc
-from benchmarks.common.answers import EXAMPLES, ExactPolynomials, example
 from benchmarks.common.commands import run
 from benchmarks.common.environments import PYMC, R, caches_in
 from benchmarks.common.report import Row, figure, wrong_answers
 from benchmarks.common.timing import Stopwatch
+from testbed.answers import EXAMPLES, ExactPolynomials, example
 
 TABLE, KEYS = EXAMPLES / "quadratic.csv", ("dic", "waic", "elpd_loo")
 SECOND_RUN_GOAL, FIRST_RUN_GOAL, JAGS_LIMIT = 10, 4, 1.5

@@ -9,18 +9,10 @@ from scipy import optimize, stats
 import rjmcmc
 from benchmarks.common.report import Row, figure, wrong_answers
 from benchmarks.common.timing import Stopwatch
+from testbed.exact_power import ALTERNATIVE, NULL, TRUTH, exact_rate
 
-NULL, ALTERNATIVE = "y ~ x", "y ~ x + I(x^2)"
-TRUTH = {"Intercept": 10, "x": 8, "x^2": 1, "sigma": 3}
 X, SIMULATIONS, GOAL = np.linspace(-2, 2, 30), 10_000, 50
 CRITICAL = stats.chi2.isf(0.05, 1)
-
-
-def exact_rate(x: np.ndarray, curvature: float, threshold: float) -> float:
-    """Return the chance that twice the log likelihood ratio, n log(1 + F / (n - 3)), passes a threshold."""
-    n, bend = len(x), x**2 - np.polyval(np.polyfit(x, x**2, 1), x)
-    f, noncentrality = (n - 3) * np.expm1(threshold / n), (curvature / TRUTH["sigma"]) ** 2 * (bend @ bend)
-    return float(stats.ncf.sf(f, 1, n - 3, noncentrality) if curvature else stats.f.sf(f, 1, n - 3))
 
 
 def minus_log_likelihood(theta: np.ndarray, columns: np.ndarray, y: np.ndarray) -> float:

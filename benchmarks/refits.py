@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 import rjmcmc
-from benchmarks.common.answers import example
 from benchmarks.common.report import Row, figure
 from benchmarks.common.timing import Stopwatch
 from rjmcmc.storage.writing import save
+from testbed.answers import example
 
 MOST_FITS = 30
 

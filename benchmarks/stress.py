@@ -19,11 +19,11 @@ from unittest.mock import patch
 import numpy as np
 
 import rjmcmc
-from benchmarks.common.harms import CARS_FIT, command_line, node_without_flock, run_apart
-from benchmarks.common.kinds import DATA, KINDS, contents
 from benchmarks.common.report import Row
 from rjmcmc.errors import ArchiveError, RjmcmcError
 from rjmcmc.inference.chain import Chain
+from testbed.harms import CARS_FIT, command_line, node_without_flock, run_apart
+from testbed.kinds import DATA, KINDS, contents
 
 SWEEPS = {"polynomial": 400_000, "mixture": 30_000, "components": 6000}
 FORK = multiprocessing.get_context("fork")  # so that each victim starts with its code loaded

@@ -12,9 +12,9 @@ import pandas as pd
 
 import rjmcmc
 from benchmarks.common import race, tables
-from benchmarks.common.answers import PIMA_PROBABILITY, subset_size_probabilities
 from benchmarks.common.environments import R
 from benchmarks.common.report import Row
+from testbed.answers import PIMA_PROBABILITY, subset_size_probabilities
 
 GOALS = {"uscrime": 100, "pima": 10}
 FORMS = {"normal": "row by row", "sums": "on sufficient statistics", "logistic": "row by row"}

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special, stats
 
 import rjmcmc
-from benchmarks.common.answers import GALAXY_MCSE, GALAXY_PROBABILITY, ExactPolynomials, example
-from benchmarks.common.exact_mixture import size_probabilities
 from calibration.cases.components import PARTS
 from rjmcmc.priors import Gamma
+from testbed.answers import GALAXY_MCSE, GALAXY_PROBABILITY, ExactPolynomials, example
+from testbed.exact_mixture import size_probabilities
 
 
 class Estimates(NamedTuple):

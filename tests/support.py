@@ -5,8 +5,8 @@ import json
 import numpy as np
 from click.testing import CliRunner
 
-from benchmarks.common.answers import EXAMPLES, example
 from rjmcmc.cli import main
+from testbed.answers import EXAMPLES, example
 
 CARS, GALAXY = example("cars"), example("galaxy")
 CARS_CSV, GALAXY_CSV = EXAMPLES / "cars.csv", EXAMPLES / "galaxy.csv"

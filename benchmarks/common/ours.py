@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 import rjmcmc
-from benchmarks.common.answers import EXAMPLES
 from benchmarks.common.timing import Stopwatch
+from testbed.answers import EXAMPLES
 
 
 def example_candidates(name: str):

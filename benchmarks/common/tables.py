@@ -6,7 +6,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 
-from benchmarks.common.answers import EXAMPLES
+from testbed.answers import EXAMPLES
 
 STUTTER_MODELS = tomllib.loads((EXAMPLES / "stutter" / "study.toml").read_text())
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numba import njit
 
-from benchmarks.common.answers import example
 from benchmarks.peers import jumps
+from testbed.answers import example
 
 DAY, DAYS, MOST = example("coal")["day"], 40907.0, 30
 POSITION_STEP, RATE_STEP, WALKERS = 800.0, 0.04, 256

@@ -8,8 +8,8 @@ import emcee
 import numpy as np
 from numba import njit
 
-from benchmarks.common.answers import EXAMPLES
 from benchmarks.common.timing import Stopwatch
+from testbed.answers import EXAMPLES
 
 TABLE = np.genfromtxt(EXAMPLES / "puromycin.csv", delimiter=",", names=True, dtype=None, encoding="utf-8")
 CONC, RATE, STATE = TABLE["conc"].copy(), TABLE["rate"].astype(float), 1 * (TABLE["state"] == "untreated")

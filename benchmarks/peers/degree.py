@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numba import njit
 
-from benchmarks.common.answers import example
 from benchmarks.peers import jumps
+from testbed.answers import example
 
 DATA, MAX_DEGREE = example("quadratic"), 6
 N, LEVEL, SQUARES = len(DATA["y"]), DATA["y"].mean(), len(DATA["y"]) * DATA["y"].var()

@@ -10,8 +10,8 @@ import random
 import numpy as np
 from numba import njit
 
-from benchmarks.common.answers import example
 from benchmarks.peers import jumps
+from testbed.answers import example
 
 Y = example("galaxy")["velocity"]
 RANGE, MIDRANGE = float(np.ptp(Y)), float(Y.min() + Y.max()) / 2

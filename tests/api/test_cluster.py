@@ -8,10 +8,10 @@ from distributed import Client, LocalCluster
 from distributed.protocol.pickle import dumps
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS, contents
 from rjmcmc.errors import ClusterError
 from rjmcmc.inference import cluster
 from rjmcmc.inference.chain import Chain
+from testbed.kinds import DATA, KINDS, contents
 from tests.support import CARS_CSV, command, strict_json
 
 SMALL = {"seed": 1, "chains": 2, "draws": 40, "sweeps": 400}

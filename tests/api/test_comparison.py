@@ -5,9 +5,9 @@ import pytest
 from scipy import optimize, special, stats
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS
 from rjmcmc.criteria import stacking_weights
 from rjmcmc.errors import InputError
+from testbed.kinds import DATA, KINDS
 from tests.support import assert_within_mcse, column, command, notes, strict_json
 
 QUICK = {"seed": 1, "sweeps": 3000}

@@ -7,10 +7,10 @@ import pytest
 from scipy import special, stats
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS, line
 from rjmcmc.comparison.folds import random_folds
 from rjmcmc.errors import InputError
 from rjmcmc.priors import HalfNormal, Normal
+from testbed.kinds import DATA, KINDS, line
 from tests.support import assert_within_errors, assert_within_mcse, column, command, notes, strict_json
 
 X, ROWS = DATA["x"], np.arange(24)

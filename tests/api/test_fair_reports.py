@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS
 from rjmcmc.comparison import cross_validation
 from rjmcmc.comparison.refits import HeldOut
 from rjmcmc.errors import InputError
 from rjmcmc.inference.rounds import unstarted
 from rjmcmc.models.subsets.space import SubsetsSpace
 from rjmcmc.tables import read_table
+from testbed.kinds import DATA, KINDS
 from tests.support import notes
 
 QUICK = {"seed": 1, "chains": 2, "draws": 200, "sweeps": 2000}

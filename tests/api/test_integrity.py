@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS
 from rjmcmc.errors import ArchiveError
 from rjmcmc.storage.writing import save
+from testbed.kinds import DATA, KINDS
 
 
 @cache

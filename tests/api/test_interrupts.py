@@ -9,13 +9,13 @@ import time
 import pytest
 
 import rjmcmc
-from benchmarks.common.harms import CARS_FIT, command_line, environment
-from benchmarks.common.kinds import DATA, KINDS, contents
 from rjmcmc.cli.fitting import fit_and_show
 from rjmcmc.inference import checkpoints, interrupts
 from rjmcmc.inference import rounds as running
 from rjmcmc.inference.chain import Chain
 from rjmcmc.inference.interrupts import HeldSignals
+from testbed.harms import CARS_FIT, command_line, environment
+from testbed.kinds import DATA, KINDS, contents
 from tests.support import command
 
 SMALL = {"seed": 1, "chains": 2, "draws": 40, "sweeps": 2000, "jobs": 1}

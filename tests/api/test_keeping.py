@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS, contents
 from rjmcmc.errors import ArchiveError, RjmcmcError
 from rjmcmc.inference import checkpoints
+from testbed.kinds import DATA, KINDS, contents
 
 
 def fit(path, **options):

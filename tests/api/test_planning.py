@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from benchmarks.power import ALTERNATIVE, NULL, TRUTH, exact_rate
 from rjmcmc import InputError, power, read_table
 from rjmcmc.models.optimise.simulated_maxima import maximiser
 from rjmcmc.models.simulation import PowerStudy
+from testbed.exact_power import ALTERNATIVE, NULL, TRUTH, exact_rate
 from tests.support import assert_within_mcse, column, command, notes, strict_json
 
 X = np.linspace(-2, 2, 10)

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from benchmarks.common.answers import ExactPolynomials
 from rjmcmc import InputError, Polynomial, Regression, predict, sample, summary
+from testbed.answers import ExactPolynomials
 from tests.support import CARS, assert_within_mcse, column, notes
 
 EXACT = ExactPolynomials(CARS["speed"], CARS["dist"])

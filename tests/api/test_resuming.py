@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS, contents
 from rjmcmc.errors import ArchiveError, InputError
 from rjmcmc.inference import checkpoints
 from rjmcmc.storage.locking import claimed
+from testbed.kinds import DATA, KINDS, contents
 from tests.support import EXAMPLES, command, notes, strict_json
 
 SMALL = {"seed": 1, "chains": 2, "draws": 40}

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import digamma
 
-from benchmarks.common.answers import ExactPolynomials
 from rjmcmc import InputError, Polynomial, criteria, sample, score
+from testbed.answers import ExactPolynomials
 from tests.support import CARS, assert_within_mcse, column, notes
 
 X, Y, N = CARS["speed"], CARS["dist"], 50

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.common.answers import ExactPolynomials
 from rjmcmc import InputError, summary
+from testbed.answers import ExactPolynomials
 from tests.support import CARS, assert_within_mcse, column
 
 

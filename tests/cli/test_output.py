@@ -5,10 +5,10 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.common.harms import CARS_FIT, command_line, environment, run_apart
 from rjmcmc.cli import main
 from rjmcmc.errors import RjmcmcError
 from rjmcmc.inference import checkpoints
+from testbed.harms import CARS_FIT, command_line, environment, run_apart
 from tests.support import command
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rjmcmc
-from benchmarks.common.answers import COAL_PROBABILITY
+from testbed.answers import COAL_PROBABILITY
 from tests.support import EXAMPLES, assert_within_mcse, column, command, strict_json
 
 DOSE = EXAMPLES / "dose_response.py"

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import rjmcmc
-from benchmarks.common.harms import CARS_FIT, command_line, run_apart
 from rjmcmc.jit.cache import code_digest, read_entry, write_entry
 from rjmcmc.jit.decorators import kernel, specialised
 from rjmcmc.samplers.mixture.sampler import gibbs, state
+from testbed.harms import CARS_FIT, command_line, run_apart
 
 SCRIPT = """
 from numba.core.event import install_recorder

@@ -8,8 +8,8 @@ import pytest
 from scipy import special, stats
 
 import rjmcmc
-from benchmarks.common.answers import g_grid
 from rjmcmc import InputError, Regression, Subsets
+from testbed.answers import g_grid
 from tests.regression.data import TABLE, sampled_evidence, sparse_signal
 from tests.support import EXAMPLES, assert_within_errors, assert_within_mcse, column, notes
 

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import digamma
 
-from benchmarks.common.answers import GALAXY_MCSE, GALAXY_PROBABILITY
-from benchmarks.common.exact_mixture import size_probabilities
 from rjmcmc import Mixture, read_table, sample, score, summary
 from rjmcmc.samplers.mixture.sampler import BETA, COMPONENTS, MixtureSampler
 from rjmcmc.samplers.mixture.state import Data
+from testbed.answers import GALAXY_MCSE, GALAXY_PROBABILITY
+from testbed.exact_mixture import size_probabilities
 from tests.support import GALAXY, assert_mean, assert_visits, assert_within_mcse, column, notes
 
 PRIORS = {"sloping": np.array([0.4, 0.3, 0.2, 0.1]), "gap": np.array([0.3, 0, 0.5, 0.2])}

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.common.answers import ExactPolynomials, example
 from rjmcmc import Polynomial, read_table, sample, score
 from rjmcmc.models.g_prior import GPrior
 from rjmcmc.samplers import nested as polynomial
 from rjmcmc.samplers.nested import Proposal, Target
+from testbed.answers import ExactPolynomials, example
 from tests.support import CARS, assert_mean, assert_visits, assert_within_mcse, column, notes
 
 EXACT = ExactPolynomials(CARS["speed"], CARS["dist"])

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import rjmcmc
-from benchmarks.common.kinds import KINDS
 from rjmcmc.storage import format1
 from rjmcmc.storage.schema import FORMAT_VERSION
 from rjmcmc.storage.writing import save
+from testbed.kinds import KINDS
 from tests.storage.archives.make_version_1_meanings import FORMS, RESUMED_SWEEPS, estimates, results
 
 FOLDER = Path(__file__).with_name("archives")

@@ -5,15 +5,15 @@ import time
 
 import pytest
 
-from benchmarks.common.harms import node_without_flock, run_apart
 from rjmcmc.errors import ArchiveError, RjmcmcError
 from rjmcmc.storage import locking
 from rjmcmc.storage.locking import claimed
+from testbed.harms import node_without_flock, run_apart
 
 LEASE_SECONDS = 1.5
 DYING = f"""
 import os, sys
-from benchmarks.common.harms import node_without_flock
+from testbed.harms import node_without_flock
 from rjmcmc.storage import locking
 locking._LEASE_SECONDS = {LEASE_SECONDS}
 with node_without_flock("first"), locking.claimed(sys.argv[1], True):

@@ -7,8 +7,8 @@ import json
 from pathlib import Path
 
 import rjmcmc
-from benchmarks.common.kinds import DATA, KINDS
 from rjmcmc.storage.schema import FORMAT_VERSION
+from testbed.kinds import DATA, KINDS
 
 KEYS = ("name", "probability", "lppd", "p_waic", "loss")
 

@@ -10,7 +10,7 @@ import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from benchmarks.common.answers import EXAMPLES
+from testbed.answers import EXAMPLES
 
 CARS_FIT = ["fit", "polynomial", EXAMPLES / "cars.csv", "--x", "speed", "--y", "dist", "--seed", 1]
 

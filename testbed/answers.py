@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import special, stats
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
 # p(k | galaxy) for k = 1 to 14 under the default prior. No exact answer exists: these pool 19 million
 # sweeps of two separately written samplers, and Green's Nmix agrees within its own error.
