@@ -39,11 +39,9 @@ _SIMULATORS = {
 def _others(family: str) -> dict[str, tuple[str, float, float]]:
     """Give the other parameters unlike priors, so that mixing two of them up shows."""
     found = {}
-    for j, (name, link) in enumerate(list(FAMILIES[family].links.items())[1:]):
-        if name != "trials":
-            found[name] = {LOG: ("gamma", 4 + 2 * j, 6 / (1 + j)), LOGIT: ("beta", 4, 2)}.get(
-                link, ("normal", 0, 1)
-            )
+    for j, (name, link, *_) in enumerate(FAMILIES[family].others):
+        by_link = {LOG: ("gamma", 4 + 2 * j, 6 / (1 + j)), LOGIT: ("beta", 4, 2)}
+        found[name] = by_link.get(link, ("normal", 0, 1))
     return found
 
 
@@ -59,7 +57,7 @@ def draw_others(rng: Generator, family: str) -> dict[str, float]:
 
 
 def response(family: str) -> str:
-    return f"y | trials({TRIALS})" if "trials" in FAMILIES[family].links else "y"
+    return f"y | trials({TRIALS})" if "trials" in FAMILIES[family].auxiliary else "y"
 
 
 def draw_response(rng: Generator, family: str, linear: np.ndarray, others: dict[str, float]) -> np.ndarray:

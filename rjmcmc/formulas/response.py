@@ -77,6 +77,11 @@ class Response:
     failures: str | None = None  # of cbind(), whose `trials` names their sum with the successes
 
     @property
+    def auxiliary(self) -> dict[str, str | int]:
+        """The column or constant for each kind of known value that goes with the response."""
+        return {} if self.trials is None else {"trials": self.trials}
+
+    @property
     def transformed(self) -> bool:
         return bool(self.steps)
 

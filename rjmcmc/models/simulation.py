@@ -81,8 +81,8 @@ class PowerStudy:
 
         linear, rounding = self.alternative.linear, _FAINTEST_NOISE * np.abs(self.alternative.linear).max()
         self.null_is_true = bool(np.abs(linear - self.null.linear).max() <= rounding)
-        if large.family.additive:
-            sigma = math.exp(self.alternative.coefficients[large.blocks["sigma"].place.start])
+        if sd := large.family.additive_sd:
+            sigma = math.exp(self.alternative.coefficients[large.blocks[sd.name].place.start])
             if sigma < max(rounding, 1e-100):
                 raise InputError(f"A sigma of {sigma:g} is lost in rounding beside the mean. Raise it.")
 
@@ -142,11 +142,9 @@ def _check_family(family: Family, structure: LinearPredictors) -> None:
             f"The {family.name} family is a mixture, for which AIC, BIC and the likelihood-ratio test do "
             "not hold. For heavy tails, use the student family."
         )
-    structure.check_trials()
+    structure.require_auxiliary()
     structure.mean.design.check()
-    trials = structure.trials(structure.data)
-    for i in np.flatnonzero((trials < 0) | (trials % 1 != 0))[:1]:
-        raise InputError(f"Row {structure.data.rows[i]} has {trials[i]:g} trials. Give a whole number.")
+    family.check_auxiliary(structure.auxiliary(structure.data), structure.data.rows)
 
 
 def _with_response(data: Dataset, name: str) -> Dataset:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.jit.decorators import inline_kernel, kernel
+from rjmcmc.jit.decorators import inline_kernel, inner_kernel, kernel
 from rjmcmc.jit.function_pointers import call
 from rjmcmc.models.priors.transforms import constrain, pull_back
 
 
 class Target(NamedTuple):
+    """One model's prior and likelihood, which `log_prior_and_likelihood` evaluates apart."""
+
     elements: np.ndarray  # the priors
     address: int  # of the likelihood (see jit/function_pointers.py)
     floats: FloatArray  # its data
     ints: IntArray
-    offset: float  # the part of the log density that no parameter affects
+    offset: float  # the part of the log-likelihood that no parameter affects
 
 
 class TargetInfo(NamedTuple):
@@ -41,22 +43,40 @@ class Workspace(NamedTuple):
 def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work: Workspace) -> float:
     """Return the log-likelihood, with any value that cannot be used turned into a rejection."""
     value = call(target.address, theta, gradient, target.floats, target.ints, work.scratch)
-    work.undefined[0] += not value < math.inf
-    return value + target.offset if value < math.inf else -math.inf
+    if not value < math.inf:
+        work.undefined[0] += 1
+        return -math.inf
+    return value + target.offset
+
+
+@inner_kernel
+def log_prior_and_likelihood(
+    target: Target, z: FloatArray, inverse_temperature: float, gradient: FloatArray, work: Workspace
+) -> tuple[float, float]:
+    """Return the log prior density of z and the untempered log-likelihood; both -inf outside the prior.
+
+    Overwrites `work.theta` with the parameters and, unless it is empty, `gradient` with that of the
+    tempered log posterior, log prior + `inverse_temperature` * log-likelihood.
+    """
+    theta = work.theta[: len(target.elements)]
+    log_prior = constrain(target.elements, z, theta)
+    if not log_prior > -math.inf:
+        return -math.inf, -math.inf
+    for parameter in theta:
+        if not math.isfinite(parameter):
+            return -math.inf, -math.inf
+    value = log_likelihood(target, theta, gradient, work)
+    if len(gradient):
+        for j in range(len(theta)):
+            gradient[j] *= inverse_temperature
+        pull_back(target.elements, z, theta, gradient)
+    return log_prior, value
 
 
 @kernel
 def log_density(target: Target, z: FloatArray, gradient: FloatArray, work: Workspace) -> float:
-    """Return the log of the likelihood times the prior, and fill `gradient` unless it is empty."""
-    theta = work.theta[: len(target.elements)]
-    log_prior = constrain(target.elements, z, theta)
-    for value in theta:
-        log_prior += 0 * value  # NaN if it overflowed
-    if not log_prior > -math.inf:
-        return -math.inf
-    value = log_likelihood(target, theta, gradient, work)
-    if len(gradient):
-        pull_back(target.elements, z, theta, gradient)
+    """Return the unnormalised log posterior of z. Overwrites `gradient` with its own, unless it is empty."""
+    log_prior, value = log_prior_and_likelihood(target, z, 1.0, gradient, work)
     return log_prior + value
 
 

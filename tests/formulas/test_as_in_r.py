@@ -108,7 +108,7 @@ COUNTS = {"s": [1, 4, 6, 9], "f": [9, 8, 3, 2], "n": [10, 12, 9, 11], "x": [0, 1
 def test_cbind_counts_successes_and_failures(left):
     structure = structure_of(f"{left} ~ x", COUNTS)
     assert structure.family.name == "binomial"
-    assert_array_equal(structure.trials(structure.data), COUNTS["n"])
+    assert_array_equal(structure.auxiliary(structure.data)["trials"], COUNTS["n"])
     with pytest.raises(InputError, match="Row 2"):
         structure_of(f"{left} ~ x", COUNTS | {"f": [9, -1, 3, 2], "n": [10, 3, 9, 11]})
 

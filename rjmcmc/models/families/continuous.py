@@ -1,7 +1,7 @@
 """Families for a response that is measured."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -9,14 +9,46 @@ from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.jit.decorators import inline_kernel
-from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
+from rjmcmc.models.families.family import (
+    IDENTITY,
+    LOG,
+    LOGIT,
+    NONE,
+    Family,
+    FamilyParameter,
+    ResponseScale,
+    Row,
+    Triple,
+)
 from rjmcmc.models.priors import distributions as priors
 from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log, log1p
 
 Terms = tuple[float, float, float, float]  # a log density, and its slopes by mean, log sigma and log nu
 _NU = priors.Gamma(2, 0.1)  # Juárez and Steel (2010)
-_WEIGHT = priors.Beta(1, 1)
+
+
+def _sd_prior(scale: ResponseScale) -> priors.Prior:
+    return priors.Exponential(1 / scale.noise)
+
+
+def _residual_sd_prior(scale: ResponseScale) -> priors.Prior:
+    # Where the data cannot rule out a sigma of 0, the prior must.
+    return priors.InverseGamma(2, scale.noise / 2) if scale.saturated else _sd_prior(scale)
+
+
+def _gamma_shape_prior(scale: ResponseScale) -> priors.Prior:
+    # The coefficient of variation, 1 / sqrt(shape), is then half_normal(spread).
+    return priors.InverseGamma(0.5, 0.5 / scale.spread**2)
+
+
+MEAN = FamilyParameter("mean", IDENTITY, varies=True)
+SIGMA = FamilyParameter(
+    "sigma", LOG, _residual_sd_prior, varies=True, degenerates=True, precision="precision"
+)
+_POSITIVE_MEAN = FamilyParameter("mean", LOG, varies=True)
+_EXTRA = FamilyParameter("extra", LOG, _sd_prior, varies=True)
+_WEIGHT = FamilyParameter("weight", LOGIT, priors.Beta(1, 1))
 
 
 @inline_kernel
@@ -42,7 +74,7 @@ def _student_terms(residual: float, precision: float, log_sigma: float, log_nu: 
 
 class Normal(Family):
     name, aliases = "normal", ("gaussian",)
-    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
+    parameters = MEAN, SIGMA
 
     @staticmethod
     @inline_kernel
@@ -63,9 +95,7 @@ class Normal(Family):
 
 class Student(Family):
     name, aliases = "student", ("t", "student-t")
-    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
-    shared: ClassVar = {"nu": LOG}
-    priors: ClassVar = {"nu": _NU}
+    parameters = MEAN, SIGMA, FamilyParameter("nu", LOG, _NU)
 
     @staticmethod
     @inline_kernel
@@ -124,18 +154,13 @@ class Gamma(_Positive):
     """The gamma GLM: the shape, and so the coefficient of variation, is the same in every row."""
 
     name, form_with_sigma = "gamma", "gamma-sd"
-    varying: ClassVar = {"mean": LOG}
-    shared: ClassVar = {"shape": LOG}
+    parameters = _POSITIVE_MEAN, FamilyParameter("shape", LOG, _gamma_shape_prior, degenerates=True)
 
     @staticmethod
     @inline_kernel
     def row(log_y: float, varying: Triple, shared: Triple) -> Row:
         value, by_mean, by_shape = _gamma_terms(log_y - varying[0], shared[0])
         return value, (by_mean, 0.0, 0.0), (by_shape, 0.0, 0.0)
-
-    def default_prior(self, name: str, spread: float, noise: float) -> priors.Prior:
-        # The coefficient of variation, 1 / sqrt(shape), is then half_normal(spread).
-        return priors.InverseGamma(0.5, 0.5 / spread**2)
 
     def moments(self, mean: Any, shape: Any) -> Any:
         return mean, mean**2 / shape
@@ -151,7 +176,7 @@ class GammaWithSd(_Positive):
     """A gamma by its mean and standard deviation."""
 
     name = "gamma-sd"
-    varying: ClassVar = {"mean": LOG, "sigma": LOG}
+    parameters = _POSITIVE_MEAN, SIGMA
 
     @staticmethod
     @inline_kernel
@@ -171,14 +196,14 @@ class GammaWithSd(_Positive):
 
 
 @inline_kernel
-def _widened(varying: Triple) -> tuple[float, float]:
+def _variance_split(varying: Triple) -> tuple[float, float]:
     """Return the narrow precision, and sigma's share of the wide variance."""
     return exp(-2 * varying[1]), 1 / (1 + exp(2 * (varying[2] - varying[1])))
 
 
 @inline_kernel
-def _mixed(narrow: Terms, wide: Terms, log_sigma: float, share: float, logit_weight: float) -> Row:
-    """Combine two parts whose log densities lack their scales' logs."""
+def _mixture_terms(narrow: Terms, wide: Terms, log_sigma: float, share: float, logit_weight: float) -> Row:
+    """Combine two components whose log densities lack their scales' logs."""
     weight, smaller = logistic(logit_weight)[0], exp(-abs(narrow[0] - wide[0]))
     leads = narrow[0] > wide[0]
     first = weight * (1.0 if leads else smaller)
@@ -192,54 +217,57 @@ def _mixed(narrow: Terms, wide: Terms, log_sigma: float, share: float, logit_wei
 
 
 class _Contaminated(Family):
-    """With chance `weight` the scale is sigma; otherwise its square is sigma**2 + extra**2."""
+    """With probability `weight` the scale is sigma; otherwise its square is sigma**2 + extra**2."""
 
-    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG, "extra": LOG}
-    shared: ClassVar = {"weight": LOGIT}
-    priors: ClassVar = {"weight": _WEIGHT}
+    parameters: tuple[FamilyParameter, ...] = MEAN, SIGMA, _EXTRA, _WEIGHT
     mixed = True
-    part: Family
+    component: Family
 
     def moments(self, mean: Any, sigma: Any, extra: Any, weight: Any, *nu: Any) -> Any:
-        narrow = self.part.moments(mean, sigma, *nu[:1])
-        wide = self.part.moments(mean, np.hypot(sigma, extra), *nu[1:])
+        narrow = self.component.moments(mean, sigma, *nu[:1])
+        wide = self.component.moments(mean, np.hypot(sigma, extra), *nu[1:])
         between = weight * (1 - weight) * (narrow[0] - wide[0]) ** 2
         return wide[0] + weight * (narrow[0] - wide[0]), weight * narrow[1] + (1 - weight) * wide[1] + between
 
     def cdf(self, y: FloatArray, mean: Any, sigma: Any, extra: Any, weight: Any, *nu: Any) -> Any:
-        wide = self.part.cdf(y, mean, np.hypot(sigma, extra), *nu[1:])
-        return weight * self.part.cdf(y, mean, sigma, *nu[:1]) + (1 - weight) * wide
+        wide = self.component.cdf(y, mean, np.hypot(sigma, extra), *nu[1:])
+        return weight * self.component.cdf(y, mean, sigma, *nu[:1]) + (1 - weight) * wide
 
     def draw(self, rng: Generator, mean: Any, sigma: Any, extra: Any, weight: Any, *nu: Any) -> Any:
-        wide = self.part.draw(rng, mean, np.hypot(sigma, extra), *nu[1:])
-        return np.where(rng.random(np.shape(mean)) < weight, self.part.draw(rng, mean, sigma, *nu[:1]), wide)
+        wide = self.component.draw(rng, mean, np.hypot(sigma, extra), *nu[1:])
+        return np.where(
+            rng.random(np.shape(mean)) < weight, self.component.draw(rng, mean, sigma, *nu[:1]), wide
+        )
 
 
 class ContaminatedNormal(_Contaminated):
-    name, part = "contaminated-normal", Normal()
+    name, component = "contaminated-normal", Normal()
 
     @staticmethod
     @inline_kernel
     def row(y: float, varying: Triple, shared: Triple) -> Row:
-        (precision, share), residual = _widened(varying), y - varying[0]
+        (precision, share), residual = _variance_split(varying), y - varying[0]
         narrow = _normal_terms(residual, precision, 0.0)
         wide = _normal_terms(residual, precision * share, 0.0)
-        return _mixed(narrow, wide, varying[1], share, shared[0])
+        return _mixture_terms(narrow, wide, varying[1], share, shared[0])
 
 
 class ContaminatedLogNormal(_Positive, ContaminatedNormal):
-    name, part = "contaminated-lognormal", LogNormal()
+    name, component = "contaminated-lognormal", LogNormal()
 
 
 class ContaminatedStudent(_Contaminated):
-    name, part = "contaminated-student", Student()
-    shared: ClassVar = {"weight": LOGIT, "nu1": LOG, "nu2": LOG}
-    priors: ClassVar = {"weight": _WEIGHT, "nu1": _NU, "nu2": _NU}
+    name, component = "contaminated-student", Student()
+    parameters = (
+        *_Contaminated.parameters,
+        FamilyParameter("nu1", LOG, _NU, group="nu"),
+        FamilyParameter("nu2", LOG, _NU, group="nu"),
+    )
 
     @staticmethod
     @inline_kernel
     def row(y: float, varying: Triple, shared: Triple) -> Row:
-        (precision, share), residual = _widened(varying), y - varying[0]
+        (precision, share), residual = _variance_split(varying), y - varying[0]
         narrow = _student_terms(residual, precision, 0.0, shared[1])
         wide = _student_terms(residual, precision * share, 0.0, shared[2])
-        return _mixed(narrow, wide, varying[1], share, shared[0])
+        return _mixture_terms(narrow, wide, varying[1], share, shared[0])

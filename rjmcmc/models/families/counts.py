@@ -1,27 +1,45 @@
 """Families for a response that is counted."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.errors import InputError
 from rjmcmc.jit.decorators import inline_kernel
-from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family, Row, Triple
+from rjmcmc.models.families.family import (
+    LOG,
+    LOGIT,
+    NONE,
+    Auxiliary,
+    Family,
+    FamilyParameter,
+    Row,
+    Triple,
+    from_link,
+)
 from rjmcmc.models.priors.distributions import LogNormal
 from rjmcmc.numerics.special import log_factorial, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log1p
 
+_HALF_COUNT = 0.5  # added so that a count of 0 has a log
+_TYPICAL_DISPERSION = 0.3  # 1 / shape, as a guess for tuning alone
+_MEAN = FamilyParameter("mean", LOG, varies=True)
+
 
 @inline_kernel
-def _times(count: float, log_chance: float) -> float:
+def _times(count: float, log_probability: float) -> float:
     # What never happened may be impossible.
-    return count * log_chance if count > 0 else 0.0
+    return count * log_probability if count > 0 else 0.0
 
 
-class _Count(Family):
+class CountFamily(Family):
+    """Counts with a log link. The methods that take `auxiliary` give default priors their units."""
+
     support, discrete = "a whole number from 0 up", True
+    typical_dispersion = 0.0  # the variance that a row's log mean has beyond a Poisson's
 
     def supports(self, y: FloatArray) -> BoolArray:
         return (y >= 0) & (y == np.floor(y))
@@ -29,10 +47,43 @@ class _Count(Family):
     def prepare(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         return y, -special.gammaln(y + 1)
 
+    def working_response(self, y: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
+        return np.log(y + _HALF_COUNT), 1 / (1 / (y + _HALF_COUNT) + self.typical_dispersion)
 
-class Bernoulli(_Count):
+    def overall_level(self, y: FloatArray, offset: FloatArray, auxiliary: Auxiliary) -> float:
+        """Return roughly the intercept of a model that has only that and the offset."""
+        return float(np.log(y.sum() + _HALF_COUNT) - np.logaddexp.reduce(offset))
+
+    def canonical_moments(self, linear: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
+        """Return the mean and the variance with no overdispersion, which is the Fisher information too."""
+        return np.exp(linear), np.exp(linear)
+
+
+class _Successes(CountFamily):
+    """Successes in known numbers of trials, with a logit link."""
+
+    parameters = (FamilyParameter("probability", LOGIT, varies=True),)
+
+    def working_response(self, y: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
+        """Return the empirical logits, and the information at the overall proportion."""
+        trials = self._trials(len(y), auxiliary)
+        share, p = (y + _HALF_COUNT) / (trials + 1), (y.sum() + _HALF_COUNT) / (trials.sum() + 1)
+        return np.log(share / (1 - share)), trials * p * (1 - p)
+
+    def overall_level(self, y: FloatArray, offset: FloatArray, auxiliary: Auxiliary) -> float:
+        failures = self._trials(len(y), auxiliary).sum() - y.sum()
+        return float(np.log((y.sum() + _HALF_COUNT) / (failures + _HALF_COUNT)) - offset.mean())
+
+    def canonical_moments(self, linear: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
+        mean = self._trials(len(linear), auxiliary) * from_link(LOGIT, linear)
+        return mean, mean * from_link(LOGIT, -linear)
+
+    def _trials(self, rows: int, auxiliary: Auxiliary) -> FloatArray:
+        return auxiliary.get("trials", np.ones(rows))
+
+
+class Bernoulli(_Successes):
     name, aliases, support = "bernoulli", ("logistic",), "0 or 1"
-    varying: ClassVar = {"probability": LOGIT}
 
     @staticmethod
     @inline_kernel
@@ -53,9 +104,9 @@ class Bernoulli(_Count):
         return rng.binomial(1, p).astype(float)
 
 
-class Binomial(_Count):
+class Binomial(_Successes):
     name = "binomial"
-    varying: ClassVar = {"probability": LOGIT, "trials": IDENTITY}
+    auxiliary = ("trials",)
 
     @staticmethod
     @inline_kernel
@@ -65,6 +116,16 @@ class Binomial(_Count):
             _times(y, log_p) + _times(trials - y, log_q) + log_factorial(trials) - log_factorial(trials - y)
         )
         return value if y <= trials else -np.inf, (y - trials * p, 0.0, 0.0), NONE
+
+    def check_auxiliary(self, auxiliary: Auxiliary, rows: IntArray, y: FloatArray | None = None) -> None:
+        trials = auxiliary["trials"]
+        is_impossible = (trials < (0 if y is None else y)) | (trials % 1 != 0)
+        if not is_impossible.any():
+            return
+        i = is_impossible.argmax()
+        if y is None:
+            raise InputError(f"Row {rows[i]} has {trials[i]:g} trials. Give a whole number.")
+        raise InputError(f"Row {rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Correct it.")
 
     def moments(self, p: Any, trials: Any) -> Any:
         return trials * p, trials * p * (1 - p)
@@ -79,9 +140,9 @@ class Binomial(_Count):
         return rng.binomial(np.asarray(trials, dtype=np.int64), p).astype(float)
 
 
-class Poisson(_Count):
+class Poisson(CountFamily):
     name = "poisson"
-    varying: ClassVar = {"mean": LOG}
+    parameters = (_MEAN,)
 
     @staticmethod
     @inline_kernel
@@ -99,13 +160,12 @@ class Poisson(_Count):
         return rng.poisson(mean).astype(float)
 
 
-class NegativeBinomial(_Count):
+class NegativeBinomial(CountFamily):
     """The variance is mean + mean**2 / shape."""
 
     name, aliases = "negative-binomial", ("negativebinomial", "negbinomial")
-    varying: ClassVar = {"mean": LOG}
-    shared: ClassVar = {"shape": LOG}
-    priors: ClassVar = {"shape": LogNormal(1, 2)}
+    parameters = _MEAN, FamilyParameter("shape", LOG, LogNormal(1, 2))
+    typical_dispersion = _TYPICAL_DISPERSION
 
     @staticmethod
     @inline_kernel

@@ -1,19 +1,19 @@
 """What a family of distributions supplies, and the compiled loops that all families share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numba import types
 from numba.extending import overload
 from numpy.random import Generator
 
-from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError
 from rjmcmc.jit.decorators import inline_kernel, kernel, specialised
-from rjmcmc.models.priors.distributions import Exponential, Prior
+from rjmcmc.models.priors.distributions import Prior
 from rjmcmc.numerics.vector import log
 from rjmcmc.records import Dataset
 
@@ -21,25 +21,47 @@ IDENTITY, LOG, LOGIT = 0, 1, 2
 Triple = tuple[float, float, float]
 Row = tuple[float, Triple, Triple]
 NONE: Triple = (0.0, 0.0, 0.0)
+Auxiliary = Mapping[str, FloatArray]  # a value for each row, under each name in `Family.auxiliary`
+
+
+class ResponseScale(NamedTuple):
+    """The units in which a default prior may be stated."""
+
+    spread: float  # the response's sd on the location's link scale
+    noise: float  # the same in the units of a residual sd
+    saturated: bool = False  # the terms could fit any response exactly
+
+
+class FamilyParameter(NamedTuple):
+    name: str
+    link: int
+    prior: Prior | Callable[[ResponseScale], Prior] | None = None  # the default; the location has none
+    varies: bool = False  # it may have a formula, and so differ from row to row
+    degenerates: bool = False  # an exact fit drives it to a limit, where the likelihood is unbounded
+    precision: str | None = None  # of the residual sd alone: the name of its inverse square
+    group: str | None = None  # a name under which one prior covers it and its like
+
+    def default_prior(self, scale: ResponseScale) -> Prior:
+        assert self.prior is not None, "the location's prior is that of its formula's terms"
+        return self.prior if isinstance(self.prior, Prior) else self.prior(scale)
 
 
 class Family(ABC):
-    """The distribution of a response, given its parameters.
+    """The distribution of a response, given its parameters and any auxiliary data.
 
-    `row` is the log density, less any constant that `prepare` supplies, and its gradient. It takes the
-    parameters on their link scales, in two triples: those that a regression lets vary from row to row,
-    then those that all rows share. The other methods take them on their natural scales, in order.
+    `parameters` lists the location, then any others that may vary, then those that all rows share.
 
-    A formula gives the first parameter, the location. `sigma` and `extra` may have formulas of their own,
-    and `trials` comes from the data.
+    `row(y, varying, shared)` is the compiled log density, less any constant that `prepare` supplies, with
+    its gradient. Both triples are on the link scales and padded with zeros: `varying` holds the parameters
+    that vary and then the auxiliary data, and `shared` the rest. `moments`, `cdf` and `draw` take the same
+    values in the same order, on their natural scales.
     """
 
     name: str
     aliases: tuple[str, ...] = ()
     form_with_sigma: str | None = None  # the family that is meant by this name where a sigma is given
-    varying: ClassVar[dict[str, int]]  # each parameter's link
-    shared: ClassVar[dict[str, int]] = {}
-    priors: ClassVar[dict[str, Prior]] = {}  # defaults; a parameter without one is a scale of the response
+    parameters: tuple[FamilyParameter, ...]
+    auxiliary: tuple[str, ...] = ()  # known values that go with each response, such as its trials
     row: ClassVar[Any]
     support: str = "finite"
     discrete: bool = False
@@ -55,9 +77,15 @@ class Family(ABC):
         """
         return y, np.zeros_like(y)
 
-    def default_prior(self, name: str, spread: float, noise: float) -> Prior:
-        """`spread` is the response's sd on the formula's scale, and `noise` the usual size of a sigma."""
-        return self.priors.get(name) or Exponential(1 / noise)
+    def working_response(self, y: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
+        """Return a prepared response on the location's link scale, and each row's rough precision there.
+
+        A continuous family gives relative precisions, whose level is then estimated from the residuals.
+        """
+        return y, np.ones(len(y))
+
+    def check_auxiliary(self, auxiliary: Auxiliary, rows: IntArray, y: FloatArray | None = None) -> None:  # noqa: B027
+        """Refuse impossible auxiliary data. `rows` are for the message; a planned study has no `y` yet."""
 
     @abstractmethod
     def moments(self, *parameters: Any) -> tuple[FloatArray, FloatArray]:
@@ -74,31 +102,48 @@ class Family(ABC):
         return {name: value for name, value in vars(self).items() if name not in ("total", "_pointwise")}
 
     @property
+    def location(self) -> FamilyParameter:
+        return self.parameters[0]
+
+    @property
+    def others(self) -> tuple[FamilyParameter, ...]:
+        """The parameters that are fitted beside the location."""
+        return self.parameters[1:]
+
+    @property
+    def shared(self) -> tuple[FamilyParameter, ...]:
+        return tuple(parameter for parameter in self.parameters if not parameter.varies)
+
+    @property
+    def per_row(self) -> tuple[str, ...]:
+        """The names of what `row` takes in its first triple."""
+        return (*(parameter.name for parameter in self.parameters if parameter.varies), *self.auxiliary)
+
+    @property
     def links(self) -> dict[str, int]:
-        return self.varying | self.shared
+        """The link of everything that `row` takes, in order. Auxiliary data are taken as they are."""
+        varying = {parameter.name: parameter.link for parameter in self.parameters if parameter.varies}
+        shared = {parameter.name: parameter.link for parameter in self.shared}
+        return varying | dict.fromkeys(self.auxiliary, IDENTITY) | shared
 
     @property
-    def location(self) -> str:
-        return next(iter(self.varying))
+    def residual_sd(self) -> FamilyParameter | None:
+        return next((parameter for parameter in self.parameters if parameter.precision), None)
 
     @property
-    def others(self) -> dict[str, int]:
-        """The links of the parameters that are fitted beside the location."""
-        return {name: link for name, link in self.links.items() if name not in (self.location, "trials")}
-
-    @property
-    def additive(self) -> bool:
-        """Whether it has a sigma in the units of the linear predictor."""
-        return "sigma" in self.varying and self.varying[self.location] == IDENTITY
+    def additive_sd(self) -> FamilyParameter | None:
+        """The residual sd, if it is in the units of the linear predictor."""
+        return self.residual_sd if self.location.link == IDENTITY else None
 
     @property
     def logistic(self) -> bool:
         """Whether it counts successes, and a formula gives their log odds."""
-        return self.discrete and self.varying[self.location] == LOGIT
+        return self.discrete and self.location.link == LOGIT
 
-    def in_slots(self, parameters: Sequence[Any], filler: Any) -> list[Any]:
-        """Pad the parameters to the two triples."""
-        varying, shared = list(parameters[: len(self.varying)]), list(parameters[len(self.varying) :])
+    def in_slots(self, values: Sequence[Any], filler: Any) -> list[Any]:
+        """Pad values in the order of `links` to the two triples."""
+        count = len(self.per_row)
+        varying, shared = list(values[:count]), list(values[count:])
         return varying + [filler] * (3 - len(varying)) + shared + [filler] * (3 - len(shared))
 
     def natural(self, linked: Sequence[FloatArray]) -> list[FloatArray]:
@@ -107,10 +152,12 @@ class Family(ABC):
     def check(self, data: Dataset, response: str) -> None:
         """Refuse a response that the family cannot give."""
         y = data.columns[response]
-        for i in np.flatnonzero(~self.supports(y))[:1]:
+        is_outside = ~self.supports(y)
+        if is_outside.any():
+            i = is_outside.argmax()
             raise InputError(
                 f"The {self.name} family needs a response that is {self.support}, but {response!r} is "
-                f"{y[i]:g} in row {data.rows[i]}. Mend that row, or choose another family."
+                f"{y[i]:g} in row {data.rows[i]}. Correct that row, or choose another family."
             )
 
     def log_density(self, y: FloatArray, linked: Sequence[FloatArray]) -> FloatArray:

@@ -28,17 +28,7 @@ def on_recorded_scale(family: Family, response: Response) -> Family:
 class _Transformed(Family):
     def __init__(self, base: Family, response: Response) -> None:
         self.base, self.response = base, response
-        for shared in (
-            "name",
-            "varying",
-            "shared",
-            "priors",
-            "row",
-            "mixed",
-            "support",
-            "default_prior",
-            "_pointwise",
-        ):
+        for shared in ("name", "parameters", "auxiliary", "row", "mixed", "support", "_pointwise"):
             setattr(self, shared, getattr(base, shared))
 
     def __reduce__(self) -> Any:

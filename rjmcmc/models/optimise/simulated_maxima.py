@@ -41,8 +41,8 @@ def _least_squares(basis: FloatArray, centre: FloatArray, responses: FloatArray)
 def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:
     structure, count = model.structure, model.structure.count
     # Steps go along orthonormal columns, and in sigmas, so that no choice of units matters.
-    in_sigmas = structure.family.additive
-    unit = np.exp(model.coefficients[structure.blocks["sigma"].place.start]) if in_sigmas else 1.0
+    sd = structure.family.additive_sd
+    unit = np.exp(model.coefficients[structure.blocks[sd.name].place.start]) if sd else 1.0
     steps = np.eye(count)
     steps[structure.mean.place, structure.mean.place] = unit * mapping
     elements = Parameters({f"step {j}": Normal(0, 1) for j in range(count)}).elements

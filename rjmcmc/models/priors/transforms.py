@@ -20,6 +20,8 @@ BETA, UNIFORM, DIRICHLET = 10, 11, 12
 # Also a + b z. A run of such elements has a spherical Student-t density, with c degrees of freedom.
 MULTIVARIATE_STUDENT = 13
 
+_IMPROPER_SD = 3.0  # of the normal from which z is drawn where its prior is flat
+
 # One for each scalar parameter, after those that it depends on.
 ELEMENT = np.dtype(
     [
@@ -69,6 +71,7 @@ def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float,
         theta = math.exp(a + b * z)
         return theta, -0.5 * z * z, b * theta, -z
     if kind in (BETA, UNIFORM):
+        # Written out, since `special.logistic` is made for vectorised loops and is slower on one number.
         small = math.exp(-abs(z))
         p, log_p = (small if z < 0 else 1.0) / (1 + small), min(z, 0.0) - math.log(1 + small)
         log_q = log_p - z
@@ -114,7 +117,8 @@ def _log_gamma_draw(rng: Generator, shape: float) -> float:
 def draw_z(rng: Generator, kind: int, a: float, b: float, c: float) -> float:
     """Draw z from its prior or, if that is improper, from a wide substitute. A run has its marginals."""
     if kind in (GAMMA, DIRICHLET, INVERSE_GAMMA):
-        return _log_gamma_draw(rng, a) * (-1 if kind == INVERSE_GAMMA else 1)
+        log_gamma = _log_gamma_draw(rng, a)
+        return -log_gamma if kind == INVERSE_GAMMA else log_gamma
     if kind == BETA:
         return _log_gamma_draw(rng, a) - _log_gamma_draw(rng, b)
     if kind == UNIFORM:
@@ -126,7 +130,7 @@ def draw_z(rng: Generator, kind: int, a: float, b: float, c: float) -> float:
         return z * math.exp(0.5 * (math.log(0.5 * c) - _log_gamma_draw(rng, 0.5 * c)))
     if kind in (HALF_NORMAL, HALF_CAUCHY):
         return math.log(abs(z if kind == HALF_NORMAL else z / rng.standard_normal()))
-    return 3 * z if kind in (FLAT, HALF_FLAT) else z
+    return _IMPROPER_SD * z if kind in (FLAT, HALF_FLAT) else z
 
 
 @inner_kernel
@@ -185,7 +189,7 @@ def pull_back(elements: np.ndarray, z: FloatArray, theta: FloatArray, gradient: 
         a, b, c = arguments(element, theta)
         factor = partial_centring_factor(element, b)
         standard = factor * z[j]
-        _, _, stretch, slope = transform(element["kind"], standard, a, b, c)
+        _, _, derivative, slope = transform(element["kind"], standard, a, b, c)
         if element["kind"] == MULTIVARIATE_STUDENT:
             if element["run"]:
                 squares = 0.0
@@ -197,7 +201,7 @@ def pull_back(elements: np.ndarray, z: FloatArray, theta: FloatArray, gradient: 
         if element["parents"][1] >= 0:
             through_prior = (slope * standard + 1) * element["information"] * b
             gradient[element["parents"][1]] += factor * factor * (gradient[j] * standard - through_prior)
-        gradient[j] = factor * (gradient[j] * stretch + slope)
+        gradient[j] = factor * (gradient[j] * derivative + slope)
 
 
 @inner_kernel

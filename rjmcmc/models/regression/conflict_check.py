@@ -26,8 +26,8 @@ def user_priors(structure: LinearPredictors) -> dict[str, str]:
         texts["shrinkage"] = given.text("shrinkage")
     for predictor in structure.predictors.values():
         texts |= {sd.name: given.text(sd.name, "sd") for sd in predictor.sds}
-    for name in structure.family.others:
-        text, label = given.scale(name)
+    for parameter in structure.family.others:
+        name, (text, label) = parameter.name, given.scale(parameter)
         scale = structure.predictors.get(name)
         for block in scale.terms if scale else [structure.blocks[name]]:
             texts[block.name] = text and (text if label == name else _OF_PRECISION + text)

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import from_link
+from rjmcmc.models.families.family import ResponseScale, from_link
 from rjmcmc.models.regression.information import overall_level
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 
 _LINK_SPREAD = 2.5  # of a term's effect on log odds or a log rate (Gelman et al. 2008)
 _EXACT = 1e-12  # of the response's spread: residuals this small are rounding
+_FEWEST_RESIDUAL_DF = 3  # with fewer, the residual sd is taken to be half the spread
+_TINY = 1e-300  # keeps 0 / 0 from a group whose values are all 0
 
 
 class DataScale(NamedTuple):
@@ -27,27 +29,31 @@ class DataScale(NamedTuple):
     def exact(self) -> bool:
         return self.unexplained <= _EXACT
 
+    @property
+    def of_response(self) -> ResponseScale:
+        return ResponseScale(self.spread, self.noise, self.saturated)
+
 
 def scales(structure: LinearPredictors) -> DataScale:
     family, data = structure.family, structure.data
     y, offset = family.prepare(data.columns[structure.response.column])[0], structure.mean.design.offset(data)
-    if family.logistic:
-        trials = structure.trials(data)
-        share, p = (y + 0.5) / (trials + 1), (y.sum() + 0.5) / (trials.sum() + 1)
-        working = np.log(share / (1 - share)) - offset
-        centre = overall_level(structure) if structure.specification.unit_information else -offset.mean()
-        return DataScale(centre, _LINK_SPREAD, 1.0, working, trials * p * (1 - p))
+    linked, weights = family.working_response(y, structure.auxiliary(data))
+    working = linked - offset
     if family.discrete:
-        weights = 1 / (1 / (y + 0.5) + 0.3 * bool(family.shared))
-        return DataScale(overall_level(structure), _LINK_SPREAD, 1.0, np.log(y + 0.5) - offset, weights)
-    working = y - offset
-    spread = float(working.std() or y.std())
-    noise = spread if family.additive else float(from_link(family.varying[family.location], y).std())
+        at_even_odds = family.logistic and not structure.specification.unit_information
+        centre = -offset.mean() if at_even_odds else overall_level(structure)
+        return DataScale(centre, _LINK_SPREAD, 1.0, working, weights)
+    spread = float(working.std() or linked.std())
+    noise = spread if family.additive_sd else float(from_link(family.location.link, linked).std())
     variance, left = _residual_variance(structure, working)
     unexplained = variance**0.5 / spread if left > 0 else 1.0
-    weights = np.full(len(data), 4 / spread**2 if unexplained <= _EXACT or left <= 2 else 1 / variance)
-    if (sigma := structure.predictors.get("sigma")) and not sigma.terms and not sigma.effects:
-        weights = np.exp(-2 * sigma.design.offset(data))
+    sd = structure.predictors.get(family.residual_sd.name) if family.residual_sd else None
+    if sd and not sd.terms and not sd.effects:  # known, and given as an offset
+        weights = np.exp(-2 * sd.design.offset(data))
+    elif unexplained <= _EXACT or left < _FEWEST_RESIDUAL_DF:
+        weights = weights * 4 / spread**2
+    else:
+        weights = weights / variance
     return DataScale(
         working.mean(), spread, noise, working, weights, saturated=left <= 0, unexplained=unexplained
     )
@@ -59,6 +65,6 @@ def _residual_variance(structure: LinearPredictors, working: FloatArray) -> tupl
     basis = orthonormal(structure.mean.design.matrix(data))[0]
     residual, left = working - basis @ (working @ basis) / len(data), len(data) - basis.shape[1]
     for level, value in structure.mean.design.group_values(data):
-        slopes = np.bincount(level, residual * value) / (np.bincount(level, value**2) + 1e-300)
+        slopes = np.bincount(level, residual * value) / (np.bincount(level, value**2) + _TINY)
         residual, left = residual - slopes[level] * value, left - len(slopes)
     return float(residual @ residual) / max(left, 1), left

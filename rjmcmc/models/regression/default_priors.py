@@ -6,7 +6,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
-from rjmcmc.models.families.family import LOG, LOGIT, to_link
+from rjmcmc.models.families.family import LOG, LOGIT, FamilyParameter, to_link
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import distributions as priors
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS, Prior
@@ -58,12 +58,12 @@ class RegressionPrior:
         self._student_blocks: list[IntArray] = []
         self._mean(structure.mean)
         self._groups(structure.mean)
-        for name in structure.family.others:
-            if name in structure.predictors:
-                self._scale(name, structure.predictors[name])
-                self._groups(structure.predictors[name])
+        for parameter in structure.family.others:
+            if predictor := structure.predictors.get(parameter.name):
+                self._scale(parameter, predictor)
+                self._groups(predictor)
             else:
-                self._single(structure.blocks[name])
+                self._single(parameter)
         self._priors |= {
             block.name: self._priors[block.name].with_prior_scale(width) for block in structure.mean.terms
         }
@@ -101,31 +101,28 @@ class RegressionPrior:
         else:
             self._usual(predictor, usual, centre, spread)
 
-    def _scale(self, name: str, predictor: Predictor) -> None:
-        text, label = self.given.scale(name)
+    def _scale(self, parameter: FamilyParameter, predictor: Predictor) -> None:
+        text, label = self.given.scale(parameter)
         if text is None:
             centre = math.log(self.scales.noise / 2) - predictor.design.offset(self.structure.data).mean()
             self._usual(predictor, predictor.terms, centre, _LOG_SCALE_SPREAD)
             return
         for block in predictor.terms:
-            shown = f"exp({'-2 ' * (label == 'precision')}{block.name})"
+            shown = f"exp(-2 {block.name})" if label == parameter.precision else f"exp({block.name})"
             self._set(block, bounded(label, parse_prior(text, block.size), math.inf), shown)
             self.links[block.place] = LOG
-            self.mapping[block.place] *= -0.5 if label == "precision" else 1
+            self.mapping[block.place] *= -0.5 if label == parameter.precision else 1
 
-    def _single(self, block: Block) -> None:
-        text, label = self.given.scale(block.name)
-        prior = self.structure.family.default_prior(block.name, self.scales.spread, self.scales.noise)
+    def _single(self, parameter: FamilyParameter) -> None:
+        block, (text, label) = self.structure.blocks[parameter.name], self.given.scale(parameter)
         if text is not None:
             prior = bounded(label, parse_prior(text), 1 if block.link == LOGIT else math.inf)
-        elif block.name != "extra" and block.name not in self.structure.family.priors:
-            refuse_exact_fit(self.structure, self.scales)
-            if (
-                self.scales.saturated and block.name == "sigma"
-            ):  # the data cannot rule out a sigma of 0, so the prior must
-                prior = priors.InverseGamma(2, self.scales.noise / 2)
+        else:
+            if parameter.degenerates:
+                refuse_exact_fit(self.structure, self.scales)
+            prior = parameter.default_prior(self.scales.of_response)
         self._set(block, prior, label)
-        self.mapping[block.place] *= -0.5 if label == "precision" else 1
+        self.mapping[block.place] *= -0.5 if label == parameter.precision else 1
 
     def _columns(self, predictor: Predictor, blocks: list[Block]) -> tuple[list[int], FloatArray, FloatArray]:
         """Return the blocks' places, columns (centred if there is an intercept), and raw sizes."""

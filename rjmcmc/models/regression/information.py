@@ -3,7 +3,7 @@
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import LOGIT, from_link
+from rjmcmc.models.families.counts import CountFamily
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 
@@ -14,32 +14,29 @@ _LARGEST_LINEAR = 100.0  # so that squares of means stay finite
 
 def overall_level(structure: LinearPredictors) -> float:
     """Return the log of the overall rate or odds, less the offset."""
-    y, offset = (
-        structure.data.columns[structure.response.column],
-        structure.mean.design.offset(structure.data),
-    )
-    if structure.family.logistic:
-        failures = structure.trials(structure.data).sum() - y.sum()
-        return float(np.log((y.sum() + 0.5) / (failures + 0.5)) - offset.mean())
-    return float(np.log(y.sum() + 0.5) - np.logaddexp.reduce(offset))
+    data = structure.data
+    y, offset = data.columns[structure.response.column], structure.mean.design.offset(data)
+    return _family(structure).overall_level(y, offset, structure.auxiliary(data))
 
 
 def row_information(structure: LinearPredictors) -> FloatArray:
     """Return each row's information at the overall level, allowing for overdispersion if the model does."""
     level = overall_level(structure)
-    information = _moments(structure, level + structure.mean.design.offset(structure.data))[1]
+    information = canonical_moments(structure, level + structure.mean.design.offset(structure.data))[1]
     if structure.family.shared or structure.mean.effects:
         return information / (1 + information * _overdispersion(structure, level))
     return information
 
 
-def _moments(structure: LinearPredictors, linear: FloatArray) -> tuple[FloatArray, FloatArray]:
+def canonical_moments(structure: LinearPredictors, linear: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the binomial or Poisson mean and variance. Under the canonical link that is the information."""
     linear = np.clip(linear, -_LARGEST_LINEAR, _LARGEST_LINEAR)
-    if not structure.family.logistic:
-        return np.exp(linear), np.exp(linear)
-    mean = structure.trials(structure.data) * from_link(LOGIT, linear)
-    return mean, mean * from_link(LOGIT, -linear)
+    return _family(structure).canonical_moments(linear, structure.auxiliary(structure.data))
+
+
+def _family(structure: LinearPredictors) -> CountFamily:
+    assert isinstance(structure.family, CountFamily), "a continuous response has units of its own"
+    return structure.family
 
 
 def _overdispersion(structure: LinearPredictors, level: float) -> float:
@@ -54,7 +51,7 @@ def _overdispersion(structure: LinearPredictors, level: float) -> float:
     basis, linear, variance = orthonormal(matrix)[0], level + design.offset(data), 0.0
     spare = max(len(data) - basis.shape[1], 1) / len(data)
     for _ in range(_ITERATIONS):
-        mean, information = _moments(structure, linear)
+        mean, information = canonical_moments(structure, linear)
         damping = 1 / (1 + information * variance)
         excess, total = damping**2 @ ((y - mean) ** 2 / spare - information), damping**2 @ information**2
         variance = max(float(excess / total), 0.0) if total else 0.0

@@ -27,7 +27,9 @@ _VARYING = 0
 def _rows(y: FloatArray, linear: FloatArray, shared: FloatArray, slopes: FloatArray, wanted: bool) -> float:
     """Sum the rows' log densities. If `wanted`, fill in their slopes, then those of the shared parameters."""
     n, common, total = len(y), (shared[0], shared[1], shared[2]), 0.0
-    a, b, c = linear[:n], linear[n * (_VARYING > 1) :], linear[2 * n * (_VARYING > 2) :]
+    # A slot that the family lacks reads the first one again, and is ignored.
+    second_start, third_start = n if _VARYING > 1 else 0, 2 * n if _VARYING > 2 else 0
+    a, b, c = linear[:n], linear[second_start:], linear[third_start:]
     if not wanted:
         for i in range(n):
             total += _row(y[i], (a[i], b[i], c[i]), common)[0]
@@ -56,8 +58,8 @@ def _likelihood(
     d, n, entries, runs = len(theta), ints[0], ints[1], ints[2]
     links, table = ints[_HEADER:], ints[_HEADER + d :]
     y, offsets, base = floats[:n], floats[n : n + _VARYING * n], floats[n + _VARYING * n :]
-    tilt, weights, values = base[d : 2 * d], base[2 * d :], base[2 * d + entries :]
-    linked, beta, pull, shared = scratch[:d], scratch[d : 2 * d], scratch[2 * d : 3 * d], scratch[3 * d :]
+    linear_term, weights, values = base[d : 2 * d], base[2 * d :], base[2 * d + entries :]
+    linked, beta, by_beta, shared = scratch[:d], scratch[d : 2 * d], scratch[2 * d : 3 * d], scratch[3 * d :]
     linear, slopes = shared[3 : 3 + 3 * n], shared[3 + 3 * n :]
 
     for j in range(d):
@@ -71,19 +73,19 @@ def _likelihood(
     copy(offsets, linear)
     for r in range(2 * entries, 2 * entries + 4 * runs, 4):  # coefficient, first and last row, first value
         add_scaled(beta[table[r]], values[table[r + 3] :], linear[table[r + 1] : table[r + 2]])
-    total = _family_rows(y, linear, shared, slopes, len(gradient) > 0) + dot(tilt, beta)
+    total = _family_rows(y, linear, shared, slopes, len(gradient) > 0) + dot(linear_term, beta)
     if not len(gradient):
         return total
 
-    copy(tilt, pull)
+    copy(linear_term, by_beta)
     clear(gradient)
     for r in range(2 * entries, 2 * entries + 4 * runs, 4):
-        pull[table[r]] += dot(slopes[table[r + 1] : table[r + 2]], values[table[r + 3] :])
+        by_beta[table[r]] += dot(slopes[table[r + 1] : table[r + 2]], values[table[r + 3] :])
     for s in range(3):
         if ints[3 + s] >= 0:
-            pull[ints[3 + s]] += slopes[3 * n + s]
+            by_beta[ints[3 + s]] += slopes[3 * n + s]
     for e in range(entries):
-        gradient[table[2 * e + 1]] += weights[e] * pull[table[2 * e]]
+        gradient[table[2 * e + 1]] += weights[e] * by_beta[table[2 * e]]
     for j in range(d):
         if links[j] != IDENTITY:
             gradient[j] /= theta[j] if links[j] == LOG else theta[j] * (1 - theta[j])
@@ -99,7 +101,7 @@ def _given_rows(
 
 @cache
 def _compiled(template: Any, name: str) -> Any:
-    bound = {"_row": FAMILIES[name].row, "_VARYING": len(FAMILIES[name].varying)}
+    bound = {"_row": FAMILIES[name].row, "_VARYING": len(FAMILIES[name].per_row)}
     if template is _rows:
         return specialised(template, name, long_body=True, **bound)
     return specialised(template, name, **bound, _family_rows=_compiled(_rows, name))
@@ -128,14 +130,16 @@ def packed(
         )
         filled += len(at)
 
-    shared = [structure.blocks[name].place.start for name in family.shared] + [-1] * (3 - len(family.shared))
+    shared = [structure.blocks[parameter.name].place.start for parameter in family.shared]
+    shared += [-1] * (3 - len(shared))
     entries, run_count = np.argwhere(mapping.T)[:, ::-1], sum(map(len, runs))
     ints: list[Any] = [[n, len(entries), run_count], shared, links, entries.ravel(), *map(np.ravel, runs)]
-    floats = [rows.y, *rows.offsets, base, rows.tilt, mapping[tuple(entries.T)]]
+    floats = [rows.y, *rows.offsets, base, rows.linear_term, mapping[tuple(entries.T)]]
     floats += [column.values for column in rows.columns]
     address = address_of(_compiled(_likelihood, family.name))
     target = Target(
         elements, address, np.concatenate(floats), np.concatenate(ints).astype(np.int64), rows.constant
     )
+    # In rough nanoseconds: the call, then each row, design value, run, entry of the mapping and parameter.
     cost = 100 + n * (2 + 2 * len(family.links)) + filled / 3 + 5 * run_count + len(entries) + 20 * len(base)
     return target, TargetInfo(cost, has_gradient=True, scratch=3 * len(base) + 6 * n + 6)

@@ -12,7 +12,9 @@ def is_nested(small: LinearPredictors, large: LinearPredictors) -> bool:
 
     So a normal is not nested in a Student-t, nor a model without group effects in one with them.
     """
-    kinds = {(each.family.name, each.response.steps, each.response.trials) for each in (small, large)}
+    kinds = {
+        (each.family.name, each.response.steps, *each.response.auxiliary.items()) for each in (small, large)
+    }
     has_groups = any(predictor.effects for each in (small, large) for predictor in each.predictors.values())
     if len(kinds) > 1 or has_groups:
         return False

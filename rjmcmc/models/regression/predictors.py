@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.errors import InputError, ModelError
+from rjmcmc.errors import ModelError
 from rjmcmc.formulas import Design, parse
 from rjmcmc.models.data import require_variation
 from rjmcmc.models.families import family_named
@@ -68,8 +68,8 @@ class LinearPredictors:
         self.family = on_recorded_scale(family_named(specification.family), self.response)
         self.blocks: dict[str, Block] = {}
         self.mean = self._predictor(Design(formula, data, specification.logical_factors), "")
-        self.predictors = {self.family.location: self.mean}
-        for name, link in self.family.others.items():
+        self.predictors = {self.family.location.name: self.mean}
+        for name, link, *_ in self.family.others:
             if (text := getattr(specification, name, None)) is not None:
                 design = Design(parse(text), data, specification.logical_factors)
                 self.predictors[name] = self._predictor(design, f"log_{name}:")
@@ -99,18 +99,12 @@ class LinearPredictors:
         self.family.check(data, response.column)
         if not self.family.discrete:
             require_variation(data, response.column)
-        self.check_trials()
-        if response.trials is not None:
-            trials, y = self.trials(data), data.columns[response.column]
-            is_bad = (trials < y) | (trials % 1 != 0)
-            if is_bad.any():
-                i = is_bad.argmax()
-                raise InputError(
-                    f"Row {data.rows[i]} has {y[i]:g} successes in {trials[i]:g} trials. Mend it."
-                )
+        self.require_auxiliary()
+        self.family.check_auxiliary(self.auxiliary(data), data.rows, data.columns[response.column])
 
-    def check_trials(self) -> None:
-        if (self.response.trials is None) == ("trials" in self.family.varying):
+    def require_auxiliary(self) -> None:
+        """Refuse a response that is not written with just the auxiliary data that the family takes."""
+        if set(self.response.auxiliary) != set(self.family.auxiliary):
             raise ModelError(
                 f"The binomial family goes with a response such as '{self.response.column} | trials(n)' or "
                 "'cbind(successes, failures)', or one of 0 and 1. No other family takes trials."
@@ -128,9 +122,12 @@ class LinearPredictors:
             raise NotApplicable("No AIC, BIC or test: with a coefficient for every row, the fit is exact.")
         return self.count - sum(matrix.shape[1] for matrix in matrices) + sum(ranks)
 
-    def trials(self, data: Dataset) -> FloatArray:
-        trials = self.response.trials
-        return data.columns[trials] if isinstance(trials, str) else np.full(len(data), float(trials or 1))
+    def auxiliary(self, data: Dataset) -> dict[str, FloatArray]:
+        """Return the known values that go with each row's response."""
+        return {
+            name: data.columns[source] if isinstance(source, str) else np.full(len(data), float(source))
+            for name, source in self.response.auxiliary.items()
+        }
 
     def outputs(self, coefficients: FloatArray, data: Dataset) -> list[FloatArray]:
         """Return the family's parameters on their link scales, for (draw, coefficient) values."""
@@ -138,8 +135,8 @@ class LinearPredictors:
         for name in self.family.links:
             if name in self.predictors:
                 outputs.append(self.predictors[name].values(coefficients, data))
-            elif name == "trials":
-                outputs.append(np.broadcast_to(self.trials(data), (len(coefficients), len(data))))
+            elif name in self.family.auxiliary:
+                outputs.append(np.broadcast_to(self.auxiliary(data)[name], (len(coefficients), len(data))))
             else:
                 outputs.append(coefficients[:, self.blocks[name].place])
         return outputs

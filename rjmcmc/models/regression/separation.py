@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rjmcmc.models.families.family import LOGIT, from_link
+from rjmcmc.models.regression.information import canonical_moments
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 
@@ -18,12 +18,12 @@ def is_separated(structure: LinearPredictors) -> bool:
     if not structure.family.logistic:
         return False
     data = structure.data
-    basis, trials = orthonormal(structure.mean.design.matrix(data))[0], structure.trials(data)
+    basis = orthonormal(structure.mean.design.matrix(data))[0]
     y, linear = data.columns[structure.response.column], np.zeros(len(data))
     for _ in range(25):
-        p = from_link(LOGIT, linear)
-        curvature = (basis.T * (trials * p * (1 - p) + 1e-14)) @ basis
-        change = basis @ np.linalg.lstsq(curvature, (y - trials * p) @ basis)[0]
+        mean, variance = canonical_moments(structure, linear)
+        curvature = (basis.T * (variance + 1e-14)) @ basis
+        change = basis @ np.linalg.lstsq(curvature, (y - mean) @ basis)[0]
         linear += change
         if np.abs(change).max(initial=0) < 1e-6:
             return False

@@ -20,9 +20,9 @@ def signature(structure: LinearPredictors) -> Signature:
     data, given = structure.data, user_priors(structure)
     probes = np.random.default_rng(_SEED).standard_normal((2, len(data)))
     response = structure.family.prepare(data.columns[structure.response.column])[0]
-    numbers = [probes[0] @ response, probes[0] @ structure.trials(data)]
+    numbers = [probes[0] @ response, *(probes[0] @ values for values in structure.auxiliary(data).values())]
     words = [structure.family.name, given.get("shrinkage", "")]
-    for name in (structure.family.location, *structure.family.others):
+    for name in (parameter.name for parameter in structure.family.parameters):
         predictor = structure.predictors.get(name)
         parts = _parts(predictor, structure, given, probes) if predictor else [(given.get(name, ""), 0.0)]
         words += [f"{name}: {prior}" for prior, _ in sorted(parts)]

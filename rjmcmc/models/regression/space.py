@@ -160,7 +160,7 @@ class BoundRegression(BoundModel):
         family, place = self.structure.family, self.structure.mean.place
         size = place.stop - place.start + _SPARE_ROWS
         if (
-            not family.additive
+            not family.additive_sd
             or family.row is Normal.row
             or size > min(_MOST_FEW_ROWS, len(self.structure.data) / 2)
         ):

@@ -60,7 +60,7 @@ class Specification:
                 continue
             left, tilde, right = text.partition("~")
             own = parse(right if tilde and left.strip() == scale else text, table)
-            if scale not in family.varying:
+            if scale not in family.per_row:
                 raise ModelError(
                     f"The {family.name} family has no {scale}. Drop its formula, or change family."
                 )

@@ -11,7 +11,8 @@ from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.special import HALF_LOG_2PI
 
 _MEAN, _SIGMA = 0, 1
-_WORTH_CONDENSING = 4  # rows in a group, for each that would stand for them
+_WORTH_REDUCING = 4  # rows in a group, for each that would stand for them
+_LARGEST_LABEL = 2**60  # safely within an int64
 
 
 class Column(NamedTuple):
@@ -22,13 +23,13 @@ class Column(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """The log-likelihood is the sum of the rows' log densities, plus `constant + tilt @ coefficients`."""
+    """The log-likelihood sums the rows' log densities and `constant + linear_term @ coefficients`."""
 
     y: FloatArray  # as the family prepares it
     offsets: FloatArray  # (slot, row)
     columns: list[Column]
     constant: float
-    tilt: FloatArray
+    linear_term: FloatArray
 
     def take(self, chosen: IntArray) -> "Rows":
         """Keep some rows, in the order given. The constant stays."""
@@ -46,23 +47,21 @@ def rows_of(structure: LinearPredictors, counted: BoolArray | None = None) -> Ro
     """Lay out the rows that count, sorted so that each column's values lie in a few runs, which vectorise."""
     data, family = structure.data, structure.family
     y, constants = family.prepare(data.columns[structure.response.column])
-    offsets = [
-        structure.predictors[name].design.offset(data) if name in structure.predictors
-        else structure.trials(data) * (name == "trials")
-        for name in family.varying
-    ]  # fmt: skip
+    known = {name: predictor.design.offset(data) for name, predictor in structure.predictors.items()}
+    known |= structure.auxiliary(data)
+    offsets = [known.get(name, np.zeros(len(y))) for name in family.per_row]
     columns = list(_columns(structure))
     order = np.argsort(_patterns(columns, len(y)), kind="stable")
     order = order if counted is None else order[counted[order]]
-    constant, tilt = float(constants[order].sum()), np.zeros(structure.count)
-    return Rows(y, np.array(offsets), columns, constant, tilt).take(order)
+    constant, linear_term = float(constants[order].sum()), np.zeros(structure.count)
+    return Rows(y, np.array(offsets), columns, constant, linear_term).take(order)
 
 
 def qr_reduced(rows: Rows) -> Rows:
     """Replace each large group of normal rows that share their columns and their sigma by a few.
 
     With [X y] = QR, the rows of R have the same residual sum of squares at any coefficients. The logs of
-    the sigmas of the rows that go are linear in the coefficients, and join the tilt.
+    the sigmas of the rows that go are linear in the coefficients, and join the linear term.
     """
     groups = _patterns(rows.columns, len(rows.y))
     for column in (column for column in rows.columns if column.slot == _SIGMA):
@@ -71,7 +70,12 @@ def qr_reduced(rows: Rows) -> Rows:
     groups = np.unique(groups, return_inverse=True)[1]
     order = np.argsort(groups, kind="stable")
     rows = rows.take(order)
-    y, offsets, tilt, constant = rows.y.copy(), rows.offsets.copy(), rows.tilt.copy(), rows.constant
+    y, offsets, linear_term, constant = (
+        rows.y.copy(),
+        rows.offsets.copy(),
+        rows.linear_term.copy(),
+        rows.constant,
+    )
     is_kept = np.ones(len(y), dtype=bool)
     for own, parts in _large_groups(groups[order], rows.columns):
         vectors = [column.values[span] for column, span in parts if column.slot == _MEAN] + [y[own]]
@@ -82,23 +86,24 @@ def qr_reduced(rows: Rows) -> Rows:
             vector[: len(values)] = values
         gone = len(y[own]) - len(triangle)
         for column, span in parts:
-            tilt[column.coefficient] -= gone * column.values[span.start] if column.slot == _SIGMA else 0.0
+            if column.slot == _SIGMA:
+                linear_term[column.coefficient] -= gone * column.values[span.start]
         constant -= offsets[_SIGMA, own].sum() + gone * HALF_LOG_2PI
         offsets[:, own], is_kept[own.stop - gone : own.stop] = 0.0, False
-    return Rows(y, offsets, rows.columns, constant, tilt).take(np.flatnonzero(is_kept))
+    return Rows(y, offsets, rows.columns, constant, linear_term).take(np.flatnonzero(is_kept))
 
 
 def _large_groups(
     groups: IntArray, columns: list[Column]
 ) -> Iterator[tuple[slice, list[tuple[Column, slice]]]]:
-    """Yield the rows of each group that is worth condensing, and its stretch of each column that it uses."""
+    """Yield the rows of each group that is worth reducing, and its stretch of each column that it uses."""
     sizes = np.bincount(groups)
     # A column fills a group or misses it whole.
     firsts = [np.unique(groups[column.rows], return_index=True) for column in columns]
     uses = np.bincount(
         np.concatenate([np.zeros(0, dtype=int), *(used for used, _ in firsts)]), minlength=len(sizes)
     )
-    is_large, parts = sizes > _WORTH_CONDENSING * (uses + 1), defaultdict(list)
+    is_large, parts = sizes > _WORTH_REDUCING * (uses + 1), defaultdict(list)
     for column, (used, starts) in zip(columns, firsts, strict=True):
         for g, start in zip(used[is_large[used]], starts[is_large[used]], strict=True):
             parts[g].append((column, slice(start, start + sizes[g])))
@@ -109,7 +114,7 @@ def _large_groups(
 
 def _columns(structure: LinearPredictors) -> Iterator[Column]:
     data = structure.data
-    for slot, name in enumerate(structure.family.varying):
+    for slot, name in enumerate(structure.family.per_row):
         if name in structure.predictors:
             predictor = structure.predictors[name]
             for j, column in enumerate(predictor.design.matrix(data).T, start=predictor.place.start):
@@ -119,7 +124,7 @@ def _columns(structure: LinearPredictors) -> Iterator[Column]:
                 members = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
                 for j, rows in enumerate(members, start=effect.place.start):
                     yield Column(slot, j, rows, value[rows])
-        elif name != "trials":
+        elif name not in structure.family.auxiliary:
             yield Column(slot, structure.blocks[name].place.start, np.arange(len(data)), np.ones(len(data)))
 
 
@@ -135,7 +140,7 @@ def _patterns(columns: list[Column], n: int) -> IntArray:
 def _refined(groups: IntArray, rows: IntArray, labels: IntArray | int) -> IntArray:
     """Split the groups by labels, from 1 up, on some rows."""
     kinds = int(np.max(labels)) + 1
-    if int(groups.max()) * kinds > 2**60:
+    if int(groups.max()) * kinds > _LARGEST_LABEL:
         groups = np.unique(groups, return_inverse=True)[1]
     groups = groups * kinds
     groups[rows] += labels

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import parse
+from rjmcmc.models.families.family import FamilyParameter
 from rjmcmc.models.priors.parse import SHRINKAGE
 
 
@@ -12,8 +13,6 @@ class UserPriors:
     def __init__(self, texts: dict[str, str]) -> None:
         self.texts = texts
         self.used: set[str] = set()
-        if "sigma" in texts and "precision" in texts:
-            raise ModelError("Both sigma and precision have priors, but each fixes the other. Keep one.")
         for name, text in texts.items():
             if text in SHRINKAGE and name != "coefficients":
                 raise ModelError(f"{text} applies to all the terms at once. Write coefficients={text}.")
@@ -24,11 +23,16 @@ class UserPriors:
         self.used.update(found)
         return self.texts[found[0]] if found else None
 
-    def scale(self, name: str) -> tuple[str | None, str]:
+    def scale(self, parameter: FamilyParameter) -> tuple[str | None, str]:
         """Return the prior of a parameter of the family, and what it is a prior of."""
-        if name == "sigma" and (text := self.text("precision")):
-            return text, "precision"
-        return self.text(name, name.rstrip("12")), name
+        name, precision = parameter.name, parameter.precision
+        if precision and (text := self.text(precision)):
+            if name in self.texts:
+                raise ModelError(
+                    f"Both {name} and {precision} have priors, but each fixes the other. Keep one."
+                )
+            return text, precision
+        return self.text(name, parameter.group or name), name
 
 
 def refuse_unused(given: Sequence[UserPriors], blocks: Iterable[str]) -> None:

@@ -139,18 +139,18 @@ class SubsetPrior:
     def _others(self, given: UserPriors) -> None:
         """Set the priors of the family's other parameters, and the factors from their logs to links."""
         found, self.factors = {}, []
-        for name in self.structure.family.others:
-            text, label = given.scale(name)
+        for parameter in self.structure.family.others:
+            name, (text, label) = parameter.name, given.scale(parameter)
             if text is not None:
                 found[name] = bounded(label, parse_prior(text), math.inf)
             elif self.conjugate:
                 found[name] = priors.Flat()  # on the log
             else:
                 refuse_exact_fit(self.structure, self.scales)
-                found[name] = self.structure.family.default_prior(name, self.scales.spread, self.scales.noise)
-            shown = label if found[name].label != "flat" else "log(sigma)"
+                found[name] = parameter.default_prior(self.scales.of_response._replace(saturated=False))
+            shown = label if found[name].label != "flat" else f"log({name})"
             self.stated.append(f"{shown} ~ {found[name].to_text(6)}")
-            self.factors.append(-0.5 if label == "precision" else 1.0)
+            self.factors.append(-0.5 if label == parameter.precision else 1.0)
         self.others = Parameters(found)
 
     def raw(self, sampled: FloatArray) -> FloatArray:

@@ -73,8 +73,8 @@ class Subsets:
 
 def takes(family: Family) -> bool:
     """The sampler has room for an additive sigma and one shared parameter, each above 0."""
-    rest = {name: link for name, link in family.others.items() if not (name == "sigma" and family.additive)}
-    return not family.mixed and rest == family.shared and list(rest.values()) in ([], [LOG])
+    rest = tuple(parameter for parameter in family.others if parameter != family.additive_sd)
+    return not family.mixed and rest == family.shared and [each.link for each in rest] in ([], [LOG])
 
 
 def _check(structure: LinearPredictors) -> None:

@@ -56,7 +56,7 @@ class SubsetsSampler(Sampler):
 
         scales, family = prior.scales, structure.family
         offsets = [structure.mean.design.offset(space.data) + scales.centre]
-        offsets += [structure.trials(space.data)] * ("trials" in family.varying)
+        offsets += structure.auxiliary(space.data).values()
         y, working = family.prepare(space.observed[counted])[0], scales.working[counted] - scales.centre
         address = 0 if prior.exact else rows_address(family.name)
         rows = Likelihood(
@@ -64,7 +64,7 @@ class SubsetsSampler(Sampler):
             y,
             np.concatenate([values[counted] for values in offsets]),
             np.ascontiguousarray(prior.columns[:, counted]),
-            "sigma" in family.varying,
+            family.residual_sd is not None,
             y,
             y,
             float(working @ working),

@@ -1,13 +1,13 @@
 """Families that the package lacks, written as a new file in rjmcmc/models/families would be."""
 
 import math
-from typing import ClassVar
 
 import numpy as np
 from scipy import special, stats
 
 from rjmcmc.jit.decorators import inline_kernel
-from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, NONE, Family
+from rjmcmc.models.families.continuous import MEAN, SIGMA
+from rjmcmc.models.families.family import LOG, LOGIT, NONE, Family, FamilyParameter
 from rjmcmc.models.priors.distributions import LogNormal
 from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
 from rjmcmc.numerics.vector import exp, log
@@ -15,7 +15,7 @@ from rjmcmc.numerics.vector import exp, log
 
 class Laplace(Family):
     name, aliases = "laplace", ("double-exponential",)
-    varying: ClassVar = {"mean": IDENTITY, "sigma": LOG}
+    parameters = MEAN, SIGMA
 
     @staticmethod
     @inline_kernel
@@ -42,9 +42,7 @@ def _log_gamma(x):
 
 class Beta(Family):
     name, support = "beta", "between 0 and 1"
-    varying: ClassVar = {"mean": LOGIT}
-    shared: ClassVar = {"phi": LOG}
-    priors: ClassVar = {"phi": LogNormal(2, 2)}
+    parameters = FamilyParameter("mean", LOGIT, varies=True), FamilyParameter("phi", LOG, LogNormal(2, 2))
 
     @staticmethod
     @inline_kernel
