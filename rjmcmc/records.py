@@ -27,6 +27,16 @@ class Note(NamedTuple):
     keys: Sequence[str] = ()  # of the model's row that it bears on; none if it bears on them all
 
 
+class Conflict(NamedTuple):
+    """A prior that conflicts with the data."""
+
+    parameter: str
+    prior: str
+    value: float  # where the data put the parameter
+    side: str  # "near" that value; or "above" or "below" it, where no more is known
+    chi_squared: float  # on one degree of freedom; about twice what the conflict costs the log evidence
+
+
 @dataclass(frozen=True)
 class Dataset:
     """The columns that the candidates name, on the rows where all of them are filled."""

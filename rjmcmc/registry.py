@@ -3,6 +3,7 @@
 import runpy
 import sys
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,10 +11,11 @@ from typing import Any, NamedTuple
 
 from rjmcmc.errors import ArchiveError, InputError, refused_as, require
 from rjmcmc.inference.progress import compile_notice
+from rjmcmc.models.abilities import code_of
 from rjmcmc.models.space import Candidates, ModelSpace
 from rjmcmc.records import Run
 from rjmcmc.samplers.sampler import Sampler
-from rjmcmc.storage import validation as integrity
+from rjmcmc.storage import validation
 from rjmcmc.storage.reading import load
 
 RunOrPath = Run | str | PathLike[str]
@@ -64,7 +66,7 @@ def as_candidates(given: Any) -> Candidates:
 
 
 def sampler_for(space: ModelSpace) -> Sampler:
-    return resolve_name(f"rjmcmc.samplers.{_KINDS[space.describe()['kind']].sampler}")(space)
+    return resolve_name(f"rjmcmc.samplers.{_KINDS[space.kind].sampler}")(space)
 
 
 def reopen(source: RunOrPath, models: Any = None) -> tuple[Run, ModelSpace]:
@@ -77,21 +79,27 @@ def reopen(source: RunOrPath, models: Any = None) -> tuple[Run, ModelSpace]:
     run = source if isinstance(source, Run) else load(source)
     unsuited = f"The parts of {'this run' if source is run else source} do not suit one another. Fit again."
     with refused_as(unsuited):
-        description = dict(run.candidates)
-        kind = description.pop("kind", None)
+        kind = run.candidates.get("kind")
         if kind not in _KINDS:
             raise ArchiveError(
                 f"This version of rjmcmc knows no candidates of the kind {kind!r}. Upgrade it."
             )
         if not (space := run.space):
-            require(integrity.data_is_sound(run))
-            space = resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(run.data, **description)
-            require(integrity.suits(run, space))
-    if models is not None and kind in ("models", "components"):  # a study file is not Python
+            require(validation.data_is_sound(run))
+            space = resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(run.data, run.candidates)
+            index = space.index
+            widths = validation.Widths(len(index.names), index.prior_width, index.tally_width)
+            require(validation.is_consistent(run, widths))
+            for model, draws in run.all_draws().items():
+                space.parameters(model, draws.take(slice(1)))  # which fails if a variable is missing
+    if models is not None:
         with compile_notice():
-            candidates = candidates_in(models) if isinstance(models, str | PathLike) else models
-            space = space.with_code(as_candidates(candidates), run.within)
+            space = code_of(space).with_code(partial(_candidates_of, models), run.within)
     return run, space
+
+
+def _candidates_of(models: Any) -> Candidates:
+    return as_candidates(candidates_in(models) if isinstance(models, str | PathLike) else models)
 
 
 def candidates_in(path: str | PathLike[str]) -> Any:

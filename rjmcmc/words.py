@@ -34,3 +34,8 @@ def quote(text: object) -> str:
 def quote_all(texts: Iterable[object]) -> str:
     texts = list(texts)
     return ", ".join(map(quote, texts[:20])) + (f" and {len(texts) - 20} more" if len(texts) > 20 else "")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

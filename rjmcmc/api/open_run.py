@@ -21,7 +21,7 @@ def require_draws(run: Run) -> None:
 
 def labels_of(run: Run, space: ModelSpace) -> dict[str, str]:
     """Return what is printed for each model's name."""
-    return short_labels(run.names[: len(run.names) - space.unreported], subsets=bool(space.terms))
+    return short_labels(run.names[: len(space.index.reported)], space.index.names_are_formulas)
 
 
 def labelled(run: Run, space: ModelSpace) -> Run:

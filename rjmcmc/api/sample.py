@@ -11,7 +11,7 @@ from rjmcmc.inference.checkpoints import new_archive, reopened_archive
 from rjmcmc.inference.executors import workers
 from rjmcmc.inference.progress import progress_bar
 from rjmcmc.inference.rounds import run_rounds, unstarted
-from rjmcmc.models.model_prior import log_model_prior
+from rjmcmc.models.abilities import code_of
 from rjmcmc.records import MAX_CHAINS, MAX_DRAWS, MAX_KEPT_DRAWS, MAX_SWEEPS, Run, Settings
 from rjmcmc.registry import RunOrPath, as_candidates, reopen, sampler_for
 from rjmcmc.tables import read_table
@@ -74,8 +74,8 @@ def sample(
     ):
         # Only users' models take constants, among which the response tells the rows apart.
         space = candidates.bind(read_table(data, rows_like=getattr(candidates, "response", None)))
-        space.check_size(settings.chains * settings.draws)
-        log_prior = log_model_prior(model_prior, space)
+        code_of(space).check_size(settings.chains * settings.draws)
+        log_prior = space.index.log_prior(model_prior)
         sampler = sampler_for(space)
         if max_sweeps is None and sweeps is None:
             settings = replace(settings, max_sweeps=max(sampler.max_sweeps, settings.draws))

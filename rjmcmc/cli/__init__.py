@@ -60,7 +60,7 @@ class _Commands(Commands):
             with _sigterm_as_interrupt():
                 return super().invoke(ctx)
         except RjmcmcError as error:
-            from rjmcmc.results.format import printable
+            from rjmcmc.words import printable
 
             failure = _BadInput if isinstance(error, InputError) else click.ClickException
             raise failure("\n".join(map(printable, str(error).split("\n")))) from None

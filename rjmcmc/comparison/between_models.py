@@ -4,7 +4,7 @@ Each takes the candidates' fits, with None for what they lack, and any average o
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from rjmcmc.comparison.criterion import Criteria
 from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.criteria import akaike_weights, elpd_difference, pseudo_bma_weights, stacking_weights
 from rjmcmc.criteria.likelihood import evidence_against, likelihood_ratio_test
+from rjmcmc.models.abilities import maximum_likelihood
 
 _WEIGHTS = {"stacking_weight": stacking_weights, "pseudo_bma_weight": pseudo_bma_weights}
 _REPLICATES, _MOST_REPLICATED_VALUES = 10, 200_000
@@ -97,7 +98,8 @@ def _test(fit: ScoredModel, fits: Sequence[ScoredModel]) -> None:
     """Test a fit against the largest candidate that is nested in it."""
     smaller = [other for other in fits if other.row["parameters"] < fit.row["parameters"]]
     smaller.sort(key=lambda other: (-other.row["parameters"], -other.row["max_log_likelihood"]))
-    null = next((other for other in smaller if fit.sampled[0].nested(other.model, fit.model)), None)
+    nested: Callable[..., bool] = maximum_likelihood(fit.sampled[0]).nested
+    null = next((other for other in smaller if nested(other.model, fit.model)), None)
     if null is None:
         text = "No likelihood-ratio test: no candidate is known to be nested in this, off its boundary."
         fit.remark(text, "lrt_p", "lrt_statistic", "lrt_df", "lrt_null")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rjmcmc.comparison.conflict import Conflict, conflicts_of
 from rjmcmc.comparison.limits import BindingLimit
+from rjmcmc.models.abilities import conflicts_of
 from rjmcmc.models.space import ModelSpace
-from rjmcmc.records import Run
+from rjmcmc.records import Conflict, Run
 
 _OUT_OF_THE_RUNNING = -5.0  # a log Bayes factor
 

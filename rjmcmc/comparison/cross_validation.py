@@ -11,6 +11,7 @@ from rjmcmc.comparison.refits import HeldOut, Key, held_out
 from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.errors import InputError
 from rjmcmc.inference.executors import Workers
+from rjmcmc.models.abilities import code_of, conjugate
 from rjmcmc.models.space import NEEDS_CODE, ModelSpace
 from rjmcmc.records import Run
 from rjmcmc.words import named_rows
@@ -33,12 +34,12 @@ def cross_validate(
     fits = {key: fit for key, fit in fits.items() if fit.elpd is not None}
     if not fits:
         return
-    if not space.has_code:
+    if not code_of(space).has_code:
         if wanted.exact or wanted.folds:
             raise InputError(NEEDS_CODE)
         return
     direct = {key: fit for key, fit in fits.items() if key is not None or not run.evidence}
-    n, is_free = len(run.data), space.closed_form
+    n, is_free = len(run.data), conjugate(space) is not None
     if wanted.exact and n > MAX_REFITS and not is_free:
         raise InputError(f"Exact LOO would refit {n:,} times, and the most is {MAX_REFITS:,}. Use --folds.")
     rows = {key: np.arange(n) if wanted.exact else fit.unreliable for key, fit in direct.items()}
@@ -72,10 +73,11 @@ def _refit_singly(
     run: Run, space: ModelSpace, fits: dict[Key, ScoredModel], rows: dict[Key, IntArray], workers: Workers
 ) -> None:
     requests = ((key, own[[j]]) for key, own in rows.items() for j in range(len(own)))
-    results = iter(() if space.closed_form else held_out(run, space, list(requests), workers))
+    exact = conjugate(space)
+    results = iter(() if exact else held_out(run, space, list(requests), workers))
     for key, own in rows.items():
-        if space.closed_form and key is not None:
-            elpd, mcse = space.exact_loo(key, own), np.zeros(len(own))
+        if exact and key is not None:
+            elpd, mcse = exact.exact_loo(key, own), np.zeros(len(own))
         else:
             parts = [next(results) or _LOST for _ in own]
             elpd, mcse = np.array([part.elpd[0] for part in parts]), np.array([p.mcse[0] for p in parts])

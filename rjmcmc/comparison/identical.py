@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rjmcmc.models.space import Signature
+from rjmcmc.models.abilities import Signature
 
 _ROUNDING = 1e-7  # relative; different models' random products agree this well by a chance as small
 

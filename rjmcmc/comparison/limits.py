@@ -1,12 +1,13 @@
 """Whether the highest degree or count that was fitted holds the answer back."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.space import Limit, ModelSpace, blocks
+from rjmcmc.models.index import Limit, OrderedIndex, Unit
+from rjmcmc.models.space import ModelSpace, blocks
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Draws, Run
 
@@ -17,17 +18,27 @@ _FURTHEST_QUANTILE = 1e-9
 
 
 class BindingLimit(NamedTuple):
-    what: str  # "degree" or "components"
+    unit: Unit
     size: int
     option: str | None  # that raises it; None if it is as high as it can be
     probability: float  # of the largest model
 
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "what": self.unit.name,
+            "size": self.size,
+            "option": self.option,
+            "probability": self.probability,
+        }
+
 
 def binding_limit(run: Run, space: ModelSpace, probability: FloatArray) -> BindingLimit | None:
-    limit, top = space.limit(), len(run.names) - 1
-    if limit is None or space.left_out or run.log_prior[top] == -np.inf:
+    index, top = space.index, len(run.names) - 1
+    if not isinstance(index, OrderedIndex) or index.limit is None:
         return None
-    size = int(space.sizes[top])
+    if index.left_out or run.log_prior[top] == -np.inf:
+        return None
+    limit, size = index.limit, int(space.sizes[top])
     if limit.x is None or size == limit.highest or top not in run.within:
         if top == 0 or probability[top] < _AT_LIMIT:
             return None
@@ -38,7 +49,7 @@ def binding_limit(run: Run, space: ModelSpace, probability: FloatArray) -> Bindi
         if not len(odds) or np.logaddexp.reduce(odds) < math.log(_BEYOND_LIMIT / (1 - _BEYOND_LIMIT)):
             return None
     option = limit.option if size < limit.highest else None
-    return BindingLimit(limit.what, size, option, float(probability[top]))
+    return BindingLimit(index.unit, size, option, float(probability[top]))
 
 
 def _gains_of_higher_degrees(run: Run, space: ModelSpace, limit: Limit, x: str) -> FloatArray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.abilities import code_of
 from rjmcmc.models.space import ModelSpace, Predictive
 from rjmcmc.numerics.convergence import mcse_by_batches
 from rjmcmc.records import Dataset, Draws
@@ -24,7 +25,7 @@ class ModelAverage:
 
     def at(self, space: ModelSpace, rows: Dataset) -> "ModelAverage":
         """Ready the draws for use on these rows."""
-        return replace(self, draws=[space.at(draws, rows) for draws in self.draws])
+        return replace(self, draws=[code_of(space).at(draws, rows) for draws in self.draws])
 
     def predictive(self, space: ModelSpace, rows: Dataset) -> list[Predictive]:
         return [space.predictive(draws, rows) for draws in self.draws]

@@ -6,6 +6,7 @@ from rjmcmc.comparison.criterion import Criteria
 from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.criteria import dic, predictive_loss
 from rjmcmc.criteria.likelihood import aic, bic
+from rjmcmc.models.abilities import deviance_at_mean, maximum_likelihood
 from rjmcmc.models.space import NO_MOMENTS, NotApplicable, blocks
 from rjmcmc.results.result import Row
 
@@ -34,7 +35,7 @@ def _estimates(**pairs: tuple[float, float]) -> Row:
 @CRITERIA.gives("mean_deviance p_dic dic p_v dic_v")
 def _dic(fit: ScoredModel) -> Row:
     space, draws = fit.sampled
-    at_mean = space.deviance_at_mean(fit.model, draws)
+    at_mean = deviance_at_mean(space, fit.model, draws)
     try:
         deviance = fit.pointwise.deviance
     except NotApplicable:
@@ -108,7 +109,10 @@ def _likelihood(fit: ScoredModel) -> Row:
     space, draws = fit.sampled
     if fit.model is None:
         raise NotApplicable("No AIC, BIC or test for an average of models.")
-    count, maximum = space.free_parameters(fit.model), draws.facts.get("max_log_likelihood")
+    count, maximum = (
+        maximum_likelihood(space).free_parameters(fit.model),
+        draws.facts.get("max_log_likelihood"),
+    )
     if maximum is None:
         raise NotApplicable("No AIC, BIC or test: the likelihood has no finite maximum.")
     return {

@@ -25,18 +25,15 @@ def probabilities(
 ) -> tuple[ModelProbabilities | None, list[Row]]:
     """Return the best estimates of the probabilities, and any further keys of each model's row."""
     found = diagnosis.probabilities
-    if found is None and space.terms:
+    if found is None and not reported(space, None):
         return None, []
-    facts = [space.facts(model) for model in range(len(run.names) - space.unreported)]
+    facts = [space.facts(model) for model in space.index.reported]
     return found and with_exact_evidence(run, found, facts, LOG_FACTOR_MCSE), facts
 
 
-def reported(run: Run, space: ModelSpace, found: ModelProbabilities | None) -> list[int]:
-    """Return the models that have rows: the candidates in their order, or subsets by probability."""
-    models = list(range(len(run.names) - space.unreported))
-    if space.terms:
-        return sorted(models, key=lambda m: -found.probability[m]) if found else []
-    return models
+def reported(space: ModelSpace, found: ModelProbabilities | None) -> list[int]:
+    """Return the models that have rows, in the order of those rows."""
+    return space.index.in_table(found.probability if found else None)
 
 
 def posterior_row(run: Run, space: ModelSpace, found: ModelProbabilities | None, model: int) -> Row:
@@ -64,8 +61,7 @@ def posterior_row(run: Run, space: ModelSpace, found: ModelProbabilities | None,
 def inclusion(space: ModelSpace, diagnosis: Diagnosis) -> dict[str, tuple[float, float]]:
     if diagnosis.inclusion is None:
         return {}
-    certain = dict.fromkeys(space.always, (1.0, 0.0))
-    return certain | dict(zip(space.terms, zip(*map(plain, diagnosis.inclusion), strict=True), strict=True))
+    return space.index.inclusion(*map(plain, diagnosis.inclusion))
 
 
 def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -> Iterator[Note]:
@@ -79,7 +75,7 @@ def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -
     if run.evidence is None and space.facts(0).get("log_evidence") is None:
         text = "These models have no log_evidence of their own; the jumps give Bayes factors."
         yield Note(None, text, ["log_evidence"])
-    for model in reported(run, space, found):
+    for model in reported(space, found):
         name, source = run.names[model], found and found.source[model]
         if run.log_prior[model] == -np.inf:
             yield Note(name, "Excluded by the model prior, so neither sampled nor averaged.")

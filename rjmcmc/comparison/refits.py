@@ -11,6 +11,7 @@ from rjmcmc.inference.driver import Driver
 from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.portable import Inline
 from rjmcmc.inference.rounds import gathered
+from rjmcmc.models.abilities import code_of, conjugate
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.numerics.bridge import log_ratio
 from rjmcmc.numerics.convergence import mcse_mean
@@ -50,7 +51,7 @@ class _Task:
         found = {}
         for key, draws in run.all_draws().items():
             if self.model is None or key == self.model:
-                values = _log_likelihood(self.space, run.space.at(draws, self.space.data), self.rows)
+                values = _log_likelihood(self.space, code_of(run.space).at(draws, self.space.data), self.rows)
                 found[key] = _averaged(values)._replace(log_evidence=log_evidence)
                 if key in self.full:
                     # For a far outlier the mean over draws is far too low, and either ratio is not.
@@ -61,7 +62,9 @@ class _Task:
         return found
 
     def _refit(self) -> Run:
-        sampler = sampler_for(self.space.without(self.rows, self.model))
+        sampler = sampler_for(
+            self.space.with_weights(~np.isin(np.arange(len(self.space.data)), self.rows), self.model)
+        )
         sampler.tuning, sampler.is_refit = self.tuning, True
         driver = Driver(sampler, self.log_prior, self.settings, Inline())
         if isinstance(sampler, EvidenceSampler) and self.model is not None:
@@ -78,8 +81,8 @@ def held_out(
     Where there are evidences, each model is refitted alone and the average cannot be asked for.
     """
     requests = list(requests)
-    if space.closed_form:
-        exact = (space.held_out(model, rows) for model, rows in requests if model is not None)
+    if closed_form := conjugate(space):
+        exact = (closed_form.held_out(model, rows) for model, rows in requests if model is not None)
         return [HeldOut(elpd, np.zeros(len(elpd)), 0.0, log_evidence) for elpd, log_evidence in exact]
     keys = [(model if run.evidence else None, rows.tobytes()) for model, rows in requests]
     distinct = dict(zip(keys, (rows for _, rows in requests), strict=True))

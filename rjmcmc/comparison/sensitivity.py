@@ -9,6 +9,7 @@ from rjmcmc.inference.checkpoints import Archive
 from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.rounds import run_rounds
 from rjmcmc.inference.stopping import diagnose
+from rjmcmc.models.abilities import with_prior_scale
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import Note, Run
 from rjmcmc.registry import sampler_for
@@ -27,7 +28,7 @@ def sensitivity(
         raise NotApplicable("No sensitivity: these models have no probabilities.")
     best, winners, notes = max((fit.row for fit in fits), key=lambda row: row["probability"]), {}, []
     for label, factor in WIDTHS.items():
-        sampler = sampler_for(space.with_prior_scale(factor))
+        sampler = sampler_for(with_prior_scale(space, factor))
         settings = replace(run.settings, max_sweeps=run.settings.sweeps or sampler.max_sweeps)
         other = run_rounds(sampler, run.state["log_prior"], settings, workers, Archive())
         diagnosis = diagnose(other, other.space)
@@ -35,12 +36,14 @@ def sensitivity(
             notes = [Note(None, "A fit under another prior width did not converge, so it is rough.")]
         found = posterior_rows.probabilities(other, other.space, diagnosis)[0]
         assert found, "widening keeps a proper prior proper"
-        names, key = space.names_of(other.space), f"probability_{label}"
+        names, key = space.index.names_of(other.space.index), f"probability_{label}"
         shares = dict(zip(names, zip(found.probability, found.probability_mcse, strict=True), strict=True))
         for fit in fits:
             fit.row[key], fit.row[f"{key}_mcse"] = shares.get(fit.name, (None, None))
             if fit.name not in shares:
-                fit.remark("No probability under a prior width at which it is not a leading subset.", key)
+                fit.remark(
+                    "No probability under a prior width at which it is not among the leading models.", key
+                )
         # A lead within Monte Carlo error is no change.
         winner = names[found.best]
         lead, error = shares[winner]

@@ -16,7 +16,8 @@ from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.comparison.sensitivity import sensitivity
 from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.stopping import diagnose
-from rjmcmc.models.space import ModelSpace, NotApplicable, Signature
+from rjmcmc.models.abilities import Signature, code_of, signature_of
+from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import AVERAGED, Note, Run
 from rjmcmc.results.result import Row, plain
 from rjmcmc.results.score import Score, blank_row
@@ -38,7 +39,7 @@ class ScoredRun:
         self.notes = [*run_notes(run, space, self.diagnosis), *posterior_rows.model_notes(run, space, found)]
 
         self.fits, self.average = [], ScoredModel(AVERAGED, blank_row(), space, None, run.posterior)
-        for model in posterior_rows.reported(run, space, found):
+        for model in posterior_rows.reported(space, found):
             row = blank_row() | posterior_rows.posterior_row(run, space, found, model)
             row |= plain(facts[model]) | {"label": labels[run.names[model]]}
             self.fits.append(ScoredModel(run.names[model], row, space, model, run.within.get(model)))
@@ -53,7 +54,7 @@ class ScoredRun:
         each = map if len(run.data) > _MANY_ROWS else workers.threads.map
         list(each(assess, [fit for fit in fits.values() if fit.draws]))
         cross_validate(run, space, fits, found.probability if found else None, wanted, workers)
-        way_out = "" if space.has_code else " Pass --models, so that it can be refitted."
+        way_out = "" if code_of(space).has_code else " Pass --models, so that it can be refitted."
         for fit in fits.values():
             if len(fit.unreliable):
                 where = named_rows(run.data.rows[fit.unreliable])
@@ -91,7 +92,7 @@ class ScoredRun:
 def signatures(fits: Sequence[ScoredModel]) -> dict[str, Signature | None]:
     """Return those of the models that were sampled, if there are several."""
     return {
-        fit.name: fit.space.signature(fit.model)
+        fit.name: signature_of(fit.space, fit.model)
         for fit in fits
         if len(fits) > 1 and fit.space and fit.model is not None and fit.draws
     }

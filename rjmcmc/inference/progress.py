@@ -7,7 +7,7 @@ from typing import Any
 
 from numba.core import event
 
-from rjmcmc.results.format import printable
+from rjmcmc.words import printable
 
 
 def notice(text: str) -> None:

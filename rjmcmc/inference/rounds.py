@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.comparison.conflict import with_conflicts
 from rjmcmc.errors import ClusterError
 from rjmcmc.inference.checkpoints import USUAL_SPACING, Archive
 from rjmcmc.inference.driver import Driver
 from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.interrupts import HeldSignals
 from rjmcmc.inference.stopping import diagnose
+from rjmcmc.models.abilities import code_of, maximum_likelihood
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import BALANCED, ChainGroup, Draws, Run, Settings, Visits
 from rjmcmc.samplers.sampler import Sampler
@@ -100,9 +100,9 @@ def _completed(run: Run, driver: Driver, workers: Workers) -> Run:
     space = run.space
 
     def complete(model: int, draws: Draws) -> Draws:
-        draws = with_conflicts(space, model, space.completed(model, draws))
+        draws = code_of(space).completed(model, draws)
         try:
-            space.free_parameters(model)
+            maximum_likelihood(space).free_parameters(model)
         except NotApplicable:
             return draws
         maximum = driver.sampler.max_log_likelihood(model)
@@ -113,7 +113,7 @@ def _completed(run: Run, driver: Driver, workers: Workers) -> Run:
     within = dict(
         zip(run.within, workers.threads.map(complete, run.within, run.within.values()), strict=True)
     )
-    posterior = run.posterior and _with_pointwise(space.completed(None, run.posterior), space)
+    posterior = run.posterior and _with_pointwise(code_of(space).completed(None, run.posterior), space)
     return replace(run, posterior=posterior, within=within, notes=driver.notes(), state=driver.state())
 
 

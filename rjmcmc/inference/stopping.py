@@ -54,16 +54,16 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
         return Diagnosis(None, None, None, None, None, unfinished)
     adaptive = run.settings.sweeps is None
     tolerance = LOG_FACTOR_MCSE if adaptive else _ROUGH_LOG_FACTOR_MCSE
-    counts, sizes = run.visits.counts, space.sizes if space.ordered else np.arange(len(space.sizes))
+    counts, sizes = run.visits.counts, space.index.ranks
     included = None
     if run.tallies is not None:
-        counts, sizes = run.tallies[..., len(space.terms) :], np.arange(len(space.terms) + 1)
-        included = inclusion(run.tallies[..., : len(space.terms)], counts)
+        counts, sizes = run.tallies[..., len(space.index.terms) :], np.arange(len(space.index.terms) + 1)
+        included = inclusion(run.tallies[..., : len(space.index.terms)], counts)
     model_ess, model_rhat = index_ess(counts, sizes), index_rhat(counts)
     found, shortfalls = None, unfinished + [Shortfall("", 1, text) for text in run.failures]
     if space.comparable(run.log_prior):
         found = model_probabilities(
-            run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.unreported
+            run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.index.unreported
         )
         shortfalls += [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
         shortfalls += _precision(run, found) if adaptive else []

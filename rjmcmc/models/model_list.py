@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +11,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import Family
+from rjmcmc.models.index import ModelIndex
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.predictive import FamilySpace, Group
 from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, NO_MIXTURE_DIC, NotApplicable
@@ -27,7 +29,7 @@ class BoundModel(ABC):
     parameters: Parameters
     family: Family | None
     pointwise = True
-    counted: BoolArray | None = None  # as for a space
+    row_weights: BoolArray | None = None  # as for a space
     prior_mcse = 0.0  # of the log of the prior's constant, where that had to be estimated
 
     @property
@@ -91,12 +93,10 @@ def require_distinct(names: Sequence[str]) -> None:
 
 
 class ModelList(FamilySpace):
-    ordered = False
-
     def __init__(self, members: Sequence[BoundModel], data: Dataset, response: str) -> None:
         self.members, self.data, self.response = members, data, response
-        self.names = tuple(member.name for member in members)
-        self.sizes = np.array([member.size for member in members])
+        names, sizes = tuple(member.name for member in members), np.array([each.size for each in members])
+        self.index = ModelIndex(names, sizes)
         kinds = {member.family and member.family.discrete for member in members}
         self.discrete = kinds.pop() if len(kinds) == 1 else None  # type: ignore[assignment]
         self.no_evidence = {m: member.no_evidence for m, member in enumerate(members) if member.no_evidence}
@@ -124,11 +124,15 @@ class ModelList(FamilySpace):
         family = self.members[model].family
         return family.name if family else None
 
-    def without(self, rows: IntArray, model: int | None) -> "ModelList":
-        space = copy.copy(self)
-        space.members = [copy.copy(member) if m == model else member for m, member in enumerate(self.members)]
-        space.members[model or 0].counted = ~np.isin(np.arange(len(self.data)), rows)
-        return space
+    def nested(self, small: int, large: int) -> bool:
+        return False
+
+    def with_weights(self, row_weights: BoolArray, model: int | None) -> Self:
+        """Models of a list are refitted one at a time, so only one is given the weights."""
+        members, model = list(self.members), model or 0
+        members[model] = copy.copy(members[model])
+        members[model].row_weights = row_weights
+        return self._replaced(members=members)
 
     def thetas(self, draws: Draws) -> Iterator[tuple[BoundModel, IntArray, FloatArray]]:
         """Yield each model among the draws, with which draws are its own and their parameters."""

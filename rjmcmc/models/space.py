@@ -2,19 +2,17 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.data import new_rows
+from rjmcmc.models.index import ModelIndex
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
-
-if TYPE_CHECKING:
-    from rjmcmc.models.set_priors import SetPriors
 
 _VALUES_IN_A_BLOCK = 2**19
 NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
@@ -35,23 +33,6 @@ NEEDS_CODE = (
 
 class NotApplicable(Exception):
     """A criterion has no meaning for this model. The message is the reason that users see."""
-
-
-class Signature(NamedTuple):
-    """What two candidates share only if they are the same model: the numbers, up to rounding."""
-
-    words: tuple[str, ...]
-    numbers: FloatArray
-
-
-class Limit(NamedTuple):
-    """What ends a line of ever larger models."""
-
-    what: str  # that their sizes count
-    option: str  # with which the user raises it
-    highest: float = np.inf  # that it can be raised to
-    x: str | None = None  # the column whose powers a larger model would add
-    log_evidence: Callable[[int], FloatArray] | None = None  # of each size up to any one, where that is exact
 
 
 class Predictive(Protocol):
@@ -78,30 +59,34 @@ class Candidates(Protocol):
 
 
 class ModelSpace(ABC):
-    """Candidates bound to data. Where a method takes `model`, None stands for the model average."""
+    """Candidates bound to data. It never changes: the `with_` methods return copies.
 
+    Where a method takes `model`, None stands for the model average. See also `abilities`.
+    """
+
+    kind: ClassVar[str]  # its key in the registry and in archives
+    index: ModelIndex
     data: Dataset
     response: str
     covariates: tuple[str, ...]  # the columns that a prediction needs
-    gives_densities = False  # of the response, in place of predictions
-    names: tuple[str, ...]
-    sizes: IntArray
     notes: tuple[Note, ...] = ()
-    left_out = 0  # candidates that were asked for, after the last of `names`, but cannot be fitted
-    added = 0  # models at the end of `names` that the evidence called for, beyond the usual ones
-    unreported = 0  # models at the end of `names` that only catch the remaining visits
-    log_multiplicity: FloatArray | float = 0.0  # of the models that each name stands for
-    terms: tuple[str, ...] = ()  # that have inclusion probabilities
-    always: Sequence[str] = ()  # terms that every model has, beside those
+    row_weights: BoolArray | None = None  # in a refit, the rows that the likelihood has
+
+    gives_densities = False  # of the response, in place of predictions
+    discrete: bool | None = None  # whether it gives probabilities, not densities; None if unknown
     trials: str | None = None  # the column that holds a binomial response's
     resolution: float | None = None  # of a mixture's values; 0 if they are exact
-    closed_form = False  # whether `exact_loo` and `held_out` take the place of refits
+
     proper = True  # whether no prior has an arbitrary constant, even one that its models share
-    discrete: bool | None = None  # whether it gives probabilities, not densities; None if unknown
-    counted: BoolArray | None = None  # in a refit, the rows that the likelihood has
-    ordered = True  # whether the sizes put the models in a line
-    model_weights: Sequence[float] | str | None = None  # the model prior, unless the user gives one
     no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.index.names
+
+    @property
+    def sizes(self) -> IntArray:
+        return self.index.sizes
 
     @property
     def observed(self) -> FloatArray:
@@ -117,7 +102,7 @@ class ModelSpace(ABC):
 
     @classmethod
     @abstractmethod
-    def restore(cls, data: Dataset, *args: Any, **description: Any) -> "ModelSpace":
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "ModelSpace":
         """Undo `describe`."""
 
     @abstractmethod
@@ -160,18 +145,6 @@ class ModelSpace(ABC):
         """Name the distribution of the response; None for a user's own log-likelihood."""
         return "normal"
 
-    def signature(self, model: int) -> Signature | None:
-        """Return what identifies a model, where two of the candidates could be the same."""
-        return None
-
-    def set_priors(self, model: int | None, draws: Draws) -> "SetPriors | None":
-        """Return the priors that the user set for one model, or for all at once, to check them."""
-        return None
-
-    def limit(self) -> Limit | None:
-        """Describe the limit on the models' size, if larger ones could have been fitted."""
-        return None
-
     def comparable(self, log_prior: FloatArray) -> bool:
         """Say whether the models that the prior allows have probabilities."""
         return all(log_prior[model] == -np.inf for model in self.no_evidence)
@@ -184,41 +157,14 @@ class ModelSpace(ABC):
         total = sum(block.sum(axis=0) for block in self.pointwise(draws))
         return -2 * np.reshape(total, draws.model.shape)
 
-    @abstractmethod
-    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
-        """Return what DIC plugs in, or raise NotApplicable."""
+    def with_weights(self, row_weights: BoolArray, model: int | None) -> Self:
+        """Return a copy with the same prior, and only the marked rows in a model's likelihood, or all."""
+        return self._replaced(row_weights=row_weights)
 
-    def free_parameters(self, model: int) -> int:
-        """Return the number that AIC and BIC count, or raise NotApplicable."""
-        raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
-
-    def nested(self, small: Any, large: Any) -> bool:
-        """Say whether one model is known to be a special case of another, off its boundary."""
-        return False
-
-    def without(self, rows: IntArray, model: int | None) -> "ModelSpace":
-        """Return the space with the same prior, but with some rows out of one model's likelihood, or all."""
+    def _replaced(self, **attributes: Any) -> Self:
         space = copy.copy(self)
-        space.counted = ~np.isin(np.arange(len(self.data)), rows)
+        vars(space).update(attributes)
         return space
-
-    def exact_loo(self, model: int, rows: IntArray) -> FloatArray:
-        """Return each row's log density given all the others."""
-        raise NotImplementedError
-
-    def held_out(self, model: int, rows: IntArray) -> tuple[FloatArray, float]:
-        """Return the log densities of some rows given the rest, and the log evidence of the rest."""
-        raise NotImplementedError
-
-    def with_prior_scale(self, factor: float) -> "ModelSpace":
-        """Return the space with its coefficients' priors this many times as wide, or raise NotApplicable."""
-        raise NotApplicable(
-            "No sensitivity: these models have no coefficients whose priors could be widened."
-        )
-
-    def names_of(self, other: Any) -> list[str]:
-        """Return what this space calls the models of a widened one."""
-        return list(other.names)
 
     def usual_rows(self) -> Mapping[str, FloatArray] | None:
         """Return the data at which to predict if the user gives none; None for the fitted rows."""
@@ -227,29 +173,6 @@ class ModelSpace(ABC):
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
         """Read the data at which to predict."""
         return new_rows(read_table(source), self.covariates, self.data)
-
-    # The rest matter only where the likelihood is a user's code, which an archive does not hold.
-
-    is_users_code = False
-
-    @property
-    def has_code(self) -> bool:
-        return True
-
-    def check_size(self, draws: int) -> None:  # noqa: B027
-        """Refuse a number of kept draws that would not fit."""
-
-    def completed(self, model: int | None, draws: Draws) -> Draws:
-        """Add to finished draws whatever scoring will need."""
-        return draws
-
-    def at(self, draws: Draws, data: Dataset) -> Draws:
-        """Ready draws for use on these rows, or on blocks of them."""
-        return draws
-
-    def with_code(self, candidates: Any, within: Mapping[int, Draws]) -> "ModelSpace":
-        """Return this space with the code of candidates, once they are shown to be the fitted ones."""
-        return self
 
 
 def blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> Iterator[Dataset]:

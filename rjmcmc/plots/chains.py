@@ -38,7 +38,7 @@ def running(run: Drawable, ax: Axes | None = None) -> Axes:
     found, counts = subject.diagnosis.probabilities, subject.run.visits.counts.cumsum(axis=1)
     if found is None:
         raise NothingToDraw(_NO_JUMPS)
-    ranked = np.argsort(-found.probability[: counts.shape[2] - subject.space.unreported], kind="stable")
+    ranked = np.argsort(-found.probability[: counts.shape[2] - subject.space.index.unreported], kind="stable")
     models = [m for j, m in enumerate(ranked[:4]) if j < 2 or found.probability[m] >= 0.01]
     ax, sweeps = style.axes(ax), counts.sum(axis=2)
     entries: list[tuple[Any, str]] = []
@@ -105,12 +105,8 @@ def _index_trace(subject: Subject, ax: Axes | None) -> Axes:
     if draws is None:
         raise NothingToDraw(_NO_JUMPS)
     ax, is_named = style.axes(ax), False
-    if space.terms:  # the index only ranks the leading subsets
-        terms = [draws.variables[term].reshape(*draws.model.shape, -1) for term in space.terms]
-        values, what = np.sum([np.any(term != 0, axis=2) for term in terms], axis=0), "optional terms"
-    elif space.ordered:
-        values = space.sizes[draws.model]
-        what = "degree" if space.names[0].startswith("degree") else "components"
+    if sizes := space.index.trace(draws):
+        values, what = sizes
     else:
         is_named = len(space.names) <= _MOST_NAMED
         values, what = draws.model + (not is_named), "" if is_named else "candidate, by its place"

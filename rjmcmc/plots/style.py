@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.results.format import printable
+from rjmcmc.words import printable
 
 # These stay apart under the common kinds of colour blindness. Dashes or markers differ as well.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"

@@ -8,7 +8,6 @@ import numpy as np
 
 from rjmcmc.errors import InputError
 from rjmcmc.formulas import parse
-from rjmcmc.models.model_prior import log_model_prior
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Run
 
@@ -91,11 +90,4 @@ def model_prior(run: Run, space: ModelSpace) -> str:
     """Return the model prior as `--model-prior` would take it."""
     # For subsets the prior was given on the sizes, before the leading subsets became the models.
     logs = run.state.get("log_prior", run.log_prior)
-    if space.terms:
-        named = {"beta-binomial": np.zeros(len(logs)), "uniform": np.asarray(space.log_multiplicity)}
-    else:
-        named = {name: log_model_prior(name, space) for name in ("uniform", "beta-binomial")}
-    for name, known in named.items():
-        if np.allclose(logs, known - np.logaddexp.reduce(known), rtol=0, atol=1e-9):
-            return name
-    return ",".join(f"{weight:.12g}" for weight in np.exp(logs))
+    return space.index.prior_name(logs) or ",".join(f"{weight:.12g}" for weight in np.exp(logs))

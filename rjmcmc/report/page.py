@@ -21,12 +21,12 @@ from rjmcmc.plots.subject import MOST_SUBSETS, NothingToDraw, Subject
 from rjmcmc.registry import RunOrPath, flattened
 from rjmcmc.report.command import reproduction
 from rjmcmc.report.prose import CAPTIONS, methods
-from rjmcmc.results.format import printable
 from rjmcmc.results.labels import legend
 from rjmcmc.results.result import Row
 from rjmcmc.results.score import Score
 from rjmcmc.storage.atomic import check_destination, replacing
 from rjmcmc.storage.foreign import is_foreign
+from rjmcmc.words import printable
 
 _RESULTS = ("fit", "probabilities", "inclusion", "criteria", "loss", "profile")
 _CHECKS = ("calibration", "pareto-k", "variances", "running", "trace")

@@ -48,7 +48,9 @@ def methods(subject: Subject) -> str:
     def has(key: str) -> bool:
         return any(row[key] for row in rows)
 
-    what = _CANDIDATES[kind].format(count=len(run.names), x=run.candidates.get("x"), terms=len(space.terms))
+    what = _CANDIDATES[kind].format(
+        count=len(run.names), x=run.candidates.get("x"), terms=len(space.index.terms)
+    )
     what = re.sub(r"^1 ([\w -]+?)s\b", r"one \1", what)
     parts = [
         f"We fitted {what} to {len(run.data):,} observations of {run.response}, with rjmcmc {__version__}."
@@ -62,13 +64,17 @@ def methods(subject: Subject) -> str:
             "Each model was sampled alone by MCMC. Not all have an evidence, so none has a probability."
         )
     else:
-        prior = model_prior(run, space)
-        prior = prior if prior[0].isalpha() else f"weighted ({prior.replace(',', ', ')})"
+        prior, weighed = space.index.prior_name(run.state["log_prior"]), "models"
+        if prior is None:
+            prior, weighed = (
+                f"weighted ({model_prior(run, space).replace(',', ', ')})",
+                space.index.prior_is_on,
+            )
         parts.append(
             "Models and parameters were sampled together by reversible-jump MCMC (Green 1995), in "
             f"{counted(run.settings.chains, 'chain')} of "
             f"{run.sweeps // run.settings.chains:,} sweeps after warm-up, with a {prior} prior on the "
-            f"{'sizes of the subsets' if space.terms and prior.startswith('weighted') else 'models'}."
+            f"{weighed}."
         )
     if run.evidence and has("log_evidence"):
         exact = "in closed form (Liang et al. 2008)"

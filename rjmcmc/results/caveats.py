@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 from rjmcmc.words import counted, listed
 
 if TYPE_CHECKING:
-    from rjmcmc.comparison.conflict import Conflict
     from rjmcmc.comparison.limits import BindingLimit
+    from rjmcmc.records import Conflict
 
 _MOST_CONFLICTS = 3  # that are spelt out
 
 
 def limit_binds(limit: "BindingLimit") -> str:
-    if limit.what == "degree":
-        what, why = f"degree {limit.size}", "the data may call for a higher one"
+    if limit.unit.singular is None:
+        what, why = f"{limit.unit.name} {limit.size}", "the data may call for a higher one"
     else:
-        what = counted(limit.size, limit.what.removesuffix("s"))
+        what = counted(limit.size, limit.unit.singular)
         why = f"that many has probability {limit.probability:.2f}, so the data may call for more"
     if limit.option is None:
         return f"The limit of {what} binds: {why}. It can go no higher, so try another kind of model."

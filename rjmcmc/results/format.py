@@ -3,13 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from rjmcmc.words import printable
+
 WIDTH = 80
 BRACKETS = "Brackets hold the Monte Carlo error of the last digits."
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot drive a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def with_error(value: float | None, error: float | None = None, decimals: int | None = None) -> str:

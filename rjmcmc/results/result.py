@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rjmcmc.records import Note
-from rjmcmc.results.format import WIDTH, aligned, printable
-from rjmcmc.words import listed
+from rjmcmc.results.format import WIDTH, aligned
+from rjmcmc.words import listed, printable
 
 Row = dict[str, Any]
 

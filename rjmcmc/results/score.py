@@ -122,7 +122,7 @@ class Score(Result):
                 "median_model": self.median_model,
                 "diagnostics": self.diagnostics,
                 "sensitivity": self.sensitivity,
-                "binding_limits": [limit._asdict() for limit in self.caveats.limits],
+                "binding_limits": [limit.to_dict() for limit in self.caveats.limits],
                 "prior_conflicts": [
                     {"model": name} | each._asdict() for name, each in self.caveats.conflicts
                 ],

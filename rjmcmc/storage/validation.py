@@ -4,11 +4,19 @@ Checksums show only that a file is as it was written, and compiled code checks n
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import MAX_CHAINS, MAX_DRAWS, MAX_KEPT_DRAWS, MAX_SWEEPS, Draws, Run
+
+
+class Widths(NamedTuple):
+    """The sizes that a run's candidates lead one to expect."""
+
+    models: int
+    prior: int
+    tallies: int
 
 
 def data_is_sound(run: Run) -> bool:
@@ -21,9 +29,9 @@ def data_is_sound(run: Run) -> bool:
     )
 
 
-def suits(run: Run, space: ModelSpace) -> bool:
-    """Say whether the settings, counts and draws have the sizes that the space expects."""
-    return all(_settings(run)) and all(_counts(run, space)) and all(_draws(run, space))
+def is_consistent(run: Run, widths: Widths) -> bool:
+    """Say whether the settings, counts and draws have the expected sizes."""
+    return all(_settings(run)) and all(_counts(run, widths)) and all(_draws(run, widths))
 
 
 def _are_indices(values: np.ndarray, count: int) -> bool:
@@ -38,15 +46,15 @@ def _settings(run: Run) -> Iterator[bool]:
     yield 0 < own.chains <= MAX_CHAINS and 0 < own.draws <= min(MAX_DRAWS, MAX_KEPT_DRAWS // own.chains)
 
 
-def _counts(run: Run, space: ModelSpace) -> Iterator[bool]:
-    models, chains = len(space.names), run.settings.chains
+def _counts(run: Run, widths: Widths) -> Iterator[bool]:
+    models, chains = widths.models, run.settings.chains
     yield len(run.names) == models and all(isinstance(name, str) for name in run.names)
     counted = [(visits.counts, models) for visits in (run.visits, run.balanced) if visits]
     priors = [(visits.log_prior, models) for visits in (run.visits, run.balanced) if visits]
-    priors.append((run.state["log_prior"], len(space.terms) + 1 if space.terms else models))
-    yield (run.tallies is not None) == bool(space.terms and run.has_draws)
+    priors.append((run.state["log_prior"], widths.prior))
+    yield (run.tallies is not None) == bool(widths.tallies and run.has_draws)
     if run.tallies is not None:
-        counted.append((run.tallies, 2 * len(space.terms) + 1))
+        counted.append((run.tallies, widths.tallies))
     for counts, kinds in counted:
         yield counts.ndim == 3 and counts.shape[::2] == (chains, kinds) and counts.min() >= 0
     for log_prior, count in priors:
@@ -56,13 +64,12 @@ def _counts(run: Run, space: ModelSpace) -> Iterator[bool]:
         yield len(team) == chains and len({chain["sweeps"] for chain in team}) == 1
 
 
-def _draws(run: Run, space: ModelSpace) -> Iterator[bool]:
+def _draws(run: Run, widths: Widths) -> Iterator[bool]:
     for model, draws in run.all_draws().items():
         yield draws.model.ndim == 2 and draws.model.dtype.kind == "i" and draws.model.size > 0
-        yield draws.chains == run.settings.chains and _are_indices(draws.model, len(space.names))
+        yield draws.chains == run.settings.chains and _are_indices(draws.model, widths.models)
         yield model is None or bool(np.all(draws.model == model))
         yield _shapes_agree(draws, len(run.data))
-        space.parameters(model, draws.take(slice(1)))  # which fails if a variable is missing
 
 
 def _shapes_agree(draws: Draws, rows: int) -> bool:

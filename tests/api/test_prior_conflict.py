@@ -6,8 +6,8 @@ from scipy import stats
 
 from calibration import conflict as cases
 from rjmcmc import Regression, Subsets, priors, sample, score
-from rjmcmc.comparison.conflict import conflicts_of
-from rjmcmc.comparison.prior_tails import tail_probability
+from rjmcmc.models.abilities import conflicts_of
+from rjmcmc.models.conflict.prior_tails import tail_probability
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.tables import read_table
 from tests.support import CARS
@@ -16,7 +16,7 @@ from tests.support import CARS
 def conflicts(candidates, data):
     """A formula's conflicts need no draws."""
     space = candidates.bind(read_table(data))
-    return conflicts_of(space, None if space.terms else 0, None)
+    return conflicts_of(space, None if space.index.terms else 0, None)
 
 
 def test_an_intercept_that_hands_its_work_to_the_groups():

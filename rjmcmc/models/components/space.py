@@ -1,6 +1,6 @@
 """An unknown number of like parts, bound to the data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -14,10 +14,11 @@ from rjmcmc.models.custom.dry_run import tried
 from rjmcmc.models.custom.normalise import USABLE_ERROR, normalisers
 from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel, changed
+from rjmcmc.models.index import COMPONENTS, Limit, OrderedIndex
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.predictive import Group
 from rjmcmc.models.priors.distributions import Prior
-from rjmcmc.models.space import NEEDS_CODE, Limit, NotApplicable
+from rjmcmc.models.space import NEEDS_CODE, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 from rjmcmc.words import counted
@@ -46,10 +47,9 @@ class ComponentCandidates:
         code = CompiledModel(form, data)
         outline = StoredModel.of(given.name, code, priors, [] if layout.proper else [_IMPROPER])
         space = ComponentsSpace(
-            data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code
+            data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code, self
         )
         space.estimate_sums(range(len(counts)), budget=0)
-        space.candidates = self
         return space
 
     def with_prior_scale(self, factor: float) -> "ComponentCandidates":
@@ -112,6 +112,8 @@ def _weights(given: Components) -> list[float] | None:
 
 
 class ComponentsSpace(UserSpace):
+    kind = "components"
+
     def __init__(
         self,
         data: Dataset,
@@ -122,10 +124,17 @@ class ComponentsSpace(UserSpace):
         weights: list[float] | None,
         log_sums: list[float],
         code: CompiledModel | None = None,
+        candidates: ComponentCandidates | None = None,
     ) -> None:
         self.data, self.response, self.outlines, self.layout = data, response, [outline], layout
-        self.sizes, self.model_weights, self.log_sums, self._code = np.array(counts), weights, log_sums, code
-        self.names = tuple(counted(count, "component") for count in counts)
+        self.log_sums, self._code, self.candidates = log_sums, code, candidates
+        self.index = OrderedIndex(
+            tuple(counted(count, "component") for count in counts),
+            np.array(counts),
+            weights,
+            unit=COMPONENTS,
+            limit=Limit("the highest of counts"),
+        )
         self.notes = tuple(Note(None, text) for text in outline.notes)
         self.largest = layout.parameters(counts[-1])
         self._sum_errors: dict[int, float] = {}
@@ -172,22 +181,29 @@ class ComponentsSpace(UserSpace):
 
     def describe(self) -> dict[str, Any]:
         return {
-            "kind": "components",
+            "kind": self.kind,
             "response": self.response,
             "outline": asdict(self.outlines[0]),
             "columns": self.layout.columns,
             "order_by": self.layout.order_by,
             "counts": self.sizes.tolist(),
-            "weights": self.model_weights,
+            "weights": self.index.default_prior,
             "log_sums": self.log_sums,
         }
 
     @classmethod
-    def restore(
-        cls, data: Dataset, outline: Any, columns: Any, order_by: Any, **rest: Any
-    ) -> "ComponentsSpace":
-        outline = StoredModel(**outline)
-        return cls(data, outline=outline, layout=Layout(outline.parsed_priors(), columns, order_by), **rest)
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "ComponentsSpace":
+        outline = StoredModel(**description["outline"])
+        layout = Layout(outline.parsed_priors(), description["columns"], description["order_by"])
+        return cls(
+            data,
+            description["response"],
+            outline,
+            layout,
+            description["counts"],
+            description["weights"],
+            description["log_sums"],
+        )
 
     def rebound(self, candidates: Any) -> "ComponentsSpace":
         if not isinstance(candidates, ComponentCandidates):
@@ -199,9 +215,6 @@ class ComponentsSpace(UserSpace):
 
     def family_name(self, model: int) -> str | None:
         return self.outlines[0].family_name
-
-    def limit(self) -> Limit:
-        return Limit("components", "the highest of counts")
 
     def outline_of(self, model: int) -> StoredModel:
         return self.outlines[0]

@@ -1,6 +1,6 @@
 """A list of users' models, bound to the data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError, ModelError
+from rjmcmc.models.abilities import Signature
+from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.custom.compile import CompiledModel
 from rjmcmc.models.custom.definition import Model, select
 from rjmcmc.models.custom.dry_run import tried
@@ -17,10 +19,10 @@ from rjmcmc.models.custom.stored_model import StoredModel
 from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.predictive import Group
-from rjmcmc.models.set_priors import SetPriors, of_own_model
-from rjmcmc.models.space import NEEDS_CODE, NO_LIKELIHOOD_CRITERIA, NotApplicable, Signature
+from rjmcmc.models.set_priors import of_own_model
+from rjmcmc.models.space import NEEDS_CODE, NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.models.target import Target, TargetInfo
-from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
 
 
@@ -33,11 +35,8 @@ class Models:
         return self.on(select(self.models, table))
 
     def on(self, data: Dataset) -> "ModelsSpace":
-        space = ModelsSpace(
-            [BoundUserModel.compiled(model, data) for model in self.models], data, self.response
-        )
-        space.candidates = self
-        return space
+        members = [BoundUserModel.compiled(model, data) for model in self.models]
+        return ModelsSpace(members, data, self.response, self)
 
     def with_prior_scale(self, factor: float) -> "Models":
         return Models([model.with_prior_scale(factor) for model in self.models])
@@ -75,7 +74,7 @@ class BoundUserModel(BoundModel):
 
     @property
     def target(self) -> Target:
-        return self.code.target(self.parameters.elements, -self.rescaling.log, self.counted)
+        return self.code.target(self.parameters.elements, -self.rescaling.log, self.row_weights)
 
     @property
     def traits(self) -> TargetInfo:
@@ -100,24 +99,32 @@ class BoundUserModel(BoundModel):
 
 
 class ModelsSpace(UserSpace, ModelList):
+    kind = "models"
     members: Sequence[BoundUserModel]
 
-    def __init__(self, members: Sequence[BoundUserModel], data: Dataset, response: str) -> None:
+    def __init__(
+        self,
+        members: Sequence[BoundUserModel],
+        data: Dataset,
+        response: str,
+        candidates: Models | None = None,
+    ) -> None:
         super().__init__(members, data, response)
+        self.candidates = candidates
         self.outlines = [member.outline for member in members]
         self.notes = tuple(Note(outline.name, text) for outline in self.outlines for text in outline.notes)
 
     def describe(self) -> dict[str, Any]:
         models = [{"outline": asdict(m.outline), "rescaling": list(m.rescaling)} for m in self.members]
-        return {"kind": "models", "response": self.response, "models": models}
+        return {"kind": self.kind, "response": self.response, "models": models}
 
     @classmethod
-    def restore(cls, data: Dataset, response: str, models: list[Any]) -> "ModelsSpace":
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "ModelsSpace":
         members = [
             BoundUserModel(StoredModel(**entry["outline"]), Normaliser(*entry["rescaling"]))
-            for entry in models
+            for entry in description["models"]
         ]
-        return cls(members, data, response)
+        return cls(members, data, description["response"])
 
     def rebound(self, candidates: Any) -> "ModelsSpace":
         given = {model.name: model for model in getattr(candidates, "models", ())}
@@ -133,11 +140,15 @@ class ModelsSpace(UserSpace, ModelList):
         own = self.outlines[model]
         return Signature((own.fingerprint, str(own.family_name), str(own.priors), *own.entries), np.zeros(0))
 
-    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
-        if model is None:
-            return None
+    def conflicts(self, model: int | None, draws: Draws) -> list[Conflict]:
+        """They are kept with the draws, since finding them takes code that an archive does not hold."""
+        return [Conflict(**each) for each in draws.conflicts]
+
+    def _find_conflicts(self, draws: Draws) -> list[Conflict]:
         ((member, _, theta),) = self.thetas(draws)
-        return of_own_model(member.parameters, member.target, member.traits, theta)
+        return conflicts_in(
+            of_own_model(member.parameters, member.target, member.traits, theta), len(self.data)
+        )
 
     def outline_of(self, model: int) -> StoredModel:
         return self.outlines[model]
@@ -147,7 +158,11 @@ class ModelsSpace(UserSpace, ModelList):
         if model is None:
             return draws
         deviance = super().plug_in(draws)
-        return replace(draws, facts={"deviance_at_mean": deviance if np.isfinite(deviance) else None})
+        return replace(
+            draws,
+            facts={"deviance_at_mean": deviance if np.isfinite(deviance) else None},
+            conflicts=[conflict._asdict() for conflict in self._find_conflicts(draws)],
+        )
 
     def plug_in(self, draws: Draws) -> float:
         deviance = draws.facts["deviance_at_mean"]

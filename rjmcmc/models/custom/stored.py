@@ -1,7 +1,7 @@
 """Spaces of users' models. Draws carry the functions' outputs, so that scoring needs no code."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from rjmcmc.arrays import IntArray
 from rjmcmc.errors import InputError
+from rjmcmc.models.abilities import NO_SENSITIVITY
 from rjmcmc.models.custom.stored_model import StoredModel, changed
 from rjmcmc.models.data import new_rows, recoded
 from rjmcmc.models.predictive import FamilySpace, Group
-from rjmcmc.models.space import NEEDS_CODE, ModelSpace
+from rjmcmc.models.space import NEEDS_CODE, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table, read_table
 
@@ -55,8 +56,6 @@ class UserSpace(FamilySpace):
     outlines: list[StoredModel]
     candidates: Any = None  # with their code
 
-    is_users_code = True
-
     @property
     def has_code(self) -> bool:
         return self.candidates is not None
@@ -64,7 +63,7 @@ class UserSpace(FamilySpace):
     def with_prior_scale(self, factor: float) -> ModelSpace:
         priors = [prior for outline in self.outlines for prior in outline.parsed_priors().values()]
         if all(prior.with_prior_scale(factor) is prior for prior in priors):
-            return super().with_prior_scale(factor)
+            raise NotApplicable(NO_SENSITIVITY)
         if not self.has_code:
             raise InputError(NEEDS_CODE)
         return self.candidates.with_prior_scale(factor).on(self.data)
@@ -139,8 +138,8 @@ class UserSpace(FamilySpace):
         constants = {name: found.get(name, old) for name, old in fitted.constants.items()}
         return table, replace(data, constants=constants)
 
-    def with_code(self, candidates: Any, within: Mapping[int, Draws]) -> "UserSpace":
-        space = self.rebound(candidates)
+    def with_code(self, candidates: Callable[[], Any], within: Mapping[int, Draws]) -> "UserSpace":
+        space = self.rebound(candidates())
         for fitted, given in zip(self.outlines, space.outlines, strict=True):
             fitted.require_same(given)
         for model, draws in within.items():

@@ -1,18 +1,19 @@
 """Normal mixtures with an unknown number of components (Richardson and Green 1997)."""
 
-import copy
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.data import complete_rows, require_variation
+from rjmcmc.models.index import COMPONENTS, Limit, OrderedIndex
 from rjmcmc.models.mixture.normal import pointwise
 from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
-from rjmcmc.models.space import NO_MIXTURE_DIC, Limit, ModelSpace, NotApplicable
+from rjmcmc.models.space import NO_MIXTURE_DIC, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 from rjmcmc.words import counted
@@ -53,13 +54,19 @@ class Mixture:
 class MixtureSpace(ModelSpace):
     """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
 
+    kind = "mixture"
     gives_densities, discrete = True, False
     resolution: float
 
     def __init__(self, candidates: Mixture, data: Dataset) -> None:
         self.data, self.response, self.covariates = data, candidates.y, (candidates.y,)
-        self.sizes = np.arange(1, candidates.max_components + 1)
-        self.names = tuple(counted(k, "component") for k in self.sizes.tolist())
+        counts = range(1, candidates.max_components + 1)
+        self.index = OrderedIndex(
+            tuple(counted(k, "component") for k in counts),
+            np.array(counts),
+            unit=COMPONENTS,
+            limit=Limit("--max-components", MAX_COMPONENTS),
+        )
         self.range = float(np.ptp(self.observed))
         self.midrange = float(self.observed.min()) + self.range / 2
         self.values, self.counts = distinct_values(self.observed)
@@ -91,20 +98,22 @@ class MixtureSpace(ModelSpace):
             "beta": self.range**2 * beta,
         }
 
-    def without(self, rows: IntArray, model: int | None) -> "MixtureSpace":
-        space, places = copy.copy(self), np.searchsorted(self.values, self.observed[rows], side="right") - 1
-        space.counts = self.counts - np.bincount(places, minlength=len(self.counts))
-        return space
-
-    def limit(self) -> Limit:
-        return Limit("components", "--max-components", MAX_COMPONENTS)
+    def with_weights(self, row_weights: BoolArray, model: int | None) -> Self:
+        places = np.searchsorted(self.values, self.observed[row_weights], side="right") - 1
+        return self._replaced(counts=np.bincount(places, minlength=len(self.values)))
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "mixture", **asdict(self.candidates)}
+        own = self.candidates
+        return {
+            "kind": self.kind,
+            "y": own.y,
+            "max_components": own.max_components,
+            "resolution": own.resolution,
+        }
 
     @classmethod
-    def restore(cls, data: Dataset, **description: Any) -> "MixtureSpace":
-        return cls(Mixture(**description), data)
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "MixtureSpace":
+        return cls(Mixture(description["y"], description["max_components"], description["resolution"]), data)
 
     def priors(self, model: int | None) -> list[str]:
         if model is not None:

@@ -1,11 +1,12 @@
 """Which degrees of a polynomial are candidates, and what their coefficients are called."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.data import require_variation
+from rjmcmc.models.index import DEGREE, Limit, OrderedIndex
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Dataset, Note
 
@@ -37,3 +38,17 @@ def power_labels(x: str, degree: int, taken: Container[str] = ()) -> list[str]:
     """`taken` holds the labels of any other parameters, which a column's name must not hide."""
     first = f"{x}^1" if x in ("Intercept", "sigma") or x in taken else x
     return ["Intercept", first, *(f"{x}^{power}" for power in range(2, degree + 1))][: degree + 1]
+
+
+def degree_index(
+    x: str, highest: int, asked: int, added: int, log_evidence: Callable[[int], FloatArray] | None = None
+) -> OrderedIndex:
+    """Number the degrees up to the highest that can be fitted, which may be less than was asked for."""
+    return OrderedIndex(
+        tuple(f"degree {degree}" for degree in range(highest + 1)),
+        np.arange(highest + 1),
+        unit=DEGREE,
+        limit=Limit("--max-degree", MAX_DEGREE, x, log_evidence),
+        left_out=asked - highest,
+        added=added,
+    )

@@ -1,7 +1,7 @@
 """Polynomials under a family other than the normal, which are regressions of rising degree."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,43 +13,43 @@ from rjmcmc.models.polynomial.degree_range import (
     MAX_DEGREE,
     USUAL_MAX_DEGREE,
     default_max_degree,
+    degree_index,
     identified,
     power_labels,
 )
 from rjmcmc.models.regression.predictors import LinearPredictors
-from rjmcmc.models.regression.space import BoundRegression, RegressionSpace
+from rjmcmc.models.regression.space import BoundRegression, RegressionSpace, bound_regressions
 from rjmcmc.models.regression.specification import Specification, select
-from rjmcmc.models.space import Limit
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
-
-if TYPE_CHECKING:
-    from rjmcmc.models.polynomial.space import Polynomial
 
 _ROWS_FOR_A_COEFFICIENT = 3  # with fewer, Laplace's approximation fails
 _HOPELESS = 3.0  # a log Bayes factor; the other parameters' Occam factor adds to this margin
 
 
-def bind_degrees(candidates: "Polynomial", table: Table) -> "DegreesSpace":
-    x, y = (f"`{table.resolve(name)}`" for name in (candidates.x, candidates.y))
-    y += f" | trials(`{table.resolve(candidates.trials)}`)" if candidates.trials else ""
+def bind_degrees(
+    table: Table, x: str, y: str, family: str, trials: str | None, max_degree: int | None
+) -> "DegreesSpace":
+    column, response = table.resolve(x), f"`{table.resolve(y)}`"
+    if trials:
+        response += f" | trials(`{table.resolve(trials)}`)"
 
     def of_degree(degree: int) -> Specification:
-        formula = f"{y} ~ poly({x}, {degree})" if degree else f"{y} ~ 1"
-        return Specification(f"degree {degree}", formula, candidates.family).resolved(table)
+        formula = f"{response} ~ poly(`{column}`, {degree})" if degree else f"{response} ~ 1"
+        return Specification(f"degree {degree}", formula, family).resolved(table)
 
-    table.numbers(candidates.x)  # text in x is an error here, not a factor
-    data, column = select([of_degree(1)], table), table.resolve(candidates.x)
-    max_degree = candidates.max_degree
+    table.numbers(x)  # text in x is an error here, not a factor
+    data, added = select([of_degree(1)], table), 0
     if max_degree is None:
         highest = identified(data, column, min(MAX_DEGREE, len(data) // _ROWS_FOR_A_COEFFICIENT))[0].degree
         max_degree = _default_max_degree(
             lambda degree: LinearPredictors(of_degree(degree), data), highest, len(data)
         )
+        added = max_degree - USUAL_MAX_DEGREE
     degrees = range(identified(data, column, max_degree)[0].degree + 1)
-    space = DegreesSpace.fitted(list(map(of_degree, degrees)), data, x=column, max_degree=max_degree)
-    space.added = max_degree - USUAL_MAX_DEGREE if candidates.max_degree is None else 0
-    return space
+    return DegreesSpace(
+        bound_regressions(list(map(of_degree, degrees)), data), data, column, max_degree, added
+    )
 
 
 def _default_max_degree(structure: Callable[[int], LinearPredictors], highest: int, rows: int) -> int:
@@ -72,19 +72,24 @@ def _default_max_degree(structure: Callable[[int], LinearPredictors], highest: i
 
 
 class DegreesSpace(RegressionSpace):
-    ordered = True
+    kind = "degrees"
 
-    def __init__(self, members: Sequence[BoundRegression], data: Dataset, x: str, max_degree: int) -> None:
+    def __init__(
+        self, members: Sequence[BoundRegression], data: Dataset, x: str, max_degree: int, added: int = 0
+    ) -> None:
         super().__init__(members, data)
-        self.x, self.max_degree, self.sizes = x, max_degree, np.arange(len(members))
+        self.x, self.max_degree = x, max_degree
         self.basis, _, notes = identified(data, x, max_degree)
-        self.notes, self.left_out = (*notes, *self.notes), max_degree - self.basis.degree
+        self.index = degree_index(x, self.basis.degree, max_degree, added)
+        self.notes = (*notes, *self.notes)
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"kind": "degrees", "x": self.x, "max_degree": self.max_degree}
+        return super().describe() | {"x": self.x, "max_degree": self.max_degree}
 
-    def limit(self) -> Limit:
-        return Limit("degree", "--max-degree", MAX_DEGREE, self.x)
+    @classmethod
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "DegreesSpace":
+        members = RegressionSpace.restore(data, description).members
+        return cls(members, data, description["x"], description["max_degree"])
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
         """Show the coefficients of the powers of x, not of the orthogonal polynomials that were sampled."""

@@ -1,7 +1,9 @@
 """Polynomial regression of unknown degree under a g-prior."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,12 @@ from rjmcmc.models.polynomial.degree_range import (
     MAX_DEGREE,
     USUAL_MAX_DEGREE,
     default_max_degree,
+    degree_index,
     identified,
     power_labels,
 )
 from rjmcmc.models.response import has_two_outcomes
-from rjmcmc.models.space import Limit, ModelSpace, NotApplicable
+from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 
@@ -63,7 +66,7 @@ class Polynomial:
 
             if self.g is not None:
                 raise InputError(f"g belongs to the normal family's prior. Leave it out for {self.family}.")
-            return bind_degrees(self, table)
+            return bind_degrees(table, self.x, self.y, self.family, self.trials, self.max_degree)
         data = complete_rows(table, [self.x, self.y])
         if len(data) < 3:
             raise InputError(f"A polynomial needs at least 3 complete rows, and the table has {len(data)}.")
@@ -77,24 +80,24 @@ class PolynomialSpace(ModelSpace):
     There the g-prior makes every coefficient but the intercept independently N(0, g sigma**2).
     """
 
-    proper, discrete, closed_form = False, False, True
+    kind = "polynomial"
+    proper, discrete = False, False
 
     def __init__(self, candidates: Polynomial, data: Dataset, width: float = 1.0) -> None:
         """`width` multiplies the prior scale of the coefficients."""
         self.data, self.response, self.covariates = data, candidates.y, (candidates.x,)
         self.prior, self.level = GPrior.of(candidates.g, len(data), width), float(self.observed.mean())
-        max_degree = candidates.max_degree
+        max_degree, added = candidates.max_degree, 0
         if max_degree is None:
             # A curve through every point has a Bayes factor of 1 whatever the data, so it is no evidence.
             self._fit(identified(data, candidates.x, min(MAX_DEGREE, len(data) - 2))[1])
             max_degree = default_max_degree(self.log_evidence())
-            self.added = max_degree - USUAL_MAX_DEGREE
+            added = max_degree - USUAL_MAX_DEGREE
         self.candidates = replace(candidates, max_degree=max_degree)
         self.basis, values, notes = identified(data, candidates.x, max_degree)
         self._fit(values)
-        self.sizes = np.arange(self.basis.degree + 1)
-        self.names = tuple(f"degree {degree}" for degree in self.sizes)
-        self.left_out = max_degree - self.basis.degree
+        exact = partial(_log_evidences, self.candidates, data)
+        self.index = degree_index(candidates.x, self.basis.degree, max_degree, added, exact)
         self.notes = (*notes, *self._noise_notes())
 
     def _fit(self, values: FloatArray) -> None:
@@ -121,12 +124,6 @@ class PolynomialSpace(ModelSpace):
 
     def free_parameters(self, model: int) -> int:
         return model + 2
-
-    def limit(self) -> Limit:
-        def log_evidence(degree: int) -> FloatArray:
-            return PolynomialSpace(replace(self.candidates, max_degree=degree), self.data).log_evidence()
-
-        return Limit("degree", "--max-degree", MAX_DEGREE, self.candidates.x, log_evidence)
 
     def nested(self, small: int, large: int) -> bool:
         return small < large
@@ -203,11 +200,28 @@ class PolynomialSpace(ModelSpace):
         return {"coefficient": coefficient, "sigma": sigma, "orthogonal": orthogonal}
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "polynomial", **asdict(self.candidates)}
+        own = self.candidates
+        return {
+            "kind": self.kind,
+            "x": own.x,
+            "y": own.y,
+            "max_degree": own.max_degree,
+            "g": own.g,
+            "family": own.family,
+            "trials": own.trials,
+        }
 
     @classmethod
-    def restore(cls, data: Dataset, **description: Any) -> "PolynomialSpace":
-        return cls(Polynomial(**description), data)
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "PolynomialSpace":
+        candidates = Polynomial(
+            x=description["x"],
+            y=description["y"],
+            max_degree=description["max_degree"],
+            g=description["g"],
+            family=description["family"],
+            trials=description["trials"],
+        )
+        return cls(candidates, data)
 
     def priors(self, model: int | None) -> list[str]:
         if model is not None:
@@ -263,6 +277,10 @@ class PolynomialSpace(ModelSpace):
         if self.is_exact[best]:
             return [Note(None, f"Degree {best} fits every row exactly, so sigma is only rounding error.")]
         return []
+
+
+def _log_evidences(candidates: Polynomial, data: Dataset, max_degree: int) -> FloatArray:
+    return PolynomialSpace(replace(candidates, max_degree=max_degree), data).log_evidence()
 
 
 def _log_student(residual: FloatArray, squares: FloatArray, df: int) -> FloatArray:

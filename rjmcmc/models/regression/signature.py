@@ -3,9 +3,9 @@
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.abilities import Signature
 from rjmcmc.models.regression.conflict_check import user_priors
 from rjmcmc.models.regression.predictors import LinearPredictors, Predictor
-from rjmcmc.models.space import Signature
 from rjmcmc.numerics.orthogonal import orthonormal
 
 _SEED = 0x5167_A7E5  # not one with which a user might have simulated the columns themselves

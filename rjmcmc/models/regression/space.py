@@ -12,6 +12,8 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
+from rjmcmc.models.abilities import Signature
+from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.families.continuous import Normal
 from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
 from rjmcmc.models.parameters import Parameters
@@ -34,10 +36,9 @@ from rjmcmc.models.regression.specification import (
 )
 from rjmcmc.models.regression.sufficient_statistics import Rows, qr_reduced, rows_of
 from rjmcmc.models.regression.user_priors import refuse_unused
-from rjmcmc.models.set_priors import SetPriors
-from rjmcmc.models.space import NotApplicable, Signature
+from rjmcmc.models.space import NotApplicable
 from rjmcmc.models.target import Target, TargetInfo
-from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
 
 _FEW_ROW_SETS, _SPARE_ROWS = 32, 3  # rows in a set beyond one for each coefficient
@@ -103,7 +104,8 @@ class Regression:
 
     def bind(self, table: Table) -> "RegressionSpace":
         resolved = [each.resolved(table) for each in self.specifications]
-        return RegressionSpace.fitted(resolved, select(resolved, table))
+        data = select(resolved, table)
+        return RegressionSpace(bound_regressions(resolved, data), data)
 
 
 class BoundRegression(BoundModel):
@@ -148,7 +150,7 @@ class BoundRegression(BoundModel):
 
     @cached_property
     def _packed(self) -> tuple[Target, TargetInfo]:
-        rows = rows_of(self.structure, self.counted)
+        rows = rows_of(self.structure, self.row_weights)
         return self._on(qr_reduced(rows) if self.structure.family.row is Normal.row else rows)
 
     def _on(self, rows: Rows) -> tuple[Target, TargetInfo]:
@@ -165,7 +167,7 @@ class BoundRegression(BoundModel):
             or size > min(_MOST_FEW_ROWS, len(self.structure.data) / 2)
         ):
             return []
-        rows = rows_of(self.structure, self.counted)
+        rows = rows_of(self.structure, self.row_weights)
         sets = [np.sort(rng.permutation(len(rows.y))[:size]) for _ in range(_FEW_ROW_SETS)]
         return [self._on(rows.take(chosen))[0] for chosen in sets]
 
@@ -219,7 +221,22 @@ def _has_room(small: BoundRegression, large: BoundRegression) -> bool:
     return True
 
 
+def bound_regressions(specifications: Sequence[Specification], data: Dataset) -> list[BoundRegression]:
+    members = [BoundRegression.fitted(LinearPredictors(each, data)) for each in specifications]
+    blocks = [block for member in members for block in member.structure.blocks]
+    refuse_unused([member.beliefs.given for member in members], blocks)
+    kinds = {member.structure.family.discrete: member for member in members}
+    if len(kinds) > 1:
+        raise ModelError(
+            f"{kinds[True].name!r} gives probabilities of counts and {kinds[False].name!r} gives "
+            "densities, which cannot be compared. Use families of one kind, such as poisson and "
+            "negative-binomial."
+        )
+    return members
+
+
 class RegressionSpace(ModelList):
+    kind = "regression"
     members: Sequence[BoundRegression]
 
     def __init__(self, members: Sequence[BoundRegression], data: Dataset) -> None:
@@ -230,20 +247,6 @@ class RegressionSpace(ModelList):
         self.trials = members[0].structure.trials_column
         self.notes = tuple(Note(member.name, text) for member in members for text in member.notes)
 
-    @classmethod
-    def fitted(cls, specifications: Sequence[Specification], data: Dataset, **rest: Any) -> Any:
-        members = [BoundRegression.fitted(LinearPredictors(each, data)) for each in specifications]
-        blocks = [block for member in members for block in member.structure.blocks]
-        refuse_unused([member.beliefs.given for member in members], blocks)
-        kinds = {member.structure.family.discrete: member for member in members}
-        if len(kinds) > 1:
-            raise ModelError(
-                f"{kinds[True].name!r} gives probabilities of counts and {kinds[False].name!r} gives "
-                "densities, which cannot be compared. Use families of one kind, such as poisson and "
-                "negative-binomial."
-            )
-        return cls(members, data, **rest)
-
     def nested(self, small: int, large: int) -> bool:
         inner, outer = self.members[small], self.members[large]
         return is_nested(inner.structure, outer.structure) and _has_room(inner, outer)
@@ -251,17 +254,16 @@ class RegressionSpace(ModelList):
     def signature(self, model: int) -> Signature:
         return signature(self.members[model].structure)
 
-    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+    def conflicts(self, model: int | None, draws: Draws) -> list[Conflict]:
         if model is None or not self.members[model].structure.specification.priors:
-            return None
-        return set_priors(self.members[model])
+            return []
+        return conflicts_in(set_priors(self.members[model]), len(self.data))
 
     def with_prior_scale(self, factor: float) -> "RegressionSpace":
-        space = copy.copy(self)
-        space.members = [copy.copy(member) for member in self.members]
-        for member in space.members:
+        members = [copy.copy(member) for member in self.members]
+        for member in members:
             member.beliefs = RegressionPrior(member.structure, factor)
-        return space
+        return self._replaced(members=members)
 
     def describe(self) -> dict[str, Any]:
         models = [
@@ -274,19 +276,19 @@ class RegressionSpace(ModelList):
             }
             for member in self.members
         ]
-        return {"kind": "regression", "models": models}
+        return {"kind": self.kind, "models": models}
 
     @classmethod
-    def restore(cls, data: Dataset, models: list[Any], **rest: Any) -> "RegressionSpace":
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "RegressionSpace":
         members = []
-        for entry in models:
+        for entry in description["models"]:
             structure = LinearPredictors(Specification(**entry["specification"]), data)
             members.append(
                 BoundRegression(
                     structure, entry["priors"], entry["notes"], entry["separated"], entry["improper"]
                 )
             )
-        return cls(members, data, **rest)
+        return cls(members, data)
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
         responses = [member.structure.response for member in self.members]

@@ -1,6 +1,5 @@
 """The subsets of a formula's terms, as rival models."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -11,7 +10,10 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.errors import ModelError
+from rjmcmc.models.abilities import Signature
+from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.families.family import LOG, Family
+from rjmcmc.models.index import InclusionIndex
 from rjmcmc.models.predictive import FamilySpace, Group
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.regression.conflict_check import set_priors
@@ -22,14 +24,11 @@ from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.space import BoundRegression
 from rjmcmc.models.regression.specification import Specification, select
 from rjmcmc.models.regression.user_priors import same_term
-from rjmcmc.models.set_priors import SetPriors
-from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable, Signature
+from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable
 from rjmcmc.models.subsets.collinearity import are_independent, refuse_near_dependence
 from rjmcmc.models.subsets.prior import SubsetPrior
-from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
-
-_MOST_NAMED = 12  # terms in a model's name
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,7 @@ class Subsets:
         refuse_near_dependence(prior.columns, names)
         is_wide = structure.count > len(structure.data) / 2  # where chance alone separates the full model
         notes = prior.notes + [SEPARATED] * (not is_wide and is_separated(structure))
-        space = SubsetsSpace(structure, _always(structure, typed), g, prior.stated, notes)
-        space.prior = prior
-        return space
+        return SubsetsSpace(structure, _always(structure, typed), g, prior.stated, notes, prior=prior)
 
 
 def takes(family: Family) -> bool:
@@ -107,13 +104,10 @@ def _always(structure: LinearPredictors, typed: list[str]) -> list[str]:
 
 
 class SubsetsSpace(FamilySpace):
-    """At first its models are the sizes of subsets, which is what the model prior weighs.
+    """Every subset of the terms. `InclusionIndex` says which of them are named."""
 
-    Once a pilot has found the `leading` subsets, they are those, followed by one for all the others.
-    """
-
-    model_weights = "beta-binomial"
-    ordered = False
+    kind = "subsets"
+    index: InclusionIndex
 
     def __init__(
         self,
@@ -123,45 +117,31 @@ class SubsetsSpace(FamilySpace):
         stated: list[str],
         remarks: list[str],
         leading: list[list[int]] | None = None,
+        prior: SubsetPrior | None = None,
     ) -> None:
         self.structure, self.always, self.g, self.stated, self.leading = structure, always, g, stated, leading
         self.data, self.response = structure.data, structure.response.column
         self.covariates, self.notes = tuple(structure.covariates), tuple(Note(None, text) for text in remarks)
         self.free = [term for term in structure.mean.design.terms[1:] if term.name not in always]
-        self.terms = tuple(term.name for term in self.free)
-        count = len(self.free)
-        self.log_multiplicity = np.array([math.log(math.comb(count, size)) for size in range(count + 1)])
+        self.index = InclusionIndex.of([term.name for term in self.free], always, leading)
         self.discrete, self.proper, self.trials = structure.family.discrete, False, structure.trials_column
-        if leading is None:
-            self.sizes = np.arange(count + 1)
-            self.names = tuple(f"{size} terms" for size in self.sizes)
-        else:
-            self.sizes = np.array([len(always) + len(subset) for subset in leading] + [-1])
-            self.unreported = 1
-            self.names = (*(self.name_of(subset, rank) for rank, subset in enumerate(leading)), "all others")
+        if prior is not None:
+            self.prior = prior
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.index.terms
 
     @cached_property
     def prior(self) -> SubsetPrior:
         return SubsetPrior(self.structure, self.g)
 
     def led_by(self, leading: list[list[int]]) -> "SubsetsSpace":
-        remarks = [note.text for note in self.notes]
-        space = SubsetsSpace(self.structure, self.always, self.g, self.stated, remarks, leading)
-        space.prior, space.counted = self.prior, self.counted
-        return space
+        return self._replaced(leading=leading, index=InclusionIndex.of(self.terms, self.always, leading))
 
     def with_prior_scale(self, factor: float) -> "SubsetsSpace":
-        space = SubsetsSpace(self.structure, self.always, self.g, self.stated, [])
-        space.prior = SubsetPrior(self.structure, self.g, factor)
-        return space
-
-    def names_of(self, other: "SubsetsSpace") -> list[str]:
-        """Match subsets by their terms, since a long one is named by its rank, which differs between fits."""
-        known = dict(zip(map(tuple, self.leading or ()), self.names, strict=False))
-        return [
-            known.get(tuple(terms)) or (f"another subset of {size} terms" if size > _MOST_NAMED else name)
-            for terms, name, size in zip(other.leading or (), other.names, other.sizes, strict=False)
-        ] + [other.names[-1]]
+        prior = SubsetPrior(self.structure, self.g, factor)
+        return SubsetsSpace(self.structure, self.always, self.g, self.stated, [], prior=prior)
 
     def as_regression(self, model: int) -> LinearPredictors:
         formula, terms = self.structure.mean.design.formula, self._names(model)
@@ -187,17 +167,19 @@ class SubsetsSpace(FamilySpace):
     def _has_dependent_columns(self) -> bool:
         return not self.is_identified(range(len(self.free)))
 
-    def set_priors(self, model: int | None, draws: Draws) -> SetPriors | None:
+    def conflicts(self, model: int | None, draws: Draws) -> list[Conflict]:
         """The data speak through the model with every term or, if that is too wide, the leading one."""
         priors = self.structure.specification.priors
         if model is not None or not priors:
-            return None
+            return []
         structure = self.structure
         if 2 * structure.count > len(self.data):
             structure = LinearPredictors(
                 replace(self.as_regression(0).specification, priors=priors), self.data
             )
-        return set_priors(BoundRegression.fitted(structure), optional=self.terms)
+        return conflicts_in(
+            set_priors(BoundRegression.fitted(structure), optional=self.terms), len(self.data)
+        )
 
     def nested(self, small: int, large: int) -> bool:
         return set(self._names(small)) < set(self._names(large))
@@ -205,12 +187,6 @@ class SubsetsSpace(FamilySpace):
     def _names(self, model: int) -> list[str]:
         assert self.leading is not None
         return [*self.always, *(self.terms[j] for j in self.leading[model])]
-
-    def name_of(self, subset: Sequence[int], rank: int) -> str:
-        names = [*self.always, *(self.terms[j] for j in subset)]
-        if len(names) > _MOST_NAMED:
-            return f"subset {rank + 1} ({len(names)} terms)"
-        return " + ".join(names) or "intercept only"
 
     def allows(self, subset: Sequence[int]) -> bool:
         names = {*self.always, *(self.terms[j] for j in subset)}
@@ -231,7 +207,7 @@ class SubsetsSpace(FamilySpace):
 
     def describe(self) -> dict[str, Any]:
         return {
-            "kind": "subsets",
+            "kind": self.kind,
             "specification": asdict(self.structure.specification),
             "always": self.always,
             "g": self.g,
@@ -241,8 +217,15 @@ class SubsetsSpace(FamilySpace):
         }
 
     @classmethod
-    def restore(cls, data: Dataset, specification: Any, **rest: Any) -> "SubsetsSpace":
-        return cls(LinearPredictors(Specification(**specification), data), **rest)
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "SubsetsSpace":
+        return cls(
+            LinearPredictors(Specification(**description["specification"]), data),
+            description["always"],
+            description["g"],
+            description["stated"],
+            description["remarks"],
+            description["leading"],
+        )
 
     def facts(self, model: int) -> dict[str, Any]:
         terms = self._names(model)

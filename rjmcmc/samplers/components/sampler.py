@@ -42,7 +42,7 @@ class ComponentsSampler(Sampler):
 
     def __init__(self, space: ComponentsSpace) -> None:
         self.space, self.layout = space, space.layout
-        self.target = space.code.target(space.largest.elements, counted=space.counted)
+        self.target = space.code.target(space.largest.elements, counted=space.row_weights)
         self.width = Z + space.largest.count
         cost = space.code.traits.cost * (self.tries + self.layout.length(4))
         self._stage_sweeps = int(np.clip(2e7 / cost, 20, 100))

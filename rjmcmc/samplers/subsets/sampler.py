@@ -44,7 +44,7 @@ class SubsetsSampler(Sampler):
 
     def __init__(self, space: SubsetsSpace) -> None:
         self.space, prior, structure = space, space.prior, space.structure
-        counted = slice(None) if space.counted is None else space.counted
+        counted = slice(None) if space.row_weights is None else space.row_weights
         n, count = len(space.observed[counted]), len(space.free)
         self.width = BETA + len(prior.columns)
         self.marks = BETA + np.array([term.columns.start for term in space.free])
@@ -92,7 +92,7 @@ class SubsetsSampler(Sampler):
         """Fit the stand-in and the steps to pilot chains, then list the subsets that they visit most."""
         if np.any((log_prior == -np.inf) & (gaps_filled(log_prior) > -np.inf)):
             raise InputError("The model prior skips a size between two that it allows. Give it some weight.")
-        self._terms = self._terms_under(log_prior - self.space.log_multiplicity)
+        self._terms = self._terms_under(log_prior - self.space.index.log_multiplicity)
         self._sizes = np.flatnonzero(log_prior > -np.inf)
         rngs = [streams(pilot) for pilot in range(_PILOTS)]
         positions = [self._scattered(rng) for rng in rngs]

@@ -12,13 +12,13 @@ from statistics import NormalDist
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.comparison.conflict import Conflict
-from rjmcmc.comparison.prior_tails import tail_probability
+from rjmcmc.models.conflict.prior_tails import tail_probability
 from rjmcmc.models.density import Density
 from rjmcmc.models.families.family import IDENTITY, LOG
 from rjmcmc.models.optimise.bfgs import BfgsState, maximise
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.set_priors import SetPriors
+from rjmcmc.records import Conflict
 
 FALSE_ALARMS = 0.01  # the chance allowed for a model whose parameters do come from its priors
 _MOST_TESTED = 8  # parameters of a model, since each test is an optimisation

@@ -1,0 +1,144 @@
+"""What only some model spaces can do. A space has an ability if it has that protocol's methods.
+
+The function below each protocol is the one place that tests for it, and says what follows without it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, ModelSpace, NotApplicable
+from rjmcmc.records import Conflict, Dataset, Draws
+
+NO_SENSITIVITY = "No sensitivity: these models have no coefficients whose priors could be widened."
+
+
+@runtime_checkable
+class Conjugate(Protocol):
+    """Evidences and cross-validation in closed form, which take the place of refits."""
+
+    def exact_loo(self, model: int, rows: IntArray, /) -> FloatArray:
+        """Return each row's log density given all the others."""
+
+    def held_out(self, model: int, rows: IntArray, /) -> tuple[FloatArray, float]:
+        """Return the log densities of some rows given the rest, and the log evidence of the rest."""
+
+
+def conjugate(space: ModelSpace) -> Conjugate | None:
+    return space if isinstance(space, Conjugate) else None
+
+
+@runtime_checkable
+class MaximumLikelihood(Protocol):
+    """What AIC, BIC and likelihood-ratio tests need. The sampler finds the maximum."""
+
+    def free_parameters(self, model: int) -> int:
+        """Return the number that AIC and BIC count, or raise NotApplicable."""
+
+    def nested(self, small: int, large: int) -> bool:
+        """Say whether one model is known to be a special case of another, off its boundary."""
+
+
+def maximum_likelihood(space: ModelSpace) -> MaximumLikelihood:
+    if not isinstance(space, MaximumLikelihood):
+        raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
+    return space
+
+
+@runtime_checkable
+class PlugIn(Protocol):
+    def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
+        """Return what DIC plugs in, or raise NotApplicable."""
+
+
+def deviance_at_mean(space: ModelSpace, model: int | None, draws: Draws) -> float:
+    if not isinstance(space, PlugIn):
+        raise NotApplicable("No DIC: these models have no point estimate to plug in.")
+    return space.deviance_at_mean(model, draws)
+
+
+@runtime_checkable
+class Rescalable(Protocol):
+    def with_prior_scale(self, factor: float) -> ModelSpace:
+        """Return the space with its coefficients' priors this many times as wide, or raise NotApplicable."""
+
+
+def with_prior_scale(space: ModelSpace, factor: float) -> ModelSpace:
+    if not isinstance(space, Rescalable):
+        raise NotApplicable(NO_SENSITIVITY)
+    return space.with_prior_scale(factor)
+
+
+class Signature(NamedTuple):
+    """What two candidates share only if they are the same model: the numbers, up to rounding."""
+
+    words: tuple[str, ...]
+    numbers: FloatArray
+
+
+@runtime_checkable
+class MayRepeat(Protocol):
+    """Two of the candidates could be one model under different names."""
+
+    def signature(self, model: int) -> Signature | None: ...
+
+
+def signature_of(space: ModelSpace, model: int) -> Signature | None:
+    return space.signature(model) if isinstance(space, MayRepeat) else None
+
+
+@runtime_checkable
+class CheckedPriors(Protocol):
+    """The user may set priors, which are checked against the data."""
+
+    def conflicts(self, model: int | None, draws: Draws) -> list[Conflict]:
+        """Return one model's conflicts; under None, those of a prior that all the models share."""
+
+
+def conflicts_of(space: ModelSpace, model: int | None, draws: Draws) -> list[Conflict]:
+    return space.conflicts(model, draws) if isinstance(space, CheckedPriors) else []
+
+
+@runtime_checkable
+class UserCode(Protocol):
+    """The likelihood is a user's code, which an archive does not hold, so draws carry its outputs."""
+
+    @property
+    def has_code(self) -> bool: ...
+
+    def check_size(self, draws: int) -> None:
+        """Refuse a number of kept draws whose outputs would not fit."""
+
+    def completed(self, model: int | None, draws: Draws) -> Draws:
+        """Add to finished draws whatever scoring will need of the code."""
+
+    def at(self, draws: Draws, data: Dataset) -> Draws:
+        """Ready draws for use on these rows, or on blocks of them."""
+
+    def with_code(self, candidates: Callable[[], Any], within: Mapping[int, Draws]) -> ModelSpace:
+        """Return the space with the code of `candidates()`, once they are shown to be the fitted ones."""
+
+
+@dataclass(frozen=True)
+class _BuiltIn:
+    """The code of a space that is the package's own: always at hand, so nothing need be stored."""
+
+    space: ModelSpace
+    has_code = True
+
+    def check_size(self, draws: int) -> None:
+        pass
+
+    def completed(self, model: int | None, draws: Draws) -> Draws:
+        return draws
+
+    def at(self, draws: Draws, data: Dataset) -> Draws:
+        return draws
+
+    def with_code(self, candidates: Callable[[], Any], within: Mapping[int, Draws]) -> ModelSpace:
+        return self.space
+
+
+def code_of(space: ModelSpace) -> UserCode:
+    return space if isinstance(space, UserCode) else _BuiltIn(space)

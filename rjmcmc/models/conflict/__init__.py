@@ -1,0 +1,1 @@
+"""Whether the priors that a user set conflict with the data."""
