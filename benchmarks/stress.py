@@ -123,9 +123,9 @@ def interrupts(folder, count, rng, kinds):
         kind = kinds[tally["interrupts"] % len(kinds)]
         path.unlink(missing_ok=True)
         if made := _stop_a_fit(kind, path, rng.choice([signal.SIGINT, signal.SIGTERM]), rng):
-            teams = rjmcmc.load(path).state.get("teams", {})
+            groups = rjmcmc.load(path).state.get("chain_groups", {})
             tally["interrupts"] += 1
-            tally["lost"] += not any(chain["sweeps"] >= made for team in teams.values() for chain in team)
+            tally["lost"] += not any(chain["sweeps"] >= made for group in groups.values() for chain in group)
             tally["different"] += not _resumes_unbroken(kind, path)
     return tally
 
@@ -175,7 +175,7 @@ def closed_schedulers(folder, count, rng):
                 tally["closed"] += 1
                 tally["crashed"] += not isinstance(error, RjmcmcError)
             closer.join()
-        tally["lost"] += not (path.exists() and "teams" in rjmcmc.load(path).state)
+        tally["lost"] += not (path.exists() and "chain_groups" in rjmcmc.load(path).state)
     return tally
 
 

@@ -10,22 +10,22 @@ from calibration.cases import families
 from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc import priors
 from rjmcmc.models.families import FAMILIES
-from rjmcmc.samplers.model_list.sweep import CRANK_NICOLSON, HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, WALK, Z
+from rjmcmc.samplers.model_list.sweep import HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, PCN, WALK, Z
 from rjmcmc.samplers.proposal.marginal_transform import KNOTS
 
-_STEPS = {JUMP: 1.0, CRANK_NICOLSON: 0.7, WALK: 0.8}
+_STEPS = {JUMP: 1.0, PCN: 0.7, WALK: 0.8}
 
 
 class Listed(Case):
     def position(self, sampler, truth):
         tuned, names = (
-            sampler._sweeper.models[truth.model],
+            sampler._kernel.models[truth.model],
             sampler.space.members[truth.model].parameters.priors,
         )
         theta = np.hstack([truth.parameters[name] for name in names])
         z = unconstrained(tuned.density.target.elements, theta)[None]
         position = padded([truth.model, *np.zeros(Z - 1), *z[0]], sampler.width)
-        position[LOG_P], position[LOG_Q] = tuned.density.at(z)[0], tuned.reference.log_density(z)[0]
+        position[LOG_P], position[LOG_Q] = tuned.density.at(z)[0], tuned.proposal.log_density(z)[0]
         return position
 
     def statistics(self, sampler, positions):
@@ -33,12 +33,12 @@ class Listed(Case):
         return {"model": self.indicators(positions), "z": z, "log posterior": positions[:, LOG_P] / 10}
 
 
-def _crude_reference(dimension: int, jumps: bool) -> dict:
-    """Two unlike parts, one of them bent. A good reference would leave the ratio's terms little to do."""
+def _crude_proposal(dimension: int, jumps: bool) -> dict:
+    """Two unlike parts, one of them bent. A good proposal would leave the ratio's terms little to do."""
     slopes = np.geomspace(0.4, 2.5, KNOTS)
     heights = np.append(0, np.cumsum(slopes[1:] + slopes[:-1]) / 2)
-    bends = np.zeros((3, dimension, 2, KNOTS))
-    bends[0] = heights - heights[KNOTS // 2], slopes
+    splines = np.zeros((3, dimension, 2, KNOTS))
+    splines[0] = heights - heights[KNOTS // 2], slopes
     shape = np.eye(dimension) + 0.2 * np.tri(dimension, k=-1)
     return {
         # Every sweep tries a jump. A third part, far away, takes nearly all of them if they are not wanted.
@@ -46,7 +46,7 @@ def _crude_reference(dimension: int, jumps: bool) -> dict:
         "centres": np.outer([0.3, -0.2, 30], np.ones(dimension)),
         "factors": np.array([shape, 0.2 * shape, 0.01 * shape]),
         "nu": 6.0,
-        "bends": bends,
+        "splines": splines,
     }
 
 
@@ -83,13 +83,15 @@ class Formulas(Listed):
 
     def sampler(self, data):
         sampler = self.untuned(data)
-        steps = np.array([_STEPS.get(move, 0.5) * (move in (JUMP, *self.moves)) for move in range(MOVES)])
-        fixed = {"elements": {}, "steps": steps, "thinning": 1, "log_evidence": 0.0, "complete": True}
-        sampler.tuning = [
-            fixed | {"reference": _crude_reference(member.parameters.count, JUMP in self.moves)}
+        steps = np.array(
+            [_STEPS.get(move, 0.5) if move in (JUMP, *self.moves) else 0.0 for move in range(MOVES)]
+        )
+        fixed = {"elements": {}, "steps": steps, "thinning": 1, "log_evidence": 0.0, "found_all_modes": True}
+        models = [
+            fixed | {"proposal": _crude_proposal(member.parameters.count, JUMP in self.moves)}
             for member in sampler.space.members
         ]
-        return self.tuned(sampler)
+        return sampler.tuned({"models": models}, self.log_prior)
 
 
 def _chances(theta, side):
@@ -150,7 +152,7 @@ class Models(Listed):
 
 CASES = {
     "automatic-jump": Formulas(pairs=10_000, moves=(JUMP,)),
-    "automatic-crank-nicolson": Formulas(pairs=10_000, moves=(CRANK_NICOLSON,)),
+    "automatic-crank-nicolson": Formulas(pairs=10_000, moves=(PCN,)),
     "automatic-walk": Formulas(pairs=20_000, moves=(WALK,)),
     "automatic-hamiltonian": Formulas(pairs=10_000, moves=(HAMILTONIAN,)),
     "automatic-groups": Formulas(pairs=10_000, fits=100, groups=True),

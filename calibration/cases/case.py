@@ -1,7 +1,6 @@
 """What the tests ask of a case."""
 
 from abc import ABC, abstractmethod
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc import read_table
+from rjmcmc.inference.executors import Inline, Workers
 from rjmcmc.models.priors.transforms import unconstrain
 from rjmcmc.registry import as_candidates, sampler_for
 from rjmcmc.samplers.sampler import MODEL, Sampler
@@ -80,9 +80,8 @@ class Case(ABC):
         return sampler_for(as_candidates(self.candidates).bind(read_table(data, missing="")))
 
     def tuned(self, sampler: Sampler) -> Sampler:
-        with ThreadPoolExecutor(1) as executor:
-            sampler.tune(np.random.default_rng, self.log_prior, executor)
-        return sampler
+        tuning = sampler.adapt(np.random.default_rng, self.log_prior, Workers(Inline()))
+        return sampler.tuned(tuning, self.log_prior)
 
 
 def padded(values: Any, length: int) -> np.ndarray:

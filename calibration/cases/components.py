@@ -61,7 +61,7 @@ class Counts(Case):
     def position(self, sampler, truth):
         k, drawn = truth.model, truth.parameters
         theta = np.append(drawn["scale"], np.column_stack([drawn["place"], drawn["height"]])[:k])
-        return sampler._position(k, unconstrained(sampler.layout.parameters(k).elements, theta))
+        return sampler.position_at(k, unconstrained(sampler.layout.parameters(k).elements, theta))
 
     def statistics(self, sampler, positions):
         parts = sampler.layout.rows(positions[:, Z:])

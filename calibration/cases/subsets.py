@@ -85,9 +85,7 @@ class Terms(Case):
             patch("rjmcmc.models.regression.block_prior.INTERCEPT_SD", 1.0),
         ):
             sampler = self.untuned(data)
-        sampler._terms = sampler._terms_under(self.log_prior - sampler.space.index.log_multiplicity)
-        sampler._tuning = sampler._tuning._replace(trusting=False)
-        return sampler
+        return sampler._under(self.log_prior)
 
     def advance(self, sampler, rng, position, path):
         sampler._sweep(rng, position, path)

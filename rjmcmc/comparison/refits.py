@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.inference.driver import Driver
-from rjmcmc.inference.executors import Workers
-from rjmcmc.inference.portable import Inline
+from rjmcmc.inference.driver import Driver, adapted
+from rjmcmc.inference.executors import Inline, Workers
 from rjmcmc.inference.rounds import gathered
 from rjmcmc.models.abilities import code_of, conjugate
 from rjmcmc.models.space import ModelSpace
@@ -17,9 +16,10 @@ from rjmcmc.numerics.bridge import log_ratio
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.records import POSTERIOR, Draws, Run, Settings
 from rjmcmc.registry import sampler_for
-from rjmcmc.samplers.sampler import EvidenceSampler
+from rjmcmc.samplers.sampler import Tuning
 
-_CHAINS, _DRAWS = 2, 1000
+_CHAINS, _DRAWS, _MAX_SWEEPS = 2, 1000, 10**6
+_LESS_THINNING = 3  # than in the full fit, since a refit needs only means
 Key = int | None  # a model, or None for the model average
 
 
@@ -39,7 +39,7 @@ class _Task:
     model: Key  # None to run the jumps, which refits every model at once
     log_prior: FloatArray
     settings: Settings
-    tuning: object
+    tuning: Tuning | None  # of the full fit
     full: dict[Key, FloatArray]  # a single row's (chain, draw) log-likelihood under the full fit
     evidence: tuple[float, float]
 
@@ -62,13 +62,13 @@ class _Task:
         return found
 
     def _refit(self) -> Run:
-        sampler = sampler_for(
-            self.space.with_weights(~np.isin(np.arange(len(self.space.data)), self.rows), self.model)
-        )
-        sampler.tuning, sampler.is_refit = self.tuning, True
-        driver = Driver(sampler, self.log_prior, self.settings, Inline())
-        if isinstance(sampler, EvidenceSampler) and self.model is not None:
-            driver.due = {POSTERIOR: _DRAWS * max(1, sampler.thinning(self.model) // 3)}
+        is_kept = ~np.isin(np.arange(len(self.space.data)), self.rows)
+        sampler = sampler_for(self.space.with_weights(is_kept, self.model))
+        workers = Workers(Inline())
+        tuning = adapted(sampler, self.log_prior, self.settings.seed, workers, start=self.tuning)
+        driver = Driver(sampler, self.log_prior, self.settings, workers, state={"tuning": tuning})
+        if self.model is not None:
+            driver.due = {POSTERIOR: _DRAWS * max(1, driver.plans[POSTERIOR].thinning // _LESS_THINNING)}
         driver.advance()
         return gathered(driver)
 
@@ -93,7 +93,9 @@ def held_out(
 
 def _task(run: Run, space: ModelSpace, model: Key, rows: IntArray) -> _Task:
     seed = int(np.random.SeedSequence([run.settings.seed, int(rows[0]), len(rows)]).generate_state(1)[0])
-    settings = replace(run.settings, seed=seed, chains=_CHAINS, draws=_DRAWS, sweeps=None, max_sweeps=10**6)
+    settings = replace(
+        run.settings, seed=seed, chains=_CHAINS, draws=_DRAWS, sweeps=None, max_sweeps=_MAX_SWEEPS
+    )
     log_prior, evidence, sets = run.state["log_prior"], (np.nan, np.nan), run.all_draws()
     if model is not None and run.evidence:
         log_prior = np.where(np.arange(len(run.names)) == model, 0.0, -np.inf)

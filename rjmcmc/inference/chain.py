@@ -11,10 +11,11 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import require
 from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
 from rjmcmc.records import MAX_DRAWS
-from rjmcmc.samplers.sampler import MODEL, WEIGHTS, EvidenceSampler, Sampler
+from rjmcmc.samplers.sampler import MODEL, WEIGHTS, Sampler
 
 SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
 _VALUES_IN_A_BLOCK = 2**19
+_MOST_GROWTH = 50  # of a block over the last, whose time may have been too short to measure
 
 
 @dataclass
@@ -43,14 +44,14 @@ class Chain:
         began = time.perf_counter()
         sampler.advance(self.rng, self.log_prior, self.position, path)
         in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
-        self.block = max(1, int(min(in_time, 50 * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
+        self.block = max(1, int(min(in_time, _MOST_GROWTH * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
         if self.sweeps >= 0:
             self._record(sampler, path)
         self.sweeps += count
 
     def _record(self, sampler: Sampler, path: FloatArray) -> None:
         self.visits.add(path, sampler.marks)
-        if self.log_weights and isinstance(sampler, EvidenceSampler):
+        if self.log_weights:
             self.log_weights.add(sampler.log_weights(path))
         if self.kept is None:
             return
@@ -76,7 +77,9 @@ class Chain:
         }
 
     @classmethod
-    def restored(cls, state: dict[str, Any], log_prior: FloatArray, sampler: Sampler) -> "Chain":
+    def restored(
+        cls, state: dict[str, Any], log_prior: FloatArray, sampler: Sampler, sorts_draws: bool
+    ) -> "Chain":
         def padded(kept: dict[str, Any], width: int = sampler.width) -> ThinnedDraws:
             require(kept["serials"].shape == (len(kept["positions"]),))
             require(len(kept["serials"]) == min(kept["seen"], kept["capacity"]) and kept["seen"] <= made)
@@ -87,7 +90,11 @@ class Chain:
         position, visits = state["position"].astype(float), BatchCounts(**state["visits"])
         made = max(0, state["sweeps"])
         require(position.shape == (sampler.width,) and 0 <= position[MODEL] < len(log_prior))
-        require(sampler.accepts(position) and -sampler.warm_up <= state["sweeps"] and visits.seen == made)
+        require(
+            sampler.is_valid_position(position)
+            and -sampler.warm_up <= state["sweeps"]
+            and visits.seen == made
+        )
         batches = max(1, -(-made // visits.length))
         require(visits.length > 0 and visits.counts.shape == (batches, len(log_prior) + sampler.tallies))
         rng = np.random.default_rng()
@@ -100,7 +107,7 @@ class Chain:
             state["sweeps"],
             visits,
             state["kept"] and padded(state["kept"]),
-            None if isinstance(sampler, EvidenceSampler) else by_model,
+            by_model if sorts_draws else None,
             state["log_weights"] and padded(state["log_weights"], WEIGHTS),
         )
 

@@ -108,7 +108,7 @@ class Archive:
             self._name_taken = error
             path = self._output = self._checkpoints = error.spare
         self._replaceable.add(path)
-        self.saved, self._is_empty = path, "teams" not in run.state
+        self.saved, self._is_empty = path, "chain_groups" not in run.state
         if unfinished_path(path) in self._replaceable:  # which this save has outdated
             with suppress(OSError):
                 unfinished_path(path).unlink()

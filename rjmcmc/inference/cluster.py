@@ -12,8 +12,8 @@ from typing import Any
 
 from rjmcmc import __version__
 from rjmcmc.errors import ClusterError, InputError
-from rjmcmc.inference.portable import pickled
 from rjmcmc.inference.progress import notice
+from rjmcmc.inference.remote import pickled
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_LOOKS = 1.0

@@ -1,8 +1,8 @@
 """The threads, and perhaps the cluster, that sampling and scoring run on."""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -12,6 +12,15 @@ from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.inference.cluster import DaskCluster, connected
 from rjmcmc.inference.progress import compile_notice
+
+
+class Inline(Executor):
+    """Runs each task at once, for work that is itself one of many tasks."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(function(*arguments, **named))
+        return future
 
 
 class Workers(NamedTuple):

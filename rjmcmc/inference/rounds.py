@@ -23,6 +23,7 @@ from rjmcmc.samplers.sampler import Sampler
 
 _MAX_POINTWISE_BYTES = 100e6
 _LEAST_GROWTH, _MOST_GROWTH = 1.25, 4.0  # in a round: the errors that ask for it are themselves estimates
+_MARGIN = 1.1  # on the growth asked for, so that a round seldom ends just short
 _FEWEST_SWEEPS = 20  # of every chain, for a checkpoint to have draws
 
 
@@ -44,7 +45,7 @@ def run_rounds(
 ) -> Run:
     """Sample from the start or from a saved state. Pauses for checkpoints change no draw."""
     jumps = sampler.space.comparable(log_prior)
-    driver = Driver(sampler, log_prior, settings, workers.threads, jumps, state, workers.cluster)
+    driver = Driver(sampler, log_prior, settings, workers, jumps, state)
     checkpoint = partial(_checkpoint, driver, workers)
     with HeldSignals(archive.is_worth_saving) as signals:
         while driver.due:
@@ -118,17 +119,17 @@ def _completed(run: Run, driver: Driver, workers: Workers) -> Run:
 
 
 def _next_lengths(run: Run, driver: Driver) -> dict[ChainGroup, int]:
-    """Return the new length of each team that falls short and still has room to grow."""
+    """Return the new length of each group that falls short and still has room to grow."""
     cap, lengths = run.settings.max_sweeps, driver.lengths()
-    spare = min(cap, getattr(driver.sampler, "spare_sweeps", cap))
+    spare = min(cap, driver.sampler.spare_sweeps or cap)
     wanted: dict[ChainGroup, int] = {}
     if min(lengths.values()) < cap:
-        for team, factor, text in diagnose(run, run.space).shortfalls:
-            if team not in lengths or (team == BALANCED and not text and factor * lengths[team] > spare):
+        for group, factor, text in diagnose(run, run.space).shortfalls:
+            if group not in lengths or (group == BALANCED and not text and factor * lengths[group] > spare):
                 continue
-            length = math.ceil(lengths[team] * np.clip(1.1 * factor, _LEAST_GROWTH, _MOST_GROWTH))
-            wanted[team] = min(cap, max(length, wanted.get(team, 0)))
-    return {team: length for team, length in wanted.items() if length > lengths[team]}
+            length = math.ceil(lengths[group] * np.clip(_MARGIN * factor, _LEAST_GROWTH, _MOST_GROWTH))
+            wanted[group] = min(cap, max(length, wanted.get(group, 0)))
+    return {group: length for group, length in wanted.items() if length > lengths[group]}
 
 
 def _with_pointwise(draws: Draws, space: ModelSpace) -> Draws:

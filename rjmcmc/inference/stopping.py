@@ -29,7 +29,7 @@ _DISAGREEMENT = 4.5  # Monte Carlo errors between two estimates; chance gives th
 
 
 class Shortfall(NamedTuple):
-    team: ChainGroup
+    group: ChainGroup
     factor: float  # by which its length should grow
     text: str | None  # None if more sweeps are welcome, but the result stands without them
 
@@ -86,8 +86,8 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
             continue
         rhats.append(mixing.rhat)
         esses.append(mixing.ess)
-        team = POSTERIOR if model is None else _home(run, model)
-        shortfalls += poor_mixing(team, mixing, run.settings.chains, run.settings.draws)
+        group = POSTERIOR if model is None else _home(run, model)
+        shortfalls += poor_mixing(group, mixing, run.settings.chains, run.settings.draws)
     return Diagnosis(
         found, included, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls
     )
@@ -108,15 +108,15 @@ def _mixing(run: Run, space: ModelSpace, model: int | None, draws: Draws) -> Mix
     return Mixing(np.nanmax(rhat), labels[np.nanargmax(rhat)], np.nanmin(ess), labels[np.nanargmin(ess)])
 
 
-def poor_mixing(team: ChainGroup, mixing: Mixing, chains: int, draws: int) -> Iterator[Shortfall]:
+def poor_mixing(group: ChainGroup, mixing: Mixing, chains: int, draws: int) -> Iterator[Shortfall]:
     # Fewer kept draws than the default make R-hat noisier and cap the ESS, so the limits give way.
     max_rhat = 1 + (MAX_RHAT - 1) * max(1.0, 1000 / draws)
     min_ess = min(MIN_ESS, chains * draws / 10)
     if mixing.rhat > max_rhat:
-        yield Shortfall(team, 2, f"R-hat of {mixing.rhat_label} is {mixing.rhat:.3f}, over {max_rhat:.3g}")
+        yield Shortfall(group, 2, f"R-hat of {mixing.rhat_label} is {mixing.rhat:.3f}, over {max_rhat:.3g}")
     if mixing.ess < min_ess:
         text = f"the effective sample size of {mixing.ess_label} is {mixing.ess:.0f}, under {min_ess:.0f}"
-        yield Shortfall(team, min_ess / max(mixing.ess, 1), text)
+        yield Shortfall(group, min_ess / max(mixing.ess, 1), text)
 
 
 def _index(run: Run, found: ModelProbabilities, ess: float | None, rhat: float | None) -> Iterator[Shortfall]:
@@ -154,7 +154,7 @@ def _against_evidence(run: Run, found: ModelProbabilities) -> Iterator[Shortfall
     ).tolist():
         text = f"jumps and evidence differ by {gap[model]:.2f} on the log Bayes factor of {run.names[model]}"
         yield Shortfall(BALANCED, 2, text)
-        yield from (Shortfall(team, 2, None) for team in (model, found.best) if mcse[team] > 0)
+        yield from (Shortfall(group, 2, None) for group in (model, found.best) if mcse[group] > 0)
 
 
 def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
@@ -164,8 +164,8 @@ def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
             worst = found.probability_mcse.max()
             text = f"a probability has a Monte Carlo error of {worst:.2g}, over {precision:g}"
             jumps = BALANCED if run.balanced else POSTERIOR
-            teams = (model, found.best) if found.source[model] == EVIDENCE else (jumps,)
-            yield from (Shortfall(team, (error / precision) ** 2, text) for team in teams)
+            groups = (model, found.best) if found.source[model] == EVIDENCE else (jumps,)
+            yield from (Shortfall(group, (error / precision) ** 2, text) for group in groups)
     if run.balanced:
         # The jumps go on for each Bayes factor that they can afford to resolve; the evidence has the rest.
         factors = (found.chain_log_bayes_factor_mcse / LOG_FACTOR_MCSE) ** 2

@@ -16,7 +16,7 @@ from rjmcmc.models.polynomial.space import PolynomialSpace
 from rjmcmc.numerics.random import accepts, draw_category
 from rjmcmc.numerics.special import HALF_LOG_2PI
 from rjmcmc.records import Draws
-from rjmcmc.samplers.sampler import MODEL, EvidenceSampler, destinations
+from rjmcmc.samplers.sampler import MODEL, FewModelsSampler, destinations
 
 SIGMA, TERMS = 1, 2  # a position is the degree, sigma, and the orthonormal coefficients
 
@@ -165,7 +165,7 @@ def log_prior_constants(prior: GPrior, degrees: int) -> FloatArray:
     return gammas - slopes / 2 * math.log(math.pi * prior.scale)
 
 
-class PolynomialSampler(EvidenceSampler):
+class PolynomialSampler(FewModelsSampler):
     space: PolynomialSpace
     warm_up, first_round = 200, 50_000
     max_sweeps = spare_sweeps = 100_000_000
@@ -200,9 +200,6 @@ class PolynomialSampler(EvidenceSampler):
         degree = positions[..., MODEL].astype(np.int64)
         orthogonal = positions[..., TERMS : TERMS + degree.max() + 1]
         return Draws(degree, self.space.variables(orthogonal, positions[..., SIGMA]))
-
-    def max_log_likelihood(self, model: int) -> float:
-        return self.space.max_log_likelihood(model)
 
     def thinning(self, model: int) -> int:
         return 4

@@ -1,27 +1,64 @@
 """What the driver asks of a sampler."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import refused_as
 from rjmcmc.models.space import ModelSpace
-from rjmcmc.records import Draws, Note
+from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Note
 
 MODEL = 0  # where a position holds the index of its model
 WEIGHTS = 2  # for the evidence, at each position
 Streams = Callable[[int], Generator]  # independent generators, by number
+Tuning = dict[str, Any]  # JSON values and arrays, which can be archived and sent to other processes
+
+_EVEN_SHARE = 0.05  # of jumps, whose destination ignores the models' probabilities
+
+
+class Executors(Protocol):
+    @property
+    def threads(self) -> Executor:
+        """For tasks that share memory."""
+
+    @property
+    def widest(self) -> Executor:
+        """For large tasks whose arguments can be pickled."""
+
+
+class SweepBudget(NamedTuple):
+    """A number of sweeps that falls as they grow dearer. It never depends on the clock."""
+
+    work: float  # in the units of a sweep's cost: for a model that declares one, nanoseconds
+    least: int
+    most: int
+
+    def sweeps(self, cost: float) -> int:
+        return int(np.clip(self.work / cost, self.least, self.most))
+
+
+class GroupPlan(NamedTuple):
+    """How a group of chains is to run."""
+
+    log_prior: FloatArray  # on the models
+    least_sweeps: int = 0  # of each chain, before convergence is first judged
+    thinning: int = 1  # sweeps for a nearly independent draw
+    keeps_draws: bool = True
+    model: int | None = None  # that the group never leaves, and whose draws and evidence it supplies
 
 
 class Sampler(ABC):
     """Moves a position: a vector that holds a model's index, then whatever its parameters need.
 
-    A sampler keeps nothing between calls, so chains can share it, and the next position depends only
-    on the last one and the generator, never on how the sweeps were cut into calls.
+    A sampler never changes. `adapt` returns tuning, and `tuned` a copy that uses it, from which chains start
+    and advance. So chains can share it, and the next position depends only on the last one and the
+    generator, never on how the sweeps were cut into calls.
     """
 
     space: ModelSpace
@@ -32,26 +69,46 @@ class Sampler(ABC):
     largest_start: int | None = None  # chains start spread over this many of the first models
     sorted_models: int | None = None  # how many of the first models have their draws kept apart
     marks: IntArray = np.zeros(0, dtype=np.int64)  # places in a position that are 0 when a term is out
-    tuning: Any = None  # JSON values and arrays that spare `tune` its work, if it has any to offer
-    is_refit = False  # whether `tuning` was for slightly different data
+    spare_sweeps: int | None = None  # that a chain may make for a Bayes factor that the evidence could supply
+
+    # Of a tuned sampler:
+    log_prior: FloatArray  # on the models of its `space`, which tuning may have narrowed
     failures: Sequence[str] = ()  # reasons to distrust the run that no number of sweeps would mend
 
-    def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> FloatArray | None:  # noqa: B027
-        """Adapt the moves before any chain starts. They stay fixed from then on.
+    def __init__(self, space: ModelSpace) -> None:
+        self.space = space
 
-        A sampler that narrows its `space` here returns the prior on the new one's models.
-        """
+    def adapt(
+        self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
+    ) -> Tuning:
+        """Run any pilot chains and return what they learnt. `start` is tuning for nearly the same data."""
+        return {}
 
-    def __reduce__(self) -> Any:
-        return type(self), (self.space,)  # untuned: see portable.py
+    def tuned(self, tuning: Tuning, log_prior: FloatArray) -> Self:
+        """Return a copy whose moves are fixed by `tuning`, under the prior that `adapt` was given."""
+        sampler = copy.copy(self)
+        sampler.log_prior = log_prior
+        with refused_as("The archive's tuning does not suit its models. Fit again."):
+            sampler._load(tuning)
+        return sampler
 
-    def accepts(self, position: FloatArray) -> bool:
+    def _load(self, tuning: Tuning) -> None:  # noqa: B027
+        """Set up a fresh copy. Tuning may come from a file, so `require` all that compiled code relies on."""
+
+    def chain_groups(self, jumps: bool) -> dict[ChainGroup, GroupPlan]:
+        """Return the groups of chains to run. Without `jumps`, the models' probabilities are not wanted."""
+        return {POSTERIOR: GroupPlan(self.log_prior, self.first_round)}
+
+    def is_valid_position(self, position: FloatArray) -> bool:
         """Say whether a stored position, of the right width and in a real model, is safe to move from."""
         return True
 
     def max_log_likelihood(self, model: int) -> float:
-        """Maximise the likelihood of a model whose space can count its parameters."""
-        raise NotImplementedError
+        """Return the maximum for a model whose space can count its parameters.
+
+        The space finds it, unless only the pilots know where to search.
+        """
+        return self.space.max_log_likelihood(model)  # type: ignore[attr-defined]
 
     @property
     def tallies(self) -> int:
@@ -61,6 +118,17 @@ class Sampler(ABC):
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         """Remark on the last positions of a model's own chains, or of the jump chains."""
         return []
+
+    def log_weights(self, path: FloatArray) -> FloatArray:
+        """Return what the evidence needs to know of positions. Far more of these are kept than draws."""
+        return np.empty((0, WEIGHTS))
+
+    def evidence(self, model: int, weights: FloatArray | None) -> tuple[float, float]:
+        """Return a model's log evidence and its Monte Carlo error, from its own group's `log_weights`.
+
+        It is asked for only if models have groups of their own. An excluded model has no weights.
+        """
+        return np.nan, np.nan
 
     @abstractmethod
     def start(self, rng: Generator, model: int) -> FloatArray:
@@ -75,23 +143,35 @@ class Sampler(ABC):
         """Turn (chain, draw, width) positions into named variables in the user's units."""
 
 
-class EvidenceSampler(Sampler):
+class FewModelsSampler(Sampler):
     """A sampler of few enough models that each can also be sampled, and its evidence found, alone."""
 
     rough_log_evidence: FloatArray  # for tuning only: errors in it cost speed, never accuracy
-    spare_sweeps: int  # that a chain may make for a Bayes factor that the evidence could supply
 
     @abstractmethod
     def thinning(self, model: int) -> int:
         """Return the sweeps within a model that give a nearly independent draw."""
 
-    def log_weights(self, path: FloatArray) -> FloatArray:
-        """Return what the evidence needs to know of positions. Far more of these are kept than draws."""
-        return np.empty((0, WEIGHTS))
+    def chain_groups(self, jumps: bool) -> dict[ChainGroup, GroupPlan]:
+        """Return POSTERIOR, under the user's prior; BALANCED; and a group for each model, named by its index.
 
-    @abstractmethod
-    def evidence(self, model: int, weights: FloatArray | None) -> tuple[float, float]:
-        """Return a model's log evidence and its Monte Carlo error; an excluded model has no log weights."""
+        BALANCED runs under the inverse of the rough evidence, so that it visits even a hopeless model.
+        """
+        log_prior, is_allowed = self.log_prior, self.log_prior > -np.inf
+        allowed = np.flatnonzero(is_allowed).tolist()
+        likeliest = int(np.argmax(log_prior + self.rough_log_evidence))
+        posterior = GroupPlan(log_prior, self.first_round, self.thinning(likeliest))
+        if len(allowed) == 1:
+            return {POSTERIOR: posterior._replace(model=allowed[0])}
+        groups: dict[ChainGroup, GroupPlan] = {}
+        if jumps:
+            balancing = np.where(is_allowed, -self.rough_log_evidence, -np.inf)
+            groups[POSTERIOR] = posterior
+            groups[BALANCED] = GroupPlan(balancing, self.first_round, keeps_draws=False)
+        for model in allowed:
+            only = np.where(np.arange(len(log_prior)) == model, 0.0, -np.inf)
+            groups[model] = GroupPlan(only, thinning=self.thinning(model), model=model)
+        return groups
 
 
 def undefined_note(model: str | None, count: float) -> list[Note]:
@@ -108,7 +188,7 @@ def destinations(log_prior: FloatArray, rough_log_evidence: FloatArray) -> Float
     guess = log_prior[allowed] + rough_log_evidence[allowed]
     guess = np.exp(guess - guess.max())
     proposal = np.zeros(len(log_prior))
-    proposal[allowed] = 0.95 * guess / guess.sum() + 0.05 / allowed.sum()
+    proposal[allowed] = (1 - _EVEN_SHARE) * guess / guess.sum() + _EVEN_SHARE / allowed.sum()
     return proposal
 
 

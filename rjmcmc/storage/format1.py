@@ -38,12 +38,21 @@ def _draws(old: Entry) -> Entry:
 
 
 def _state(old: Entry) -> Entry:
-    tuning = old.get("tuning") and [_tuning(model) for model in old["tuning"]]
-    return {"due": [], "teams": None} | old | {"tuning": tuning}
+    # Only lists of models kept their tuning. The other samplers run their pilots again.
+    models = old.get("tuning")
+    return {
+        "log_prior": old["log_prior"],
+        "tuning": None if models is None else {"models": [_tuning(model) for model in models]},
+        "due": old.get("due", []),
+        "chain_groups": old.get("teams"),
+    }
 
 
 def _tuning(old: Entry) -> Entry:
-    return old | {"elements": _renamed(old["elements"], simplex="run")}
+    return _renamed(old, reference="proposal", complete="found_all_modes") | {
+        "proposal": _renamed(old["reference"], bends="splines"),
+        "elements": _renamed(old["elements"], simplex="run"),
+    }
 
 
 def _renamed(old: Entry, **names: str) -> Entry:

@@ -76,7 +76,7 @@ def _run(entries: dict[str, Any]) -> Run:
         tallies=entries["tallies"],
         finished=entries["finished"],
         failures=entries["failures"],
-        state={key: value for key, value in entries["state"].items() if key != "teams" or value},
+        state={key: value for key, value in entries["state"].items() if key != "chain_groups" or value},
     )
 
 

@@ -91,19 +91,41 @@ CANDIDATES: dict[str, dict[str, Any]] = {
     },
 }
 
+_T_MIXTURE = {"weights": ARRAY, "centres": ARRAY, "factors": ARRAY, "nu": NUMBER, "splines": Nullable(ARRAY)}
 _MODEL_TUNING = {
-    "reference": {
-        "weights": ARRAY,
-        "centres": ARRAY,
-        "factors": ARRAY,
-        "nu": NUMBER,
-        "bends": Nullable(ARRAY),
-    },
+    "proposal": _T_MIXTURE,
     "elements": ByName(ARRAY),
     "steps": ARRAY,
     "thinning": int,
     "log_evidence": NUMBER,
-    "complete": bool,
+    "found_all_modes": bool,
+}
+_SCHEDULE = {"columns": ARRAY, "step_chances": ARRAY}
+TUNING: dict[str, dict[str, Any]] = {
+    "polynomial": {},
+    "mixture": {},
+    "regression": {"models": [_MODEL_TUNING]},
+    "degrees": {"models": [_MODEL_TUNING]},
+    "models": {"models": [_MODEL_TUNING]},
+    "subsets": {
+        "steps": ARRAY,
+        "surrogate": Nullable({"curvature": ARRAY, "slope": ARRAY}),
+        "leading": [[int]],
+    },
+    "components": {
+        "annealing": [_SCHEDULE | {"inverse_temperature": NUMBER}],
+        "final": _SCHEDULE,
+        "kinds": ARRAY,
+        "prior_rate": NUMBER,
+        "births": _T_MIXTURE,
+        "mode_jumps": int,
+        "key": int,
+        "approximations": [{"size": int, "proposal": _T_MIXTURE, "mode": ARRAY, "axes": ARRAY}],
+        "best_count": int,
+        "precise": bool,
+        "log_normalisers": [NUMBER],
+        "failures": [str],
+    },
 }
 _THINNED = {"capacity": int, "positions": ARRAY, "serials": ARRAY, "seen": int}
 _CHAIN = {
@@ -161,9 +183,9 @@ RUN = {
     "failures": [str],
     "state": {
         "log_prior": ARRAY,
-        "tuning": Nullable([_MODEL_TUNING]),
+        "tuning": Nullable(dict),  # that kind's keys; null until the pilots have run
         "due": [[str | int]],
-        "teams": Nullable(ByName([_CHAIN])),  # null until the chains have started
+        "chain_groups": Nullable(ByName([_CHAIN])),  # null until the chains have started
     },
 }
 
@@ -174,6 +196,8 @@ def check(manifest: dict[str, Any]) -> None:
     kind = manifest["candidates"].get("kind")
     if kind in CANDIDATES:
         _check(manifest["candidates"], {"kind": str} | CANDIDATES[kind], "candidates")
+    if kind in TUNING:
+        _check(manifest["state"]["tuning"], Nullable(TUNING[kind]), "tuning")
 
 
 def _check(value: Any, schema: Any, path: str) -> None:

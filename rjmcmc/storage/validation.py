@@ -60,8 +60,8 @@ def _counts(run: Run, widths: Widths) -> Iterator[bool]:
     for log_prior, count in priors:
         yield log_prior.shape == (count,) and np.isfinite(log_prior.max())
     yield not run.evidence or run.evidence.log.shape == run.evidence.mcse.shape == (models,)
-    for team in run.state.get("teams", {}).values():
-        yield len(team) == chains and len({chain["sweeps"] for chain in team}) == 1
+    for group in run.state.get("chain_groups", {}).values():
+        yield len(group) == chains and len({chain["sweeps"] for chain in group}) == 1
 
 
 def _draws(run: Run, widths: Widths) -> Iterator[bool]:

@@ -88,7 +88,7 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
         "finished": run.finished,
         "notes": [note._asdict() for note in run.notes],
         "failures": run.failures,
-        "state": _state(file, {"tuning": None, "due": [], "teams": None} | run.state),
+        "state": _state(file, {"tuning": None, "due": [], "chain_groups": None} | run.state),
     }
 
 

@@ -108,7 +108,7 @@ def test_a_closed_scheduler_gets_a_message_and_the_run_is_saved(idle_client, mon
     for output in ("during.h5", None):
         with pytest.raises(ClusterError, match="has closed"):
             rjmcmc.sample(KINDS["mixture"], DATA, output=output, executor=idle_client, **SMALL)
-    assert "teams" in rjmcmc.load("during.h5").state
+    assert "chain_groups" in rjmcmc.load("during.h5").state
     assert contents(rjmcmc.resume("during.h5")) == contents(rjmcmc.sample(KINDS["mixture"], DATA, **SMALL))
 
 

@@ -18,16 +18,16 @@ def fitted(kind):
 
 
 def chain(run):
-    return run.state["teams"]["posterior"][0]
+    return run.state["chain_groups"]["posterior"][0]
 
 
 def chains(run, **changes):
-    for each in run.state["teams"]["posterior"]:
+    for each in run.state["chain_groups"]["posterior"]:
         each.update(changes)
 
 
 def tuning(run):
-    return run.state["tuning"][0]
+    return run.state["tuning"]["models"][0]
 
 
 CHANGES = [
@@ -46,8 +46,15 @@ CHANGES = [
     ("regression", lambda run: tuning(run).update(steps=np.ones(1))),
     ("regression", lambda run: tuning(run).update(steps=np.ones(40))),
     ("regression", lambda run: tuning(run).update(thinning=10**12)),
-    ("regression", lambda run: tuning(run)["reference"].update(weights=np.ones(50))),
-    ("regression", lambda run: run.state.update(tuning=[])),
+    ("regression", lambda run: tuning(run)["proposal"].update(weights=np.ones(50))),
+    ("regression", lambda run: run.state.update(tuning={"models": []})),
+    ("regression", lambda run: tuning(run).pop("found_all_modes") and None),
+    ("subsets", lambda run: run.state["tuning"].update(steps=np.ones(1))),
+    ("subsets", lambda run: run.state["tuning"].update(leading=[[99]])),
+    ("components", lambda run: run.state["tuning"].update(key=99)),
+    ("components", lambda run: run.state["tuning"].update(kinds=np.ones(40))),
+    ("components", lambda run: run.state["tuning"]["final"].update(step_chances=np.ones((1, 1)))),
+    ("components", lambda run: run.state["tuning"]["approximations"][0].update(size=10**6)),
     ("components", lambda run: chain(run)["position"].put(2, 10**6)),
 ]
 

@@ -49,7 +49,7 @@ def test_ctrl_c_saves_at_once_and_the_run_resumes_to_the_last_bit(kind, monkeypa
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         reached = signal_while_sampling(patch)
         rjmcmc.sample(KINDS[kind], DATA, output="run.h5", **SMALL)
-    assert rjmcmc.load("run.h5").state["teams"]["posterior"][0]["sweeps"] >= reached[0]
+    assert rjmcmc.load("run.h5").state["chain_groups"]["posterior"][0]["sweeps"] >= reached[0]
     assert capsys.readouterr().err.count("`rjmcmc resume run.h5`") == 1
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert contents(rjmcmc.resume("run.h5")) == contents(rjmcmc.sample(KINDS[kind], DATA, **SMALL))

@@ -22,7 +22,7 @@ def interrupted(monkeypatch, kind, path, when, **options):
 
     def save(run, *arguments):
         real(run, *arguments)
-        if {"start": True, "warm-up": "teams" in run.state, "draws": run.has_draws}[when]:
+        if {"start": True, "warm-up": "chain_groups" in run.state, "draws": run.has_draws}[when]:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

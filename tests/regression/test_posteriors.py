@@ -10,7 +10,7 @@ from rjmcmc.models.density import Density
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.samplers.model_list.sweep import Jumps, Z
 from rjmcmc.samplers.model_list.tuning import ModelListKernel, ModelTuning
-from rjmcmc.samplers.proposal.marginal_transform import bend_each, fitted_bends, unbend_each
+from rjmcmc.samplers.proposal.marginal_transform import fitted_splines, forward_each, inverse_each
 from rjmcmc.samplers.proposal.t_mixture import TMixture
 from tests.regression.data import TABLE, linear_evidence, log_grid, log_normal_density, sparse_signal
 from tests.support import assert_mean, assert_within_errors, assert_within_mcse, column
@@ -93,23 +93,23 @@ def test_local_moves_keep_the_posterior_under_a_poor_reference_with_bends(steps)
     # Fresh draws from parts this narrow are seldom taken, so a wrong Jacobian in a local move would show.
     (member, density), rng = density_of(FUNNEL, SCHOOLS), np.random.default_rng(1)
     d, place = density.dimension, member.parameters.places["sd(school)"].start
-    bends = np.zeros((2, d, 2, 7))
-    bends[0, place] = fitted_bends(np.log(rng.exponential(size=(4000, 1))), np.ones(4000))[0]
-    assert bends[0, place, 1].all()
+    splines = np.zeros((2, d, 2, 7))
+    splines[0, place] = fitted_splines(np.log(rng.exponential(size=(4000, 1))), np.ones(4000))[0]
+    assert splines[0, place, 1].all()
     factors = np.array([0.5 * np.eye(d), 0.4 * np.eye(d)])
-    reference = TMixture(np.array([0.7, 0.3]), np.zeros((2, d)), factors, 20.0, bends)
-    tuned, path = ModelTuning(density, reference, np.array(steps, dtype=float)), np.zeros((200_000, Z + d))
+    proposal = TMixture(np.array([0.7, 0.3]), np.zeros((2, d)), factors, 20.0, splines)
+    tuned, path = ModelTuning(density, proposal, np.array(steps, dtype=float)), np.zeros((200_000, Z + d))
     ModelListKernel([tuned]).advance(rng, Jumps(np.zeros(1), np.zeros(1), np.ones(1)), tuned.start(rng), path)
     sd, masses, _ = funnel_by_quadrature()
     assert_mean(np.log(member.parameters.constrained(path[:, Z:])[:, place]), masses @ np.log(sd), 0.04)
 
 
 def test_unbending_undoes_bending_and_gives_its_slope():
-    bends = fitted_bends(np.random.default_rng(1).lognormal(size=(4000, 1)), np.ones(4000))
+    splines = fitted_splines(np.random.default_rng(1).lognormal(size=(4000, 1)), np.ones(4000))
     u = np.linspace(-5, 5, 2001)[:, None]
     z, back, log_slopes = u.copy(), np.empty_like(u), np.empty(len(u))
-    bend_each(bends, z, z[:0])
-    unbend_each(bends, z, back, log_slopes)
+    forward_each(splines, z, z[:0])
+    inverse_each(splines, z, back, log_slopes)
     assert back == pytest.approx(u, abs=1e-9)
     assert np.exp(log_slopes) == pytest.approx(np.gradient(z[:, 0], u[:, 0]), rel=0.01)
 

@@ -12,11 +12,11 @@ from tests.support import assert_within_mcse
 
 
 def searches(candidates, table, seeds=8):
-    """Return each search's reference, and the log density at its leading mode."""
+    """Return each search's proposal, and the log density at its leading mode."""
     (member,) = candidates.bind(rjmcmc.read_table(table)).members
     density, rngs = Density(member.target, member.traits), map(np.random.default_rng, range(seeds))
-    found = [search(rng, density, member.few_row_targets(rng)).reference for rng in rngs]
-    return found, np.array([density.at(reference.centres)[0] for reference in found])
+    found = [search(rng, density, member.few_row_targets(rng)).proposal for rng in rngs]
+    return found, np.array([density.at(proposal.centres)[0] for proposal in found])
 
 
 def test_either_part_may_have_the_heavier_tails():
@@ -24,7 +24,7 @@ def test_either_part_may_have_the_heavier_tails():
     rng = np.random.default_rng(2)
     y = rng.standard_t(5, 3000) * np.where(rng.random(3000) < 0.15, 3, 1)
     found, _ = searches(Regression("y ~ 1", family="contaminated-student"), {"y": y})
-    assert min(len(reference.weights) for reference in found) >= 2
+    assert min(len(proposal.weights) for proposal in found) >= 2
 
 
 @pytest.mark.parametrize("seed", range(3))

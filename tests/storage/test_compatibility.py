@@ -100,6 +100,6 @@ def test_format_1_group_effects_stay_uncorrelated():
 
 def test_a_key_that_the_schema_lacks_is_never_written(tmp_path):
     run = rjmcmc.load(MEANINGS / "gamma.h5")
-    run.state["tuning"][0]["renamed"] = run.state["tuning"][0].pop("steps")
+    run.state["tuning"]["models"][0]["renamed"] = run.state["tuning"]["models"][0].pop("steps")
     with pytest.raises(ValueError, match="renamed"):
         save(run, tmp_path / "run.h5")

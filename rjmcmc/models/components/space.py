@@ -1,7 +1,8 @@
 """An unknown number of like parts, bound to the data."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -150,19 +151,25 @@ class ComponentsSpace(UserSpace):
             self.log_sums[model] = each.log
         return [each.mcse for each in found]
 
-    def refine_sums(self, visits: IntArray) -> bool:
-        """Estimate the sums closely at and beside the models often visited; say whether any moved much.
+    def with_log_sums(self, log_sums: Sequence[float]) -> "ComponentsSpace":
+        """Return a copy with other estimates of the sums."""
+        space = copy.copy(self)
+        space.log_sums, space._sum_errors = list(log_sums), dict(self._sum_errors)
+        if any(log_sums) and _RESCALED not in self.outlines[0].notes:
+            space.outlines = [replace(self.outlines[0], notes=[*self.outlines[0].notes, _RESCALED])]
+            space.notes = (*self.notes, Note(None, _RESCALED))
+        return space
+
+    def refine_sums(self, visits: IntArray) -> "ComponentsSpace":
+        """Return a copy whose sums are estimated closely at and beside the models often visited.
 
         They start rough, since close ones at every count could take longer than the sampling.
         """
-        common, before = _common(visits), np.array(self.log_sums)
+        common, space = _common(visits), self.with_log_sums(self.log_sums)
         near = range(max(common[0] - 1, 0), min(common[-1] + 2, len(self.sizes)))
         models = [model for model in near if model not in self._sum_errors]
-        self._sum_errors |= zip(models, self.estimate_sums(models, budget=2e7), strict=True)
-        if any(self.log_sums[model] for model in models) and _RESCALED not in self.outlines[0].notes:
-            self.outlines[0].notes.append(_RESCALED)
-            self.notes = (*self.notes, Note(None, _RESCALED))
-        return bool(np.abs(before - self.log_sums).max() > 0.3)
+        space._sum_errors |= zip(models, space.estimate_sums(models, budget=2e7), strict=True)
+        return space
 
     def rough_sums(self, visits: IntArray) -> list[str]:
         """Return a reason to distrust the run, if the sum is unknown at a model that matters."""

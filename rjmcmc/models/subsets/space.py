@@ -14,6 +14,7 @@ from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.families.family import LOG, Family
 from rjmcmc.models.index import InclusionIndex
+from rjmcmc.models.optimise.subset_maxima import subset_maximum
 from rjmcmc.models.predictive import FamilySpace, Group
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.regression.conflict_check import set_priors
@@ -142,6 +143,9 @@ class SubsetsSpace(FamilySpace):
     def with_prior_scale(self, factor: float) -> "SubsetsSpace":
         prior = SubsetPrior(self.structure, self.g, factor)
         return SubsetsSpace(self.structure, self.always, self.g, self.stated, [], prior=prior)
+
+    def max_log_likelihood(self, model: int) -> float:
+        return subset_maximum(self.as_regression(model), self.prior, self.observed)
 
     def as_regression(self, model: int) -> LinearPredictors:
         formula, terms = self.structure.mean.design.formula, self._names(model)

@@ -11,7 +11,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.density import Density
 from rjmcmc.models.optimise.bfgs import BfgsState, approach, maximise, quasi_newton
 from rjmcmc.models.target import Target
-from rjmcmc.samplers.proposal.fit import MOST_PARTS
+from rjmcmc.samplers.proposal.fit import MOST_COMPONENTS
 from rjmcmc.samplers.proposal.t_mixture import TMixture
 
 _NEGLIGIBLE = 15.0  # log mass below the largest mode's; generous, since Laplace's masses are rough
@@ -44,7 +44,7 @@ class Mode:
 
 
 class Search(NamedTuple):
-    reference: TMixture
+    proposal: TMixture
     complete: bool  # False if there are likely to be separated modes that it lacks
 
 
@@ -64,12 +64,12 @@ def search(rng: Generator, density: Density, few_rows: Sequence[Target] = ()) ->
         rugged |= np.ptp(heights) > 1
         wanted = min(made, affordable - made) if _doubtful_share(modes) > 0.01 else 0
         wanted = max(wanted, rugged * (min(affordable, _USUAL_STARTS) - made))
-    return Search(reference_at(modes), len(modes) == 1 or _doubtful_share(modes) < 0.1)
+    return Search(laplace_mixture(modes), len(modes) == 1 or _doubtful_share(modes) < 0.1)
 
 
-def reference_at(modes: list[Mode]) -> TMixture:
+def laplace_mixture(modes: list[Mode]) -> TMixture:
     """Put a part at each mode, of a list that starts with the largest."""
-    kept = modes[:MOST_PARTS]
+    kept = modes[:MOST_COMPONENTS]
     centres, factors = np.array([m.centre for m in kept]), np.array([m.factor for m in kept])
     return TMixture(0.7 * _shares(kept) + 0.3 / len(kept), centres, factors, 8.0 + centres.shape[1])
 
@@ -229,8 +229,8 @@ def _shares(modes: list[Mode]) -> FloatArray:
 def _doubtful_share(modes: list[Mode]) -> float:
     """Return the mass of isolated modes that were found once, which estimates that of modes never found."""
     doubtful = [
-        (mode.finds == 1 or rank >= MOST_PARTS)
-        and all(other is mode or other.distance(mode.centre) > _ISOLATED for other in modes[:MOST_PARTS])
+        (mode.finds == 1 or rank >= MOST_COMPONENTS)
+        and all(other is mode or other.distance(mode.centre) > _ISOLATED for other in modes[:MOST_COMPONENTS])
         for rank, mode in enumerate(modes)
     ]
     return float(_shares(modes) @ doubtful)

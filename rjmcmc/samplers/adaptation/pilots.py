@@ -1,4 +1,4 @@
-"""Pilot chains that adapt a model's reference and step sizes. Both are frozen before any draw is kept."""
+"""Pilot chains that adapt a model's proposal and step sizes. Both are frozen before any draw is kept."""
 
 import math
 from dataclasses import replace
@@ -24,58 +24,56 @@ _CHEAP, _WIDE, _CARE = 1e4, 0.3, 10  # nanoseconds for an evaluation; an sd of z
 _STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
 
 
-def warm_up(rng: Generator, density: Density, reference: TMixture) -> ModelTuning:
+def warm_up(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:
     """Adapt to a posterior, given Laplace's approximations at its modes, the largest first."""
-    if len(reference.weights) == 1 or not density.traits.has_gradient:
-        return _adapted(rng, density, reference)
+    if len(proposal.weights) == 1 or not density.traits.has_gradient:
+        return _adapted(rng, density, proposal)
     # In many dimensions, joint pilots would visit a minor mode too seldom to learn its shape.
-    tuned = _adapted(rng, density, reference.part(0))
-    for c in range(1, len(reference.weights)):
-        centre = reference.centres[[c]]
+    tuned = _adapted(rng, density, proposal.component(0))
+    for c in range(1, len(proposal.weights)):
+        centre = proposal.centres[[c]]
         if _is_covered(tuned, centre, density.at(centre), slack=2)[0]:
             continue
-        part = reference.part(c)
-        if len(tuned.reference.weights) < _MOST_ADAPTED_MODES:
-            part = _minor_mode(rng, tuned, part)
-        tuned = replace(tuned, reference=united([tuned.reference, part], np.array([0.85, 0.15])))
-    if len(tuned.reference.weights) == 1:
+        component = proposal.component(c)
+        if len(tuned.proposal.weights) < _MOST_ADAPTED_MODES:
+            component = _minor_mode(rng, tuned, component)
+        tuned = replace(tuned, proposal=united([tuned.proposal, component], np.array([0.85, 0.15])))
+    if len(tuned.proposal.weights) == 1:
         return tuned
     positions, sweeps = _pilots(rng, tuned), 100 + density.dimension
     tuned, paths, acceptance = _round(
         rng, replace(tuned, steps=np.append(1.0, tuned.steps[1:])), positions, sweeps
     )
-    tuned = replace(
-        tuned, reference=reweighted(tuned.reference, paths[..., Z:].reshape(-1, density.dimension))
-    )
-    positions[:, LOG_Q] = tuned.reference.log_density(positions[:, Z:])
+    tuned = replace(tuned, proposal=reweighted(tuned.proposal, paths[..., Z:].reshape(-1, density.dimension)))
+    positions[:, LOG_Q] = tuned.proposal.log_density(positions[:, Z:])
     return _finished(rng, tuned, positions, 2 * sweeps, acceptance)
 
 
-def rewarmed(rng: Generator, tuned: ModelTuning) -> ModelTuning | None:
+def readapt(rng: Generator, tuned: ModelTuning) -> ModelTuning | None:
     """Carry tuning over to slightly different data, adapting if need be; None if the posterior has left."""
-    points = tuned.reference.draw(rng, 400)
-    logs = tuned.density.at(points) - tuned.reference.log_density(points)
+    points = tuned.proposal.draw(rng, 400)
+    logs = tuned.density.at(points) - tuned.proposal.log_density(points)
     weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.eye(len(logs))[0]
     efficiency = weights.sum() ** 2 / (weights @ weights) / len(weights)
     if efficiency > 0.3:
         return tuned
-    if len(tuned.reference.weights) > 1 and efficiency < 0.01:
+    if len(tuned.proposal.weights) > 1 and efficiency < 0.01:
         return None
-    return _adapted(rng, tuned.density, tuned.reference)
+    return _adapted(rng, tuned.density, tuned.proposal)
 
 
 def _pilots(rng: Generator, tuned: ModelTuning) -> FloatArray:
     return np.array([tuned.start(rng) for _ in range(_PILOTS)])
 
 
-def _is_covered(tuned: ModelTuning, points: FloatArray, heights: FloatArray, slack: float) -> BoolArray:
-    return heights - tuned.reference.log_density(points) < tuned.log_evidence + slack
+def _is_covered(tuned: ModelTuning, points: FloatArray, log_densities: FloatArray, slack: float) -> BoolArray:
+    return log_densities - tuned.proposal.log_density(points) < tuned.log_evidence + slack
 
 
-def _minor_mode(rng: Generator, known: ModelTuning, part: TMixture) -> TMixture:
-    """Fit a part to short pilots that start in it, leaving out draws that stray to the known modes."""
+def _minor_mode(rng: Generator, known: ModelTuning, component: TMixture) -> TMixture:
+    """Fit a component to short pilots that start in it, leaving out draws that stray to the known modes."""
     density = known.density
-    tuned = ModelTuning(density, part, np.append(1.0, known.steps[1:]))
+    tuned = ModelTuning(density, component, np.append(1.0, known.steps[1:]))
     positions = _pilots(rng, tuned)
     for calls in (1, 2, 4, 8):
         paths = []
@@ -87,16 +85,16 @@ def _minor_mode(rng: Generator, known: ModelTuning, part: TMixture) -> TMixture:
         kept = np.concatenate(paths)
         points = kept[~_is_covered(known, kept[:, Z:], kept[:, LOG_P], _STRAY_SLACK), Z:]
         if len(points) > 20:
-            tuned = replace(tuned, reference=refitted(tuned.reference, points, density.gradients(points)))
-            positions[:, LOG_Q] = tuned.reference.log_density(positions[:, Z:])
-    return tuned.reference
+            tuned = replace(tuned, proposal=refitted(tuned.proposal, points, density.gradients(points)))
+            positions[:, LOG_Q] = tuned.proposal.log_density(positions[:, Z:])
+    return tuned.proposal
 
 
-def _adapted(rng: Generator, density: Density, reference: TMixture) -> ModelTuning:
-    """Run rounds of doubling length, refitting the reference after each, until that gains little."""
+def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:
+    """Run rounds of doubling length, refitting the proposal after each, until that gains little."""
     d, has_gradient = density.dimension, density.traits.has_gradient
     steps = [move.first_step(d) * (move.with_gradient == has_gradient) for move in LOCAL_MOVES]
-    tuned = ModelTuning(density, reference, np.append(1.0, steps))
+    tuned = ModelTuning(density, proposal, np.append(1.0, steps))
     positions = _pilots(rng, tuned)
     sweeps, enough = (40 + d // 4, 100 + d) if has_gradient else (200 + 20 * d, 400 + 30 * d)
     enough *= _CARE if _may_have_long_tails(tuned) else 1
@@ -106,10 +104,10 @@ def _adapted(rng: Generator, density: Density, reference: TMixture) -> ModelTuni
         draws = paths[..., Z:]
         ess = np.nan_to_num(ess_bulk(paths[..., LOG_P:])).min() if d else np.inf
         gradients = density.gradients(draws.reshape(-1, d)) if has_gradient else None
-        better = refitted(tuned.reference, draws, gradients)
+        better = refitted(tuned.proposal, draws, gradients)
         gain = better.log_density(draws[:, ::4].reshape(-1, d)).mean() - paths[:, ::4, LOG_Q].mean()
         settled = ess > enough and (acceptance > 0.7 or gain < 0.05 + d * (d + 3) / (4 * ess))
-        tuned = replace(tuned, reference=better)
+        tuned = replace(tuned, proposal=better)
         positions[:, LOG_Q] = better.log_density(positions[:, Z:])
         if done and (settled or 4 * sweeps * cost > _NANOSECONDS):
             break
@@ -119,7 +117,7 @@ def _adapted(rng: Generator, density: Density, reference: TMixture) -> ModelTuni
 
 def _may_have_long_tails(tuned: ModelTuning) -> bool:
     """The log of a loosely known scale has one. It takes long pilots, which a cheap model affords."""
-    traits, widths = tuned.density.traits, np.linalg.norm(tuned.reference.factors, axis=2)
+    traits, widths = tuned.density.traits, np.linalg.norm(tuned.proposal.factors, axis=2)
     return traits.has_gradient and traits.cost < _CHEAP and bool(widths.max() > _WIDE)
 
 
@@ -130,10 +128,10 @@ def _round(
     kept, total = [], np.zeros((MOVES, 2))
     stride = math.ceil(sweeps / _MOST_KEPT)
     for _ in range(_STAGES):
-        sweeper, tally = ModelListKernel([tuned]), np.zeros((MOVES, 2))
+        kernel, tally = ModelListKernel([tuned]), np.zeros((MOVES, 2))
         paths = np.zeros((_PILOTS, sweeps // _STAGES, positions.shape[1]))
         for position, path in zip(positions, paths, strict=True):
-            tally += sweeper.advance(rng, _STAY, position, path)
+            tally += kernel.advance(rng, _STAY, position, path)
         kept.append(paths[:, ::stride].copy())
         total += tally
         if adapt:

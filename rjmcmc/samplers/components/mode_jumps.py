@@ -6,14 +6,16 @@ births and deaths alone would stay at a wrong count. Leaps between these modes c
 
 import math
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import require
 from rjmcmc.models.components.space import Layout
 from rjmcmc.models.density import Density
-from rjmcmc.samplers.adaptation.mode_search import Mode, highest_modes, reference_at
+from rjmcmc.samplers.adaptation.mode_search import Mode, highest_modes, laplace_mixture
 from rjmcmc.samplers.components.state import Landmarks
 from rjmcmc.samplers.proposal.t_mixture import TMixture, pack
 
@@ -22,6 +24,25 @@ _MOST_CHANGED = 8  # components of a mode that are each removed or doubled
 _BIRTHS, _SCREENED = 3, 500
 _NARROW = 0.01  # a posterior sd of z, whose prior sd is near 1
 _NEGLIGIBLE = 12.0  # log mass below the leading count's
+
+
+class CountApproximation(NamedTuple):
+    """The posterior given a number of components, sorted by the key column."""
+
+    size: int
+    proposal: TMixture
+    mode: FloatArray
+    axes: FloatArray  # (component, axis, column)
+
+    def state(self) -> dict[str, Any]:
+        return self._asdict() | {"proposal": self.proposal.state()}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], layout: Layout, counts: int) -> "CountApproximation":
+        k, width = state["size"], len(layout.columns)
+        require(0 <= k < counts and state["axes"].shape == (k, width, width))
+        require(state["mode"].shape == (layout.length(k),))
+        return cls(k, TMixture.restored(state["proposal"], layout.length(k)), state["mode"], state["axes"])
 
 
 @dataclass
@@ -46,36 +67,29 @@ class Survey:
     def best(self) -> int:
         return max(self.modes, key=self._log_mass)
 
-    def references(self) -> dict[int, TMixture]:
+    def proposals(self) -> dict[int, TMixture]:
         """Return Laplace's approximation at each count that may matter."""
         least = self._log_mass(self.best) - _NEGLIGIBLE
-        return {k: reference_at(self.modes[k]) for k in sorted(self.modes) if self._log_mass(k) > least}
+        return {k: laplace_mixture(self.modes[k]) for k in sorted(self.modes) if self._log_mass(k) > least}
 
-    def landmarks(self, references: dict[int, TMixture]) -> Landmarks:
-        most, width = max(references), len(self.layout.columns)
-        place = np.full(len(self.log_prior), -1)
-        place[list(references)] = np.arange(len(references))
-        modes = np.zeros((len(references), self.layout.length(most)))
-        axes = np.zeros((len(references), most, width, width))
-        for k in references:
-            mode = self.modes[k][0]
-            modes[place[k], : len(mode.centre)] = mode.centre
+    def approximations(self, proposals: dict[int, TMixture]) -> list[CountApproximation]:
+        """Join to each count's proposal its largest mode, and each component's axes there."""
+        width, found = len(self.layout.columns), []
+        for k, proposal in proposals.items():
+            mode, axes = self.modes[k][0], np.zeros((k, width, width))
             for j in range(k):  # a block of the precision is R'R, so the columns of R's inverse are axes
                 block = mode.inverse[:, self.layout.length(j) : self.layout.length(j + 1)]
-                axes[place[k], j] = np.linalg.inv(np.linalg.qr(block).R).T
-        return Landmarks(
-            self.key,
-            np.array(list(references), dtype=np.int64),
-            place,
-            pack(list(references.values())),
-            modes,
-            axes,
-        )
+                axes[j] = np.linalg.inv(np.linalg.qr(block).R).T
+            found.append(CountApproximation(k, proposal, mode.centre, axes))
+        return found
+
+    def landmarks(self, proposals: dict[int, TMixture]) -> Landmarks:
+        return by_count(self.key, self.approximations(proposals), len(self.log_prior))
 
     @property
     def precise(self) -> bool:
-        """Say whether the data fix some part so closely that a plain split of it would never be accepted."""
-        axes = self.landmarks({self.best: reference_at(self.modes[self.best])}).axes[0]
+        """Say whether the data fix some component so closely that a plain split would never be accepted."""
+        axes = self.approximations({self.best: laplace_mixture(self.modes[self.best])})[0].axes
         return bool(np.any(np.abs(np.linalg.det(axes)) < _NARROW ** len(self.layout.columns)))
 
     def density(self, k: int) -> Density:
@@ -110,6 +124,17 @@ class Survey:
         born = self.density(to).draw_prior(rng, _SCREENED)
         born[:, : len(z)] = z
         return [*doubled, *born[np.argsort(-self.density(to).at(born))[:_BIRTHS]]]
+
+
+def by_count(key: int, approximations: list[CountApproximation], counts: int) -> Landmarks:
+    """Pack approximations for compiled code. The number of components is always under `counts`."""
+    sizes = np.array([each.size for each in approximations], dtype=np.int64)
+    largest, place = approximations[np.argmax(sizes)], np.full(counts, -1)
+    place[sizes] = np.arange(len(sizes))
+    modes, axes = np.zeros((len(sizes), len(largest.mode))), np.zeros((len(sizes), *largest.axes.shape))
+    for j, each in enumerate(approximations):
+        modes[j, : len(each.mode)], axes[j, : each.size] = each.mode, each.axes
+    return Landmarks(key, sizes, place, pack([each.proposal for each in approximations]), modes, axes)
 
 
 def no_landmarks(counts: int) -> Landmarks:

@@ -30,7 +30,7 @@ class Landmarks(NamedTuple):
     key: int
     counts: IntArray
     place: IntArray  # of each count among `counts`, or -1
-    references: PackedProposals
+    proposals: PackedProposals
     modes: FloatArray  # (landmark, parameter): the z of the largest mode
     axes: FloatArray  # (landmark, component, axis, column): one sd of a component there, given all else
 
@@ -68,7 +68,8 @@ class Buffers(NamedTuple):
     tally: FloatArray  # like the kinds, by tries and acceptances
 
     @classmethod
-    def empty(cls, dimension: int, parts: int, moves: Moves) -> "Buffers":
+    def empty(cls, dimension: int, moves: Moves) -> "Buffers":
+        parts = max(len(moves.births.log_peaks), len(moves.landmarks.proposals.log_peaks))
         now, new, saved, probe = (State(*np.zeros((2, dimension))) for _ in range(4))
         gaps, shift, white = np.zeros((3, dimension))
         logs, walks, tally = (

@@ -34,7 +34,7 @@ from rjmcmc.samplers.components.state import (
     sort,
     swap,
 )
-from rjmcmc.samplers.proposal.t_mixture import colour, draw_reference, log_reference
+from rjmcmc.samplers.proposal.t_mixture import draw_proposal, log_proposal_density, unwhiten
 from rjmcmc.samplers.sampler import MODEL
 
 
@@ -83,11 +83,13 @@ def _propose_birth_or_death(
     elif rng.random() < moves.prior_rate:
         draw_prior(rng, row(shape, elements, last), new.z, new.theta)
     else:
-        draw_reference(rng, moves.births, 0, buffers.white, row(shape, new.z, last))
+        draw_proposal(rng, moves.births, 0, buffers.white, row(shape, new.z, last))
     log_prior = refresh(elements, length(shape, last), length(shape, last + 1), new)
     learnt_over_prior = 0.0
     if moves.prior_rate < 1:
-        log_learnt = log_reference(moves.births, 0, row(shape, new.z, last), buffers.white, buffers.logs)
+        log_learnt = log_proposal_density(
+            moves.births, 0, row(shape, new.z, last), buffers.white, buffers.logs
+        )
         learnt_over_prior = math.exp(log_learnt - log_prior)
     if trading and to > k:
         _trade(shape, last, new)
@@ -100,16 +102,16 @@ def _propose_leap(
     rng: Generator, elements: np.ndarray, shape: Shape, marks: Landmarks, k: int, to: int, buffers: Buffers
 ) -> float:
     """Draw every parameter afresh. A sorted state stands for k! orders of its components."""
-    new, white, logs, references = buffers.new, buffers.white, buffers.logs, marks.references
+    new, white, logs, proposals = buffers.new, buffers.white, buffers.logs, marks.proposals
     sort(shape, marks.key, k, new)
     before = refresh(elements, 0, length(shape, k), new) + math.lgamma(k + 1)
-    log_backward = log_reference(references, marks.place[k], new.z[: length(shape, k)], white, logs)
+    log_backward = log_proposal_density(proposals, marks.place[k], new.z[: length(shape, k)], white, logs)
     z = new.z[: length(shape, to)]
-    draw_reference(rng, references, marks.place[to], white, z)
+    draw_proposal(rng, proposals, marks.place[to], white, z)
     if not sort(shape, marks.key, to, new):
         return math.nan
     after = refresh(elements, 0, len(z), new) + math.lgamma(to + 1)
-    return after - before + log_backward - log_reference(references, marks.place[to], z, white, logs)
+    return after - before + log_backward - log_proposal_density(proposals, marks.place[to], z, white, logs)
 
 
 @inner_kernel
@@ -117,16 +119,16 @@ def _propose_drift(
     rng: Generator, elements: np.ndarray, shape: Shape, marks: Landmarks, k: int, buffers: Buffers
 ) -> float:
     """Move every parameter by a step with a landmark's correlations, as overlapping components need."""
-    new, references, d = buffers.new, marks.references, length(shape, k)
+    new, proposals, d = buffers.new, marks.proposals, length(shape, k)
     sort(shape, marks.key, k, new)
     before = refresh(elements, 0, d, new)
-    first, end = references.first[marks.place[k]], references.first[marks.place[k] + 1]
+    first, end = proposals.first[marks.place[k]], proposals.first[marks.place[k] + 1]
     part, size = first + draw_index(rng, end - first), math.exp(rng.standard_normal()) / math.sqrt(d + 1)
     for i in range(d):
         buffers.white[i] = size * rng.standard_normal()
-    colour(references, part, buffers.white, new.theta[:d])
+    unwhiten(proposals, part, buffers.white, new.theta[:d])
     for i in range(d):
-        new.z[i] += new.theta[i] - references.centres[part, i]
+        new.z[i] += new.theta[i] - proposals.centres[part, i]
     return refresh(elements, 0, d, new) - before if sort(shape, marks.key, k, new) else math.nan
 
 
@@ -142,7 +144,7 @@ def _propose_walk(
 
 
 @inner_kernel
-def _settle(
+def accept_or_reject(
     rng: Generator,
     target: Target,
     shape: Shape,
@@ -197,7 +199,7 @@ def _change_count(
                 rng, target.elements, shape, moves, k, to, move == INSERTION, buffers
             )
         log_ratio += shape.log_gaps_filled[to] - shape.log_gaps_filled[k]
-        taken = _settle(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
+        taken = accept_or_reject(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
         step = -step if taken else step
         buffers.tally[move, 0] += 1
         buffers.tally[move, 1] += taken
@@ -232,7 +234,7 @@ def _use_landmarks(
             to = marks.counts[draw_index(rng, len(marks.counts))]
             log_ratio = _propose_leap(rng, target.elements, shape, marks, k, to, buffers)
         log_ratio += shape.log_prior[to] - shape.log_prior[k]
-        _settle(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
+        accept_or_reject(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
 
 
 @inner_kernel
@@ -254,7 +256,7 @@ def _walk(
         copy_state(buffers.now, buffers.new, length(shape, k))
         log_ratio = _propose_walk(rng, target.elements, shape, k, j, rung, buffers.new)
         buffers.walks[ladder, rung, 0] += 1
-        buffers.walks[ladder, rung, 1] += _settle(
+        buffers.walks[ladder, rung, 1] += accept_or_reject(
             rng, target, shape, moves.power, log_ratio, k, position, work, buffers
         )
 

@@ -9,9 +9,10 @@ from rjmcmc.records import Draws
 from rjmcmc.samplers.mixture.gibbs import size_given_filled
 from rjmcmc.samplers.mixture.state import Data, State, log_size_terms
 from rjmcmc.samplers.mixture.sweep import BETA, COMPONENTS, Moves, sweep
-from rjmcmc.samplers.sampler import MODEL, Sampler, gaps_filled
+from rjmcmc.samplers.sampler import MODEL, Sampler, SweepBudget, gaps_filled
 
 _TIES_FOR_A_SPIKE = 5
+_FIRST_ROUND, _CAP = SweepBudget(2e6, 2000, 20_000), SweepBudget(3e9, 10_000, 10_000_000)  # rows swept
 
 
 class MixtureSampler(Sampler):
@@ -25,8 +26,7 @@ class MixtureSampler(Sampler):
         values = (space.values - space.midrange) / space.range
         present = space.counts > 0  # a refit leaves values out
         self.data = Data(values[present], space.counts[present].astype(float), space.resolution / space.range)
-        self.first_round = int(np.clip(2e6 / len(space.data), 2000, 20_000))
-        self.max_sweeps = int(np.clip(3e9 / len(space.data), 10_000, 10_000_000))
+        self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(len(space.data)), _CAP.sweeps(len(space.data))
 
     def start(self, rng: Generator, model: int) -> FloatArray:
         k, values = model + 1, np.repeat(self.data.values, self.data.counts.astype(int))
@@ -35,7 +35,7 @@ class MixtureSampler(Sampler):
         components = np.column_stack([rng.dirichlet(np.ones(k)), means, np.full(k, sd)])
         return np.concatenate([[model, ALPHA * sd**2], components.ravel(), np.zeros(self.width - 2 - 3 * k)])
 
-    def accepts(self, position: FloatArray) -> bool:
+    def is_valid_position(self, position: FloatArray) -> bool:
         return bool(np.isfinite(position).all())
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:

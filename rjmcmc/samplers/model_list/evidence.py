@@ -1,7 +1,7 @@
-"""The evidence by bridge sampling between a posterior and its reference.
+"""The evidence by bridge sampling between a posterior and its proposal.
 
-Within one model, each sweep's jump proposes a draw from the reference, so the bridge needs none of its own.
-The reference was fixed before the chains began, so no draws need be set aside.
+Within one model, each sweep's jump proposes a draw from the proposal, so the bridge needs none of its own.
+The proposal was fixed before the chains began, so no draws need be set aside.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from rjmcmc.samplers.model_list.sweep import LOG_P, LOG_Q, PROPOSED
 
 
 def log_weights(positions: FloatArray) -> FloatArray:
-    """Return log(posterior / reference) at each position, and at the proposal that came before it."""
+    """Return log(posterior / proposal) at each position, and at the proposal that came before it."""
     return np.stack([positions[..., LOG_P] - positions[..., LOG_Q], positions[..., PROPOSED]], axis=-1)
 
 

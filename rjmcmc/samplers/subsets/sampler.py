@@ -1,5 +1,6 @@
 """Reversible jump over the subsets of a formula's terms."""
 
+import copy
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -9,17 +10,13 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
-from rjmcmc.errors import InputError, ModelError
-from rjmcmc.models.density import Density
-from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
+from rjmcmc.errors import InputError, ModelError, require
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.regression.likelihood import rows_address
-from rjmcmc.models.regression.space import BoundRegression
 from rjmcmc.models.subsets.space import SubsetsSpace
-from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Draws
-from rjmcmc.samplers.sampler import MODEL, Sampler, Streams, gaps_filled
-from rjmcmc.samplers.subsets import surrogate as stand_in
+from rjmcmc.samplers.sampler import MODEL, Executors, Sampler, Streams, SweepBudget, Tuning, gaps_filled
+from rjmcmc.samplers.subsets import surrogate
 from rjmcmc.samplers.subsets import sweep as moves
 from rjmcmc.samplers.subsets.add_delete_swap import Subset, Terms
 from rjmcmc.samplers.subsets.sweep import (
@@ -30,17 +27,26 @@ from rjmcmc.samplers.subsets.sweep import (
     Likelihood,
     Listing,
     Priors,
-    Tuning,
+    SubsetsMoves,
 )
 
-_PILOTS, _TRUSTING_STAGES, _STAGES = 4, 6, 12
+_PILOTS, _STAGES, _STAGE_SWEEPS = 4, 12, 60
+_UNCORRECTED_STAGES = 6  # the first ones, which take the surrogate as true
+_FIRST_WARM_STAGE = 4  # where adaptation begins if it has a start
+_ACCEPTANCE, _GAIN = 0.35, 3  # wanted of the random walks, and how fast their log step sizes follow it
+_START_SWEEPS = 50
+_TRIES_A_TERM, _FEWEST_TRIES = 4 / 3, 8  # in a sweep
+_SWEEP_COST, _TERM_COST, _ROW_COST = 1000, 200, 30  # nanoseconds
+_FIRST_ROUND, _CAP = SweepBudget(5e7, 1000, 10_000), SweepBudget(4e10, 10_000, 20_000_000)
+_MOST_EXTRA_TERMS, _ROWS_AN_EXTRA_TERM = 10, 5  # in a start, beyond those that least squares needs
+_SHAPE_GUESS, _START_SPREAD = 8.0, 0.3  # a start's shape or degrees of freedom, and the sd of its log
+_DIFFERENCE_STEP = 0.01  # in widths of a row's likelihood
 _LISTED = 128  # subsets whose visits are counted; if there are no more than this, all of them
 
 
 class SubsetsSampler(Sampler):
     space: SubsetsSpace
     sorted_models = 12
-    passes = 4 / 3  # tries in a sweep, for each term
 
     def __init__(self, space: SubsetsSpace) -> None:
         self.space, prior, structure = space, space.prior, space.structure
@@ -49,10 +55,9 @@ class SubsetsSampler(Sampler):
         self.width = BETA + len(prior.columns)
         self.marks = BETA + np.array([term.columns.start for term in space.free])
         self._listing = Listing(np.random.default_rng(0).integers(2**52, size=count), *np.zeros((2, 0), int))
-        cost = 1000 + 200 * count + (0 if prior.exact else 30 * n)
+        cost = _SWEEP_COST + _TERM_COST * count + (0 if prior.exact else _ROW_COST * n)
         self.warm_up = 300
-        self.first_round = int(np.clip(5e7 / cost, 1000, 10_000))
-        self.max_sweeps = int(np.clip(4e10 / cost, 10_000, 20_000_000))
+        self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
 
         scales, family = prior.scales, structure.family
         offsets = [structure.mean.design.offset(space.data) + scales.centre]
@@ -70,9 +75,9 @@ class SubsetsSampler(Sampler):
             float(working @ working),
         )
         weights = np.ones(n) if prior.exact else scales.weights[counted]
-        self._use(stand_in.with_rows(rows, weights, weights * working))
+        self._use(surrogate.with_rows(rows, weights, weights * working))
         # Terms that help only together are beyond the reach of single flips, so chains start with them.
-        needed = stand_in.needed_columns(self._likelihood, float(weights @ working**2))
+        needed = surrogate.needed_columns(self._likelihood, float(weights @ working**2))
         found = [term for term in space.free if needed[term.columns].any()]
         names = {name for term in found for name in (term.name, *term.requires)}
         self._needed = [j for j, name in enumerate(space.terms) if name in names]
@@ -86,53 +91,86 @@ class SubsetsSampler(Sampler):
             prior.others.elements,
             np.array(prior.factors),
         )
-        self._tuning = Tuning(np.array([2 / np.sqrt(n), 0.5, 2.0]), max(int(self.passes * count), 8), True)
+        tries = max(int(_TRIES_A_TERM * count), _FEWEST_TRIES)
+        self._moves = SubsetsMoves(np.array([2 / np.sqrt(n), 0.5, 2.0]), tries, skip_correction=False)
 
-    def tune(self, streams: Streams, log_prior: FloatArray, executor: Executor) -> FloatArray:
-        """Fit the stand-in and the steps to pilot chains, then list the subsets that they visit most."""
+    def adapt(
+        self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
+    ) -> Tuning:
+        """Fit the surrogate and the steps to pilot chains, then list the subsets that they visit most."""
         if np.any((log_prior == -np.inf) & (gaps_filled(log_prior) > -np.inf)):
             raise InputError("The model prior skips a size between two that it allows. Give it some weight.")
+        pilot = self._under(log_prior) if start is None else self.tuned(start, log_prior)
+        return pilot._run_pilots(streams, executors.threads, 0 if start is None else _FIRST_WARM_STAGE)
+
+    def _under(self, log_prior: FloatArray) -> "SubsetsSampler":
+        """Return a copy that can sweep under a prior on the number of terms, but tracks no subset."""
+        sampler = copy.copy(self)
+        sampler._set_prior(log_prior)
+        return sampler
+
+    def _set_prior(self, log_prior: FloatArray) -> None:
         self._terms = self._terms_under(log_prior - self.space.index.log_multiplicity)
         self._sizes = np.flatnonzero(log_prior > -np.inf)
+
+    def _run_pilots(self, streams: Streams, executor: Executor, first_stage: int) -> Tuning:
+        """Adapt this sampler, which must be a copy made for the purpose, and return the outcome."""
         rngs = [streams(pilot) for pilot in range(_PILOTS)]
         positions = [self._scattered(rng) for rng in rngs]
-        for stage in range(_STAGES + 1):
-            self._tuning = self._tuning._replace(trusting=stage < _TRUSTING_STAGES)
-            paths = np.zeros((_PILOTS, 60 if stage < _STAGES else self.first_round // 3, self.width))
+
+        def run(sweeps: int, skip_correction: bool) -> FloatArray:
+            self._moves = self._moves._replace(skip_correction=skip_correction)
+            paths = np.zeros((_PILOTS, sweeps, self.width))
             taken = np.mean(list(executor.map(self._sweep, rngs, positions, paths)), axis=0)
-            change = np.exp(3 * (taken - 0.35) * [1, 1, not self._tuning.trusting])
-            self._tuning = self._tuning._replace(steps=self._tuning.steps * change)
-            if self._likelihood.address and stage < _STAGES:
-                draws = paths[:, 30::2].reshape(-1, self.width)
-                draws = draws.mean(axis=0, keepdims=True) if self._tuning.trusting else draws
-                self._use(stand_in.with_rows(self._likelihood, *stand_in.averaged(self._slopes(draws))))
-        return self._list(self._included(paths.reshape(-1, self.width)))
+            log_change = _GAIN * (taken - _ACCEPTANCE)
+            if skip_correction:  # the coefficients made no random walk
+                log_change[-1] = 0.0
+            self._moves = self._moves._replace(steps=self._moves.steps * np.exp(log_change))
+            return paths
+
+        for stage in range(first_stage, _STAGES):
+            paths = run(_STAGE_SWEEPS, skip_correction=stage < _UNCORRECTED_STAGES)
+            if self._likelihood.address:
+                draws = paths[:, _STAGE_SWEEPS // 2 :: 2].reshape(-1, self.width)
+                draws = draws.mean(axis=0, keepdims=True) if self._moves.skip_correction else draws
+                self._use(surrogate.with_rows(self._likelihood, *surrogate.averaged(self._slopes(draws))))
+        leading = self.space.leading  # settled, if this resumes or refits a run
+        if first_stage == 0 or leading is None:
+            paths = run(self.first_round // 3, skip_correction=False)
+        if leading is None:
+            leading = self._leading(self._included(paths.reshape(-1, self.width)))
+        fitted = {"curvature": self._likelihood.curvature, "slope": self._likelihood.slope}
+        return {
+            "steps": self._moves.steps,
+            "surrogate": fitted if self._likelihood.address else None,  # the normal's follows from the data
+            "leading": [list(subset) for subset in leading],
+        }
+
+    def _load(self, tuning: Tuning) -> None:
+        steps, fitted, leading = tuning["steps"], tuning["surrogate"], tuning["leading"]
+        require(steps.shape == self._moves.steps.shape and np.all(steps > 0))
+        require((fitted is None) == (not self._likelihood.address))
+        require(self.space.leading is None or list(map(list, self.space.leading)) == leading)
+        self._set_prior(self.log_prior)
+        self._moves = self._moves._replace(steps=steps)
+        if fitted is not None:
+            curvature, slope, columns = fitted["curvature"], fitted["slope"], self.width - BETA
+            require(curvature.shape == (columns, columns) and slope.shape == (columns,))
+            require(np.isfinite(curvature).all() and np.isfinite(slope).all())
+            self._use(self._likelihood._replace(curvature=curvature, slope=slope))
+        self._track(leading)
 
     def start(self, rng: Generator, model: int) -> FloatArray:
-        position = self._scattered(rng)
-        self._sweep(rng, position, np.zeros((50, self.width)), self._tuning._replace(trusting=True))
+        position, path = self._scattered(rng), np.zeros((_START_SWEEPS, self.width))
+        self._sweep(rng, position, path, self._moves._replace(skip_correction=True))
         return position
 
-    def accepts(self, position: FloatArray) -> bool:
+    def is_valid_position(self, position: FloatArray) -> bool:
         terms = np.flatnonzero(self._included(position[None])[0]).tolist()
         return len(self.space.columns_of(terms)) <= self._terms.most
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         self._sweep(rng, position, path)
-
-    def max_log_likelihood(self, model: int) -> float:
-        structure, prior = self.space.as_regression(model), self.space.prior
-        if prior.exact:
-            basis, y = orthonormal(structure.mean.design.matrix(structure.data))[0], prior.scales.working
-            variance = np.mean((y - basis @ (y @ basis) / len(y)) ** 2)
-            jacobian = structure.family.prepare(self.space.observed)[1].sum()
-            return (
-                -len(y) / 2 * (np.log(2 * np.pi * variance) + 1) + jacobian
-                if variance > 1e-26 * y.var()
-                else np.inf
-            )
-        member = BoundRegression.fitted(structure)
-        return max_log_likelihood(Density(member.target, member.traits), np.zeros((1, structure.count)))
 
     def draws(self, positions: FloatArray) -> Draws:
         prior, shape = self.space.prior, positions.shape[:2]
@@ -146,7 +184,7 @@ class SubsetsSampler(Sampler):
         return Draws(positions[..., MODEL].astype(np.int64), self.space.structure.named(coefficients))
 
     def _use(self, likelihood: Likelihood) -> None:
-        self._likelihood, self._gaussian = likelihood, stand_in.gaussian(self.space.prior, likelihood)
+        self._likelihood, self._gaussian = likelihood, surrogate.gaussian(self.space.prior, likelihood)
 
     def _terms_under(self, log_prior: FloatArray) -> Terms:
         free, index = self.space.free, {name: j for j, name in enumerate(self.space.terms)}
@@ -170,11 +208,12 @@ class SubsetsSampler(Sampler):
         return path[:, self.marks] != 0
 
     def _scattered(self, rng: Generator) -> FloatArray:
-        """Return a position in the needed terms and a few more. Trusting sweeps give it coefficients."""
+        """Return a position in the needed terms and a few more. Sweeps give it coefficients."""
         prior, position = self.space.prior, np.zeros(self.width)
         is_allowed = len(self._needed) <= self._sizes[-1] and self.space.allows(self._needed)
         chosen = list(self._needed) if is_allowed else []
-        wanted = rng.choice(self._sizes[self._sizes >= len(chosen)][: 1 + min(10, len(self.space.data) // 5)])
+        extra = min(_MOST_EXTRA_TERMS, len(self.space.data) // _ROWS_AN_EXTRA_TERM)
+        wanted = rng.choice(self._sizes[self._sizes >= len(chosen)][: 1 + extra])
         for term in [*rng.permutation(len(self.space.free)).tolist()] * 3:
             if len(chosen) < wanted and term not in chosen and self.space.allows([*chosen, term]):
                 chosen.append(term)
@@ -184,7 +223,8 @@ class SubsetsSampler(Sampler):
             )
         position[BETA + np.array(self.space.columns_of(chosen))] = 1e-9 * prior.scales.spread
         for j, (name, element) in enumerate(zip(prior.others.priors, prior.others.elements, strict=True)):
-            guess = np.log(prior.scales.noise if name == "sigma" else 8.0) + 0.3 * rng.standard_normal()
+            guess = np.log(prior.scales.noise if name == "sigma" else _SHAPE_GUESS)
+            guess += _START_SPREAD * rng.standard_normal()
             z = transforms.unconstrain(
                 element["kind"], np.exp(guess / prior.factors[j]), *element["arguments"][:2]
             )
@@ -193,25 +233,27 @@ class SubsetsSampler(Sampler):
         return position
 
     def _buffers(self) -> Buffers:
-        rows = 2 * len(self.space.data) * bool(self._likelihood.address)
+        rows = 2 * len(self.space.data) if self._likelihood.address else 0
         vectors = [np.zeros(size) for size in (self.width - BETA, self.width, 2, 3, rows, 3)]
         blocks = self.space.prior.mixture.blocks.max() + 1
         vectors += [np.zeros(blocks), np.zeros(blocks), np.ones(blocks)]
         return Buffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most))])
 
     def _sweep(
-        self, rng: Generator, position: FloatArray, path: FloatArray, tuning: Tuning | None = None
+        self, rng: Generator, position: FloatArray, path: FloatArray, settings: SubsetsMoves | None = None
     ) -> FloatArray:
         """Return the share of proposals taken at each step size."""
         subset, buffers = Subset.empty(self._terms, self._gaussian), self._buffers()
         model = self._terms, self._gaussian, self._likelihood, self._priors
-        moves.sweep(rng, *model, tuning or self._tuning, self._listing, position, subset, buffers, path)
+        moves.sweep(rng, *model, settings or self._moves, self._listing, position, subset, buffers, path)
         return buffers.taken / len(path)
 
     def _slopes(self, positions: FloatArray) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
         """Yield the rows' linear predictors with the first two derivatives of their log-likelihoods."""
         likelihood, buffers, n = self._likelihood, self._buffers(), len(self._likelihood.y)
-        step = 0.01 / np.sqrt(likelihood.curvature[0, 0] / n + 1 / self.space.prior.scales.spread**2)
+        step = _DIFFERENCE_STEP / np.sqrt(
+            likelihood.curvature[0, 0] / n + 1 / self.space.prior.scales.spread**2
+        )
         for position in positions:
             moves.set_linear(likelihood, position[BETA:], buffers)
             moves.set_others(likelihood, self._priors, position[OTHERS:BETA], buffers)
@@ -222,30 +264,29 @@ class SubsetsSampler(Sampler):
             below, above = slopes[:, :n]
             yield linear - likelihood.offsets[:n], (below + above) / 2, (below - above) / (2 * step)
 
-    def _list(self, included: BoolArray) -> FloatArray:
-        """Narrow the space to the leading subsets, and return their prior, then that of all the others."""
-        count, space = included.shape[1], self.space
-        seen = Counter(map(bytes, included))
-        leading = [np.frombuffer(key, dtype=bool) for key, _ in seen.most_common(_LISTED)]
-        if space.leading is not None:  # settled by the run that this resumes or refits
-            leading = [np.isin(np.arange(count), subset) for subset in space.leading]
-        everything = 2**count <= _LISTED
-        more = (
-            map(np.array, product((False, True), repeat=count))
-            if everything
-            else [included.mean(axis=0) > 0.5]
-        )
-        more = more if space.leading is None else []
-        listed = set(map(bytes, leading))
-        unseen = (marks for marks in more if bytes(marks) not in listed and marks.sum() in self._sizes)
-        leading += [marks for marks in unseen if space.allows(np.flatnonzero(marks).tolist())]
-        keys: IntArray = np.array(leading) @ self._listing.term_keys
+    def _leading(self, included: BoolArray) -> list[list[int]]:
+        """Return the subsets most visited, with the median probability model or, if they are few, all."""
+        count = included.shape[1]
+        seen = Counter(map(bytes, included)).most_common(_LISTED)
+        leading = [np.flatnonzero(np.frombuffer(key, dtype=bool)).tolist() for key, _ in seen]
+        more = product((False, True), repeat=count) if 2**count <= _LISTED else [included.mean(axis=0) > 0.5]
+        for marks in more:
+            subset = np.flatnonzero(marks).tolist()
+            if subset not in leading and len(subset) in self._sizes and self.space.allows(subset):
+                leading.append(subset)
+        return leading
+
+    def _track(self, leading: list[list[int]]) -> None:
+        """Narrow the space and the prior to the leading subsets, then one model for all the others."""
+        count = len(self.space.free)
+        require(leading and all(0 <= term < count for subset in leading for term in subset))
+        included = np.array([np.isin(np.arange(count), subset) for subset in leading])
+        keys: IntArray = included @ self._listing.term_keys
         self._listing = self._listing._replace(keys=np.sort(keys), ranks=np.argsort(keys))
-        self.space = space.led_by([np.flatnonzero(marks).tolist() for marks in leading])
-        logs = self._terms.log_prior[np.sum(leading, axis=1)]
+        self.space = self.space.led_by(leading)
+        logs = self._terms.log_prior[included.sum(axis=1)]
         total = np.logaddexp.reduce(logs)
-        return (
-            np.append(logs - total, -np.inf)
-            if everything
-            else np.append(logs, np.log(max(-np.expm1(total), 1e-12)))
-        )
+        if 2**count <= _LISTED:
+            self.log_prior = np.append(logs - total, -np.inf)
+        else:
+            self.log_prior = np.append(logs, np.log(max(-np.expm1(total), 1e-12)))

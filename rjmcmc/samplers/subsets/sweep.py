@@ -55,10 +55,10 @@ class Priors(NamedTuple):
     factors: FloatArray
 
 
-class Tuning(NamedTuple):
+class SubsetsMoves(NamedTuple):
     steps: FloatArray  # for each other parameter, then the coefficients
     tries: int
-    trusting: bool  # in early warm-up, take the stand-in as true
+    skip_correction: bool  # in early warm-up, take the stand-in as true
 
 
 class Listing(NamedTuple):
@@ -301,7 +301,7 @@ def sweep(
     gaussian: Gaussian,
     likelihood: Likelihood,
     priors: Priors,
-    tuning: Tuning,
+    moves: SubsetsMoves,
     listing: Listing,
     position: FloatArray,
     subset: Subset,
@@ -309,7 +309,7 @@ def sweep(
     path: FloatArray,
 ) -> None:
     for t in range(len(path)):
-        _sweep_once(rng, terms, gaussian, likelihood, priors, tuning, listing, position, subset, buffers)
+        _sweep_once(rng, terms, gaussian, likelihood, priors, moves, listing, position, subset, buffers)
         copy(position, path[t])
 
 
@@ -320,22 +320,22 @@ def _sweep_once(
     gaussian: Gaussian,
     likelihood: Likelihood,
     priors: Priors,
-    tuning: Tuning,
+    moves: SubsetsMoves,
     listing: Listing,
     position: FloatArray,
     subset: Subset,
     buffers: Buffers,
 ) -> None:
-    log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], tuning.tries
+    log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], moves.tries
     weight = 1.0 if likelihood.address or gaussian.collapsed_df else math.exp(-2 * log_sigma)
     if gaussian.mixture.nu:
         _draw_g(rng, gaussian.mixture, log_sigma, position[BETA:], buffers)
     _weigh_prior(gaussian.mixture, weight, buffers.inverse_g, subset)
     load(terms, gaussian, weight, position[BETA:], subset)
     position[MODEL] = _rank(listing, subset)
-    if (likelihood.address or len(priors.coefficients)) and not tuning.trusting:
+    if (likelihood.address or len(priors.coefficients)) and not moves.skip_correction:
         k = _factorise(gaussian, weight, subset, buffers.lower)
-        change = _walk(rng, tuning.steps[-1], position[BETA:], subset, k, buffers)
+        change = _walk(rng, moves.steps[-1], position[BETA:], subset, k, buffers)
         buffers.taken[-1] += _try_coefficients(rng, likelihood, priors, change, position, buffers, subset)
         if rng.random() >= 0.7:  # fewer flips now and then, in case the stand-in is poor
             tries = int(tries * rng.random() ** 3)
@@ -350,8 +350,8 @@ def _sweep_once(
     for i in range(k):
         buffers.noise[i] = buffers.lower[k, i] + spread * rng.standard_normal()
     _scatter(subset, k, buffers)
-    log_proposal = math.inf if tuning.trusting else 0.0
+    log_proposal = math.inf if moves.skip_correction else 0.0
     if _try_coefficients(rng, likelihood, priors, log_proposal, position, buffers, subset):
         position[MODEL] = _rank(listing, subset)
     if not gaussian.collapsed_df:
-        _update_others(rng, likelihood, priors, gaussian.mixture, tuning.steps, position, buffers, subset)
+        _update_others(rng, likelihood, priors, gaussian.mixture, moves.steps, position, buffers, subset)

@@ -1,0 +1,1 @@
+"""Proposals of fixed dimension on a Target, one method to a file. The caller accepts or rejects."""

@@ -1,0 +1,85 @@
+"""Split Hamiltonian Monte Carlo (Shahbaba et al. 2014)."""
+
+import math
+
+from numpy.random import Generator
+
+from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.models.target import Target, Workspace, log_density
+from rjmcmc.numerics.linear import add_scaled, dot
+from rjmcmc.samplers.kernels.buffers import KernelBuffers
+from rjmcmc.samplers.proposal.marginal_transform import forward
+from rjmcmc.samplers.proposal.t_mixture import PackedProposals, unwhiten
+
+_QUARTER_TURN = math.pi / 2  # which takes a standard normal to an independent draw
+_LEAST_DURATION, _DURATION_RANGE = 0.7, 0.6  # in quarter turns
+_MOST_LOG_JITTER, _JITTER_SCALE = 0.4, 0.5  # of the step: now and then small, to get out of a funnel's neck
+_MOST_LEAPFROG_STEPS = 64
+
+
+@inner_kernel
+def _momentum_step(
+    target: Target,
+    packed: PackedProposals,
+    component: int,
+    time: float,
+    work: Workspace,
+    buffers: KernelBuffers,
+) -> float:
+    """Advance the momentum for a `time` under what the gradient has beyond a standard normal's.
+
+    Overwrites `new`, `gradient` and `momentum` in the buffers; returns the log density at `white`.
+    """
+    d = len(target.elements)
+    new, gradient, momentum = buffers.new[:d], buffers.gradient[:d], buffers.momentum[:d]
+    unwhiten(packed, component, buffers.white, new)
+    log_p = log_density(target, new, gradient, work)
+    for i in range(d):
+        if packed.splines[component, i, 1, 0] > 0:
+            u = packed.centres[component, i] + dot(buffers.white[: i + 1], packed.factors[component, i])
+            _, slope, change = forward(packed.splines[component, i], u)
+            gradient[i] = gradient[i] * slope + change / slope
+    add_scaled(time, buffers.white, momentum)
+    for i in range(d):
+        add_scaled(time * gradient[i], packed.factors[component, i], momentum[: i + 1])
+    return log_p
+
+
+@inner_kernel
+def propose_split_hmc(
+    rng: Generator,
+    target: Target,
+    packed: PackedProposals,
+    component: int,
+    step: float,
+    work: Workspace,
+    buffers: KernelBuffers,
+) -> tuple[float, float]:
+    """Follow a split HMC trajectory (Shahbaba et al. 2014), on which the standard normal's flow is exact.
+
+    Overwrites `white` and `new` in the buffers with its end. Returns the fall in kinetic energy, which is
+    the log proposal ratio, and the log density at the end.
+    """
+    white, momentum = buffers.white[: len(target.elements)], buffers.momentum[: len(target.elements)]
+    duration = _QUARTER_TURN * (_LEAST_DURATION + _DURATION_RANGE * rng.random())
+    step *= math.exp(_MOST_LOG_JITTER - _JITTER_SCALE * rng.standard_exponential())
+    leapfrog_steps = min(math.ceil(duration / step), _MOST_LEAPFROG_STEPS)
+    step = min(step, duration / leapfrog_steps)
+    for i in range(len(white)):
+        momentum[i] = rng.standard_normal()
+    before, cos, sin = dot(momentum, momentum), math.cos(step), math.sin(step)
+    log_p = _momentum_step(target, packed, component, 0.5 * step, work, buffers)
+    for leapfrog_step in range(leapfrog_steps):
+        for i in range(len(white)):
+            white[i], momentum[i] = cos * white[i] + sin * momentum[i], cos * momentum[i] - sin * white[i]
+        log_p = _momentum_step(
+            target,
+            packed,
+            component,
+            step if leapfrog_step < leapfrog_steps - 1 else 0.5 * step,
+            work,
+            buffers,
+        )
+        if log_p == -math.inf:
+            break
+    return 0.5 * (before - dot(momentum, momentum)), log_p
