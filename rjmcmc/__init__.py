@@ -17,12 +17,12 @@ _HOMES = {
     "InputError": "errors",
     "ensemble": "api.ensemble",
     "export": "api.export",
-    "load": "storage.reading",
+    "load": "api.load",
     "power": "api.power",
     "predict": "api.predict",
     "read_table": "tables",
     "report": "report.page",
-    "resume": "api.sample",
+    "resume": "api.resume",
     "sample": "api.sample",
     "score": "api.score",
     "summary": "api.summary",
@@ -33,9 +33,10 @@ __all__ = [*_HOMES, *_MODULES]
 if TYPE_CHECKING:
     from rjmcmc.api.ensemble import ensemble as ensemble
     from rjmcmc.api.export import export as export
+    from rjmcmc.api.load import load as load
     from rjmcmc.api.power import power as power
     from rjmcmc.api.predict import predict as predict
-    from rjmcmc.api.sample import resume as resume
+    from rjmcmc.api.resume import resume as resume
     from rjmcmc.api.sample import sample as sample
     from rjmcmc.api.score import score as score
     from rjmcmc.api.summary import summary as summary
@@ -48,7 +49,6 @@ if TYPE_CHECKING:
     from rjmcmc.models.subsets.space import Subsets as Subsets
     from rjmcmc.records import Run as Run
     from rjmcmc.report.page import report as report
-    from rjmcmc.storage.reading import load as load
     from rjmcmc.tables import read_table as read_table
 else:
     # The folder `report` would hide the function when first imported, so that happens here.

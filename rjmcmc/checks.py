@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -27,3 +28,8 @@ def positive_number(name: str, value: Any, below: float = math.inf) -> float:
 def chosen_seed(seed: Any) -> int:
     """Return the user's seed, or else a random one."""
     return secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
+
+
+def flattened(items: Iterable[Any]) -> list[Any]:
+    """Spread out any lists among things that may be given singly or in lists."""
+    return [each for item in items for each in (item if isinstance(item, list | tuple) else [item])]

@@ -1,116 +1,192 @@
-"""Which space and which sampler go with each kind of candidates. Each is imported only when used."""
+"""The kinds of candidates. A new one needs its models, its sampler and one entry in `KINDS`.
 
-import runpy
-import sys
-from collections.abc import Iterable
-from functools import partial
-from os import PathLike
-from pathlib import Path
+Classes and functions are named by their paths, so that `rjmcmc --help` imports none of them.
+"""
+
+from enum import Enum, auto
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rjmcmc.errors import ArchiveError, InputError, refused_as, require
-from rjmcmc.inference.progress import compile_notice
-from rjmcmc.models.abilities import code_of
-from rjmcmc.models.space import Candidates, ModelSpace
-from rjmcmc.records import Run
-from rjmcmc.samplers.sampler import Sampler
-from rjmcmc.storage import validation
-from rjmcmc.storage.reading import load
+from rjmcmc.errors import ArchiveError
 
-RunOrPath = Run | str | PathLike[str]
+if TYPE_CHECKING:
+    from rjmcmc.models.space import ModelSpace
+    from rjmcmc.samplers.sampler import Sampler
 
 
-class _Kind(NamedTuple):
+class Value(Enum):
+    """What an option may take, beyond text and numbers."""
+
+    FILE = auto()  # a path, which the output must not replace
+    FAMILY = auto()
+    PRIORS = auto()  # NAME=DIST, gathered in a dict
+
+
+class Option(NamedTuple):
+    name: str  # of the keyword that it is passed as
+    flags: str  # parted by spaces
+    help: str
+    takes: type | Value = str
+    metavar: str | None = None
+    required: bool = False
+    multiple: bool = False
+    default: Any = None
+
+
+class Command(NamedTuple):
+    """A subcommand of `rjmcmc fit`."""
+
+    name: str
+    help: str
+    example: str  # its arguments
+    candidates: str  # makes them, from the options as keywords
+    options: tuple[Option, ...]
+
+
+class Kind(NamedTuple):
     space: str
     sampler: str
+    command: Command
+    noun: str  # for one of its models
+    # What the report says was fitted. It may use {models}, as in "3 regressions", their {count}, the
+    # number of optional {terms}, and the keys of the space's description.
+    fitted: str = "{models}"
 
 
-_KINDS = {
-    "polynomial": _Kind("polynomial.space:PolynomialSpace", "nested:PolynomialSampler"),
-    "mixture": _Kind("mixture.space:MixtureSpace", "mixture.sampler:MixtureSampler"),
-    "regression": _Kind("regression.space:RegressionSpace", "model_list.sampler:ModelListSampler"),
-    "degrees": _Kind("polynomial.other_families:DegreesSpace", "model_list.sampler:ModelListSampler"),
-    "subsets": _Kind("subsets.space:SubsetsSpace", "subsets.sampler:SubsetsSampler"),
-    "models": _Kind("custom.space:ModelsSpace", "model_list.sampler:ModelListSampler"),
-    "components": _Kind("components.space:ComponentsSpace", "components.sampler:ComponentsSampler"),
+_FAMILIES = "normal, student, poisson, bernoulli, ..."
+_USUAL_FAMILY = "  [default: suits the response]"
+FAMILY = Option("family", "--family", _FAMILIES + _USUAL_FAMILY, Value.FAMILY, "F")
+_PRIORS = Option("priors", "--prior", "May be repeated.", Value.PRIORS, "NAME=DIST", multiple=True)
+
+_POLYNOMIAL = Command(
+    "polynomial",
+    "Choose the degree of a polynomial.",
+    "cars.csv --x speed --y dist -o cars.h5",
+    "rjmcmc:Polynomial",
+    (
+        Option("x", "--x", "The predictor.", metavar="COLUMN", required=True),
+        Option("y", "--y", "The response.", metavar="COLUMN", required=True),
+        Option(
+            "max_degree", "--max-degree", "The highest degree.  [default: 6, or as the evidence needs]", int
+        ),
+        Option("g", "--g", "Fixes g in Zellner's g-prior.  [default: Zellner-Siow]", float),
+        FAMILY,
+        Option("trials", "--trials", "For the binomial family.", metavar="COLUMN"),
+    ),
+)
+_MIXTURE = Command(
+    "mixture",
+    "Choose the number of components of a normal mixture.",
+    "galaxy.csv --y velocity -o galaxy.h5",
+    "rjmcmc:Mixture",
+    (
+        Option("y", "--y", "The values.", metavar="COLUMN", required=True),
+        Option("max_components", "--max-components", "The most components.", int, default=30),
+        Option(
+            "resolution", "--resolution", "The step of rounded values.  [default: found from the data]", float
+        ),
+    ),
+)
+_REGRESSION = Command(
+    "regression",
+    "Compare regressions written as formulas.",
+    'cars.csv -f "dist ~ speed" -f "log(dist) ~ log(speed)"',
+    "rjmcmc.models.regression.space:formulas_or_study",
+    (
+        Option("formulas", "-f --formula", "A candidate; repeat it.", metavar="FORMULA", multiple=True),
+        Option("models", "--models", "A file of candidates instead.", Value.FILE, "STUDY.toml"),
+        FAMILY._replace(
+            help=f"{_FAMILIES}; one for all, one for each -f, or several for a single -f.{_USUAL_FAMILY}",
+            multiple=True,
+        ),
+        Option("sigma", "--sigma", "A formula for the log of the scale.", metavar="RHS"),
+        Option("extra", "--extra", "The same for a contaminated family's extra scale.", metavar="RHS"),
+        _PRIORS,
+    ),
+)
+_SUBSETS = Command(
+    "subsets",
+    "Choose among the subsets of a formula's terms.",
+    'swiss.csv -f "Fertility ~ ." -o swiss.h5',
+    "rjmcmc:Subsets",
+    (
+        Option("formula", "-f --formula", "The formula with every term.", required=True),
+        Option("always", "--always", "A term that every subset has.", metavar="TERM", multiple=True),
+        Option("g", "--g", "Fixes g in the normal family's prior.  [default: Zellner-Siow]", float),
+        FAMILY,
+        _PRIORS,
+    ),
+)
+_CUSTOM = Command(
+    "custom",
+    "Compare your own models, written as Python functions.",
+    "puromycin.csv --models dose_response.py -o dose.h5",
+    "rjmcmc.models.candidates:candidates_in",
+    (
+        Option(
+            "models", "--models", "A Python file that defines `candidates`.", Value.FILE, "MODELS.py", True
+        ),
+    ),
+)
+
+KINDS = {
+    "polynomial": Kind(
+        "rjmcmc.models.polynomial.space:PolynomialSpace",
+        "rjmcmc.samplers.nested:PolynomialSampler",
+        _POLYNOMIAL,
+        "polynomial",
+        "{models} in {x}, with normal errors and a g-prior (Zellner 1986),",
+    ),
+    "degrees": Kind(
+        "rjmcmc.models.polynomial.other_families:DegreesSpace",
+        "rjmcmc.samplers.model_list.sampler:ModelListSampler",
+        _POLYNOMIAL,
+        "polynomial",
+        "{models} in {x}",
+    ),
+    "mixture": Kind(
+        "rjmcmc.models.mixture.space:MixtureSpace",
+        "rjmcmc.samplers.mixture.sampler:MixtureSampler",
+        _MIXTURE,
+        "mixture",
+        "normal mixtures of up to {count} components, under the prior of Richardson and Green (1997),",
+    ),
+    "regression": Kind(
+        "rjmcmc.models.regression.space:RegressionSpace",
+        "rjmcmc.samplers.model_list.sampler:ModelListSampler",
+        _REGRESSION,
+        "regression",
+        "{models}",
+    ),
+    "subsets": Kind(
+        "rjmcmc.models.subsets.space:SubsetsSpace",
+        "rjmcmc.samplers.subsets.sampler:SubsetsSampler",
+        _SUBSETS,
+        "subset",
+        "the subsets of {terms} terms",
+    ),
+    "models": Kind(
+        "rjmcmc.models.custom.space:ModelsSpace",
+        "rjmcmc.samplers.model_list.sampler:ModelListSampler",
+        _CUSTOM,
+        "user-defined model",
+        "{models}",
+    ),
+    "components": Kind(
+        "rjmcmc.models.components.space:ComponentsSpace",
+        "rjmcmc.samplers.components.sampler:ComponentsSampler",
+        _CUSTOM,
+        "count",
+        "a user-defined model with {count} possible numbers of components",
+    ),
 }
 
 
-def flattened(items: Iterable[Any]) -> list[Any]:
-    """Spread out any lists among things that may be given singly or in lists."""
-    return [each for item in items for each in (item if isinstance(item, list | tuple) else [item])]
+def space_class(kind: Any) -> type["ModelSpace"]:
+    if kind not in KINDS:
+        raise ArchiveError(f"This version of rjmcmc knows no candidates of the kind {kind!r}. Upgrade it.")
+    return resolve_name(KINDS[kind].space)
 
 
-def as_candidates(given: Any) -> Candidates:
-    if hasattr(given, "bind") and not isinstance(given, type):
-        return given
-    from rjmcmc.models.components import space as components
-    from rjmcmc.models.custom import definition
-    from rjmcmc.models.custom import space as listing
-
-    listed = flattened([given])
-    if all(isinstance(model, definition.Model) for model in listed):
-        return listing.Models(listed)
-    from rjmcmc.models.regression.space import Regression
-
-    if all(isinstance(each, Regression) for each in listed):
-        return Regression.joined(listed)
-    if len(listed) == 1 and isinstance(listed[0], definition.Components):
-        return components.ComponentCandidates(listed[0])
-    found = " and ".join(dict.fromkeys(type(item).__name__ for item in listed))
-    raise InputError(
-        f"The candidates must be a list of Model, or one such as Polynomial or Components; not {found}. "
-        "The data come second."
-    )
-
-
-def sampler_for(space: ModelSpace) -> Sampler:
-    return resolve_name(f"rjmcmc.samplers.{_KINDS[space.kind].sampler}")(space)
-
-
-def reopen(source: RunOrPath, models: Any = None) -> tuple[Run, ModelSpace]:
-    """Return a run, loading it if need be, with its candidates bound to its data.
-
-    `models` supplies the code of users' models: the candidates, or the path of a file that defines them.
-    """
-    if not isinstance(source, Run | str | PathLike):
-        raise InputError(f"Pass a run or the path of an archive, not a {type(source).__name__}.")
-    run = source if isinstance(source, Run) else load(source)
-    unsuited = f"The parts of {'this run' if source is run else source} do not suit one another. Fit again."
-    with refused_as(unsuited):
-        kind = run.candidates.get("kind")
-        if kind not in _KINDS:
-            raise ArchiveError(
-                f"This version of rjmcmc knows no candidates of the kind {kind!r}. Upgrade it."
-            )
-        if not (space := run.space):
-            require(validation.data_is_sound(run))
-            space = resolve_name(f"rjmcmc.models.{_KINDS[kind].space}").restore(run.data, run.candidates)
-            index = space.index
-            widths = validation.Widths(len(index.names), index.prior_width, index.tally_width)
-            require(validation.is_consistent(run, widths))
-            for model, draws in run.all_draws().items():
-                space.parameters(model, draws.take(slice(1)))  # which fails if a variable is missing
-    if models is not None:
-        with compile_notice():
-            space = code_of(space).with_code(partial(_candidates_of, models), run.within)
-    return run, space
-
-
-def _candidates_of(models: Any) -> Candidates:
-    return as_candidates(candidates_in(models) if isinstance(models, str | PathLike) else models)
-
-
-def candidates_in(path: str | PathLike[str]) -> Any:
-    """Run a Python file that the user named, and return its `candidates`."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}. Name the Python file that defines `candidates`.")
-    # As for a script, so that it can import its neighbours.
-    sys.path.insert(0, str(Path(path).resolve().parent))
-    defined = runpy.run_path(str(path))
-    if "candidates" not in defined:
-        raise InputError(
-            f"{path} does not define `candidates`. End it with `candidates = [Model(...), ...]`."
-        )
-    return defined["candidates"]
+def sampler_for(space: "ModelSpace") -> "Sampler":
+    return resolve_name(KINDS[space.kind].sampler)(space)

@@ -10,8 +10,9 @@ from numpy.random import Generator
 
 from rjmcmc import read_table
 from rjmcmc.inference.executors import Inline, Workers
+from rjmcmc.models.candidates import as_candidates
 from rjmcmc.models.priors.transforms import unconstrain
-from rjmcmc.registry import as_candidates, sampler_for
+from rjmcmc.registry import sampler_for
 from rjmcmc.samplers.sampler import MODEL, Sampler
 
 

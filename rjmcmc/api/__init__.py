@@ -1,1 +1,1 @@
-"""`sample`, `score`, `summary` and `predict`: the only place where the other parts meet."""
+"""One file for each public verb: check the options, call the layers below, return a result."""

@@ -3,11 +3,10 @@
 from os import PathLike
 from typing import Any
 
-from rjmcmc.api.open_run import sampled_model
+from rjmcmc.api.open_run import RunOrPath, open_run, sampled_model
 from rjmcmc.errors import ArchiveError, InputError
 from rjmcmc.inference.progress import compile_notice
 from rjmcmc.models.space import NotApplicable
-from rjmcmc.registry import RunOrPath, reopen
 from rjmcmc.storage.arviz_export import save_candidate
 from rjmcmc.storage.atomic import check_destination
 from rjmcmc.storage.foreign import is_archive
@@ -29,7 +28,7 @@ def export(run: RunOrPath, model: str | int, output: str | PathLike[str], overwr
     if is_archive(output):
         raise ArchiveError(f"{output} is the archive of a run. Give the output another name.")
     check_destination(output, overwrite, inputs=[run])
-    run, space = reopen(run)
+    run, space = open_run(run)
     index = sampled_model(run, space, model)
     draws = run.within[index]
     pointwise = (block.T.reshape(*draws.model.shape, -1) for block in space.pointwise(draws))

@@ -1,33 +1,58 @@
-"""What the commands that read a run share: its draws, a model by its name, and the notes on it."""
+"""What the verbs that read a run share: loading and checking it, users' code, and a model by its name."""
 
 import difflib
-from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
+from os import PathLike
+from typing import Any
 
 import numpy as np
 
-from rjmcmc.errors import InputError
-from rjmcmc.inference.stopping import Diagnosis
-from rjmcmc.models.space import ModelSpace
-from rjmcmc.records import Note, Run
-from rjmcmc.results.labels import short_labels
-from rjmcmc.words import counted
+from rjmcmc.comparison.labels import labelled
+from rjmcmc.errors import InputError, refused_as, require
+from rjmcmc.inference.progress import compile_notice
+from rjmcmc.models.abilities import code_of
+from rjmcmc.models.candidates import as_candidates, candidates_in
+from rjmcmc.models.space import Candidates, ModelSpace
+from rjmcmc.records import Run
+from rjmcmc.registry import space_class
+from rjmcmc.storage import validation
+from rjmcmc.storage.reading import load
+
+RunOrPath = Run | str | PathLike[str]
+
+
+def open_run(source: RunOrPath, models: Any = None) -> tuple[Run, ModelSpace]:
+    """Return a run, loading it if need be, with its candidates bound to its data.
+
+    `models` supplies the code of users' models: the candidates, or the path of a file that defines them.
+    """
+    if not isinstance(source, Run | str | PathLike):
+        raise InputError(f"Pass a run or the path of an archive, not a {type(source).__name__}.")
+    run = source if isinstance(source, Run) else load(source)
+    unsuited = f"The parts of {'this run' if source is run else source} do not suit one another. Fit again."
+    with refused_as(unsuited):
+        kind = space_class(run.candidates.get("kind"))
+        if not (space := run.space):
+            require(validation.data_is_sound(run))
+            space = kind.restore(run.data, run.candidates)
+            index = space.index
+            widths = validation.Widths(len(index.names), index.prior_width, index.tally_width)
+            require(validation.is_consistent(run, widths))
+            for model, draws in run.all_draws().items():
+                space.parameters(model, draws.take(slice(1)))  # which fails if a variable is missing
+    if models is not None:
+        with compile_notice():
+            space = code_of(space).with_code(partial(_candidates_of, models), run.within)
+    return run, space
+
+
+def _candidates_of(models: Any) -> Candidates:
+    return as_candidates(candidates_in(models) if isinstance(models, str | PathLike) else models)
 
 
 def require_draws(run: Run) -> None:
     if not run.has_draws:
         raise InputError("This run stopped during warm-up, so it has no draws. `rjmcmc resume` finishes it.")
-
-
-def labels_of(run: Run, space: ModelSpace) -> dict[str, str]:
-    """Return what is printed for each model's name."""
-    return short_labels(run.names[: len(space.index.reported)], space.index.names_are_formulas)
-
-
-def labelled(run: Run, space: ModelSpace) -> Run:
-    """Return the run with its models under their short labels, for whatever only prints their names."""
-    labels = labels_of(run, space)
-    return replace(run, names=tuple(labels.get(name, name) for name in run.names))
 
 
 def sampled_model(run: Run, space: ModelSpace, name: str | int) -> int:
@@ -50,17 +75,3 @@ def sampled_model(run: Run, space: ModelSpace, name: str | int) -> int:
             "Fit again with a --model-prior that favours it."
         )
     return model
-
-
-def run_notes(run: Run, space: ModelSpace, diagnosis: Diagnosis) -> Iterator[Note]:
-    """Yield what a reader of any result of this run should know."""
-    if not run.finished:
-        yield Note(None, "This is a checkpoint of an unfinished run. `rjmcmc resume` finishes it.")
-    elif diagnosis.failures:
-        option = "--sweeps or --precision" if run.settings.sweeps else "--max-sweeps"
-        yield Note(None, f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.")
-    if run.data.dropped:
-        rows = counted(run.data.dropped, "row")
-        yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
-    yield from (Note(None, text) for text in run.data.notes)
-    yield from (*space.notes, *run.notes)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rjmcmc.checks import whole_number
+from rjmcmc.api.open_run import RunOrPath, open_run
+from rjmcmc.checks import flattened, whole_number
 from rjmcmc.comparison.across_runs import Source, require_same_observations, together
+from rjmcmc.comparison.columns import chosen_columns
 from rjmcmc.comparison.folds import MAX_REFITS, Validation, with_folds
 from rjmcmc.comparison.foreign import files_of, in_one_order
 from rjmcmc.comparison.per_model import assess
@@ -14,8 +16,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.inference.executors import workers
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Run
-from rjmcmc.registry import RunOrPath, flattened, reopen
-from rjmcmc.results.score import Score, chosen_columns
+from rjmcmc.results.score import Score
 from rjmcmc.storage.foreign import ForeignDraws, is_foreign, read_draws
 
 
@@ -78,9 +79,9 @@ def score(
         if sensitivity:
             parts[0].vary_priors(pool)
         list(pool.threads.map(assess, [fit for source in sources[len(ours) :] for fit in source.fits]))
-        if len(sources) == 1 and parts:
-            return parts[0].alone(columns)
-        return together(sources, parts, notes, columns)
+        is_alone = len(sources) == 1 and parts
+        found = parts[0].alone() if is_alone else together(sources, parts, notes)
+    return Score(**vars(found), columns=columns)
 
 
 def _opened(
@@ -95,7 +96,7 @@ def _opened(
     ]
     labels = [label if labels.count(label) == 1 else f"{label} ({j + 1})" for j, label in enumerate(labels)]
     opened = [
-        (label, label if isinstance(item, Run) else str(item), *reopen(item, models))
+        (label, label if isinstance(item, Run) else str(item), *open_run(item, models))
         for label, item in zip(labels, ours, strict=True)
     ]
     foreign = read_draws([item for item in given if is_foreign(item)], join)

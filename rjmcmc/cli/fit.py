@@ -1,7 +1,7 @@
 """`rjmcmc fit`: a subcommand for each kind of candidates."""
 
-import re
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -9,6 +9,7 @@ import click
 import rjmcmc
 from rjmcmc.cli import options
 from rjmcmc.cli.fitting import fit_and_show
+from rjmcmc.registry import KINDS, Command, Value
 
 _fitting = options.together(
     click.argument("data", type=options.TABLE),
@@ -35,23 +36,6 @@ _fitting = options.together(
 )
 
 
-def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
-    priors: dict[str, str] = {}
-    for pair in pairs:
-        match = re.fullmatch(r"\s*(.+?)\s*[=~]\s*([^=~]+)", pair)
-        if not match:
-            raise click.BadParameter(f"{pair!r} is not NAME=DIST, as in 'sigma=half_normal(1)'.")
-        if match[1] in priors:
-            raise click.BadParameter(f"{match[1]!r} is given two priors. Keep one.")
-        priors[match[1]] = match[2]
-    return priors
-
-
-_priors = click.option(
-    "--prior", "priors", multiple=True, metavar="NAME=DIST", callback=_named_priors, help="May be repeated."
-)
-
-
 @click.group(cls=options.Commands)
 def fit() -> None:
     """Sample rival models of a table, and score them.
@@ -64,108 +48,21 @@ def fit() -> None:
     """
 
 
-@fit.command()
-@click.option("--x", required=True, metavar="COLUMN", help="The predictor.")
-@click.option("--y", required=True, metavar="COLUMN", help="The response.")
-@click.option("--max-degree", type=int, help="The highest degree.  [default: 6, or as the evidence needs]")
-@click.option("--g", type=float, help="Fixes g in Zellner's g-prior.  [default: Zellner-Siow]")
-@options.family
-@click.option("--trials", metavar="COLUMN", help="For the binomial family.")
-@_fitting
-def polynomial(
-    x: str,
-    y: str,
-    max_degree: int | None,
-    g: float | None,
-    family: str | None,
-    trials: str | None,
-    **rest: Any,
-) -> None:
-    """Choose the degree of a polynomial.
+def subcommand(command: Command) -> click.Command:
+    """Make the subcommand that an entry of the registry describes."""
 
-    \b
-    Example:
-      rjmcmc fit polynomial cars.csv --x speed --y dist -o cars.h5
-    """
-    _fit(rjmcmc.Polynomial(x, y, max_degree, g, family, trials), **rest)
+    def run(**settings: Any) -> None:
+        own = {option.name: settings.pop(option.name) for option in command.options}
+        files = [own[option.name] for option in command.options if option.takes is Value.FILE]
+        _fit(resolve_name(command.candidates)(**own), inputs=list(filter(None, files)), **settings)
+
+    text = f"{command.help}\n\n\b\nExample:\n  rjmcmc fit {command.name} {command.example}"
+    with_options = options.together(*map(options.declared, command.options), _fitting)
+    return click.command(command.name, help=text)(with_options(run))
 
 
-@fit.command()
-@click.option("--y", required=True, metavar="COLUMN", help="The values.")
-@click.option("--max-components", default=30, help="The most components.")
-@click.option("--resolution", type=float, help="The step of rounded values.  [default: found from the data]")
-@_fitting
-def mixture(y: str, max_components: int, resolution: float | None, **rest: Any) -> None:
-    """Choose the number of components of a normal mixture.
-
-    \b
-    Example:
-      rjmcmc fit mixture galaxy.csv --y velocity -o galaxy.h5
-    """
-    _fit(rjmcmc.Mixture(y, max_components, resolution), **rest)
-
-
-@fit.command()
-@click.option("-f", "--formula", "formulas", multiple=True, metavar="FORMULA", help="A candidate; repeat it.")
-@click.option("--models", type=options.FILE, metavar="STUDY.toml", help="A file of candidates instead.")
-@options.families
-@click.option("--sigma", metavar="RHS", help="A formula for the log of the scale.")
-@click.option("--extra", metavar="RHS", help="The same for a contaminated family's extra scale.")
-@_priors
-@_fitting
-def regression(formulas: Sequence[str], models: str | None, **rest: Any) -> None:
-    """Compare regressions written as formulas.
-
-    \b
-    Example:
-      rjmcmc fit regression cars.csv -f "dist ~ speed" -f "log(dist) ~ log(speed)"
-    """
-    if bool(formulas) == bool(models):
-        raise click.UsageError("Give either -f FORMULA, once for each candidate, or --models STUDY.toml.")
-    shared = {key: rest.pop(key) for key in ("family", "sigma", "extra", "priors")}
-    if models:
-        _fit(rjmcmc.Regression.from_toml(models, **shared), inputs=[models], **rest)
-    else:
-        _fit(rjmcmc.Regression(formulas, **shared), **rest)
-
-
-@fit.command()
-@click.option("-f", "--formula", required=True, help="The formula with every term.")
-@click.option("--always", multiple=True, metavar="TERM", help="A term that every subset has.")
-@click.option("--g", type=float, help="Fixes g in the normal family's prior.  [default: Zellner-Siow]")
-@options.family
-@_priors
-@_fitting
-def subsets(formula: str, **rest: Any) -> None:
-    """Choose among the subsets of a formula's terms.
-
-    \b
-    Example:
-      rjmcmc fit subsets swiss.csv -f "Fertility ~ ." -o swiss.h5
-    """
-    chosen = {key: rest.pop(key) for key in ("family", "priors", "always", "g")}
-    _fit(rjmcmc.Subsets(formula, **chosen), **rest)
-
-
-@fit.command()
-@click.option(
-    "--models",
-    required=True,
-    type=options.FILE,
-    metavar="MODELS.py",
-    help="A Python file that defines `candidates`.",
-)
-@_fitting
-def custom(models: str, **rest: Any) -> None:
-    """Compare your own models, written as Python functions.
-
-    \b
-    Example:
-      rjmcmc fit custom puromycin.csv --models dose_response.py -o dose.h5
-    """
-    from rjmcmc.registry import candidates_in
-
-    _fit(candidates_in(models), inputs=[models], **rest)
+for _kind in KINDS.values():
+    fit.add_command(subcommand(_kind.command))
 
 
 @click.command()
@@ -192,7 +89,7 @@ def _fit(
     inputs: Sequence[str] = (),
     **settings: Any,
 ) -> None:
-    from rjmcmc.results.score import chosen_columns
+    from rjmcmc.comparison.columns import chosen_columns
     from rjmcmc.storage.atomic import check_destination
 
     # Both are checked again later, but by then the table's path is gone and the sampling done.

@@ -1,10 +1,13 @@
 """Options that several commands share, and the printing of results."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from rjmcmc.registry import FAMILY, Option, Value
 
 if TYPE_CHECKING:
     from rjmcmc.results.result import Result
@@ -60,20 +63,44 @@ def _families(context: click.Context, parameter: click.Parameter, begun: str) ->
     return offering(*FAMILIES)(context, parameter, begun)
 
 
-family = click.option(
-    "--family",
-    metavar="F",
-    shell_complete=_families,
-    help="normal, student, poisson, bernoulli, ...  [default: suits the response]",
-)
-families = click.option(
-    "--family",
-    multiple=True,
-    metavar="F",
-    shell_complete=_families,
-    help="normal, student, poisson, bernoulli, ...; one for all, one for each -f, or several for a single -f."
-    "  [default: suits the response]",
-)
+def _named_priors(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+    priors: dict[str, str] = {}
+    for pair in pairs:
+        match = re.fullmatch(r"\s*(.+?)\s*[=~]\s*([^=~]+)", pair)
+        if not match:
+            raise click.BadParameter(f"{pair!r} is not NAME=DIST, as in 'sigma=half_normal(1)'.")
+        if match[1] in priors:
+            raise click.BadParameter(f"{match[1]!r} is given two priors. Keep one.")
+        priors[match[1]] = match[2]
+    return priors
+
+
+def declared(option: Option) -> Decorator:
+    """Make the option that the registry describes."""
+    details: dict[str, Any]
+    match option.takes:
+        case Value.FILE:
+            details = {"type": FILE}
+        case Value.FAMILY:
+            details = {"shell_complete": _families}
+        case Value.PRIORS:
+            details = {"callback": _named_priors}
+        case _:
+            details = {"type": option.takes}
+    if option.default is not None:
+        details["default"] = option.default
+    return click.option(
+        *option.flags.split(),
+        option.name,
+        help=option.help,
+        metavar=option.metavar,
+        required=option.required,
+        multiple=option.multiple,
+        **details,
+    )
+
+
+family = declared(FAMILY)
 printing = together(
     click.option("--json", "form", flag_value="json", help="Print JSON."),
     click.option("--csv", "form", flag_value="csv", help="Print CSV."),

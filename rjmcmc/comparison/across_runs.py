@@ -8,17 +8,18 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.comparison.between_models import compare
 from rjmcmc.comparison.caveats import Caveats
+from rjmcmc.comparison.columns import blank_row
 from rjmcmc.comparison.foreign import files_of, mixing, same_values
 from rjmcmc.comparison.identical import identical
+from rjmcmc.comparison.labels import short_labels
 from rjmcmc.comparison.scored_model import ScoredModel
+from rjmcmc.comparison.scores import Comparison
 from rjmcmc.comparison.single_run import ScoredRun, by_row, signatures
 from rjmcmc.errors import InputError
 from rjmcmc.inference.stopping import poor_mixing
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import AVERAGED, Note, Run
-from rjmcmc.results.labels import short_labels
-from rjmcmc.results.result import Row, plain
-from rjmcmc.results.score import Score, blank_row
+from rjmcmc.rows import Row, plain
 from rjmcmc.storage.foreign import ForeignDraws
 from rjmcmc.words import counted
 
@@ -86,15 +87,13 @@ def require_same_observations(sources: Sequence[Source]) -> list[Note]:
     if True in kinds and False in kinds:
         raise InputError(
             f"{kinds[True]} gives probabilities of counts and {kinds[False]} gives densities, "
-            "which cannot be compared. Score each alone."
+            "which cannot be compared. Comparison each alone."
         )
     text = "has no response to check, so its observations are taken to be the same and in the same order."
     return [Note(None, f"{source.label} {text}") for source in sources if source.observed is None]
 
 
-def together(
-    sources: list[Source], parts: list[ScoredRun], notes: list[Note], columns: tuple[str, ...] | None
-) -> Score:
+def together(sources: list[Source], parts: list[ScoredRun], notes: list[Note]) -> Comparison:
     """`parts` are those of the first sources, and the rest are other tools'."""
     notes = notes + _gathered(sources, parts) + _pooled_probabilities(sources)
     notes += [note for source in sources for note in source.notes]
@@ -110,7 +109,7 @@ def together(
         "min_ess": min((each["min_ess"] for each in own if each["min_ess"] is not None), default=None),
         "max_rhat": max((each["max_rhat"] for each in own if each["max_rhat"]), default=None),
     }
-    return Score(
+    return Comparison(
         rows=plain([fit.row for fit in fits]),
         notes=notes + [note for fit in fits for note in fit.notes()],
         averaged=None,
@@ -119,7 +118,6 @@ def together(
         dropped_rows=max((part.run.data.dropped for part in parts), default=0),
         response=parts[0].run.response if parts else "the response",
         diagnostics=diagnostics,
-        columns=columns,
         grouped_by=parts[0].grouped_by if parts else None,
         pointwise=by_row(fits),
         row_numbers=parts[0].run.data.rows if parts else np.arange(1, sources[0].rows + 1),

@@ -87,7 +87,7 @@ def _excesses(fits: Sequence[ScoredModel], average: ScoredModel | None) -> None:
             fit.row |= {f"{criterion}_diff": excess, f"{criterion}_against": words, weight: share}
 
 
-@CRITERIA.gives(others="lrt_p lrt_statistic lrt_df lrt_null", in_full="lrt_p")
+@CRITERIA.gives(others="lrt_p lrt_statistic lrt_df lrt_null")
 def _tests(fits: Sequence[ScoredModel], average: ScoredModel | None) -> None:
     fits = [fit for fit in fits if fit.row["aic"] is not None]
     for fit in fits:

@@ -8,7 +8,7 @@ from rjmcmc.criteria import dic, predictive_loss
 from rjmcmc.criteria.likelihood import aic, bic
 from rjmcmc.models.abilities import deviance_at_mean, maximum_likelihood
 from rjmcmc.models.space import NO_MOMENTS, NotApplicable, blocks
-from rjmcmc.results.result import Row
+from rjmcmc.rows import Row
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
 _EVEN_WEIGHTS = 0.99  # share of the sample size that is left, above which no tail can matter
@@ -88,9 +88,7 @@ def _loo(fit: ScoredModel) -> Row:
     }
 
 
-@CRITERIA.gives(
-    "loss_g loss_p loss", "predictive_sd residual_sd", in_full="loss_g loss_p loss predictive_sd residual_sd"
-)
+@CRITERIA.gives("loss_g loss_p loss", "predictive_sd residual_sd")
 def _predictive_loss(fit: ScoredModel) -> Row:
     space, draws = fit.sampled
     pieces = blocks(space.data, draws.model.size)

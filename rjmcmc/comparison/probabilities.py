@@ -10,7 +10,7 @@ from rjmcmc.criteria.probability import BOUND, EVIDENCE, ModelProbabilities
 from rjmcmc.inference.stopping import LOG_FACTOR_MCSE, Diagnosis
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Note, Run
-from rjmcmc.results.result import Row, plain
+from rjmcmc.rows import Row, plain
 
 _ESTIMATES = ("probability", "log_bayes_factor", "jump_log_bayes_factor", "log_evidence")
 KEYS = (

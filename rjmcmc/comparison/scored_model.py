@@ -15,7 +15,7 @@ from rjmcmc.criteria.totals import standard_error
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.records import Draws, Note
-from rjmcmc.results.result import Row
+from rjmcmc.rows import Row
 
 _MOST_VALUES, _FEWEST_DRAWS = 400_000_000, 400  # of draws times rows, for one row of the table
 

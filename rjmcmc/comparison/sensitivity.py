@@ -13,7 +13,7 @@ from rjmcmc.models.abilities import with_prior_scale
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import Note, Run
 from rjmcmc.registry import sampler_for
-from rjmcmc.results.result import Row
+from rjmcmc.rows import Row
 
 WIDTHS = {"narrower": 0.1, "wider": 10.0}
 # By the least probability: posterior odds of 150, 20 and 3, as in Kass and Raftery (1995).

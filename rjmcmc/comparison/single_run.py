@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rjmcmc.api.open_run import labelled, labels_of, run_notes
 from rjmcmc.comparison import probabilities as posterior_rows
 from rjmcmc.comparison.between_models import compare
 from rjmcmc.comparison.caveats import Caveats, telling_conflicts
+from rjmcmc.comparison.columns import blank_row
 from rjmcmc.comparison.cross_validation import cross_validate
 from rjmcmc.comparison.folds import Validation
 from rjmcmc.comparison.identical import identical
+from rjmcmc.comparison.labels import labelled, labels_of
 from rjmcmc.comparison.limits import binding_limit
 from rjmcmc.comparison.per_model import assess
+from rjmcmc.comparison.run_notes import run_notes
 from rjmcmc.comparison.scored_model import ScoredModel
+from rjmcmc.comparison.scores import Comparison
 from rjmcmc.comparison.sensitivity import sensitivity
 from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.stopping import diagnose
 from rjmcmc.models.abilities import Signature, code_of, signature_of
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import AVERAGED, Note, Run
-from rjmcmc.results.result import Row, plain
-from rjmcmc.results.score import Score, blank_row
+from rjmcmc.rows import Row, plain
 from rjmcmc.words import named_rows
 
 _MANY_ROWS = 500_000
@@ -68,10 +70,10 @@ class ScoredRun:
         except NotApplicable as reason:
             self.notes.append(Note(None, str(reason)))
 
-    def alone(self, columns: tuple[str, ...] | None) -> Score:
+    def alone(self) -> Comparison:
         compare(self.fits, self.average)
         averaged = {key: value for key, value in self.average.row.items() if key not in posterior_rows.KEYS}
-        return Score(
+        return Comparison(
             rows=plain([fit.row for fit in self.fits]),
             notes=self.notes + [note for fit in (*self.fits, self.average) for note in fit.notes()],
             averaged=plain(averaged),
@@ -80,7 +82,6 @@ class ScoredRun:
             dropped_rows=self.run.data.dropped,
             response=self.run.response,
             diagnostics=self.diagnostics,
-            columns=columns,
             sensitivity=self.sensitivity,
             grouped_by=self.grouped_by,
             pointwise=by_row([*self.fits, self.average]),

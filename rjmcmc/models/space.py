@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -33,6 +33,14 @@ NEEDS_CODE = (
 
 class NotApplicable(Exception):
     """A criterion has no meaning for this model. The message is the reason that users see."""
+
+
+class FitOptions(NamedTuple):
+    """What `rjmcmc fit` needs to make the same candidates again."""
+
+    values: Mapping[str, Any]  # by the names of the options in the registry; None for one that is left out
+    study: str | None = None  # the text of STUDY.toml, if an option names it
+    needs_code: bool = False
 
 
 class Predictive(Protocol):
@@ -104,6 +112,9 @@ class ModelSpace(ABC):
     @abstractmethod
     def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "ModelSpace":
         """Undo `describe`."""
+
+    def fit_options(self) -> FitOptions:
+        return FitOptions(self.describe())
 
     @abstractmethod
     def priors(self, model: int | None) -> list[str]:

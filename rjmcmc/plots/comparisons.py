@@ -5,9 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.comparison.columns import heading
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Scorable, rows_with, score_of
-from rjmcmc.results.result import Row
+from rjmcmc.rows import Row
 
 NO_POINTWISE = "No candidate has a log-likelihood for each row, or enough draws of its own."
 _PAIRED = {"elpd_diff": "LOO ± se", "kfold_diff": "K-fold ± se"}
@@ -36,7 +37,7 @@ def criteria(run: Scorable, ax: Axes | None = None) -> Axes:
     series = {name: (_column(rows, key), _column(rows, f"{key}_se")) for key, name in _PAIRED.items()}
     for key in _DEVIANCES:
         best = np.fmin.reduce(_column(scored.rows, key))
-        series[key.upper()] = (best - _column(rows, key)) / 2, np.full(len(rows), np.nan)
+        series[heading(key)] = (best - _column(rows, key)) / 2, np.full(len(rows), np.nan)
     drawn = [(j, name, *pair) for j, (name, pair) in enumerate(series.items()) if np.isfinite(pair[0]).any()]
     ax, entries = style.axes(ax), []
     for place, (j, name, values, errors) in enumerate(drawn):

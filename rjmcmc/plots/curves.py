@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from rjmcmc.api.predict import posterior_blend
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.comparison.model_average import ModelAverage
+from rjmcmc.comparison.model_weights import posterior_average
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import ModelSpace, NotApplicable, blocks
 from rjmcmc.plots import style
@@ -62,7 +62,7 @@ def _blends(subject: Subject, model: str | int | None) -> _Blends:
     if model is not None or len(run.names) == 1:
         return blends
     try:
-        return {AVERAGED: posterior_blend(run, space, found, None)[0], **blends}
+        return {AVERAGED: posterior_average(run, space, found, None)[0], **blends}
     except InputError as error:  # there is no average, but single models may still be drawn
         if not blends:
             raise NothingToDraw(str(error)) from None

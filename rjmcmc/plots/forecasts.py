@@ -11,7 +11,7 @@ from rjmcmc.plots import style
 
 if TYPE_CHECKING:
     from rjmcmc.api.ensemble import EnsembleResult
-    from rjmcmc.api.power import Power
+    from rjmcmc.results.power import Power
 
 _MOST_NAMED = 5  # members, by weight; the rest are grey
 

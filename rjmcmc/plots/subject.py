@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.open_run import labels_of, require_draws, sampled_model
+from rjmcmc.api.open_run import RunOrPath, open_run, require_draws, sampled_model
 from rjmcmc.api.score import score
+from rjmcmc.comparison.labels import labels_of
 from rjmcmc.errors import InputError
 from rjmcmc.inference.stopping import Diagnosis, diagnose
-from rjmcmc.registry import RunOrPath, reopen
-from rjmcmc.results.result import Row
 from rjmcmc.results.score import Score
+from rjmcmc.rows import Row
 
 MOST_ROWS, MOST_SUBSETS = 40, 12  # of a figure
 
@@ -25,7 +25,7 @@ class Subject:
     """A run to draw, which is scored at most once. `models` and the other options are those of `score`."""
 
     def __init__(self, run: RunOrPath, *, models: Any = None, **scoring: Any) -> None:
-        opened, self.space = reopen(run, models)
+        opened, self.space = open_run(run, models)
         require_draws(opened)
         self.run, self._scoring = replace(opened, space=self.space), scoring
 

@@ -12,18 +12,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from rjmcmc import __version__
+from rjmcmc.api.open_run import RunOrPath
 from rjmcmc.api.score import score
 from rjmcmc.api.summary import summary
+from rjmcmc.checks import flattened
+from rjmcmc.comparison.columns import IN_REPORT, MORE_IN_REPORT
 from rjmcmc.errors import InputError
 from rjmcmc.plots.figures import PANELS, figure, single
 from rjmcmc.plots.files import rendered
 from rjmcmc.plots.subject import MOST_SUBSETS, NothingToDraw, Subject
-from rjmcmc.registry import RunOrPath, flattened
 from rjmcmc.report.command import reproduction
 from rjmcmc.report.prose import CAPTIONS, methods
 from rjmcmc.results.labels import legend
-from rjmcmc.results.result import Row
 from rjmcmc.results.score import Score
+from rjmcmc.rows import Row
 from rjmcmc.storage.atomic import check_destination, replacing
 from rjmcmc.storage.foreign import is_foreign
 from rjmcmc.words import printable
@@ -38,15 +40,6 @@ _DIAGNOSTICS = {
     "max_rhat": ("Highest R-hat", ".3f"),
     "seed": ("Seed", "d"),
 }
-_MORE = {
-    "Effective parameters and Pareto k": ("lppd", "p_waic", "p_loo", "p_dic", "high_k", "refitted"),
-    "Maximum likelihood": ("max_log_likelihood", "parameters", "aic", "bic", "lrt_p"),
-    "Weights and loss": ("stacking_weight", "pseudo_bma_weight", "akaike_weight", "loss_g", "loss_p"),
-}
-_MAIN = (
-    *("probability", "log_bayes_factor", "elpd_loo", "elpd_diff", "elpd_kfold", "kfold_diff"),
-    *("waic", "dic", "loss"),
-)
 
 
 def report(
@@ -152,7 +145,7 @@ def _tables(scored: Score) -> Row:
         filled = tuple(key for key in keys if any(row[key] is not None for row in scored.rows))
         return replace(scored, columns=filled).page() if filled else None
 
-    main = page(_MAIN) or scored.page()
+    main = page(IN_REPORT) or scored.page()
     return {
         "heading": main.above,
         "labels": legend(scored.labels, _named(scored)),
@@ -161,8 +154,8 @@ def _tables(scored: Score) -> Row:
         "terms": main.first,
         "models": main.cells,
         "legend": [line for line in main.below if line and line != scored.verdict],
-        "more": {title: found.cells for title, keys in _MORE.items() if (found := page(keys))},
-        "notes": replace(scored, columns=(*_MAIN, *chain(*_MORE.values()))).merged_notes(),
+        "more": {title: found.cells for title, keys in MORE_IN_REPORT.items() if (found := page(keys))},
+        "notes": replace(scored, columns=(*IN_REPORT, *chain(*MORE_IN_REPORT.values()))).merged_notes(),
     }
 
 

@@ -1,9 +1,10 @@
 """The report's words: how to read each figure, and a methods paragraph that says only what was done."""
 
-import re
-
 from rjmcmc import __version__
+from rjmcmc.comparison.columns import COLUMNS
+from rjmcmc.models.abilities import conjugate
 from rjmcmc.plots.subject import Subject
+from rjmcmc.registry import KINDS
 from rjmcmc.report.command import model_prior
 from rjmcmc.words import counted, listed
 
@@ -23,35 +24,19 @@ CAPTIONS = {
     "trace": "The chains should cover the same values, with no trend.",
     "posterior": "Within the most probable model. The bar holds 90%, and the dot is the median.",
 }
-_CANDIDATES = {
-    "polynomial": "{count} polynomials in {x}, with normal errors and a g-prior (Zellner 1986),",
-    "degrees": "{count} polynomials in {x}",
-    "mixture": "normal mixtures of up to {count} components, under the prior of Richardson and Green (1997),",
-    "regression": "{count} regressions",
-    "subsets": "the subsets of {terms} terms",
-    "models": "{count} user-defined models",
-    "components": "a user-defined model with {count} possible numbers of components",
-}
-_CRITERIA = {
-    "waic": "WAIC (Watanabe 2010)",
-    "dic": "DIC (Spiegelhalter, Best, Carlin and van der Linde 2002)",
-    "loss": "posterior predictive loss (Gelfand and Ghosh 1998)",
-    "lrt_p": "likelihood-ratio tests (Wilks 1938)",
-    "stacking_weight": "stacking weights (Yao, Vehtari, Simpson and Gelman 2018)",
-}
 
 
 def methods(subject: Subject) -> str:
     run, space, scored = subject.run, subject.space, subject.score
-    kind, rows = run.candidates["kind"], scored.rows
+    kind, rows = KINDS[space.kind], scored.rows
 
     def has(key: str) -> bool:
-        return any(row[key] for row in rows)
+        return any(row.get(key) for row in rows)
 
-    what = _CANDIDATES[kind].format(
-        count=len(run.names), x=run.candidates.get("x"), terms=len(space.index.terms)
-    )
-    what = re.sub(r"^1 ([\w -]+?)s\b", r"one \1", what)
+    count = len(run.names)
+    models = f"one {kind.noun}" if count == 1 else counted(count, kind.noun)
+    words = {"models": models, "count": count, "terms": len(space.index.terms)}
+    what = kind.fitted.format_map(run.candidates | words)
     parts = [
         f"We fitted {what} to {len(run.data):,} observations of {run.response}, with rjmcmc {__version__}."
     ]
@@ -78,7 +63,7 @@ def methods(subject: Subject) -> str:
         )
     if run.evidence and has("log_evidence"):
         exact = "in closed form (Liang et al. 2008)"
-        how = exact if kind == "polynomial" else "by bridge sampling (Meng and Wong 1996)"
+        how = exact if conjugate(space) else "by bridge sampling (Meng and Wong 1996)"
         parts.append(f"Marginal likelihoods were found {how}.")
     if scored.inclusion:
         parts.append("The median-probability model is that of Barbieri and Berger (2004).")
@@ -86,10 +71,9 @@ def methods(subject: Subject) -> str:
         parts.append(
             "Predictive accuracy was estimated by leave-one-out cross-validation (Vehtari, Gelman and Gabry "
             "2017) with Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao and Gabry 2024)"
-            + ", and by refitting at the rows counted as refitted" * has("refitted")
-            + "."
+            + (", and by refitting at the rows counted as refitted." if has("refitted") else ".")
         )
-    if others := [name for key, name in _CRITERIA.items() if has(key)]:
+    if others := [column.citation for key, column in COLUMNS.items() if column.citation and has(key)]:
         parts.append(f"We also computed {listed(others, len(others))}.")
     parts.append(
         "Convergence was judged by R-hat and effective sample sizes (Vehtari, Gelman, Simpson, Carpenter and "

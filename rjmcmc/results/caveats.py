@@ -1,18 +1,15 @@
 """The sentences of a verdict that say why its probabilities may mislead."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
+from rjmcmc.comparison.limits import BindingLimit
+from rjmcmc.records import Conflict
 from rjmcmc.words import counted, listed
-
-if TYPE_CHECKING:
-    from rjmcmc.comparison.limits import BindingLimit
-    from rjmcmc.records import Conflict
 
 _MOST_CONFLICTS = 3  # that are spelt out
 
 
-def limit_binds(limit: "BindingLimit") -> str:
+def limit_binds(limit: BindingLimit) -> str:
     if limit.unit.singular is None:
         what, why = f"{limit.unit.name} {limit.size}", "the data may call for a higher one"
     else:
@@ -23,7 +20,7 @@ def limit_binds(limit: "BindingLimit") -> str:
     return f"The limit of {what} binds: {why}. Raise {limit.option} and fit again."
 
 
-def priors_conflict(conflicts: Sequence[tuple[str | None, "Conflict"]], labels: Mapping[str, str]) -> str:
+def priors_conflict(conflicts: Sequence[tuple[str | None, Conflict]], labels: Mapping[str, str]) -> str:
     """Give each prior one sentence, with the value from the first model that has the conflict."""
     by_prior: dict[tuple[str, str], list[tuple[str | None, Conflict]]] = {}
     for name, conflict in conflicts:

@@ -6,22 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.arrays import FloatArray
+from rjmcmc.comparison.forecasts import Cases
 from rjmcmc.criteria.ensemble import Ensemble
 from rjmcmc.errors import InputError
-from rjmcmc.results.result import Page, Result, Row, plain
+from rjmcmc.results.result import Page, Result
+from rjmcmc.rows import Row, plain
 from rjmcmc.words import counted
-
-
-class Cases(NamedTuple):
-    """The rows of a table, with NaN for an empty cell."""
-
-    rows: IntArray
-    observed: FloatArray
-    forecasts: FloatArray  # (row, member), uncorrected
-
-    def take(self, chosen: BoolArray) -> "Cases":
-        return Cases(self.rows[chosen], self.observed[chosen], self.forecasts[chosen])
 
 
 class Curve(NamedTuple):

@@ -3,20 +3,16 @@
 import csv
 import html
 import io
-import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from rjmcmc.records import Note
 from rjmcmc.results.format import WIDTH, aligned
+from rjmcmc.rows import Row, plain
 from rjmcmc.words import listed, printable
-
-Row = dict[str, Any]
 
 
 class Page(NamedTuple):
@@ -98,16 +94,6 @@ class Result(ABC):
 def _html_table(header: list[str], *body: list[str]) -> str:
     rows = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in body)
     return f"<table><thead><tr>{_tagged('th', header)}</tr></thead><tbody>{rows}</tbody></table>"
-
-
-def plain(value: Any) -> Any:
-    """Return a copy in strict JSON's types, with None for a number that is not finite."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def as_csv(rows: list[Row]) -> str:

@@ -1,102 +1,33 @@
 """The result of `score`, and how it is laid out."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from rjmcmc.arrays import IntArray
-from rjmcmc.comparison import between_models as comparison
-from rjmcmc.comparison import per_model as fit_criteria
-from rjmcmc.comparison import probabilities as posterior_rows
-from rjmcmc.comparison.caveats import Caveats
-from rjmcmc.comparison.criterion import Criterion
+from rjmcmc.comparison.columns import USUAL, USUAL_WITH_FOLDS, Format, format_of, heading
+from rjmcmc.comparison.scores import Comparison
 from rjmcmc.criteria.probability import BOUND
-from rjmcmc.errors import InputError
 from rjmcmc.records import AVERAGED, Note
 from rjmcmc.results.format import BRACKETS, WIDTH, aligned, with_error
 from rjmcmc.results.labels import legend, mentioned
-from rjmcmc.results.result import Page, Result, Row, plain
+from rjmcmc.results.result import Page, Result
 from rjmcmc.results.verdict import verdict
+from rjmcmc.rows import Row, plain
 from rjmcmc.words import listed
 
-_USUAL = (
-    *("probability", "probability_narrower", "probability_wider", "log_bayes_factor"),
-    *("elpd_loo", "elpd_diff", "waic", "dic", "loss"),
-)
-_HEADINGS = {
-    "log_bayes_factor": "log BF",
-    "elpd_diff": "diff ± se",
-    "kfold_diff": "diff ± se",
-    "probability_narrower": "narrower",
-    "probability_wider": "wider",
-} | {key: key.upper() for key in ("waic", "dic", "aic", "bic")}
 _NEGLIGIBLE = 0.001  # a row under this probability, with no criteria, is not printed at the table's end
 _MOST_SUBSETS, _MOST_TERMS = 10, 30  # that are printed
 _COMPARATIVE = ("probability", "log_bayes_factor", "elpd_diff", "kfold_diff")  # idle for a lone candidate
 _IN_THE_VERDICT = ("probability", "elpd_loo")  # whatever the columns
 
 
-def _criteria() -> list[Criterion]:
-    return [*fit_criteria.CRITERIA, *comparison.CRITERIA]
-
-
-def blank_row() -> Row:
-    return dict.fromkeys((*posterior_rows.KEYS, *(key for each in _criteria() for key in each.keys)))
-
-
-def chosen_columns(criteria: str | Sequence[str] | None) -> tuple[str, ...] | None:
-    if criteria is None:
-        return None
-    known = [
-        key for key in blank_row() if key not in ("name", "label") and not key.endswith(("_mcse", "_se"))
-    ]
-    groups = {
-        "all": known,
-        "loo": ["elpd_loo", "elpd_diff", "p_loo", "high_k", "refitted"],
-        "likelihood": ["max_log_likelihood", "parameters", "aic", "aic_diff", "bic", "bic_diff", "lrt_p"],
-        "weights": ["probability", "stacking_weight", "pseudo_bma_weight", "akaike_weight"],
-        "sensitivity": ["probability_narrower", "probability", "probability_wider"],
-        "lrt": ["lrt_null", "lrt_statistic", "lrt_df", "lrt_p"],
-    }
-    columns = []
-    for name in criteria.split(",") if isinstance(criteria, str) else criteria:
-        name = name.strip().lower().replace("-", "_")
-        if name not in (*known, *groups, *groups["sensitivity"]):
-            near = difflib.get_close_matches(name, known, 1)
-            way_out = f"Did you mean {near[0]!r}?" if near else f"Choose from all, {', '.join(known)}."
-            raise InputError(f"There is no criterion {name!r}. {way_out}")
-        columns += groups.get(name, [name])
-    return tuple(dict.fromkeys(columns))
-
-
 @dataclass(frozen=True, repr=False)
-class Score(Result):
+class Score(Comparison, Result):
     """A row of probabilities and criteria for each candidate, and one of criteria for their average."""
 
-    averaged: Row | None  # None if the rows come from several files
-    inclusion: dict[str, tuple[float, float]]  # of each term, with its error
-    observations: int
-    dropped_rows: int
-    response: str
-    diagnostics: Row
-    columns: tuple[str, ...] | None
-    pointwise: dict[str, dict[str, Any]]  # by name: each observation's elpd_loo, pareto_k and variance
-    row_numbers: IntArray  # of the observations in the user's table
-    sensitivity: Row | None = None
-    grouped_by: str | None = None
-    caveats: Caveats = field(default_factory=Caveats)
-
-    @cached_property
-    def labels(self) -> dict[str, str]:
-        """What is printed for each model's name: that name or, if it is long, a short label such as M2."""
-        return {row["name"]: row["label"] for row in self.rows}
-
-    @property
-    def converged(self) -> bool:
-        return bool(self.diagnostics["converged"])
+    columns: tuple[str, ...] | None = None  # to print; None for the usual ones
 
     @property
     def verdict(self) -> str:
@@ -179,9 +110,9 @@ class Score(Result):
         """Those asked for, or as many of the usual ones as are filled and fit a terminal."""
         if self.columns:
             return self.columns
-        rows, usual = self._printed_rows, list(_USUAL)
+        rows, usual = self._printed_rows, list(USUAL)
         if any(row["kfold_diff"] is not None for row in rows):
-            usual[3:6] = ["elpd_kfold", "kfold_diff", "elpd_loo", "log_bayes_factor"]
+            usual = list(USUAL_WITH_FOLDS)
         if self._is_lone and len(rows) == 1:
             usual = [key for key in usual if key not in _COMPARATIVE]
         keys = [key for key in usual if any(row.get(key) is not None for row in rows)]
@@ -206,7 +137,7 @@ class Score(Result):
 
     def _cells(self, keys: Sequence[str]) -> list[list[str]]:
         rows: list[Row] = [row | {"lrt_null": self.labels.get(row["lrt_null"])} for row in self._printed_rows]
-        header = ["model", *(_HEADINGS.get(key, key) for key in keys)]
+        header = ["model", *map(heading, keys)]
         return [header] + [[row["label"], *(_cell(row, key) for key in keys)] for row in rows]
 
     def _families(self) -> list[str]:
@@ -238,18 +169,19 @@ def _cell(row: Row, key: str) -> str:
     value, error = row.get(key), row.get(f"{key}_mcse")
     if value is None or isinstance(value, int | str):
         return "" if value is None else str(value)
-    if "probability" in key or key.endswith("_weight"):
+    form = format_of(key)
+    if form is Format.PROBABILITY:
         if value == 0:
             return "0"
         is_tiny = value < 1e-3 and error and error <= value
         return with_error(value, error, None if is_tiny else 4)
     if key == "log_bayes_factor" and row["log_bayes_factor_source"] == BOUND:
         return f"< {value:.1f}"
-    if key.endswith("_diff") and f"{key}_se" in row:
+    if form is Format.DIFFERENCE:
         se = row[f"{key}_se"]  # which a single observation lacks
         return f"{round(value, 1) + 0.0:.1f}" + (f" ± {se:.1f}" if se else "") if se or value else "0"
     if key == "elpd_loo" and not row["reliable"]:
         return "!" + with_error(value, error, 1)
-    if any(key in criterion.in_full for criterion in _criteria()):
+    if form is Format.SIGNIFICANT:
         return with_error(value, error)
-    return with_error(value, error, 2 if key.startswith(("log_", "p_", "max_k")) else 1) if value else "0"
+    return with_error(value, error, 2 if form is Format.TWO_DECIMALS else 1) if value else "0"

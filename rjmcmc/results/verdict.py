@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from rjmcmc.comparison.scores import Comparison
 from rjmcmc.results.caveats import are_identical, limit_binds, priors_conflict
-from rjmcmc.results.result import Row
+from rjmcmc.rows import Row
 from rjmcmc.words import listed
-
-if TYPE_CHECKING:
-    from rjmcmc.results.score import Score
 
 _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is better
 _DECISIVE = 0.95
@@ -17,7 +14,7 @@ _SWAY = 0.1  # of the model prior on the winner's probability, past which the ve
 _SMALL_LEAD = 4  # in elpd, under which standard errors are too small (Sivula et al. 2025)
 
 
-def verdict(score: "Score") -> str:
+def verdict(score: Comparison) -> str:
     """Begin with whatever makes the rest doubtful."""
     caveats, labels = score.caveats, score.labels
     doubts = [
@@ -31,12 +28,12 @@ def verdict(score: "Score") -> str:
     return " ".join(filter(None, parts))
 
 
-def _not_converged(score: "Score") -> str:
+def _not_converged(score: Comparison) -> str:
     state = "have not converged" if score.diagnostics["finished"] else "are unfinished"
     return f"The chains {state}, so these numbers may be wrong and give no verdict. The notes say what to do."
 
 
-def _findings(score: "Score") -> list[str]:
+def _findings(score: Comparison) -> list[str]:
     rows, inclusion = score.rows, score.inclusion
     if len(rows) == 1 and not inclusion:  # one subset may be all that was listed
         return ["There is one candidate, so nothing to compare."]
@@ -131,7 +128,9 @@ def _dissent(rows: list[Row], best: Row) -> str:
             choice = min(rows, key=lambda row: row[key])
             if choice is not best:
                 preferring.setdefault(choice["label"], []).append(label)
-    return "".join(f"; {listed(by)} prefer{'s' * (len(by) == 1)} {name}" for name, by in preferring.items())
+    return "".join(
+        f"; {listed(by)} {'prefers' if len(by) == 1 else 'prefer'} {name}" for name, by in preferring.items()
+    )
 
 
 def _terms(inclusion: dict[str, tuple[float, float]]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import rjmcmc
-from rjmcmc.registry import reopen
+from rjmcmc.api.open_run import open_run
 from rjmcmc.storage.foreign import read_draws
 from tests.support import CARS, command
 
@@ -31,7 +31,7 @@ def test_blocks_are_read_back_in_order(cars_run, tmp_path, monkeypatch):
     monkeypatch.setattr("rjmcmc.models.space._VALUES_IN_A_BLOCK", 1)  # 16, 16, 16 and 2 rows
     rjmcmc.export(cars_run, 1, tmp_path / "one.nc")
     (found,) = read_draws([tmp_path / "one.nc"])
-    whole = reopen(cars_run)[1].log_likelihood(cars_run.within[1], cars_run.data)
+    whole = open_run(cars_run)[1].log_likelihood(cars_run.within[1], cars_run.data)
     np.testing.assert_allclose(found.log_likelihood, whole.T.reshape(4, 1000, 50))
     np.testing.assert_array_equal(found.observed, CARS["dist"])
 

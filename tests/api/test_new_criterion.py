@@ -20,7 +20,7 @@ def new_criteria(monkeypatch):
         worst = np.min([block.min(axis=0) for block in fit.blocks()], axis=0)
         return {"worst_row": worst.mean(), "worst_row_mcse": worst.std() / len(worst) ** 0.5}
 
-    @fit_criteria.CRITERIA.gives(others="rows_per_draw", in_full="rows_per_draw")
+    @fit_criteria.CRITERIA.gives(others="rows_per_draw")
     def rows_per_draw(fit):
         space, draws = fit.sampled
         return {"rows_per_draw": len(space.data) / draws.model.size}

@@ -6,7 +6,7 @@ import pytest
 
 import rjmcmc
 from rjmcmc import InputError, Mixture, Polynomial, Regression, read_table
-from rjmcmc.registry import reopen
+from rjmcmc.api.open_run import open_run
 from rjmcmc.report.command import reproduction
 from tests.support import column, command, notes, strict_json
 
@@ -100,7 +100,7 @@ def test_the_options_of_the_fit_hold_for_new_rows_and_are_in_the_report(tmp_path
     rows = strict_json(command("predict", run, "--data", new, "--json").stdout)["rows"]
     assert [(row["g"], row["x"]) for row in rows] == [("NA", 1), ("east", 2), ("北", None), (None, 3)]
     assert np.isnan(column(rows, "mean")).tolist() == [False, False, True, True]
-    words = " ".join(reproduction(*reopen(run, None)).command.replace("\\\n", "").split())
+    words = " ".join(reproduction(*open_run(run, None)).command.replace("\\\n", "").split())
     assert "--missing '-9,?' --case merge --encoding shift_jis" in words
 
 

@@ -9,9 +9,9 @@ from matplotlib.text import Text
 
 import rjmcmc
 from rjmcmc import Mixture, Polynomial, Regression, Subsets, plots, sample, score
+from rjmcmc.comparison.labels import short_labels
 from rjmcmc.criteria.probability import model_probabilities
 from rjmcmc.records import Evidence, Visits
-from rjmcmc.results.labels import short_labels
 from tests.support import CARS, GALAXY, column, command
 
 _RNG = np.random.default_rng(1)

@@ -11,8 +11,8 @@ from scipy import integrate
 
 import rjmcmc
 from rjmcmc.errors import ModelError
+from rjmcmc.models.candidates import as_candidates
 from rjmcmc.models.custom.fingerprint import Cloner
-from rjmcmc.registry import as_candidates
 from tests.custom.shared import LINE, X, model, slope
 from tests.support import assert_same, assert_within_mcse, notes
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import rjmcmc
+from rjmcmc.models.candidates import candidates_in
 from rjmcmc.priors import Beta, Gamma, HalfNormal, Normal, Uniform
-from rjmcmc.registry import candidates_in
 from rjmcmc.samplers.components.sampler import ComponentsSampler
 from tests.custom.shared import scored
 from tests.support import EXAMPLES, assert_same, assert_within_mcse, notes

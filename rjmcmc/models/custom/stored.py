@@ -13,7 +13,7 @@ from rjmcmc.models.abilities import NO_SENSITIVITY
 from rjmcmc.models.custom.stored_model import StoredModel, changed
 from rjmcmc.models.data import new_rows, recoded
 from rjmcmc.models.predictive import FamilySpace, Group
-from rjmcmc.models.space import NEEDS_CODE, ModelSpace, NotApplicable
+from rjmcmc.models.space import NEEDS_CODE, FitOptions, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table, read_table
 
@@ -93,6 +93,9 @@ class UserSpace(FamilySpace):
         return list(
             dict.fromkeys([e for o in predicting for e in o.entries] + [self.response] * self.gives_densities)
         )
+
+    def fit_options(self) -> FitOptions:
+        return FitOptions({"models": "MODELS.py"}, needs_code=True)
 
     def predicts(self, model: int) -> bool:
         return self.gives_densities or self.outline_of(model).family_name is not None

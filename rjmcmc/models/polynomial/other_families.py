@@ -20,6 +20,7 @@ from rjmcmc.models.polynomial.degree_range import (
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.space import BoundRegression, RegressionSpace, bound_regressions
 from rjmcmc.models.regression.specification import Specification, select
+from rjmcmc.models.space import FitOptions
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
 
@@ -82,6 +83,18 @@ class DegreesSpace(RegressionSpace):
         self.basis, _, notes = identified(data, x, max_degree)
         self.index = degree_index(x, self.basis.degree, max_degree, added)
         self.notes = (*notes, *self.notes)
+
+    def fit_options(self) -> FitOptions:
+        structure = self.members[0].structure
+        return FitOptions(
+            {
+                "x": self.x,
+                "y": self.response,
+                "max_degree": self.max_degree,
+                "family": structure.specification.family,
+                "trials": structure.response.trials,
+            }
+        )
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"x": self.x, "max_degree": self.max_degree}

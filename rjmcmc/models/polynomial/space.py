@@ -22,7 +22,7 @@ from rjmcmc.models.polynomial.degree_range import (
     power_labels,
 )
 from rjmcmc.models.response import has_two_outcomes
-from rjmcmc.models.space import ModelSpace, NotApplicable
+from rjmcmc.models.space import FitOptions, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 
@@ -198,6 +198,10 @@ class PolynomialSpace(ModelSpace):
             coefficient = orthogonal @ self.basis.powers()[:terms, :terms]
         coefficient[..., 0] += self.level
         return {"coefficient": coefficient, "sigma": sigma, "orthogonal": orthogonal}
+
+    def fit_options(self) -> FitOptions:
+        is_binary = set(self.observed) <= {0, 1}  # which would be Bernoulli by default
+        return FitOptions(self.describe() | {"family": "normal" if is_binary else None})
 
     def describe(self) -> dict[str, Any]:
         own = self.candidates

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.errors import ModelError
+from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.families.continuous import Normal
@@ -20,6 +20,7 @@ from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.regression.conflict_check import set_priors
 from rjmcmc.models.regression.default_priors import RegressionPrior
+from rjmcmc.models.regression.fit_options import fit_options
 from rjmcmc.models.regression.formula_data import take_new
 from rjmcmc.models.regression.likelihood import packed
 from rjmcmc.models.regression.nesting import is_nested
@@ -36,7 +37,7 @@ from rjmcmc.models.regression.specification import (
 )
 from rjmcmc.models.regression.sufficient_statistics import Rows, qr_reduced, rows_of
 from rjmcmc.models.regression.user_priors import refuse_unused
-from rjmcmc.models.space import NotApplicable
+from rjmcmc.models.space import FitOptions, NotApplicable
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -106,6 +107,13 @@ class Regression:
         resolved = [each.resolved(table) for each in self.specifications]
         data = select(resolved, table)
         return RegressionSpace(bound_regressions(resolved, data), data)
+
+
+def formulas_or_study(formulas: Sequence[str], models: str | None, **settings: Any) -> Regression:
+    """Make the candidates of `rjmcmc fit regression`."""
+    if bool(formulas) == bool(models):
+        raise InputError("Give either -f FORMULA, once for each candidate, or --models STUDY.toml.")
+    return Regression.from_toml(models, **settings) if models else Regression(formulas, **settings)
 
 
 class BoundRegression(BoundModel):
@@ -264,6 +272,9 @@ class RegressionSpace(ModelList):
         for member in members:
             member.beliefs = RegressionPrior(member.structure, factor)
         return self._replaced(members=members)
+
+    def fit_options(self) -> FitOptions:
+        return fit_options([model["specification"] for model in self.describe()["models"]])
 
     def describe(self) -> dict[str, Any]:
         models = [

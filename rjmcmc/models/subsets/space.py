@@ -25,7 +25,7 @@ from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.space import BoundRegression
 from rjmcmc.models.regression.specification import Specification, select
 from rjmcmc.models.regression.user_priors import same_term
-from rjmcmc.models.space import NO_AVERAGE_DIC, NotApplicable
+from rjmcmc.models.space import NO_AVERAGE_DIC, FitOptions, NotApplicable
 from rjmcmc.models.subsets.collinearity import are_independent, refuse_near_dependence
 from rjmcmc.models.subsets.prior import SubsetPrior
 from rjmcmc.records import Conflict, Dataset, Draws, Note
@@ -208,6 +208,18 @@ class SubsetsSpace(FamilySpace):
             *(self.free[j] for j in subset),
         ]
         return sorted(j for term in terms for j in range(term.columns.start, term.columns.stop))
+
+    def fit_options(self) -> FitOptions:
+        own = self.structure.specification
+        return FitOptions(
+            {
+                "formula": own.formula,
+                "always": self.always,
+                "g": self.g,
+                "family": own.family,
+                "priors": own.priors,
+            }
+        )
 
     def describe(self) -> dict[str, Any]:
         return {

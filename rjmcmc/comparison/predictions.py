@@ -1,0 +1,107 @@
+"""The columns of a prediction at new rows, and the notes on them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.comparison.model_average import Estimate, ModelAverage
+from rjmcmc.models.data import every_row
+from rjmcmc.models.space import NO_MOMENTS, ModelSpace
+from rjmcmc.records import Dataset, Note
+from rjmcmc.words import named_rows
+
+
+def rows_to_predict(space: ModelSpace, data: Any) -> tuple[IntArray, dict[str, Any], Dataset]:
+    """Return the number of every row given, the inputs to show for each, and the rows that are complete."""
+    fitted = space.data
+    names = [name for name in space.covariates if fitted.columns[name].ndim == 1]
+    if data is None and (usual := space.usual_rows()) is not None:
+        data = {name: fitted.written(name, values) for name, values in usual.items()}
+    if data is None:
+        return fitted.rows, {name: fitted.shown(name) for name in names}, fitted
+    table, new = space.new_rows(data)
+    given = every_row(table, filter(table.has, names), new.levels, fitted)
+    numbers = np.union1d(table.row_numbers, table.blank_rows).astype(np.int64)
+    shown = {}
+    for name in names:
+        source = given if name in given.columns else new  # the trials of cbind() are worked out
+        by_number = dict(zip(source.rows.tolist(), source.shown(name), strict=True))
+        shown[name] = [by_number.get(number) for number in numbers.tolist()]
+    return numbers, shown, new
+
+
+def reasons_for_blanks(
+    columns: dict[str, FloatArray], numbers: IntArray, predicted: BoolArray, level: float
+) -> Iterator[str]:
+    blank = {key: predicted & ~np.isfinite(values) for key, values in columns.items()}
+    if not predicted.all():
+        rows = named_rows(numbers[~predicted])
+        yield f"{np.sum(~predicted):,} of the new rows have an empty cell, so no prediction: {rows}."
+    if any(blank[key].any() for key in ("mean", "mean_sd", "sd") if key in blank):
+        yield f"A mean or sd is blank, because {NO_MOMENTS}."
+    for key in ("lower", "upper"):
+        if blank[key].any():
+            yield (
+                f"{key} is blank at {named_rows(numbers[blank[key]])}, because it has no finite value: "
+                f"over {50 * (1 - level):.3g}% of the prediction lies past every number, as when 1/y falls "
+                "below 0 or a curve overflows. A smaller --level may have one."
+            )
+    if "density" in blank and blank["density"].any():
+        yield f"The density is blank at {named_rows(numbers[blank['density']])}, where it is not finite."
+    for key in columns:
+        if f"{key}_mcse" in blank and (lone := blank[f"{key}_mcse"] & ~blank[key]).any():
+            yield f"{key} has no Monte Carlo error at {named_rows(numbers[lone])}: its draws are too wild."
+
+
+def observation_estimates(
+    space: ModelSpace, blend: ModelAverage, rows: Dataset, level: float
+) -> dict[str, Estimate]:
+    with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
+        parts = blend.predictive(space, rows)
+        mean = blend.estimate([part.mean for part in parts])
+        squares = [(part.mean - mean[0][:, None]) ** 2 for part in parts]
+        return {
+            "mean": mean,
+            "mean_sd": blend.spread(squares),
+            "sd": blend.spread([square + part.variance for square, part in zip(squares, parts, strict=True)]),
+            "lower": blend.quantile(space, rows, parts, (1 - level) / 2),
+            "upper": blend.quantile(space, rows, parts, (1 + level) / 2),
+        }
+
+
+def density_estimates(
+    space: ModelSpace, blend: ModelAverage, rows: Dataset, level: float
+) -> dict[str, Estimate]:
+    densities = [np.exp(space.log_likelihood(draws, rows)) for draws in blend.draws]
+    return {
+        "density": blend.estimate(densities),
+        "lower": blend.sample_quantile(densities, (1 - level) / 2),
+        "upper": blend.sample_quantile(densities, (1 + level) / 2),
+    }
+
+
+def new_data_notes(space: ModelSpace, new: Dataset) -> list[Note]:
+    if new is space.data:
+        return []
+    notes = [Note(None, text) for text in new.notes]
+    for name in () if space.gives_densities else space.covariates:
+        if name in new.levels or name == space.trials or new.columns[name].ndim > 1:
+            continue
+        fitted, values = space.data.columns[name], new.columns[name]
+        outside = new.rows[(values < fitted.min()) | (values > fitted.max())]
+        if len(outside):
+            where = named_rows(outside)
+            notes.append(Note(None, f"{name} is outside its fitted range at {where}: that is extrapolation."))
+    return notes
+
+
+def joined_columns(parts: list[dict[str, Estimate]], places: BoolArray) -> dict[str, FloatArray]:
+    """Put blocks of estimates in their places among all the rows, with NaN in the others."""
+    columns = {}
+    for key in parts[0]:
+        for j, suffix in enumerate(("", "_mcse")):
+            columns[key + suffix] = np.full(len(places), np.nan)
+            columns[key + suffix][places] = np.concatenate([part[key][j] for part in parts])
+    return columns

@@ -1,0 +1,39 @@
+"""Regressions as `rjmcmc fit regression` would take them again: as options if they can be, or as a study."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from rjmcmc.errors import InputError
+from rjmcmc.formulas import parse
+from rjmcmc.models.space import FitOptions
+
+_SHARED = ("family", "sigma", "extra")
+
+
+def fit_options(models: Sequence[dict[str, Any]]) -> FitOptions:
+    """`models` are specifications, as `describe` gives them."""
+    shared = _settings(models[0])
+    if all(_is_its_formula(model) and _settings(model) == shared for model in models):
+        return FitOptions({"formulas": [model["name"] for model in models]} | shared)
+    return FitOptions({"models": "STUDY.toml"}, study="\n\n".join(map(_toml, models)))
+
+
+def _settings(model: dict[str, Any]) -> dict[str, Any]:
+    return {key: model[key] for key in (*_SHARED, "priors")}
+
+
+def _is_its_formula(model: dict[str, Any]) -> bool:
+    try:
+        return bool(model["name"] == model["formula"] or parse(model["name"]).text == model["formula"])
+    except InputError:
+        return False
+
+
+def _toml(model: dict[str, Any]) -> str:
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)  # TOML's strings have the same escapes
+
+    lines = [f"{key} = {quoted(model[key])}" for key in ("formula", *_SHARED) if model[key] is not None]
+    lines += [f"priors.{quoted(name)} = {quoted(prior)}" for name, prior in model["priors"].items()]
+    return "\n".join([f"[{quoted(model['name'])}]", *lines])
