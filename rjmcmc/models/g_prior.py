@@ -5,7 +5,7 @@ Given g everything has a closed form (Liang et al. 2008), so a mixture needs onl
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,11 @@ EXACT_FIT = 1e-24
 _LARGEST_STEP = 0.25  # in log g
 _LOG_G_ABOVE_N = 110.0  # past the posterior of an exact fit, by enough for the prior's tail to vanish
 _LOWER_TAIL = 60  # the grid starts where the prior's exp(-n / 2g) is under exp(-60)
+
+
+def least_squares_maximum(rss: Any, rows: int) -> Any:
+    """Return a normal linear model's maximum log-likelihood, from one or many residual sums of squares."""
+    return -rows / 2 * (np.log(2 * math.pi * rss / rows) + 1)
 
 
 class GPrior(NamedTuple):

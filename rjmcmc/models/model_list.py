@@ -76,7 +76,7 @@ class BoundModel(ABC):
         return self.parameters.labelled(variables)
 
     def priors(self) -> list[str]:
-        return self.parameters.stated()
+        return self.parameters.descriptions()
 
     def no_start(self, z: FloatArray) -> ModelError:
         return self.parameters.no_start(self.name, z)

@@ -9,14 +9,18 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
+from rjmcmc.models.blocks import Block, BlockLayout
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS, Prior
 
+_MOST_SHOWN = 12  # parameters in a message
+_TYPICAL_Z = 0.3  # the amplitude of the first typical point; later ones reach further out
 
-class Parameters:
+
+class Parameters(BlockLayout):
     """Where each parameter lies in theta, and the table of `elements` that compiled code reads.
 
-    A parameter whose name is in `information` is partly centred (see `transforms.narrowing`).
+    A parameter whose name is in `information` is partly centred (see `transforms.partial_centring_factor`).
     """
 
     def __init__(
@@ -27,12 +31,15 @@ class Parameters:
                 raise ModelError(
                     f"The prior of {name!r} is {prior!r}. Use one from rjmcmc.priors, such as Normal(0, 1)."
                 )
+        count = sum(prior.size or 1 for prior in priors.values())
+        if count > MAX_PARAMETERS:
+            raise ModelError(f"A model has {count:,} parameters; the most is {MAX_PARAMETERS:,}.")
+        super().__init__()
         self.priors = dict(priors)
-        ends = np.cumsum([0, *(prior.size or 1 for prior in priors.values())]).tolist()
-        self.places = {name: slice(ends[j], ends[j + 1]) for j, name in enumerate(priors)}
-        self.count: int = ends[-1]
-        if self.count > MAX_PARAMETERS:
-            raise ModelError(f"A model has {self.count:,} parameters; the most is {MAX_PARAMETERS:,}.")
+        for name, prior in priors.items():
+            labels = tuple(f"{name}[{j + 1}]" for j in range(prior.size)) if prior.size else (name,)
+            self._append(Block(name, labels, self._next(len(labels)), prior.size))
+        self.places = {name: block.place for name, block in self.blocks.items()}
         parts = [self._elements(name, (information or {}).get(name, 0.0)) for name in self._parents_first()]
         self.elements = np.concatenate([np.empty(0, transforms.ELEMENT), *parts])
 
@@ -66,31 +73,11 @@ class Parameters:
     def typical(self, count: int) -> FloatArray:
         """Return rows of theta that spread out from the middle of the prior, with no two values tied."""
         turns = np.arange(1, count + 1)[:, None]
-        return self.constrained(0.3 * np.sqrt(turns) * np.sin(turns * (1.0 + np.arange(self.count))))
+        return self.constrained(_TYPICAL_Z * np.sqrt(turns) * np.sin(turns * (1.0 + np.arange(self.count))))
 
     @property
     def labels(self) -> list[str]:
-        return list(self.labelled(self.named(np.zeros(self.count))))
-
-    def named(self, theta: FloatArray) -> dict[str, FloatArray]:
-        """Split the last axis among the parameters."""
-        return {n: theta[..., at if self.priors[n].size else at.start] for n, at in self.places.items()}
-
-    def joined(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
-        """Undo `named` for `count` draws, ignoring any padding."""
-        theta = np.empty((count, self.count))
-        for name, place in self.places.items():
-            theta[:, place] = variables[name].reshape(count, -1)[:, : place.stop - place.start]
-        return theta
-
-    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
-        """Give each element of a vector its own label."""
-        labelled: dict[str, FloatArray] = {}
-        for name, prior in self.priors.items():
-            values = variables[name]
-            elements = {f"{name}[{j + 1}]": values[..., j] for j in range(prior.size or 0)}
-            labelled |= elements or {name: values}
-        return labelled
+        return [label for block in self.blocks.values() for label in block.labels]
 
     def centre(self, theta: FloatArray) -> FloatArray:
         """Return the mean of rows of theta, taken in logs for a parameter that must be positive."""
@@ -101,7 +88,7 @@ class Parameters:
                     centre[place] = np.exp(np.log(theta[:, place]).mean(axis=0))
         return centre
 
-    def stated(self) -> list[str]:
+    def descriptions(self) -> list[str]:
         return [f"{name}{f'[1..{p.size}]' if p.size else ''} ~ {p}" for name, p in self.priors.items()]
 
     def no_start(self, name: str, z: FloatArray) -> ModelError:
@@ -110,8 +97,9 @@ class Parameters:
         ]
         return ModelError(
             f"The log-likelihood of {name!r} is NaN or -inf at every start that was tried, such as "
-            f"{', '.join(values[:12]) or 'with no parameters'}. Look for a log or root of a negative number, "
-            "a scale that is not positive, or priors that exclude all values that could give the data."
+            f"{', '.join(values[:_MOST_SHOWN]) or 'with no parameters'}. Look for a log or root of a "
+            "negative number, a scale that is not positive, or priors that exclude all values that could "
+            "give the data."
         )
 
     def _parents_first(self) -> list[str]:
@@ -151,5 +139,6 @@ class Parameters:
         elements["constant"] = [
             transforms.log_constant(prior.kind, *fixed) for fixed in elements["arguments"]
         ]
-        elements["run"][-1] = len(elements) * (prior.kind == transforms.DIRICHLET)
+        if prior.kind == transforms.DIRICHLET:
+            elements["run"][-1] = len(elements)
         return elements

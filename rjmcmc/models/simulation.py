@@ -17,7 +17,7 @@ from rjmcmc.formulas.syntax import read
 from rjmcmc.models.families import FAMILIES, family_named
 from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, Family, to_link
 from rjmcmc.models.regression.formula_data import take
-from rjmcmc.models.regression.nesting import is_nested
+from rjmcmc.models.regression.identifiability import is_nested
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.specification import Specification
 from rjmcmc.models.regression.user_priors import same_term
@@ -26,6 +26,7 @@ from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
 
 _FAINTEST_NOISE = 1e-12  # as a share of the mean; anything less is lost in rounding
+_SMALLEST, _LARGEST = 1e-100, 1e100  # squares of these are still finite and above 0
 _RANGES = {IDENTITY: (-math.inf, math.inf, ""), LOG: (0, math.inf, " above 0"), LOGIT: (0, 1, " in (0, 1)")}
 
 
@@ -55,7 +56,7 @@ class Hypothesis:
             y = family.draw(rng, *(np.broadcast_to(each, (count, len(data))) for each in natural))
         except ValueError:  # NumPy refuses a count's mean when it is huge
             y = np.array(np.nan)
-        if not np.all(family.supports(y) & (np.abs(y) < 1e100)):
+        if not np.all(family.supports(y) & (np.abs(y) < _LARGEST)):
             raise InputError(
                 f"The truth gives {family.name} responses too extreme to compute with: the linear predictor "
                 f"runs from {self.linear.min():.3g} to {self.linear.max():.3g}. Check its values and units."
@@ -70,7 +71,7 @@ class PowerStudy:
         self, table: Table, null: str, alternative: str, truth: Mapping[str, float], family: str | None
     ) -> None:
         formulas = [_formula(text, table) for text in (null, alternative)]
-        small, large = _structures(formulas, table, family, isinstance(truth, Mapping) and "sigma" in truth)
+        small, large = _structures(formulas, table, family, list(truth) if isinstance(truth, Mapping) else [])
         self.family = family_named(str(large.specification.family))
         _require_nested(small, large)
         # Both models would undo any transformation of the response alike, so the test never sees it.
@@ -83,7 +84,7 @@ class PowerStudy:
         self.null_is_true = bool(np.abs(linear - self.null.linear).max() <= rounding)
         if sd := large.family.additive_sd:
             sigma = math.exp(self.alternative.coefficients[large.blocks[sd.name].place.start])
-            if sigma < max(rounding, 1e-100):
+            if sigma < max(rounding, _SMALLEST):
                 raise InputError(f"A sigma of {sigma:g} is lost in rounding beside the mean. Raise it.")
 
     def draw_rows(self, rng: Generator, size: int) -> IntArray:
@@ -118,13 +119,13 @@ def _formula(text: str, table: Table) -> Formula:
 
 
 def _structures(
-    formulas: list[Formula], table: Table, family_name: str | None, with_sigma: bool
+    formulas: list[Formula], table: Table, family_name: str | None, mentioned: list[str]
 ) -> list[LinearPredictors]:
     first, response = (formula.response for formula in formulas)
     assert first and response
     if first != response:
         raise ModelError(f"The null explains {first.text!r} and the alternative {response.text!r}. Use one.")
-    family = family_named(family_name or ("normal" if response.trials is None else "binomial"), with_sigma)
+    family = family_named(family_name or ("normal" if response.trials is None else "binomial"), mentioned)
     if family.name == "binomial" and response.trials is None:
         family = family_named("bernoulli")
     data = take(table, formulas, None)

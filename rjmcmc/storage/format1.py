@@ -91,11 +91,12 @@ def _regression(old: Entry) -> Entry:
 
 def _specification(old: Entry) -> Entry:
     response, right = re.fullmatch(rf"((?:{_QUOTED}|[^~`\"'])*~)(.*)", old["formula"], re.S).groups()  # type: ignore[union-attr]
-    return old | {
+    return {
+        "name": old["name"],
         "formula": response + _independent(right),
         "family": _family(old["family"]),
-        "sigma": old["sigma"] and _independent(old["sigma"]),
-        "extra": old["extra"] and _independent(old["extra"]),
+        "parameter_formulas": {name: _independent(old[name]) for name in ("sigma", "extra") if old[name]},
+        "priors": old["priors"],
         "unit_information": False,  # counts and log odds had normal priors of a fixed scale
         "logical_factors": False,  # a comparison was a number, 0 or 1
     }

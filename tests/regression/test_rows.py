@@ -33,8 +33,8 @@ DATA = {
 )
 def test_condensing_keeps_the_density_and_its_gradient(formula, options, most_rows, counted):
     (member,) = rjmcmc.Regression(formula, **options).bind(rjmcmc.read_table(DATA)).members
-    beliefs, rows = member.beliefs, rows_of(member.structure, counted)
-    layout = beliefs.parameters.elements, beliefs.links, beliefs.base, beliefs.mapping
+    prior, rows = member.prior, rows_of(member.structure, counted)
+    layout = prior.parameters.elements, prior.links, prior.base, prior.mapping
     whole, few = (Density(*packed(member.structure, each, *layout)) for each in (rows, qr_reduced(rows)))
     z = 0.3 * np.random.default_rng(1).normal(size=(5, whole.dimension))
     assert len(qr_reduced(rows).y) <= most_rows

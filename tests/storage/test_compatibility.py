@@ -93,9 +93,9 @@ def test_format_1_group_effects_stay_uncorrelated():
     run = rjmcmc.load(MEANINGS / "slopes.h5")
     assert run.candidates["models"][1]["specification"]["formula"] == "y ~ x + (x || g)"
     old = {"formula": "`a ~ | b` | trials(n) ~ I(s == ' | ') + (x | g)", "sigma": "(z | g)", "extra": None}
-    new = format1._specification(old | {"family": "binomial"})
+    new = format1._specification(old | {"name": "m", "family": "binomial", "priors": {}})
     assert new["formula"] == "`a ~ | b` | trials(n) ~ I(s == ' | ') + (x || g)"
-    assert new["sigma"] == "(z || g)"
+    assert new["parameter_formulas"] == {"sigma": "(z || g)"}
 
 
 def test_a_key_that_the_schema_lacks_is_never_written(tmp_path):

@@ -11,7 +11,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.compile import CompiledModel
 from rjmcmc.models.custom.definition import Components, select
-from rjmcmc.models.custom.dry_run import tried
+from rjmcmc.models.custom.dry_run import infer_signature
 from rjmcmc.models.custom.normalise import USABLE_ERROR, normalisers
 from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel, changed
@@ -44,7 +44,9 @@ class ComponentCandidates:
         layout = Layout(priors, list(given.component_priors), given.order_by)
         sizes = sorted({counts[0], *counts[1:4], counts[-1]})
         form = given.form(data, layout.shared.count, len(layout.columns), layout.key)
-        form = tried(given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels)
+        form = infer_signature(
+            given.name, form, data, [layout.parameters(k) for k in sizes], layout.shared.labels
+        )
         code = CompiledModel(form, data)
         outline = StoredModel.of(given.name, code, priors, [] if layout.proper else [_IMPROPER])
         space = ComponentsSpace(
@@ -250,7 +252,11 @@ class ComponentsSpace(UserSpace):
         if model is not None:
             return []
         each = [f"each {name} ~ {self.layout.priors[name]}" for name in self.layout.columns]
-        return self.layout.shared.stated() + each + ["times exp(log_prior)"] * self.outlines[0].has_log_prior
+        return (
+            self.layout.shared.descriptions()
+            + each
+            + ["times exp(log_prior)"] * self.outlines[0].has_log_prior
+        )
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
         shown = self.layout.shared.labelled(draws.variables)

@@ -56,7 +56,8 @@ class Definition:
         def call(function: Any) -> Call:
             return Call(function, {n: n for n in self._named(function) if n in data.columns | data.constants})
 
-        family = family_named(self.family, with_sigma=True) if self.family else None
+        # A predictor for the gamma family returns its mean and sigma.
+        family = family_named(self.family, mentioned=["sigma"]) if self.family else None
         if family:
             family.check(data, self.response)
         main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)

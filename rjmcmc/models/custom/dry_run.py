@@ -25,7 +25,7 @@ class OutOfRange(ModelError, IndexError):
     pass
 
 
-def tried(
+def infer_signature(
     name: str, form: CallSignature, data: Dataset, sizes: Sequence[Parameters], labels: Sequence[str]
 ) -> CallSignature:
     """Return the form with `indices` and `pointwise` filled in, or raise an error that says what is wrong.

@@ -12,7 +12,7 @@ from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.custom.compile import CompiledModel
 from rjmcmc.models.custom.definition import Model, select
-from rjmcmc.models.custom.dry_run import tried
+from rjmcmc.models.custom.dry_run import infer_signature
 from rjmcmc.models.custom.normalise import USABLE_ERROR, Normaliser, normalisers
 from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel
@@ -54,7 +54,9 @@ class BoundUserModel(BoundModel):
     @classmethod
     def compiled(cls, model: Model, data: Dataset) -> "BoundUserModel":
         parameters = Parameters(model.priors)
-        form = tried(model.name, model.form(data, parameters.count), data, [parameters], parameters.labels)
+        form = infer_signature(
+            model.name, model.form(data, parameters.count), data, [parameters], parameters.labels
+        )
         code, rescaling, notes = CompiledModel(form, data), Normaliser(0.0, 0.0), []
         if model.log_prior and all(prior.proper for prior in model.priors.values()):
             (rescaling,) = normalisers(code, parameters, [parameters.count])

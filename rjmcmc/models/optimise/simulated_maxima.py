@@ -1,6 +1,6 @@
 """A regression's maximum log-likelihood for each of many simulated responses.
 
-Terms that hold no parameter are left out, so only differences between models of one family have meaning.
+Terms that hold no parameter may be left out, so only differences between models of one family have meaning.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import kernel
+from rjmcmc.models.g_prior import least_squares_maximum
 from rjmcmc.models.optimise.bfgs import BfgsState, maximise
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors.distributions import Normal
@@ -35,7 +36,7 @@ def maximiser(model: Hypothesis) -> Maximiser:
 def _least_squares(basis: FloatArray, centre: FloatArray, responses: FloatArray) -> FloatArray:
     n, residuals = len(basis), responses - centre
     residuals -= (residuals @ basis / n) @ basis.T
-    return -0.5 * n * np.log(np.einsum("si,si->s", residuals, residuals))
+    return least_squares_maximum(np.einsum("si,si->s", residuals, residuals), n)
 
 
 def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:

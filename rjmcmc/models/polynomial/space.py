@@ -12,7 +12,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.data import complete_rows, require_variation
-from rjmcmc.models.g_prior import EXACT_FIT, GPrior
+from rjmcmc.models.g_prior import EXACT_FIT, GPrior, least_squares_maximum
 from rjmcmc.models.polynomial.degree_range import (
     MAX_DEGREE,
     USUAL_MAX_DEGREE,
@@ -120,7 +120,7 @@ class PolynomialSpace(ModelSpace):
     def max_log_likelihood(self, degree: int) -> float:
         if self.is_exact[degree]:
             return math.inf
-        return -len(self.data) / 2 * (math.log(2 * math.pi * self.rss[degree] / len(self.data)) + 1)
+        return float(least_squares_maximum(self.rss[degree], len(self.data)))
 
     def free_parameters(self, model: int) -> int:
         return model + 2

@@ -14,6 +14,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.priors import transforms
 
 MAX_PARAMETERS = 2000
+SHOWN_DIGITS, _STORED_DIGITS = 6, 12
 Argument = Any  # a number, an array of them, or a parameter's name
 
 
@@ -64,6 +65,10 @@ class Prior:
             )
         return values.tolist()
 
+    def description(self, subject: str) -> str:
+        """Return the line by which a result reports this as the prior of `subject`."""
+        return f"{subject} ~ {self.to_text(SHOWN_DIGITS)}"
+
     def to_text(self, digits: int) -> str:
         """Return the prior as a user would type it."""
 
@@ -75,7 +80,7 @@ class Prior:
         return f"{self.label}({', '.join(map(one, self.given.values()))})"
 
     def __repr__(self) -> str:
-        return self.to_text(12)
+        return self.to_text(_STORED_DIGITS)
 
 
 class Normal(Prior):

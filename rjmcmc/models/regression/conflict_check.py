@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rjmcmc.models.priors.distributions import SHOWN_DIGITS
 from rjmcmc.models.priors.parse import SHRINKAGE
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.user_priors import UserPriors
@@ -19,18 +20,18 @@ _OF_PRECISION = "precision ~ "
 def user_priors(structure: LinearPredictors) -> dict[str, str]:
     """Return the text of each prior that the user set, by the name of its block of coefficients."""
     given = UserPriors(structure.specification.priors)
-    texts = {block.name: given.text(block.name, "coefficients") for block in structure.mean.terms}
+    texts = {block.name: given.term(block.name) for block in structure.mean.terms}
     if texts.get("Intercept") in SHRINKAGE:
         del texts["Intercept"]
     if "shrinkage" in structure.blocks:
         texts["shrinkage"] = given.text("shrinkage")
     for predictor in structure.predictors.values():
-        texts |= {sd.name: given.text(sd.name, "sd") for sd in predictor.sds}
+        texts |= {sd.name: given.group_sd(sd.name) for sd in predictor.sds}
     for parameter in structure.family.others:
-        name, (text, label) = parameter.name, given.scale(parameter)
+        name, own = parameter.name, given.of_parameter(parameter)
         scale = structure.predictors.get(name)
         for block in scale.terms if scale else [structure.blocks[name]]:
-            texts[block.name] = text and (text if label == name else _OF_PRECISION + text)
+            texts[block.name] = own.text and (_OF_PRECISION + own.text if own.is_precision else own.text)
     return {name: text for name, text in texts.items() if text}
 
 
@@ -41,11 +42,11 @@ def set_priors(member: "BoundRegression", optional: Container[str] = ()) -> SetP
         if text in SHRINKAGE:  # whose scale is fitted to the data
             continue
         block, place = structure.blocks[name], member.parameters.places[name]
-        to_text = member.parameters.priors[name].to_text(6)
+        prior_text = member.parameters.priors[name].to_text(SHOWN_DIGITS)
         for j, label in enumerate(block.labels, place.start):
-            link = int(member.beliefs.links[j])
+            link = int(member.prior.links[j])
             shown = _on_prior_scale(label, text.startswith(_OF_PRECISION), is_log=link != block.link)
-            priors[j] = SetPrior(shown, to_text, link, name in optional)
+            priors[j] = SetPrior(shown, prior_text, link, name in optional)
     return SetPriors(member.target, member.traits, priors, np.zeros(member.parameters.count))
 
 

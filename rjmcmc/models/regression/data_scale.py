@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import ResponseScale, from_link
+from rjmcmc.models.families.family import from_link
 from rjmcmc.models.regression.information import overall_level
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
@@ -19,7 +19,7 @@ _TINY = 1e-300  # keeps 0 / 0 from a group whose values are all 0
 class DataScale(NamedTuple):
     centre: float  # of the linear predictor, less its offset
     spread: float
-    noise: float  # the usual size of sigma, in its own units
+    noise: float  # the typical size of sigma, in its own units
     working: FloatArray  # the response on the scale of the linear predictor, less the offset
     weights: FloatArray  # each row's information about its linear predictor
     saturated: bool = False  # the terms could fit any response exactly
@@ -29,12 +29,8 @@ class DataScale(NamedTuple):
     def exact(self) -> bool:
         return self.unexplained <= _EXACT
 
-    @property
-    def of_response(self) -> ResponseScale:
-        return ResponseScale(self.spread, self.noise, self.saturated)
 
-
-def scales(structure: LinearPredictors) -> DataScale:
+def data_scale(structure: LinearPredictors) -> DataScale:
     family, data = structure.family, structure.data
     y, offset = family.prepare(data.columns[structure.response.column])[0], structure.mean.design.offset(data)
     linked, weights = family.working_response(y, structure.auxiliary(data))

@@ -1,6 +1,5 @@
 """A regression's coefficients, and how they give the family's parameters at any rows."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,28 +7,15 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
 from rjmcmc.formulas import Design, parse
+from rjmcmc.models.blocks import Block, BlockLayout
 from rjmcmc.models.data import require_variation
 from rjmcmc.models.families import family_named
-from rjmcmc.models.families.family import IDENTITY, LOG, from_link, to_link
+from rjmcmc.models.families.family import IDENTITY, LOG
 from rjmcmc.models.families.transformed import on_recorded_scale
 from rjmcmc.models.regression.specification import Specification
 from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
-
-
-@dataclass(frozen=True)
-class Block:
-    """Coefficients that share a name and a prior. They are shown with `link` undone."""
-
-    name: str
-    labels: tuple[str, ...]
-    place: slice
-    link: int = IDENTITY
-
-    @property
-    def size(self) -> int | None:
-        return len(self.labels) if len(self.labels) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -59,26 +45,24 @@ class Predictor:
         return total
 
 
-class LinearPredictors:
+class LinearPredictors(BlockLayout):
+    """A linear predictor for each family parameter that has a formula, and a constant for each other."""
+
     def __init__(self, specification: Specification, data: Dataset) -> None:
+        super().__init__()
         self.specification, self.data = specification, data
         formula = parse(specification.formula)
         assert formula.response and specification.family, "settled by Specification.resolved"
         self.response = formula.response
         self.family = on_recorded_scale(family_named(specification.family), self.response)
-        self.blocks: dict[str, Block] = {}
         self.mean = self._predictor(Design(formula, data, specification.logical_factors), "")
         self.predictors = {self.family.location.name: self.mean}
         for name, link, *_ in self.family.others:
-            if (text := getattr(specification, name, None)) is not None:
+            if (text := specification.parameter_formulas.get(name)) is not None:
                 design = Design(parse(text), data, specification.logical_factors)
                 self.predictors[name] = self._predictor(design, f"log_{name}:")
             else:
                 self._add(name, (name,), link)
-
-    @property
-    def count(self) -> int:
-        return sum(len(block.labels) for block in self.blocks.values())
 
     @property
     def covariates(self) -> list[str]:
@@ -141,33 +125,11 @@ class LinearPredictors:
                 outputs.append(coefficients[:, self.blocks[name].place])
         return outputs
 
-    def named(self, coefficients: FloatArray) -> dict[str, FloatArray]:
-        return {
-            name: from_link(block.link, coefficients[..., block.place if block.size else block.place.start])
-            for name, block in self.blocks.items()
-        }
-
-    def joined(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
-        """Undo `named` for `count` draws, ignoring any padding."""
-        coefficients = np.empty((count, self.count))
-        for name, block in self.blocks.items():
-            values = variables[name].reshape(count, -1)[:, : len(block.labels)]
-            coefficients[:, block.place] = to_link(block.link, values)
-        return coefficients
-
-    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
-        """Label each coefficient, with the groups' many effects last."""
-        effects = [block for predictor in self.predictors.values() for block in predictor.effects]
-        return {
-            label: variables[block.name][..., j] if block.size else variables[block.name]
-            for block in sorted(self.blocks.values(), key=lambda block: block in effects)
-            for j, label in enumerate(block.labels)
-        }
-
-    def _add(self, name: str, labels: tuple[str, ...], link: int = IDENTITY) -> Block:
-        start = self.count
-        self.blocks[name] = Block(name, labels, slice(start, start + len(labels)), link)
-        return self.blocks[name]
+    def _add(
+        self, name: str, labels: tuple[str, ...], link: int = IDENTITY, *, effects: bool = False
+    ) -> Block:
+        size = len(labels) if len(labels) > 1 else None
+        return self._append(Block(name, labels, self._next(len(labels)), size, link, effects))
 
     def _predictor(self, design: Design, prefix: str) -> Predictor:
         def own(name: str) -> str:  # a column may be called sigma or weight
@@ -178,7 +140,9 @@ class LinearPredictors:
             self._add("shrinkage", ("shrinkage",), LOG)
         sds = [self._add(own(group.sd_name), (own(group.sd_name),), LOG) for group in design.groups]
         effects = [
-            self._add(own(group.name), tuple(own(f"{group.name}[{level}]") for level in group.levels))
+            self._add(
+                own(group.name), tuple(own(f"{group.name}[{level}]") for level in group.levels), effects=True
+            )
             for group in design.groups
         ]
         return Predictor(design, terms, effects, sds)

@@ -1,4 +1,4 @@
-"""What a regression is, apart from how its formula was spelt."""
+"""What a regression is, apart from how its formula was written."""
 
 import numpy as np
 
@@ -36,14 +36,14 @@ def _parts(
     design, (left, right) = predictor.design, probes
     matrix, start = design.matrix(structure.data), predictor.place.start
     parts = [("offset", float(left @ design.offset(structure.data)))]
-    usual: list[int] = []
+    by_default: list[int] = []
     for block in predictor.terms:
         columns = range(block.place.start - start, block.place.stop - start)
         if block.name in given:
             parts += [(given[block.name], float(left @ matrix[:, j])) for j in columns]
         else:
-            usual += columns
-    basis = orthonormal(matrix[:, usual])[0]
+            by_default += columns
+    basis = orthonormal(matrix[:, by_default])[0]
     parts.append(("span", float((left @ basis) @ (right @ basis) / len(basis))))
     for sd, (level, value) in zip(predictor.sds, design.group_values(structure.data), strict=True):
         parts.append((f"groups {given.get(sd.name, '')}", _covariance(level, value, left, right)))

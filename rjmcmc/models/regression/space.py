@@ -19,16 +19,14 @@ from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.regression.conflict_check import set_priors
-from rjmcmc.models.regression.default_priors import RegressionPrior
 from rjmcmc.models.regression.fit_options import fit_options
 from rjmcmc.models.regression.formula_data import take_new
+from rjmcmc.models.regression.identifiability import NO_MAXIMUM, SEPARATED, is_nested, is_separated
 from rjmcmc.models.regression.likelihood import packed
-from rjmcmc.models.regression.nesting import is_nested
 from rjmcmc.models.regression.predictors import LinearPredictors
-from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
+from rjmcmc.models.regression.prior import RegressionPrior
 from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.specification import (
-    SETTINGS,
     Specification,
     read_study,
     select,
@@ -97,7 +95,7 @@ class Regression:
         names = [each.name for each in every]
         entries: dict[str, Any] = {}
         for each in every:
-            settings = {key: getattr(each, key) for key in SETTINGS}
+            settings = each.settings()
             name = each.name + f" ({each.family or 'normal'})" * (names.count(each.name) > 1)
             require_distinct([*entries, name])
             entries[name] = settings
@@ -136,21 +134,21 @@ class BoundRegression(BoundModel):
     @classmethod
     def fitted(cls, structure: LinearPredictors) -> "BoundRegression":
         structure.check()
-        beliefs = RegressionPrior(structure)
+        prior = RegressionPrior(structure)
         separated = is_separated(structure)
-        notes = [*beliefs.notes, SEPARATED] if separated else beliefs.notes
-        improper = not all(prior.proper for prior in beliefs.parameters.priors.values())
-        member = cls(structure, beliefs.stated, notes, separated, improper)
-        member.beliefs = beliefs
+        notes = [*prior.notes, SEPARATED] if separated else prior.notes
+        improper = not all(prior.proper for prior in prior.parameters.priors.values())
+        member = cls(structure, prior.descriptions, notes, separated, improper)
+        member.prior = prior
         return member
 
     @cached_property
-    def beliefs(self) -> RegressionPrior:
+    def prior(self) -> RegressionPrior:
         return RegressionPrior(self.structure)
 
     @property
     def parameters(self) -> Parameters:  # type: ignore[override]
-        return self.beliefs.parameters
+        return self.prior.parameters
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy may count other rows, or be in a process where the code has another address.
@@ -162,7 +160,7 @@ class BoundRegression(BoundModel):
         return self._on(qr_reduced(rows) if self.structure.family.row is Normal.row else rows)
 
     def _on(self, rows: Rows) -> tuple[Target, TargetInfo]:
-        own = self.beliefs
+        own = self.prior
         return packed(self.structure, rows, own.parameters.elements, own.links, own.base, own.mapping)
 
     def few_row_targets(self, rng: Generator) -> list[Target]:
@@ -195,7 +193,7 @@ class BoundRegression(BoundModel):
         return self.structure.outputs(theta, data)
 
     def variables(self, theta: FloatArray) -> dict[str, FloatArray]:
-        return self.structure.named(self.beliefs.coefficients(theta))
+        return self.structure.named(self.prior.coefficients(theta))
 
     def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
         return self.structure.joined(variables, count)
@@ -232,7 +230,7 @@ def _has_room(small: BoundRegression, large: BoundRegression) -> bool:
 def bound_regressions(specifications: Sequence[Specification], data: Dataset) -> list[BoundRegression]:
     members = [BoundRegression.fitted(LinearPredictors(each, data)) for each in specifications]
     blocks = [block for member in members for block in member.structure.blocks]
-    refuse_unused([member.beliefs.given for member in members], blocks)
+    refuse_unused([member.prior.given for member in members], blocks)
     kinds = {member.structure.family.discrete: member for member in members}
     if len(kinds) > 1:
         raise ModelError(
@@ -270,7 +268,7 @@ class RegressionSpace(ModelList):
     def with_prior_scale(self, factor: float) -> "RegressionSpace":
         members = [copy.copy(member) for member in self.members]
         for member in members:
-            member.beliefs = RegressionPrior(member.structure, factor)
+            member.prior = RegressionPrior(member.structure, factor)
         return self._replaced(members=members)
 
     def fit_options(self) -> FitOptions:

@@ -9,15 +9,18 @@ from typing import Any
 
 from rjmcmc.errors import InputError, ModelError, unreadable
 from rjmcmc.formulas import Formula, Response, parse
-from rjmcmc.models.families import family_named
+from rjmcmc.models.families import FAMILIES, family_named
 from rjmcmc.models.priors.parse import canonical
 from rjmcmc.models.regression.formula_data import take, with_trials
 from rjmcmc.models.response import checked_response, has_two_outcomes
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
 
-SCALES = ("sigma", "extra")
-SETTINGS = ("formula", "family", *SCALES, "priors")
+# The parameters beside the location that some family lets a formula give.
+WITH_FORMULAS = tuple(
+    dict.fromkeys(each.name for family in FAMILIES.values() for each in family.others if each.varies)
+)
+SETTINGS = ("formula", "family", *WITH_FORMULAS, "priors")
 
 
 @dataclass(frozen=True)
@@ -27,16 +30,17 @@ class Specification:
     name: str
     formula: str
     family: str | None = None
-    sigma: str | None = None
-    extra: str | None = None
+    parameter_formulas: dict[str, str] = field(default_factory=dict)  # right-hand sides, by parameter
     priors: dict[str, str] = field(default_factory=dict)
     # The rest are no settings: they differ only in archives of format 1.
     unit_information: bool = True  # whether that scales the default prior of counts and log odds
     logical_factors: bool = True  # whether a comparison such as I(x > 0) is a factor
 
     def __post_init__(self) -> None:
-        for key in ("formula", "family", *SCALES):
-            if not isinstance(value := getattr(self, key), str) and (value is not None or key == "formula"):
+        for key, value in (
+            {"formula": self.formula, "family": self.family} | self.parameter_formulas
+        ).items():
+            if not isinstance(value, str) and (value is not None or key == "formula"):
                 raise ModelError(f"The {key} of {self.name!r} must be text, not {value!r}.")
         if not isinstance(self.priors, Mapping):
             raise ModelError(
@@ -44,30 +48,37 @@ class Specification:
             )
         object.__setattr__(self, "priors", {str(k).strip(): canonical(v) for k, v in self.priors.items()})
 
+    def settings(self) -> dict[str, Any]:
+        """Return it as a study file would give it."""
+        return {
+            "formula": self.formula,
+            "family": self.family,
+            **self.parameter_formulas,
+            "priors": self.priors,
+        }
+
     def formulas(self) -> list[Formula]:
-        return [parse(text) for text in (self.formula, self.sigma, self.extra) if text is not None]
+        return [parse(text) for text in (self.formula, *self.parameter_formulas.values())]
 
     def resolved(self, table: Table) -> "Specification":
         """Spell the columns as the table does, and settle the family."""
         formula = parse(self.formula, table)
         if formula.response is None:
             raise ModelError(f"The formula {self.formula!r} has no response. Write it as 'y ~ x'.")
-        with_sigma = self.sigma is not None or not {"sigma", "precision"}.isdisjoint(self.priors)
-        family = family_named(_family_for(formula.response, table, self.family), with_sigma)
-        scales: dict[str, Any] = {}
-        for scale in SCALES:
-            if (text := getattr(self, scale)) is None:
-                continue
+        mentioned = [*self.parameter_formulas, *self.priors]
+        family = family_named(_family_for(formula.response, table, self.family), mentioned)
+        right_sides = {}
+        for name, text in self.parameter_formulas.items():
             left, tilde, right = text.partition("~")
-            own = parse(right if tilde and left.strip() == scale else text, table)
-            if scale not in family.per_row:
+            own = parse(right if tilde and left.strip() == name else text, table)
+            if not any(parameter.name == name and parameter.varies for parameter in family.others):
                 raise ModelError(
-                    f"The {family.name} family has no {scale}. Drop its formula, or change family."
+                    f"The {family.name} family has no {name}. Drop its formula, or change family."
                 )
             if own.response or formula.response.column in own.columns:
-                raise ModelError(f"The formula for {scale} must be a right-hand side without the response.")
-            scales[scale] = own.text
-        return replace(self, formula=formula.text, family=family.name, **scales)
+                raise ModelError(f"The formula for {name} must be a right-hand side without the response.")
+            right_sides[name] = own.text
+        return replace(self, formula=formula.text, family=family.name, parameter_formulas=right_sides)
 
 
 def _family_for(response: Response, table: Table, given: str | None) -> str:
@@ -92,7 +103,9 @@ def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specifi
             )
     own = entry.get("priors", {})
     priors = {**(defaults["priors"] or {}), **own} if isinstance(own, Mapping) else own
-    return Specification(name, **{**defaults, **entry, "priors": priors})
+    settings = {**defaults, **entry}
+    formulas = {key: settings[key] for key in WITH_FORMULAS if settings.get(key) is not None}
+    return Specification(name, settings["formula"], settings.get("family"), formulas, priors)
 
 
 def with_families(entries: Sequence[tuple[Any, Any]], family: Any) -> list[tuple[str, Any, Any]]:

@@ -1,6 +1,5 @@
 """The prior of the coefficients in any subset, on columns that are centred and scaled to mean square 1."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +10,15 @@ from rjmcmc.models.g_prior import EXACT_FIT, GPrior
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import distributions as priors
 from rjmcmc.models.priors.distributions import Prior
-from rjmcmc.models.priors.parse import SHRINKAGE, bounded, parse_prior
-from rjmcmc.models.regression import block_prior
-from rjmcmc.models.regression.data_scale import scales
-from rjmcmc.models.regression.default_priors import refuse_exact_fit
+from rjmcmc.models.priors.parse import SHRINKAGE, parse_prior
+from rjmcmc.models.regression import block_prior, default_priors
+from rjmcmc.models.regression.data_scale import data_scale
 from rjmcmc.models.regression.information import row_information
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.user_priors import UserPriors, refuse_unused
 
 _LEAST_UNEXPLAINED = 3e-7  # of the response's sd: sums of squares cannot resolve a smaller sigma
+_CONSTANT = 1e-12  # a column's sd as a share of its mean, below which it is rounding
 _DEPENDENT = 1e-10  # share of an interaction's column that its main effects leave, below which it is empty
 
 
@@ -36,21 +35,22 @@ class SubsetPrior:
     """A `mixture` of g-priors for the terms that have the default; independent priors for the rest."""
 
     def __init__(self, structure: LinearPredictors, g: float | None, width: float = 1.0) -> None:
-        self.structure, self.scales, self.width = structure, scales(structure), width
+        self.structure, self.scales, self.width = structure, data_scale(structure), width
         given, terms = UserPriors(structure.specification.priors), structure.mean.terms
         if given.texts.get("coefficients") in SHRINKAGE:
             raise ModelError("Subsets shrink by leaving terms out. Use ridge or lasso with `fit regression`.")
         matrix = structure.mean.design.matrix(structure.data)
         means, self.sds = matrix.mean(axis=0), matrix.std(axis=0)
-        constant = self.sds <= 1e-12 * np.abs(means)
+        constant = self.sds <= _CONSTANT * np.abs(means)
         means[0], self.sds[constant], constant[0] = 0.0, 1.0, False
         self.columns = np.ascontiguousarray(np.where(constant, 0.0, (matrix - means) / self.sds).T)
         self.shifts = means / self.sds  # what each coefficient takes from the user's intercept
         self._transform: FloatArray | None = None  # to standardised coefficients, if they differ
         empty = [block.name for block in terms if constant[block.place].any()]
-        self.notes = [f"Never included, having a constant column: {', '.join(empty[:8])}."] if empty else []
+        named = ", ".join(empty[: default_priors.MOST_NAMED])
+        self.notes = [f"Never included, having a constant column: {named}."] if empty else []
 
-        texts = {block.name: given.text(block.name, "coefficients") for block in terms}
+        texts = {block.name: given.term(block.name) for block in terms}
         self.independent = any(texts[block.name] for block in terms[1:])
         self.exact = structure.family.name in ("normal", "lognormal")
         self.conjugate = self.exact and not self.independent
@@ -59,7 +59,7 @@ class SubsetPrior:
             raise ModelError("g belongs to the normal family's default prior. Leave it out here.")
         self.g_prior = GPrior.of(g, len(structure.data), width)
         self.raw_intercept = texts["Intercept"] is not None
-        self.stated: list[str] = []
+        self.descriptions: list[str] = []
         self.coefficients = Parameters(
             {block.name: self._of_term(j, texts[block.name]) for j, block in enumerate(terms)}
         )
@@ -87,9 +87,9 @@ class SubsetPrior:
             sd = block_prior.INTERCEPT_SD if by_information else self.scales.spread
             prior = priors.Normal(self.scales.centre, sd)
         if not j and text is None:
-            self.stated.append(f"{block.name}, at the means ~ {prior.to_text(6)}")
+            self.descriptions.append(prior.description(f"{block.name}, at the means"))
         elif text is not None or (self.independent and not by_information):
-            self.stated.append(f"{block.name} ~ {prior.to_text(6)}")
+            self.descriptions.append(prior.description(block.name))
         return prior.with_prior_scale(self.width)
 
     def _by_gram(self) -> MixtureOfG:
@@ -99,10 +99,12 @@ class SubsetPrior:
             return MixtureOfG(np.zeros((0, 0)), blocks, 0.0, False)
         if self.conjugate:
             variance, nu = self.g_prior.scale, 0.0 if self.g_prior.fixed else 1.0
-            self.stated.append(f"included terms ~ {self.g_prior}")
+            self.descriptions.append(f"included terms ~ {self.g_prior}")
         else:
             variance, nu = rows * (self.width * self.scales.spread) ** 2, 0.0
-            self.stated.append(f"included terms ~ normal(0, {self.scales.spread:.6g}) on orthonormal columns")
+            self.descriptions.append(
+                f"included terms ~ normal(0, {self.scales.spread:.6g}) on orthonormal columns"
+            )
         if nu and self.scales.unexplained < _LEAST_UNEXPLAINED:
             raise ModelError(
                 f"{self.structure.specification.formula!r} fits every row to seven digits, which leaves no "
@@ -118,7 +120,7 @@ class SubsetPrior:
         names = {term.name for term, own in zip(design.terms[1:], has_default[1:], strict=True) if own}
         if not names:
             return MixtureOfG(np.zeros((0, 0)), blocks, 0.0, False)
-        self.stated.append(
+        self.descriptions.append(
             block_prior.block_prior_text("other terms" if self.independent else "included terms")
         )
         information = row_information(self.structure)
@@ -139,18 +141,18 @@ class SubsetPrior:
     def _others(self, given: UserPriors) -> None:
         """Set the priors of the family's other parameters, and the factors from their logs to links."""
         found, self.factors = {}, []
+        scales = self.scales._replace(saturated=False)  # that describes the full model, not its subsets
         for parameter in self.structure.family.others:
-            name, (text, label) = parameter.name, given.scale(parameter)
-            if text is not None:
-                found[name] = bounded(label, parse_prior(text), math.inf)
+            own = given.of_parameter(parameter)
+            if own.text is not None:
+                prior, shown = own.prior(), own.label
             elif self.conjugate:
-                found[name] = priors.Flat()  # on the log
+                prior, shown = priors.Flat(), f"log({own.label})"
             else:
-                refuse_exact_fit(self.structure, self.scales)
-                found[name] = parameter.default_prior(self.scales.of_response._replace(saturated=False))
-            shown = label if found[name].label != "flat" else f"log({name})"
-            self.stated.append(f"{shown} ~ {found[name].to_text(6)}")
-            self.factors.append(-0.5 if label == parameter.precision else 1.0)
+                prior, shown = default_priors.of_parameter(parameter, self.structure, scales), own.label
+            found[parameter.name] = prior
+            self.descriptions.append(prior.description(shown))
+            self.factors.append(own.exponent)
         self.others = Parameters(found)
 
     def raw(self, sampled: FloatArray) -> FloatArray:

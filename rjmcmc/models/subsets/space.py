@@ -19,14 +19,19 @@ from rjmcmc.models.predictive import FamilySpace, Group
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.regression.conflict_check import set_priors
 from rjmcmc.models.regression.formula_data import take_new
+from rjmcmc.models.regression.identifiability import (
+    NO_MAXIMUM,
+    SEPARATED,
+    are_independent,
+    is_separated,
+    refuse_near_dependence,
+)
 from rjmcmc.models.regression.predictors import LinearPredictors
-from rjmcmc.models.regression.separation import NO_MAXIMUM, SEPARATED, is_separated
 from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.space import BoundRegression
 from rjmcmc.models.regression.specification import Specification, select
 from rjmcmc.models.regression.user_priors import same_term
 from rjmcmc.models.space import NO_AVERAGE_DIC, FitOptions, NotApplicable
-from rjmcmc.models.subsets.collinearity import are_independent, refuse_near_dependence
 from rjmcmc.models.subsets.prior import SubsetPrior
 from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -66,7 +71,7 @@ class Subsets:
         refuse_near_dependence(prior.columns, names)
         is_wide = structure.count > len(structure.data) / 2  # where chance alone separates the full model
         notes = prior.notes + [SEPARATED] * (not is_wide and is_separated(structure))
-        return SubsetsSpace(structure, _always(structure, typed), g, prior.stated, notes, prior=prior)
+        return SubsetsSpace(structure, _always(structure, typed), g, prior.descriptions, notes, prior=prior)
 
 
 def takes(family: Family) -> bool:

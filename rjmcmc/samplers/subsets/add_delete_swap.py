@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.jit.decorators import inner_kernel
-from rjmcmc.models.subsets.collinearity import MOST_INFLATION
+from rjmcmc.models.regression.identifiability import MOST_INFLATION
 from rjmcmc.models.subsets.prior import MixtureOfG
 from rjmcmc.numerics.random import accepts, draw_index
 from rjmcmc.numerics.tableau import Tableau, inflation, reset, sweep, sweep_increment
