@@ -21,6 +21,8 @@ LEAST_WEIGHT = 0.01  # members that hold less between them were not calibrated t
 _PLAIN_STEPS, _MOST_STEPS, _LEAST_MOVE = 200, 500, 1e-8
 _ROUNDING = 16 * np.finfo(float).eps
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_QUANTILE_TOLERANCE = 1e-12  # in component sds
+_EXACT, _DUPLICATE = 1e-10, 1e-7  # relative sizes of an error that is none, and of a gap between members
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ class Forecast:
         low, high = own.min(axis=1), own.max(axis=1)
         while True:
             middle = low / 2 + high / 2
-            if not np.any((high - low > 1e-12 * self.component_sd) & (low < middle) & (middle < high)):
+            if not np.any(
+                (high - low > _QUANTILE_TOLERANCE * self.component_sd) & (low < middle) & (middle < high)
+            ):
                 return middle
             below = self.cdf(middle) < probability
             low, high = np.where(below, middle, low), np.where(below, high, middle)
@@ -131,7 +135,7 @@ def fit_ensemble(
     intercept = y.mean() - slope * f.mean(axis=0)
     errors = (y[:, None] - intercept - slope * f) / unit
     # The likelihood has no maximum if some member is exact in every row.
-    exact = np.abs(errors) <= 1e-10 + _ROUNDING * (np.abs(y).max() + np.abs(slope * f)) / unit
+    exact = np.abs(errors) <= _EXACT + _ROUNDING * (np.abs(y).max() + np.abs(slope * f)) / unit
     if exact.any(axis=1).all():
         best = int(exact.sum(axis=0).argmax())
         name = repr(names[best]) if names else f"member {best} (counting from 0)"
@@ -140,7 +144,9 @@ def fit_ensemble(
             "observation, so there is no error to learn from. Leave it out, or train on more rows."
         )
     # Duplicates are fitted as one, since nothing could decide how they split their weight.
-    original = np.array([np.argmax(np.abs(errors.T - e).max(axis=1) <= 1e-7 * e.std()) for e in errors.T])
+    original = np.array(
+        [np.argmax(np.abs(errors.T - e).max(axis=1) <= _DUPLICATE * e.std()) for e in errors.T]
+    )
     distinct, group, copies = np.unique(original, return_inverse=True, return_counts=True)
     weights, variance, converged = _maximise(errors[:, distinct] ** 2, (y / unit).var(ddof=1))
     sd = float(unit * math.sqrt(variance))

@@ -17,6 +17,7 @@ from rjmcmc.numerics.vector import exp, log
 
 METHODS = ("is", "tis", "psis")
 _TRUNCATED, _SMOOTHED = METHODS.index("tis"), METHODS.index("psis")
+_LOG_UNDERFLOW = 700  # exp(-700) is still a normal float
 
 
 @kernel
@@ -75,7 +76,7 @@ def leave_out(
 
 @kernel
 def _invert(row: FloatArray, density: FloatArray, low: float, high: float, ratios: FloatArray) -> None:
-    if high - low < 700:  # no density has underflowed, so dividing saves a second exponential
+    if high - low < _LOG_UNDERFLOW:  # no density has underflowed, so dividing saves a second exponential
         least = math.exp(low - high)
         for s in range(len(row)):
             ratios[s] = least / density[s]

@@ -11,6 +11,8 @@ from rjmcmc.errors import InputError
 
 _BLOCK_VALUES = 2**20
 _TILE_VALUES = 2**15
+_CACHE_LINE = 8  # values
+_FEWEST_BLOCKS = 32  # so that the buffer is a small part of the input
 
 
 def real_array(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -81,7 +83,7 @@ def transposed_blocks(values: NDArray[Any]) -> Iterator[FloatArray]:
     """Yield blocks ``(observations, chains * draws)``, each of which may overwrite the one before."""
     chains, draws, observations = values.shape
     # At least a cache line of each draw, and otherwise a small part of the input.
-    width = max(8, min(observations // 32, _BLOCK_VALUES // (chains * draws)))
+    width = max(_CACHE_LINE, min(observations // _FEWEST_BLOCKS, _BLOCK_VALUES // (chains * draws)))
     buffer = np.empty((min(width, observations), chains, draws))
     for start in range(0, observations, width):
         columns = values[:, :, start : start + width]
@@ -96,7 +98,7 @@ def transposed_blocks(values: NDArray[Any]) -> Iterator[FloatArray]:
 def _transpose_in_tiles(columns: NDArray[Any], block: FloatArray) -> None:
     # Reading down a column of the input would wait on main memory at every draw. A tile is fetched
     # along its rows instead, and turned over while it is in cache.
-    height = max(8, _TILE_VALUES // len(block))
+    height = max(_CACHE_LINE, _TILE_VALUES // len(block))
     for chain, draws in enumerate(columns):
         for start in range(0, len(draws), height):
             block[:, chain, start : start + height] = draws[start : start + height].copy().T

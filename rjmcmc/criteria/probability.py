@@ -9,7 +9,7 @@ from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.records import Evidence, Visits
 
 CHAIN, EVIDENCE, BOUND = "chain", "evidence", "upper bound"
-_UNSEEN = 3.0  # an event that N independent draws miss has a chance under 3 / N, with 95% confidence
+_UNSEEN = 3.0  # an event that N independent draws miss has a probability under 3 / N, with 95% confidence
 _LONGEST_STAY = 2000  # sweeps in a model that every chain left, or avoided, during a warm-up of this length
 
 
@@ -67,7 +67,7 @@ def model_probabilities(
     from_chain = estimates = _from_visits(visits)
     by_evidence = np.zeros(len(log_prior), dtype=bool)
     if evidence is not None and np.isfinite(evidence.log).any():
-        estimates, by_evidence = _mended(from_chain, evidence, log_prior, tolerance)
+        estimates, by_evidence = _from_evidence(from_chain, evidence, log_prior, tolerance)
         if unreported:
             estimates = _with_the_rest(estimates, visits, len(log_prior) - unreported)
     log_posterior = np.where(log_prior > -np.inf, estimates.log + log_prior, -np.inf)
@@ -89,8 +89,8 @@ def model_probabilities(
         )
         log_factor[unseen] = bound - log_prior[unseen]
     source = tuple(
-        None if np.isnan(value) else BOUND if bounded else EVIDENCE if mended else CHAIN
-        for value, bounded, mended in zip(log_factor, unseen, by_evidence, strict=True)
+        None if np.isnan(value) else BOUND if bounded else EVIDENCE if replaced else CHAIN
+        for value, bounded, replaced in zip(log_factor, unseen, by_evidence, strict=True)
     )
     return ModelProbabilities(
         probability, mcse, best, log_factor, log_factor_mcse, source, *from_chain.against(best), estimates
@@ -150,33 +150,35 @@ def _from_visits(visits: Visits) -> LogEvidences:
     return LogEvidences(log, residuals / np.where(seen, share, 1.0), np.zeros((1, len(share))))
 
 
-def _mended(
+def _from_evidence(
     chain: LogEvidences, evidence: Evidence, log_prior: FloatArray, tolerance: float
 ) -> tuple[LogEvidences, BoolArray]:
-    """Hang the models that the chain leaves unresolved on the most probable one, by their evidence."""
+    """Use marginal likelihoods for the Bayes factors, against the best model, that visits leave vague."""
     known = np.isfinite(evidence.log)
     anchor = int(np.argmax(np.where(known, evidence.log + log_prior, -np.inf)))
     chain_factor, chain_error = chain.against(anchor)
     resolved = chain_error <= np.fmax(tolerance, np.hypot(evidence.mcse, evidence.mcse[anchor]))
-    mended = known & ~resolved
-    mended[anchor] = False
-    log = np.where(mended, evidence.log - evidence.log[anchor], np.where(resolved, chain_factor, -np.inf))
+    by_evidence = known & ~resolved
+    by_evidence[anchor] = False
+    log = np.where(
+        by_evidence, evidence.log - evidence.log[anchor], np.where(resolved, chain_factor, -np.inf)
+    )
     log[anchor] = 0.0
     influence = np.where(resolved, chain.influence - chain.influence[..., [anchor]], 0.0)
-    loadings = np.diag(np.where(mended, evidence.mcse, 0.0))
-    loadings[anchor] = -evidence.mcse[anchor] * mended
-    mended[anchor] = resolved.sum() <= 1 and mended.any()
-    return LogEvidences(log, influence, loadings), mended
+    loadings = np.diag(np.where(by_evidence, evidence.mcse, 0.0))
+    loadings[anchor] = np.where(by_evidence, -evidence.mcse[anchor], 0.0)
+    by_evidence[anchor] = resolved.sum() <= 1 and by_evidence.any()
+    return LogEvidences(log, influence, loadings), by_evidence
 
 
-def _with_the_rest(mended: LogEvidences, visits: Visits, listed: int) -> LogEvidences:
+def _with_the_rest(known: LogEvidences, visits: Visits, listed: int) -> LogEvidences:
     """Tie the models after the first `listed`, which have no evidence, to those as a whole, by the visits."""
     chain, (share, residuals) = _from_visits(visits), frequencies(visits.counts)
-    log_posterior = mended.log[:listed] + visits.log_prior[:listed]
+    log_posterior = known.log[:listed] + visits.log_prior[:listed]
     total, visited = np.logaddexp.reduce(log_posterior), share[:listed].sum()
     weights = np.exp(log_posterior - total)
-    common = mended.influence[..., :listed] @ weights - residuals[..., :listed].sum(axis=-1) / visited
-    log, influence = mended.log.copy(), mended.influence.copy()
+    common = known.influence[..., :listed] @ weights - residuals[..., :listed].sum(axis=-1) / visited
+    log, influence = known.log.copy(), known.influence.copy()
     log[listed:] = chain.log[listed:] + total - np.log(visited)
     influence[..., listed:] = chain.influence[..., listed:] + common[..., None]
-    return LogEvidences(log, influence, mended.loadings)
+    return LogEvidences(log, influence, known.loadings)

@@ -11,6 +11,10 @@ from rjmcmc.numerics.vector import exp, log, log1p
 MIN_TAIL = 5
 _PRIOR_DRAWS = 10
 _PRIOR_SHAPE = 0.5
+_LEAST_GRID = 30  # points, as in the loo package
+_NEGLIGIBLE = 50  # a log-likelihood this far below the best is lost in rounding
+_SAFE_LOW, _SAFE_HIGH, _NEAR_ONE = 1e-300, 1e300, 1e-2  # for taking one log of a product
+_SERIES_BELOW = 1e-3  # where (exp(y) - 1) / y loses digits
 
 
 def tail_length(draws: int, r_eff: FloatArray) -> IntArray:
@@ -34,7 +38,7 @@ def fit_pareto(excess: FloatArray) -> tuple[float, float]:
     if quartile <= 0 or largest == excess[length - 1]:
         return math.inf, math.nan
     # The posterior mean of theta = -k / scale, over a grid of its prior's quantiles.
-    grid = 30 + int(math.sqrt(length))
+    grid = _LEAST_GRID + int(math.sqrt(length))
     best, total, moment = -math.inf, 0.0, 0.0
     for j in range(grid):
         theta = 1 / largest + (1 - math.sqrt(grid / (j + 0.5))) / (3 * quartile)
@@ -43,7 +47,7 @@ def fit_pareto(excess: FloatArray) -> tuple[float, float]:
         if log_likelihood > best:
             shrink = math.exp(best - log_likelihood)
             best, total, moment = log_likelihood, total * shrink + 1, moment * shrink + theta
-        elif log_likelihood > best - 50:  # anything less is lost in rounding
+        elif log_likelihood > best - _NEGLIGIBLE:
             weight = math.exp(log_likelihood - best)
             total, moment = total + weight, moment + weight * theta
     theta = moment / total
@@ -61,7 +65,7 @@ def _profile_shape(excess: FloatArray, theta: float) -> float:
     for z in range(len(excess)):
         product *= 1 - theta * excess[z]
     # One logarithm serves for all, unless the product has left the range of floats or is too near 1.
-    if 1e-300 < product < 1e300 and abs(product - 1) > 1e-2:
+    if _SAFE_LOW < product < _SAFE_HIGH and abs(product - 1) > _NEAR_ONE:
         return math.log(product) / len(excess)
     total = 0.0
     for z in range(len(excess)):
@@ -76,6 +80,6 @@ def smooth(threshold: float, k: float, scale: float, smoothed: FloatArray) -> No
     for z in range(length):
         depth = -log((z + 0.5) / length)
         y = k * depth
-        growth = (exp(y) - 1) / y if abs(y) > 1e-3 else 1 + y * (1 / 2 + y * (1 / 6 + y / 24))
+        growth = (exp(y) - 1) / y if abs(y) > _SERIES_BELOW else 1 + y * (1 / 2 + y * (1 / 6 + y / 24))
         quantile = threshold + scale * (depth * growth)
         smoothed[z] = quantile if quantile < 1 else 1.0

@@ -10,6 +10,12 @@ from rjmcmc.criteria.inputs import by_model
 
 _MAX_STEPS = 200  # about ten are usual
 _RIDGE = 1e-10  # keeps the step defined when one model is a mixture of others
+_LEAST_CURVATURE = 1e-30
+_LEAST_GAIN, _LEAST_MOVE, _LEAST_STEP = 1e-14, 1e-10, 1e-12  # in the score, a weight and the line search
+_LEAST_SLOPE = 1e-15  # at which a weight held at 0 is freed
+_LARGEST_FALL = 0.9  # of a density in one step
+_ARMIJO = 0.1  # share of the first-order gain that a step must make
+_PIVOTS_PER_MODEL = 10
 
 
 def stacking_weights(pointwise_elpd: ArrayLike) -> FloatArray:
@@ -44,22 +50,22 @@ def _maximise(density: FloatArray) -> FloatArray:
         np.divide(density, weights @ density, out=excess)
         excess -= 1
         gradient = excess.mean(axis=1)
-        if gradient.max() < 1e-14:  # by concavity, no more than this is left to gain
+        if gradient.max() < _LEAST_GAIN:  # by concavity, no more than this is left to gain
             break
         direction = _newton_target(weights, gradient, excess @ excess.T / observations) - weights
         step = _step_length(direction @ excess)
         weights = weights + step * direction
-        if step * np.abs(direction).max() < 1e-10:
+        if step * np.abs(direction).max() < _LEAST_MOVE:
             break
     return weights / weights.sum()
 
 
 def _step_length(change: FloatArray) -> float:
     """Backtrack until the score gains, given the relative change that a full step makes in each density."""
-    # Newton's method is slow to climb back from a density near 0, so none may fall more than tenfold.
-    step, slope = 0.9 / max(0.9, -change.min()), change.mean()
-    while slope > 0 and step > 1e-12:
-        if np.log1p(step * change).mean() >= 0.1 * step * slope:
+    # Newton's method is slow to recover from a density near 0, so none may fall more than tenfold.
+    step, slope = _LARGEST_FALL / max(_LARGEST_FALL, -change.min()), change.mean()
+    while slope > 0 and step > _LEAST_STEP:
+        if np.log1p(step * change).mean() >= _ARMIJO * step * slope:
             return step
         step /= 2
     return 0.0
@@ -67,9 +73,9 @@ def _step_length(change: FloatArray) -> float:
 
 def _newton_target(weights: FloatArray, gradient: FloatArray, curvature: FloatArray) -> FloatArray:
     """Maximise the score's quadratic approximation over the simplex, by an active-set method."""
-    curvature = curvature + np.diag(_RIDGE * curvature.diagonal() + 1e-30)
+    curvature = curvature + np.diag(_RIDGE * curvature.diagonal() + _LEAST_CURVATURE)
     target, free = weights.copy(), weights > 0
-    for _ in range(10 * len(weights)):  # a bound only against cycling on rounding errors
+    for _ in range(_PIVOTS_PER_MODEL * len(weights)):  # a bound only against cycling on rounding errors
         move = _best_move(gradient - curvature @ (target - weights), curvature, free)
         blocked = np.flatnonzero(target + move < 0)
         if blocked.size:  # go as far as the first weight to reach 0, and hold it there
@@ -80,7 +86,7 @@ def _newton_target(weights: FloatArray, gradient: FloatArray, curvature: FloatAr
         target += move
         slope = gradient - curvature @ (target - weights)
         gain = np.where(free, 0.0, slope - slope @ target)
-        if gain.max() < 1e-15:
+        if gain.max() < _LEAST_SLOPE:
             break
         free[gain.argmax()] = True
     return target

@@ -195,7 +195,7 @@ def _codings(
 
     A term spans one product of contrasts for each subset of its factors. Two new products that differ by
     one factor merge into a block with all that factor's levels. This gives R's columns wherever those are
-    independent and span the term, and mends the rest, such as a:b beside an intercept.
+    independent and span the term, and corrects the rest, such as a:b beside an intercept.
     """
     own, numeric = [node for node in term if node in factors], frozenset(term) - factors
     new = [part for part in _subsets(own) if part | numeric not in spanned]

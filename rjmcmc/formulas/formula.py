@@ -12,6 +12,8 @@ from rjmcmc.tables import Table
 from rjmcmc.tables.cells import fold
 from rjmcmc.words import quote
 
+_SEARCHED = 2000  # characters of a formula, for a name that needs backticks
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -116,7 +118,7 @@ def _resolved_text(text: str, table: Table) -> str:
 
 
 def _backtick_hint(text: str, table: Table) -> str:
-    unquoted = fold(re.sub("`[^`]*`", "`", text[:2000]))
+    unquoted = fold(re.sub("`[^`]*`", "`", text[:_SEARCHED]))
     for name in sorted(table.names, key=len, reverse=True):
         awkward = not name.isidentifier() and not name.isdigit() and spell(name) != name
         if awkward and fold(name) in unquoted:

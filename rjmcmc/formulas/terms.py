@@ -12,6 +12,7 @@ _MAX_WORK = 2_000_000  # characters of terms written on the way, those merged or
 
 Product = tuple[Node, ...]  # the variables that a term multiplies; none for the intercept
 _Terms = dict[frozenset[Node], Product]  # keyed so that b:a repeats a:b
+_WORK_PER_TERM = 10  # beside its characters
 
 
 def name_of(term: Product) -> str:
@@ -144,7 +145,7 @@ class Expander:
 
     def _charge(self, terms: Iterable[Product]) -> None:
         for term in terms:
-            self._work += 10 + len(name_of(term))
+            self._work += _WORK_PER_TERM + len(name_of(term))
             if self._work > _MAX_WORK:
                 raise _too_large()
 

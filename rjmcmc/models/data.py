@@ -14,6 +14,7 @@ from rjmcmc.words import quote
 
 # Squares and sums of squares of values within these limits stay well inside double precision.
 _SMALLEST_SPREAD, _LARGEST_VALUE = 1e-60, 1e60
+_MOST_SUGGESTED = 8  # levels in a message
 
 
 def complete_rows(
@@ -129,7 +130,7 @@ def recoded(new: Dataset, fitted: Dataset) -> Dataset:
             if label not in known:
                 raise InputError(
                     f"{name!r} is {label!r} in the new data, a level that was not fitted. "
-                    f"Use {_each(list(known)[:8], 'or')}."
+                    f"Use {_each(list(known)[:_MOST_SUGGESTED], 'or')}."
                 )
         columns[name] = np.array([known[label] for label in labels], dtype=float)[columns[name].astype(int)]
     return replace(new, columns=columns, levels=fitted.levels)

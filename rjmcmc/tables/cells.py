@@ -221,7 +221,9 @@ def _day(text: str, order: str) -> int:
 
 def _part_of_day(clock: str, half: str | None, zone: str | None) -> float:
     hour, rest = clock.split(":", 1)
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+    hours = int(hour)
+    if half:
+        hours = hours % 12 + (12 if half.lower() == "pm" else 0)
     moment = time.fromisoformat(f"{hours:02}:{rest}{(zone or 'Z').upper().replace('UTC', 'Z')}")
     return datetime.combine(date(1970, 1, 1), moment).astimezone(UTC).timestamp() / 86400
 

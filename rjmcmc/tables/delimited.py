@@ -19,6 +19,8 @@ from rjmcmc.words import quote
 # Left to choose among all encodings, a detector takes short Western files for Asian or Baltic ones.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 ONE_COLUMN = "\x1f"  # a separator that splits nothing, so that quotes are still undone
+_SNIFFED_CHARACTERS = 100_000  # of each line, in choosing the separator
+_MOST_BREAKS = 50  # in the cells of one row
 
 
 def read_delimited(raw: bytes, spelling: Spelling) -> Table:
@@ -65,7 +67,7 @@ def _read_lines(lines: Iterator[str], spelling: Spelling) -> Table:
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """Split each line by itself, so that a stray quote cannot sway the choice of separator."""
-    return (cells for line in lines for _, cells in _rows([line[:100_000]], separator))
+    return (cells for line in lines for _, cells in _rows([line[:_SNIFFED_CHARACTERS]], separator))
 
 
 def _separator(sample: list[str], spelling: Spelling) -> str:
@@ -110,7 +112,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
             if breaks := reader.line_num - number:
                 # A cell may hold line breaks, but not what looks like whole rows.
                 swallowed = sum(cell.count(separator) for cell in cells if "\n" in cell)
-                if swallowed >= breaks * (len(cells) - 1) or breaks > 50:
+                if swallowed >= breaks * (len(cells) - 1) or breaks > _MOST_BREAKS:
                     raise csv.Error
             yield number, cells
             number = reader.line_num + 1

@@ -23,6 +23,11 @@ _UNIT = re.compile(r"|-|\(\D.*\)|\[.*\]")
 _TOTAL = re.compile(
     r"(\w+ |sub-?)?totals?( \(.*\))?:?|(sum|summe|gesamt|somme|totale|totaal|mean|average|median|sd):?", re.I
 )
+_FOOT_ROWS = 20  # in which a footer is sought, and by which the head's end is judged to be data
+_ROWS_UNDER_UNITS = 5  # that must show values
+_CELLS_AT_ONCE = 100_000
+_FEWEST_SUMMED, _MOST_SUMMED = 4, 100_000  # rows above one that is checked for being their sum
+_SUM_TOLERANCE = 1e-4  # relative, since the cells may have been rounded
 
 
 def build_table(rows: Iterator[Row], spelling: Spelling, *, row_names: bool = False) -> Table:
@@ -91,7 +96,7 @@ def _blank_rows(empty: list[Row], numbers: np.ndarray, width: int) -> list[int]:
 
 def _is_units_row(body: list[Row], spelling: Spelling) -> bool:
     """Units are in brackets; or they hold no value, and have a known unit above a column of values."""
-    cells, below = body[0][1], [cells for _, cells in body[1:6]]
+    cells, below = body[0][1], [cells for _, cells in body[1 : 1 + _ROWS_UNDER_UNITS]]
     if all(map(_UNIT.fullmatch, cells)):
         return True
     if not below or any(map(is_value, cells)):
@@ -141,9 +146,11 @@ def _find_header(head: list[Row]) -> tuple[list[str], int]:
         fits = count > 0 and _extent(cells) <= widest
         # Nor does a name end in a comma, as a word in a sentence may.
         prose = sum(cell.endswith((",", ";")) for cell in cells)
-        return fits, count - prose + 0.5 * (count and not cells[0]), later if mostly_data else 0
+        # An empty first cell, as above row names, breaks a tie.
+        corner = 0.5 if count and not cells[0] else 0.0
+        return fits, count - prose + corner, later if mostly_data else 0
 
-    mostly_data = 2 * sum(map(is_data, plain[-20:])) >= len(plain[-20:]) - 1
+    mostly_data = 2 * sum(map(is_data, plain[-_FOOT_ROWS:])) >= len(plain[-_FOOT_ROWS:]) - 1
     first = next(filter(is_data, plain), len(head))
     widest = max(len(head[index][1]) for index in plain if index >= min(first, plain[-1]))
     best = max((index for index in plain if index < first), key=merit, default=None)
@@ -210,7 +217,7 @@ def _gather(
             raise _ragged(footnote, len(names))
         numbers.append(number)
         pending += cells[:width]
-        if len(pending) > 100_000:
+        if len(pending) > _CELLS_AT_ONCE:
             pack()
     pack()
     if comments:
@@ -230,7 +237,7 @@ def _ragged(row: Row, width: int) -> InputError:
 def _rows_before_footer(grid: TextArray, numbers: np.ndarray, spelling: Spelling, notes: list[str]) -> int:
     kept, first = len(grid), grid[:, 0]
     among_values = any(map(is_value, first[:HEAD_ROWS]))
-    while kept > max(1, len(grid) - 20):
+    while kept > max(1, len(grid) - _FOOT_ROWS):
         label, *others = [cell for cell in grid[kept - 1].tolist() if cell] or [""]
         # A word that recurs in its column is a level of a factor.
         total = _TOTAL.fullmatch(label) and (grid[:kept] == label).sum() == 1
@@ -240,14 +247,14 @@ def _rows_before_footer(grid: TextArray, numbers: np.ndarray, spelling: Spelling
         kept -= 1
         notes.append(f"Skipped row {numbers[kept]}, {quote(label)}, which looks like a footer.")
     worded = (np.strings.find(first[:kept], "otal") >= 0) | (np.strings.find(first[:kept], "OTAL") >= 0)
-    for index in [*np.flatnonzero(worded)[:HEAD_ROWS], *range(kept)[-20:]]:
+    for index in [*np.flatnonzero(worded)[:HEAD_ROWS], *range(kept)[-_FOOT_ROWS:]]:
         if _TOTAL.fullmatch(first[index]):
             notes.append(
                 f"Row {numbers[index]}, {quote(first[index])}, is read as data. Delete it if a total."
             )
             break
     # Unlabelled sums belong to tables kept by hand; checking a huge one would only cost time.
-    if 4 < kept < 100_000 and _last_row_is_sum(grid[:kept], spelling):
+    if _FEWEST_SUMMED < kept < _MOST_SUMMED and _last_row_is_sum(grid[:kept], spelling):
         notes.append(
             f"Row {numbers[kept - 1]} is the sum of those above, and is read as data. Delete it if a total."
         )
@@ -259,7 +266,8 @@ def _last_row_is_sum(grid: TextArray, spelling: Spelling) -> bool:
     columns = [column for column in grid.T if kind_of(column[-1]) == "number"]
     try:
         return bool(columns) and all(
-            np.count_nonzero(values) > 4 and abs(np.nansum(values[:-1]) - values[-1]) < 1e-4 * abs(values[-1])
+            np.count_nonzero(values) > _FEWEST_SUMMED
+            and abs(np.nansum(values[:-1]) - values[-1]) < _SUM_TOLERANCE * abs(values[-1])
             for values in (parse_numbers(column, spelling) for column in columns)
         )
     except CellError:

@@ -10,6 +10,7 @@ from rjmcmc.tables.cells import as_number
 _NINES = [float("9" * digits + decimals) for digits in range(2, 9) for decimals in ("", ".9", ".99")]
 _USUAL_CODES = np.array([*_NINES, -9.0, -999.25, *(-nines for nines in _NINES)])
 _FAR = 2  # times the range of the other values
+_LEAST_NEGATIVE_CODE = -99  # in a column with no other negative value; -9 may well be real
 
 
 def listed_as_missing(texts: Iterable[str], dtype: np.dtype) -> FloatArray:
@@ -35,4 +36,8 @@ def suspected_codes(values: FloatArray, fitted: FloatArray | None = None) -> lis
         return []
     low, high = float(others.min()), float(others.max())
     margin = _FAR * (high - low) if high > low else np.inf
-    return [code for code in codes if not low - margin <= code <= high + margin or (code <= -99 and low >= 0)]
+    return [
+        code
+        for code in codes
+        if not low - margin <= code <= high + margin or (code <= _LEAST_NEGATIVE_CODE and low >= 0)
+    ]

@@ -50,6 +50,7 @@ def likelihood(theta, gradient, floats, ints, out):
         pass
     return call(ints[{PYTHON}], theta, gradient, floats, ints, out)
 """
+_CALL_COST, _ROW_COST, _PYTHON_COST = 200.0, 15, 2e5  # rough nanoseconds
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,8 @@ class CompiledModel:
     @property
     def traits(self) -> TargetInfo:
         size = sum(np.size(value) for value in self.form.values(self.data).values())
-        return TargetInfo(cost=200.0 + 15 * len(self.data) + size + 2e5 * bool(self.note))
+        cost = _CALL_COST + _ROW_COST * len(self.data) + size
+        return TargetInfo(cost + _PYTHON_COST if self.note else cost)
 
     def target(self, elements: np.ndarray, offset: float = 0.0, counted: BoolArray | None = None) -> Target:
         family, y = self.form.family, self.data.columns[self.form.response]
@@ -199,11 +201,14 @@ def _source(form: CallSignature, data: Dataset) -> str:
     for j, value in enumerate(form.values(data).values()):
         home, start = "ints" if _is_integer(value) else "floats", f"ints[{HEADER + 2 * j}]"
         part = f"{home}[{start}:ints[{HEADER + 2 * j + 1}]]" if np.ndim(value) else f"{home}[{start}]"
-        lines.append(f"x{j} = {part}" + f".reshape({(-1, *np.shape(value)[1:])})" * (np.ndim(value) > 1))
+        if np.ndim(value) > 1:
+            part += f".reshape({(-1, *np.shape(value)[1:])})"
+        lines.append(f"x{j} = {part}")
 
     def called(name: str, call: Call) -> str:
         named = [f"{argument}=x{form.entries.index(entry)}" for argument, entry in call.arguments.items()]
-        return f"{name}({', '.join(['shared', *['components'] * bool(form.component), *named])})"
+        leading = ["shared", "components"] if form.component else ["shared"]
+        return f"{name}({', '.join([*leading, *named])})"
 
     links = list(form.family.links.values()) if form.family else [IDENTITY]
     results, count = [f"r{j}" for j in range(len(links))], "rows" if form.pointwise else "1"

@@ -1,4 +1,4 @@
-"""Running a user's function once in Python, to learn its form and to explain mistakes in their terms."""
+"""Running a user's function once in Python, to infer its call signature and to explain mistakes in their terms."""
 
 import dis
 from collections.abc import Callable, Sequence
@@ -19,6 +19,7 @@ from rjmcmc.records import Dataset
 from rjmcmc.words import counted
 
 _TRIES = 100
+_MOST_SHOWN, _LONGEST_SHOWN = 12, 40  # labels and characters in a message
 
 
 class OutOfRange(ModelError, IndexError):
@@ -28,7 +29,7 @@ class OutOfRange(ModelError, IndexError):
 def infer_signature(
     name: str, form: CallSignature, data: Dataset, sizes: Sequence[Parameters], labels: Sequence[str]
 ) -> CallSignature:
-    """Return the form with `indices` and `pointwise` filled in, or raise an error that says what is wrong.
+    """Return the signature with `indices` and `pointwise` filled in, or raise an error that says what is wrong.
 
     The function is tried with each of `sizes`, since a count of components may matter to it.
     """
@@ -63,7 +64,8 @@ def _refuse_labels(name: str, form: CallSignature, data: Dataset) -> None:
         }
         for entry in call.arguments.values():
             levels = list(data.levels.get(entry, ()))
-            for label in sorted(compared.intersection(levels)):
+            if shared := compared.intersection(levels):
+                label = min(shared)
                 raise ModelError(
                     f"Model {name!r} compares {entry!r} with {label!r}, but a text column arrives as the "
                     f"indices of its sorted labels. Write {entry} == {levels.index(label)}."
@@ -131,7 +133,7 @@ def _explained(name: str, error: Exception, labels: Sequence[str], changes_argum
     failure = innermost(error)
     code = failure.tb_frame.f_code
     where = f"Model {name!r}, line {failure.tb_lineno} of {Path(code.co_filename).name}"
-    theta = f"theta has {len(labels)} values, in the order of the priors: {', '.join(labels[:12])}"
+    theta = f"theta has {len(labels)} values, in the order of the priors: {', '.join(labels[:_MOST_SHOWN])}"
     if isinstance(error, IndexError):
         return OutOfRange(f"{where}: {error}. Indices count from 0, and {theta}.")
     if dis.opname[code.co_code[failure.tb_lasti]] in ("UNPACK_SEQUENCE", "UNPACK_EX"):
@@ -160,7 +162,7 @@ def _check_outputs(name: str, form: CallSignature, result: Any, rows: int) -> No
         shape = _shape(part)
         if shape not in ((), (rows,)):
             found = f"{shape[0]} values" if shape and len(shape) == 1 else f"shape {shape}"
-            found = repr(part)[:40] if shape is None else found
+            found = repr(part)[:_LONGEST_SHOWN] if shape is None else found
             raise ModelError(
                 f"Model {name!r} returns {found} for the {label}, but the data have {rows} rows. "
                 "Return one number for each row, or one for all."

@@ -1,4 +1,4 @@
-"""Making a prior sum to 1 again after `log_prior` has been added to it. Bayes factors depend on that."""
+"""The normalising constant of a prior with a `log_prior` term, by Monte Carlo. Bayes factors need it."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,11 @@ _FIRST_BLOCK, _LARGEST_BLOCK = 1000, 32_000
 _WANTED_ERROR = 0.002
 _CHECKING_ERROR = 0.02  # enough to confirm that a term is normalised already
 USABLE_ERROR = 0.01
+_FEWEST_DRAWS = 8 * _FIRST_BLOCK
+_BUDGET = 4e7  # numbers drawn
+_PYTHON_SLOWDOWN = 50
+# An average counts as 1 if it is within this many errors, or rounding, of it and the error is informative.
+_ERRORS_FROM_ONE, _ROUNDING, _INFORMATIVE_ERROR = 4, 1e-9, 0.2
 
 
 class Normaliser(NamedTuple):
@@ -22,14 +27,14 @@ class Normaliser(NamedTuple):
 
 
 def normalisers(
-    code: CompiledModel, parameters: Parameters, lengths: Sequence[int], budget: float = 4e7
+    code: CompiledModel, parameters: Parameters, lengths: Sequence[int], budget: float = _BUDGET
 ) -> list[Normaliser]:
     """Average exp(log_prior) over the other priors, for theta cut to each of `lengths`.
 
     Draws stop at the error wanted, or when `budget` numbers have been drawn.
     """
     rng = np.random.default_rng(0)  # part of the model, so the same for every seed
-    most = budget / (50 if code.note else 1) / max(1, parameters.count)
+    most = budget / (_PYTHON_SLOWDOWN if code.note else 1) / max(1, parameters.count)
     log_sums, found = np.full((len(lengths), 2), -np.inf), [Normaliser(0.0, math.inf)] * len(lengths)
     count, unsettled = 0, list(range(len(lengths)))
     while unsettled and (not count or count < most):
@@ -44,8 +49,7 @@ def normalisers(
             j
             for j in unsettled
             # A term that cuts off a small region looks like 0 until a draw lands there.
-            if count < 8 * _FIRST_BLOCK
-            or found[j].mcse > (_WANTED_ERROR if found[j].log else _CHECKING_ERROR)
+            if count < _FEWEST_DRAWS or found[j].mcse > (_WANTED_ERROR if found[j].log else _CHECKING_ERROR)
         ]
     return [
         Normaliser(0.0, 0.0) if not log and mcse <= _CHECKING_ERROR else Normaliser(log, mcse)
@@ -59,4 +63,5 @@ def _estimate(log_sum: float, log_sum_of_squares: float, count: int) -> Normalis
         return Normaliser(-math.log(count), math.inf)
     log_mean = float(log_sum) - math.log(count)
     error = math.sqrt(max(math.exp(log_sum_of_squares - 2 * log_sum) - 1 / count, 0))
-    return Normaliser(0.0 if abs(log_mean) <= 4 * error + 1e-9 and error < 0.2 else log_mean, error)
+    is_one = abs(log_mean) <= _ERRORS_FROM_ONE * error + _ROUNDING and error < _INFORMATIVE_ERROR
+    return Normaliser(0.0 if is_one else log_mean, error)

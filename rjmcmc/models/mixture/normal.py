@@ -13,6 +13,9 @@ from rjmcmc.numerics.vector import exp, log
 WEIGHT, MEAN, SD = 0, 1, 2
 UNDERFLOW = 1e-200  # a density below this may have lost terms, and is worked out again in logs
 _ROOT_2PI, _ROOT_HALF = math.sqrt(2 * math.pi), math.sqrt(0.5)
+_NARROW = 0.02  # an interval's half-width in sds, below which a series gives its probability
+_FAR_TAIL = 30  # sds, past which the asymptotic series of Mills' ratio replaces erfc
+_POINT, _UNRESOLVED = 1e-4, 1e-12  # half-widths, relative to 1 / z and to z, that count as none
 
 
 @interleaved_kernel
@@ -23,7 +26,7 @@ def normal_densities(values: FloatArray, width: float, mean: float, sd: float, o
         for i in range(len(values)):
             out[i] = peak * exp(rate * (values[i] - mean) ** 2)
         return
-    if half > 0.02:
+    if half > _NARROW:
         for i in range(len(values)):
             z = abs(values[i] - mean) / sd
             out[i] = (math.erfc((z - half) * _ROOT_HALF) - math.erfc((z + half) * _ROOT_HALF)) / (2 * width)
@@ -41,7 +44,7 @@ def normal_densities(values: FloatArray, width: float, mean: float, sd: float, o
 
 @kernel
 def _log_upper_tail(z: float) -> float:
-    if z < 30:
+    if z < _FAR_TAIL:
         return math.log(0.5 * math.erfc(z * _ROOT_HALF))
     t = 1 / (z * z)
     return -0.5 * z * z + math.log((1 - t * (1 - 3 * t * (1 - 5 * t * (1 - 7 * t)))) / (z * _ROOT_2PI))
@@ -51,7 +54,7 @@ def _log_upper_tail(z: float) -> float:
 def log_component_density(value: float, width: float, component: FloatArray) -> float:
     """Return the log of a component's weight times its density, however far out the value lies."""
     z, half = abs(value - component[MEAN]) / component[SD], 0.5 * width / component[SD]
-    if half * (1 + z) < 1e-4 or half < 1e-12 * z:
+    if half * (1 + z) < _POINT or half < _UNRESOLVED * z:
         return math.log(component[WEIGHT] / (component[SD] * _ROOT_2PI)) - 0.5 * z * z
     near, far = _log_upper_tail(z - half), _log_upper_tail(z + half)
     return math.log(component[WEIGHT] / width) + near + math.log(-math.expm1(far - near))
@@ -61,7 +64,7 @@ def log_component_density(value: float, width: float, component: FloatArray) -> 
 def log_densities(
     values: FloatArray, width: float, components: FloatArray, density: FloatArray, out: FloatArray
 ) -> None:
-    """Take the logs of the mixture's `density` at the values, mending those that underflowed."""
+    """Take the logs of the mixture's `density` at the values, recomputing those that underflowed."""
     underflows = 0
     for i in range(len(values)):
         out[i] = log(density[i])

@@ -15,6 +15,7 @@ _SPELLINGS = {label.replace("_", ""): label for label in PRIORS if label != "dir
     "doubleexponential": "laplace",
 }
 _CALL = re.compile(r"\s*([A-Za-z][\w -]*?)\s*(?:\((.*)\))?\s*")
+_LONGEST_TEXT, _LONGEST_QUOTED = 1000, 60  # characters
 
 
 def canonical(given: object) -> str:
@@ -24,11 +25,13 @@ def canonical(given: object) -> str:
 
 
 def parse_prior(text: str, size: int | None = None) -> Prior:
-    match = _CALL.fullmatch(text[:1000])
+    match = _CALL.fullmatch(text[:_LONGEST_TEXT])
     label = match and _SPELLINGS.get(re.sub(r"[ _-]", "", match[1].lower()))
     if not match or not label:
         known = ", ".join(dict.fromkeys(_SPELLINGS.values()))
-        raise ModelError(f"{text[:60]!r} is not a prior. Write one such as normal(0, 10), from {known}.")
+        raise ModelError(
+            f"{text[:_LONGEST_QUOTED]!r} is not a prior. Write one such as normal(0, 10), from {known}."
+        )
     names = [name for name in inspect.signature(PRIORS[label]).parameters if name != "size"]
     try:
         numbers = [float(part) for part in match[2].split(",")] if match[2] and match[2].strip() else []
@@ -37,7 +40,9 @@ def parse_prior(text: str, size: int | None = None) -> Prior:
     if label.startswith("half_") and len(numbers) == 2 and numbers[0] == 0:
         numbers = numbers[1:]
     if len(numbers) != len(names):
-        raise ModelError(f"The prior {text[:60]!r} needs numbers for {label}({', '.join(names)}).")
+        raise ModelError(
+            f"The prior {text[:_LONGEST_QUOTED]!r} needs numbers for {label}({', '.join(names)})."
+        )
     return PRIORS[label](*numbers, size=size)  # type: ignore[arg-type,misc]
 
 

@@ -16,6 +16,7 @@ from rjmcmc.storage.safe_hdf5 import DAMAGE, Refused, Vetted, fault, held, opene
 
 _POINTWISE, _OBSERVED, _POSTERIOR = "log_likelihood", "observed_data", "posterior"
 _STATISTICS = "sample_stats"  # where early versions of ArviZ kept the log-likelihood
+_MOST_SHOWN = 8  # variables in a message
 
 
 def has_pointwise_group(path: Path) -> bool:
@@ -93,7 +94,7 @@ def _chosen(names: list[str], variable: str | None, path: Path) -> str:
     if variable in names or (variable is None and len(names) == 1):
         return variable or names[0]
     problem = f"no log-likelihood {variable!r}, only" if variable else "several log-likelihoods:"
-    shown = ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)
+    shown = ", ".join(map(repr, names[:_MOST_SHOWN])) + (", ..." if len(names) > _MOST_SHOWN else "")
     raise InputError(f"{path} has {problem} {shown}. Choose one, as in {path}:{names[0]}")
 
 
