@@ -11,7 +11,7 @@ from rjmcmc.numerics.vector import exp, log, log1p
 MIN_TAIL = 5
 _PRIOR_DRAWS = 10
 _PRIOR_SHAPE = 0.5
-_LEAST_GRID = 30  # points, as in the loo package
+_LEAST_GRID = 30  # points
 _NEGLIGIBLE = 50  # a log-likelihood this far below the best is lost in rounding
 _SAFE_LOW, _SAFE_HIGH, _NEAR_ONE = 1e-300, 1e300, 1e-2  # for taking one log of a product
 _SERIES_BELOW = 1e-3  # where (exp(y) - 1) / y loses digits

@@ -103,7 +103,7 @@ def numbers(data: Dataset, name: str) -> FloatArray:
     if name in data.levels and data.kinds.get(name) != "logical":  # whose indices are 0 and 1
         raise InputError(
             f"Column {quote(name)} holds text ({quote_all(data.levels[name][:3])}) where the formula needs "
-            "numbers. Mend its cells, or fit it as a factor, outside any calculation."
+            "numbers. Correct its cells, or fit it as a factor, outside any calculation."
         )
     return cells(data, name)
 
@@ -115,7 +115,7 @@ def require_finite(values: FloatArray, term: Node, data: Dataset) -> FloatArray:
         given = "".join(f", {spell(name)} = {data.columns[name][row]:g}" for name in names[:3])
         raise InputError(
             f"{quote(term.text)} is not a finite number in row {data.rows[row]}{given}. "
-            "Mend that row, or change the term."
+            "Correct that row, or change the term."
         )
     return values
 

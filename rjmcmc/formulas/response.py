@@ -141,7 +141,7 @@ class Response:
             problem = "has a zero or infinite slope" if defined[row] else "is undefined or cannot be undone"
             raise InputError(
                 f"Column {quote(self.column)}, row {data.rows[row]}: {quote(self.text)} {problem} at "
-                f"{y[row]:g}. Mend that row, add a constant first, or use a family in place of it."
+                f"{y[row]:g}. Correct that row, add a constant first, or use a family in place of it."
             )
 
 

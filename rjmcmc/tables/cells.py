@@ -167,7 +167,7 @@ def decimal_of(cells: TextArray, spelling: Spelling) -> str:
                 )
             if has_both:
                 raise CellError(
-                    index, "has a decimal comma among cells with points. Mend it, or pass --decimal comma"
+                    index, "has a decimal comma among cells with points. Correct it, or pass --decimal comma"
                 )
     return "point"
 
@@ -185,7 +185,9 @@ def _number(index: int, cell: str, mark: str) -> float:
     if cell.lower() in NO_VALUE:
         return np.nan
     if other := decimal_shown(cell):
-        raise CellError(index, f"is not a number with a decimal {mark}. Mend it, or pass --decimal {other}")
+        raise CellError(
+            index, f"is not a number with a decimal {mark}. Correct it, or pass --decimal {other}"
+        )
     if _CLOCK.fullmatch(cell):
         raise NotANumber(index, "could be hours or minutes. Write it as h:mm:ss, or as a plain number")
     if amounts([cell]):

@@ -118,5 +118,5 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
             number = reader.line_num + 1
     except csv.Error:
         raise InputError(
-            f"Row {number} has a cell that runs on, as after a quote that is never closed. Mend that cell."
+            f"Row {number} has a cell that runs on, as after a quote that is never closed. Correct that cell."
         ) from None

@@ -123,7 +123,9 @@ def _refuse_spoilt(first_rows: Mapping[str, int], fitted: Collection[str]) -> No
     """Refuse a spreadsheet's error, and a label that is another in a second encoding."""
     for text, index in first_rows.items():
         if _SPREADSHEET_ERROR.fullmatch(text) and text not in fitted:
-            raise CellError(index, "is a spreadsheet's error, not a label. Mend it, or list it in --missing")
+            raise CellError(
+                index, "is a spreadsheet's error, not a label. Correct it, or list it in --missing"
+            )
         garbled = text.encode().decode("cp1252", "ignore")
         if garbled != text and garbled in first_rows and garbled not in fitted:
             raise CellError(

@@ -90,7 +90,9 @@ class Table:
             if kind == "number" and missing:
                 numbers[np.isin(numbers, listed_as_missing(missing, values.dtype))] = np.nan
             if np.isinf(numbers).any():
-                raise CellError(np.isinf(numbers).argmax(), "is infinite. Mend it, or leave the cell empty")
+                raise CellError(
+                    np.isinf(numbers).argmax(), "is infinite. Correct it, or leave the cell empty"
+                )
         if kind == "number" and missing is None and (codes := suspected_codes(numbers, fitted)):
             texts = [as_text(code, Spelling()) for code in codes]
             rows = named_rows(self.row_numbers[np.isin(numbers, codes)])

@@ -1,4 +1,4 @@
-"""Running a user's function once in Python, to infer its call signature and to explain mistakes in their terms."""
+"""Running a user's function in Python, to infer its call signature and to explain mistakes."""
 
 import dis
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class OutOfRange(ModelError, IndexError):
 def infer_signature(
     name: str, form: CallSignature, data: Dataset, sizes: Sequence[Parameters], labels: Sequence[str]
 ) -> CallSignature:
-    """Return the signature with `indices` and `pointwise` filled in, or raise an error that says what is wrong.
+    """Return the signature with `indices` and `pointwise` filled in, or raise an error that says why not.
 
     The function is tried with each of `sizes`, since a count of components may matter to it.
     """
