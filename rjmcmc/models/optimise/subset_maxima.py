@@ -4,6 +4,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.density import Density
+from rjmcmc.models.g_prior import least_squares_maximum
 from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.space import BoundRegression
@@ -19,8 +20,8 @@ def subset_maximum(structure: LinearPredictors, prior: SubsetPrior, observed: Fl
         member = BoundRegression.fitted(structure)
         return max_log_likelihood(Density(member.target, member.traits), np.zeros((1, structure.count)))
     basis, y = orthonormal(structure.mean.design.matrix(structure.data))[0], prior.scales.working
-    variance = np.mean((y - basis @ (y @ basis) / len(y)) ** 2)
-    if not variance > _PERFECT_FIT * y.var():
+    rss = np.sum((y - basis @ (y @ basis) / len(y)) ** 2)
+    if not rss / len(y) > _PERFECT_FIT * y.var():
         return np.inf
     log_jacobian = structure.family.prepare(observed)[1].sum()
-    return -len(y) / 2 * (np.log(2 * np.pi * variance) + 1) + log_jacobian
+    return float(least_squares_maximum(rss, len(y)) + log_jacobian)

@@ -8,8 +8,6 @@ from rjmcmc.errors import InputError
 from rjmcmc.formulas import parse
 from rjmcmc.models.space import FitOptions
 
-_SHARED = ("family", "sigma", "extra")
-
 
 def fit_options(models: Sequence[dict[str, Any]]) -> FitOptions:
     """`models` are specifications, as `describe` gives them."""
@@ -20,7 +18,7 @@ def fit_options(models: Sequence[dict[str, Any]]) -> FitOptions:
 
 
 def _settings(model: dict[str, Any]) -> dict[str, Any]:
-    return {key: model[key] for key in (*_SHARED, "priors")}
+    return {"family": model["family"], **model["parameter_formulas"], "priors": model["priors"]}
 
 
 def _is_its_formula(model: dict[str, Any]) -> bool:
@@ -34,6 +32,7 @@ def _toml(model: dict[str, Any]) -> str:
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)  # TOML's strings have the same escapes
 
-    lines = [f"{key} = {quoted(model[key])}" for key in ("formula", *_SHARED) if model[key] is not None]
+    settings = {"formula": model["formula"], "family": model["family"]} | model["parameter_formulas"]
+    lines = [f"{key} = {quoted(text)}" for key, text in settings.items()]
     lines += [f"priors.{quoted(name)} = {quoted(prior)}" for name, prior in model["priors"].items()]
     return "\n".join([f"[{quoted(model['name'])}]", *lines])
