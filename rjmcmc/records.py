@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,40 @@ MAX_KEPT_DRAWS = 400_000  # of all the chains
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?")  # a label that loses nothing as a float
 
 
+# What a note is about, for programs to act on: its text may be reworded. See docs/results.md.
+NoteCode = Literal[
+    "unfinished",
+    "not_converged",
+    "data",
+    "dropped_rows",
+    "rounded",
+    "model",
+    "excluded",
+    "undefined_likelihood",
+    "no_evidence",
+    "no_probability",
+    "from_evidence",
+    "rarely_visited",
+    "not_applicable",
+    "unreliable",
+    "refitted",
+    "repeated_draws",
+    "thinned",
+    "across_runs",
+    "prediction",
+    "extrapolation",
+    "study",
+    "other",
+]
+
+
 class Note(NamedTuple):
     """Something the user should know about one model, or about the run when `model` is None."""
 
     model: str | None
     text: str
     keys: Sequence[str] = ()  # of the model's row that it bears on; none if it bears on them all
+    code: NoteCode = "other"
 
 
 class Conflict(NamedTuple):
@@ -146,7 +174,7 @@ class Run:
     evidence: Evidence | None
     tallies: IntArray | None = None  # (chain, batch, _): sweeps with each term included, then at each size
     notes: Sequence[Note] = ()  # from the sampler
-    failures: Sequence[str] = ()  # that more sweeps would not mend
+    failures: Sequence[str] = ()  # that more sweeps would not remove
     finished: bool = True  # False in a checkpoint
     space: Any = None  # the candidates bound to the data, with any code; never stored
     state: dict[str, Any] = field(default_factory=dict)  # where the chains stopped: JSON values and arrays

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Sequence[str], most: int = 4) -> str:
@@ -17,7 +17,7 @@ def listed(items: Sequence[str], most: int = 4) -> str:
 
 def named_rows(numbers: Iterable[int], most: int = 4) -> str:
     items = list(map(str, numbers))
-    return f"row{'s' * (len(items) > 1)} {listed(items, most)}"
+    return f"{'rows' if len(items) > 1 else 'row'} {listed(items, most)}"
 
 
 def date_text(days: float) -> str:

@@ -54,7 +54,7 @@ def ensemble(
     cases = cases_in(table, observed, names)
     used = complete_cases(cases, [observed, *names])
     fit = fit_ensemble(used.observed, used.forecasts, bias, names)
-    notes = [Note(None, text) for text in table.notes]
+    notes = [Note(None, text, code="data") for text in table.notes]
     notes += training_notes(fit, used, names, len(cases.rows) - len(used.rows))
 
     columns = forecast_columns(fit.forecast(used.forecasts), used, level)
@@ -64,10 +64,12 @@ def ensemble(
         own = distinct_columns(table, names)
         # A lone column without a header answers to any name.
         cases = cases_in(table, observed if table.has(observed) and not table.headerless else None, own)
-        notes += [Note(None, text) for text in table.notes]
+        notes += [Note(None, text, code="data") for text in table.notes]
     if cases.rows is not used.rows:
         columns = forecast_columns(fit.forecast(cases.forecasts), cases, level)
     new = None if data is None else mean_scores(columns, cases)
-    notes += [Note(None, text) for text in row_notes(cases, columns["mean"], new, observed)]
+    notes += [
+        Note(None, text, code="prediction") for text in row_notes(cases, columns["mean"], new, observed)
+    ]
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return EnsembleResult(plain(rows), notes, observed, names, level, fit, cases, training, new)

@@ -79,4 +79,4 @@ def power(
         "seed": seed,
     }
     texts = study_notes(study, rows, alpha) + [text for _, own in found for text in own]
-    return Power(rows, [Note(None, text) for text in texts], settings)
+    return Power(rows, [Note(None, text, code="study") for text in texts], settings)

@@ -62,18 +62,18 @@ def predict(
     diagnosis = diagnose(run, space)
     chosen = None if model is None else sampled_model(run, space, model)
     if weights == "posterior":
-        blend, blend_notes = posterior_average(run, space, diagnosis.probabilities, chosen)
+        average, average_notes = posterior_average(run, space, diagnosis.probabilities, chosen)
     else:
         run = replace(run, space=space)
-        blend, blend_notes = weighted_average(run, weights, score(run, jobs=jobs))
+        average, average_notes = weighted_average(run, weights, score(run, jobs=jobs))
     numbers, shown, new = rows_to_predict(space, data)
     places = np.isin(numbers, new.rows)
     estimate = density_estimates if space.gives_densities else observation_estimates
-    pieces = blocks(new, max(draws.model.size for draws in blend.draws))
+    pieces = blocks(new, max(draws.model.size for draws in average.draws))
     try:
         with workers(jobs) as pool:
-            blend = blend.at(space, new)
-            parts = list(pool.threads.map(lambda rows: estimate(space, blend, rows, level), pieces))
+            average = average.at(space, new)
+            parts = list(pool.threads.map(lambda rows: estimate(space, average, rows, level), pieces))
     except NotApplicable as reason:
         raise InputError(str(reason)) from None
 
@@ -83,8 +83,10 @@ def predict(
         dict(zip([*shown, *columns], row, strict=True))
         for row in zip(*shown.values(), *columns.values(), strict=True)
     ]
-    notes = [*run_notes(run, space, diagnosis), *blend_notes, *new_data_notes(space, new)]
-    notes += [Note(None, text) for text in reasons_for_blanks(columns, numbers, places, level)]
+    notes = [*run_notes(run, space, diagnosis), *average_notes, *new_data_notes(space, new)]
+    notes += [
+        Note(None, text, code="prediction") for text in reasons_for_blanks(columns, numbers, places, level)
+    ]
     source = (
         f"Averaged over the models by {weights} weights" if chosen is None else f"From {run.names[chosen]}"
     )

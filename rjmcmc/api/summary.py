@@ -28,7 +28,11 @@ def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
         name, draws = run.name_of(index), run.all_draws()[index]
         own: list[Row] = [{"model": name} | row for row in parameter_rows(space.parameters(index, draws))]
         if any(row["rhat"] > _POOR_RHAT for row in own):
-            notes.append(Note(name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough."))
+            notes.append(
+                Note(
+                    name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough.", code="not_converged"
+                )
+            )
         rows += own
         priors[name] = [] if index is None else space.priors(index)
     found = diagnosis.probabilities

@@ -57,9 +57,15 @@ class Source:
         notes = []
         if len(draws.files) > 1:
             text = f"Joined as the {chains} chains of one fit: {files}. --join overrules that."
-            notes.append(Note(draws.name, text))
+            notes.append(Note(draws.name, text, code="across_runs"))
         if failures:
-            notes.append(Note(draws.name, f"Not converged: {'; '.join(failures)}. Sample {files} again."))
+            notes.append(
+                Note(
+                    draws.name,
+                    f"Not converged: {'; '.join(failures)}. Sample {files} again.",
+                    code="not_converged",
+                )
+            )
         diagnostics = own | {"converged": not failures, "finished": True, "sweeps": 0}
         return cls(draws.name, files, [fit], rows, draws.observed, diagnostics=diagnostics, notes=notes)
 
@@ -90,7 +96,11 @@ def require_same_observations(sources: Sequence[Source]) -> list[Note]:
             "which cannot be compared. Comparison each alone."
         )
     text = "has no response to check, so its observations are taken to be the same and in the same order."
-    return [Note(None, f"{source.label} {text}") for source in sources if source.observed is None]
+    return [
+        Note(None, f"{source.label} {text}", code="across_runs")
+        for source in sources
+        if source.observed is None
+    ]
 
 
 def together(sources: list[Source], parts: list[ScoredRun], notes: list[Note]) -> Comparison:
@@ -164,7 +174,10 @@ def _gathered(sources: list[Source], parts: list[ScoredRun]) -> list[Note]:
         for fit in source.fits:
             fit.row["run"] = source.label
             if fit.space is None and (count := len(fit.unreliable)):
-                fit.remark(f"LOO is unreliable: Pareto k is too high at {counted(count, 'observation')}.")
+                fit.remark(
+                    f"LOO is unreliable: Pareto k is too high at {counted(count, 'observation')}.",
+                    code="unreliable",
+                )
     return notes
 
 
@@ -185,7 +198,14 @@ def _pooled_probabilities(sources: Sequence[Source]) -> list[Note]:
         if not (source.proper and all(known)):
             why = f"{source.label} {'has improper priors' if any(known) else 'lacks evidences'}"
             text = f"No probabilities or Bayes factors across these runs, because {why}."
-            return [Note(None, text, ["probability" if len(rows) > 1 else "log_bayes_factor"])]
+            return [
+                Note(
+                    None,
+                    text,
+                    ["probability" if len(rows) > 1 else "log_bayes_factor"],
+                    code="no_probability",
+                )
+            ]
     logs, errors = (np.array([row[key] for row in rows]) for key in ("log_evidence", "log_evidence_mcse"))
     shares, best = np.exp(logs - np.logaddexp.reduce(logs)), int(np.argmax(logs))
     for j, row in enumerate(rows):
@@ -194,7 +214,13 @@ def _pooled_probabilities(sources: Sequence[Source]) -> list[Note]:
             "probability": shares[j],
             "probability_mcse": shares[j] * np.linalg.norm(((np.arange(len(rows)) == j) - shares) * errors),
             "log_bayes_factor": logs[j] - logs[best],
-            "log_bayes_factor_mcse": np.hypot(errors[j], errors[best]) * (j != best),
+            "log_bayes_factor_mcse": 0.0 if j == best else np.hypot(errors[j], errors[best]),
             "log_bayes_factor_source": "evidence",
         }
-    return [Note(None, "Probabilities across runs come from the evidences, with equal prior odds.")]
+    return [
+        Note(
+            None,
+            "Probabilities across runs come from the evidences, with equal prior odds.",
+            code="across_runs",
+        )
+    ]

@@ -17,6 +17,7 @@ from rjmcmc.models.abilities import maximum_likelihood
 
 _WEIGHTS = {"stacking_weight": stacking_weights, "pseudo_bma_weight": pseudo_bma_weights}
 _REPLICATES, _MOST_REPLICATED_VALUES = 10, 200_000
+_FEW_REPLICATES = 3  # of more values than that
 CRITERIA = Criteria()
 
 
@@ -55,22 +56,22 @@ def _weights(fits: Sequence[ScoredModel], average: ScoredModel | None) -> None:
     if not fits:
         return
     elpd = np.array([fit.elpd for fit in fits])
-    # Errors come from working the weights out again on values shaken by their own errors.
+    # Errors come from working the weights out again on values perturbed by their own errors.
     rng, noise = np.random.default_rng(0), np.array([_pointwise_errors(fit) for fit in fits])
-    replicates = _REPLICATES if elpd.size < _MOST_REPLICATED_VALUES else 3
+    replicates = _REPLICATES if elpd.size < _MOST_REPLICATED_VALUES else _FEW_REPLICATES
     for key, weigh in _WEIGHTS.items():
         weights = weigh(elpd)
-        shaken = [weigh(_shaken(rng, elpd, noise)) - weights for _ in range(replicates)]
-        errors = np.sqrt(np.mean(np.square(shaken), axis=0))
+        perturbed = [weigh(_perturbed(rng, elpd, noise)) - weights for _ in range(replicates)]
+        errors = np.sqrt(np.mean(np.square(perturbed), axis=0))
         for fit, weight, error in zip(fits, weights, errors, strict=True):
             fit.row |= {key: weight, f"{key}_mcse": error}
 
 
-def _shaken(rng: np.random.Generator, values: FloatArray, errors: FloatArray) -> FloatArray:
-    shaken = rng.standard_normal(values.shape)
-    shaken *= errors
-    shaken += values
-    return shaken
+def _perturbed(rng: np.random.Generator, values: FloatArray, errors: FloatArray) -> FloatArray:
+    perturbed = rng.standard_normal(values.shape)
+    perturbed *= errors
+    perturbed += values
+    return perturbed
 
 
 def _pointwise_errors(fit: ScoredModel) -> FloatArray:
@@ -78,9 +79,11 @@ def _pointwise_errors(fit: ScoredModel) -> FloatArray:
 
 
 @CRITERIA.gives(others="aic_diff aic_against akaike_weight bic_diff bic_against bic_weight")
-def _excesses(fits: Sequence[ScoredModel], average: ScoredModel | None) -> None:
+def _information_differences(fits: Sequence[ScoredModel], average: ScoredModel | None) -> None:
     fits = [fit for fit in fits if fit.row["aic"] is not None]
-    for criterion, weight in (("aic", "akaike_weight"), ("bic", "bic_weight")) if fits else ():
+    if not fits:
+        return
+    for criterion, weight in (("aic", "akaike_weight"), ("bic", "bic_weight")):
         values = np.array([fit.row[criterion] for fit in fits])
         for fit, excess, share in zip(fits, values - values.min(), akaike_weights(values), strict=True):
             words = evidence_against(excess, criterion) if excess else "lowest"
@@ -102,7 +105,7 @@ def _test(fit: ScoredModel, fits: Sequence[ScoredModel]) -> None:
     null = next((other for other in smaller if nested(other.model, fit.model)), None)
     if null is None:
         text = "No likelihood-ratio test: no candidate is known to be nested in this, off its boundary."
-        fit.remark(text, "lrt_p", "lrt_statistic", "lrt_df", "lrt_null")
+        fit.remark(text, "lrt_p", "lrt_statistic", "lrt_df", "lrt_null", code="not_applicable")
         return
     df = fit.row["parameters"] - null.row["parameters"]
     test = likelihood_ratio_test(null.row["max_log_likelihood"], fit.row["max_log_likelihood"], df)

@@ -30,7 +30,7 @@ def cross_validate(
     wanted: Validation,
     workers: Workers,
 ) -> None:
-    """Fill in the fits' refitted criteria, and mend their `elpd_loo`."""
+    """Fill in the fits' refitted criteria, and refit `elpd_loo` where Pareto k is too high (reloo)."""
     fits = {key: fit for key, fit in fits.items() if fit.elpd is not None}
     if not fits:
         return
@@ -54,19 +54,26 @@ def cross_validate(
             run, space, direct, {key: own for key, own in rows.items() if within_budget[key]}, workers
         )
         beyond = {key: fit for key, fit in direct.items() if not within_budget[key] and len(fit.unreliable)}
-        _mend_by_folds(run, space, beyond, wanted.refits, workers)
+        _refit_by_folds(run, space, beyond, wanted.refits, workers)
     if None in fits and None not in direct and probability is not None:
         # The joint draws may hold too few of a model for the average's own k to show that model's trouble.
-        _mend_average(fits, probability, np.unique(np.concatenate([fits[None].unreliable, *rows.values()])))
-    for fit in fits.values() if wanted.exact else ():
+        _refit_average(fits, probability, np.unique(np.concatenate([fits[None].unreliable, *rows.values()])))
+    if wanted.exact:
+        _record_exact(fits, n)
+    if wanted.folds:
+        _k_fold(run, space, fits, direct, wanted, workers)
+
+
+def _record_exact(fits: dict[Key, ScoredModel], n: int) -> None:
+    for fit in fits.values():
         if missed := n - fit.row["refitted"]:
             fit.remark(
-                f"No elpd_exact: refits gave no usable value for {missed:,} of the rows.", "elpd_exact"
+                f"No elpd_exact: refits gave no usable value for {missed:,} of the rows.",
+                "elpd_exact",
+                code="not_applicable",
             )
         else:
             fit.record("elpd_exact", fit.elpd, fit.row["elpd_loo_mcse"])
-    if wanted.folds:
-        _k_fold(run, space, fits, direct, wanted, workers)
 
 
 def _refit_singly(
@@ -83,13 +90,13 @@ def _refit_singly(
             elpd, mcse = np.array([part.elpd[0] for part in parts]), np.array([p.mcse[0] for p in parts])
         usable = mcse < _USABLE_ERROR
         flagged = np.intersect1d(fits[key].unreliable, own[usable])
-        fits[key].mend(own[usable], elpd[usable], math.hypot(*mcse[usable]))
+        fits[key].replace_with_refits(own[usable], elpd[usable], math.hypot(*mcse[usable]))
         if len(flagged):
             where = named_rows(run.data.rows[flagged])
-            fits[key].remark(f"Pareto k was too high at {where}, so LOO was refitted there.")
+            fits[key].remark(f"Pareto k was too high at {where}, so LOO was refitted there.", code="refitted")
 
 
-def _mend_by_folds(
+def _refit_by_folds(
     run: Run, space: ModelSpace, fits: dict[Key, ScoredModel], budget: int, workers: Workers
 ) -> None:
     folds = random_folds(np.arange(len(run.data)), FOLDS) if fits else []
@@ -98,14 +105,15 @@ def _mend_by_folds(
         flagged = fit.unreliable
         usable = flagged[mcse[flagged] < _USABLE_ERROR]
         fit.record("elpd_kfold", elpd, error)
-        fit.mend(usable, elpd[usable], math.hypot(*mcse[usable]))
+        fit.replace_with_refits(usable, elpd[usable], math.hypot(*mcse[usable]))
         fit.remark(
             f"Pareto k was too high at {len(flagged)} rows, past the budget of {budget} refits, so their "
-            f"values come from K-fold cross-validation with {FOLDS} folds."
+            f"values come from K-fold cross-validation with {FOLDS} folds.",
+            code="refitted",
         )
 
 
-def _mend_average(fits: dict[Key, ScoredModel], probability: FloatArray, rows: IntArray) -> None:
+def _refit_average(fits: dict[Key, ScoredModel], probability: FloatArray, rows: IntArray) -> None:
     """Use that 1 / p(y_i | the rest) is the posterior mean over models of the same in each."""
     average, models = fits[None], [key for key in fits if key is not None and probability[key] > 0]
     if not len(rows) or probability[models].sum() < 1 - _NEGLIGIBLE:
@@ -118,7 +126,7 @@ def _mend_average(fits: dict[Key, ScoredModel], probability: FloatArray, rows: I
     usable = ~doubtful.any(axis=0)
     shares = np.exp(terms - total).mean(axis=1)
     error = shares @ [fits[m].row["elpd_loo_mcse"] for m in models] * math.sqrt(len(rows) / len(average.elpd))
-    average.mend(rows[usable], -total[usable], error)
+    average.replace_with_refits(rows[usable], -total[usable], error)
 
 
 def _k_fold(
@@ -136,24 +144,27 @@ def _k_fold(
         ]
     by = f", keeping each {wanted.grouped_by} whole" if wanted.grouped_by else ""
     for key in fits:
-        # Mending may have filled these from other folds than the ones that were asked for.
+        # Refitted LOO may have filled these from other folds than the ones that were asked for.
         fits[key].row |= dict.fromkeys(("elpd_kfold", "elpd_kfold_mcse", "elpd_kfold_se"))
         if key not in found:
-            fits[key].remark("No K-fold value: some refits rarely visit this model.")
+            fits[key].remark("No K-fold value: some refits rarely visit this model.", code="not_applicable")
             continue
         elpd, mcse, error = _joined(wanted.folds, found[key])
         rough = run.data.rows[mcse > _USABLE_ERROR]
         if len(rough) and key in space.no_evidence:
             fits[key].remark(
-                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(rough)}."
+                f"No K-fold value: the prior is improper, and no refit can predict {named_rows(rough)}.",
+                code="not_applicable",
             )
             continue
         # A group's rows err together, so it is the groups that standard errors must count.
         fits[key].folded = totals = np.bincount(wanted.groups, elpd).astype(float)
         fits[key].record("elpd_kfold", totals, error)
-        fits[key].remark(f"elpd_kfold is from {len(wanted.folds)} refits{by}.")
+        fits[key].remark(f"elpd_kfold is from {len(wanted.folds)} refits{by}.", code="refitted")
         if len(rough):
-            fits[key].remark(f"Few draws can explain {named_rows(rough)}, so elpd_kfold may be too low.")
+            fits[key].remark(
+                f"Few draws can explain {named_rows(rough)}, so elpd_kfold may be too low.", code="unreliable"
+            )
 
 
 def _by_fold(

@@ -1,4 +1,4 @@
-"""Probabilities of subsets, mended by their exact evidences where the jumps left them unresolved."""
+"""Probabilities from exact marginal likelihoods, where the jumps left them unresolved."""
 
 from collections.abc import Sequence
 from typing import Any

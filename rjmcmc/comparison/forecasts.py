@@ -92,19 +92,33 @@ def mean_scores(columns: dict[str, Any], cases: Cases) -> Row:
 
 def training_notes(fit: Ensemble, used: Cases, names: list[str], dropped: int) -> Iterator[Note]:
     if dropped:
-        yield Note(None, f"{counted(dropped, 'row')} with an empty cell left out of training.")
+        yield Note(
+            None, f"{counted(dropped, 'row')} with an empty cell left out of training.", code="dropped_rows"
+        )
     if len(used.rows) < _ROWS_PER_MEMBER * len(names):
         few = f"{len(used.rows):,} rows are few for {counted(len(names), 'member')}"
-        yield Note(None, f"{few}: the weights are rough, and the intervals may be too narrow.")
+        yield Note(
+            None, f"{few}: the weights are rough, and the intervals may be too narrow.", code="unreliable"
+        )
     if not fit.converged:
-        yield Note(None, "The weights were still moving when EM stopped, so they may not be the best.")
+        yield Note(
+            None,
+            "The weights were still moving when EM stopped, so they may not be the best.",
+            code="not_converged",
+        )
     for k, name in enumerate(names):
         if (twin := fit.original[k]) != k:
-            yield Note(name, f"The same as {names[twin]} once corrected, so they share a weight equally.")
+            yield Note(
+                name,
+                f"The same as {names[twin]} once corrected, so they share a weight equally.",
+                code="model",
+            )
         if np.ptp(used.forecasts[:, k]) == 0:
-            yield Note(name, "Constant in training, so it stands for the mean of the observations.")
+            yield Note(
+                name, "Constant in training, so it stands for the mean of the observations.", code="model"
+            )
         elif fit.slope[k] < 0:
-            yield Note(name, "Falls as the observations rise, so the correction reverses it.")
+            yield Note(name, "Falls as the observations rise, so the correction reverses it.", code="model")
 
 
 def row_notes(cases: Cases, mean: FloatArray, new: Row | None, observed: str) -> Iterator[str]:

@@ -74,10 +74,10 @@ def in_one_order(fits: Sequence[ForeignDraws], observed: FloatArray | None) -> l
 
     Fits that no order reconciles are returned as they are, for the caller to refuse.
     """
-    if observed is None and len(fits) < 2:
+    if not fits or (observed is None and len(fits) < 2):
         return list(fits)
     leaders = sorted(fits, key=lambda fit: (fit.observed is None, fit.labels is None))
-    for leader in _orders(leaders[0]) if leaders else ():
+    for leader in _orders(leaders[0]):
         response = leader.observed if observed is None else observed
         if not _agrees(leader, response):
             continue

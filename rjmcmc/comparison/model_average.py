@@ -12,6 +12,10 @@ from rjmcmc.numerics.convergence import mcse_by_batches
 from rjmcmc.records import Dataset, Draws
 
 _BATCHES = 50  # in a chain: enough for an error, at a fraction of the cost of every lag
+_SKETCH_STRIDE = 20  # between the draws from which a quantile is first found roughly
+_LOGIT_TO_PROBIT = 0.55  # near enough to a normal quantile to start from
+_BRACKET, _STEP, _TOLERANCE = 0.2, 1e-4, 1e-6  # in predictive sds: first interval, derivative, root
+_WIDEST = 100  # sds of the response, to which a wild predictive sd is cut for the search
 Estimate = tuple[FloatArray, FloatArray]  # values and their Monte Carlo errors
 
 
@@ -53,12 +57,14 @@ class ModelAverage:
         if all(part.discrete for part in parts):
             return np.round(self._root(parts, probability, rough_scale)[0]), np.zeros(len(rows))
         # A few of the draws are enough to come within a step of it.
-        sketches = [space.predictive(draws.take(slice(None, None, 20)), data) for draws in self.draws]
+        sketches = [
+            space.predictive(draws.take(slice(None, None, _SKETCH_STRIDE)), data) for draws in self.draws
+        ]
         for guide in (sketches, parts):
             value, density = self._root(guide, probability, rough_scale)
             value += (probability - self.average([part.cdf(value, rows) for part in parts])) / density
             below, error = self.estimate([part.cdf(value, rows) for part in parts])
-            if not np.any(np.abs(below - probability) > error + 1e-6):
+            if not np.any(np.abs(below - probability) > error + _TOLERANCE):
                 break
         return value + (probability - below) / density, error / density
 
@@ -70,16 +76,20 @@ class ModelAverage:
         centre = self.average([part.mean for part in parts])
         scale = np.sqrt(self.average([part.variance + (part.mean - centre[:, None]) ** 2 for part in parts]))
         centre = np.nan_to_num(centre, posinf=0.0, neginf=0.0)
-        scale = np.minimum(np.where(scale > 0, scale, rough_scale), 100 * rough_scale + 1e-6 * np.abs(centre))
+        scale = np.minimum(
+            np.where(scale > 0, scale, rough_scale), _WIDEST * rough_scale + _TOLERANCE * np.abs(centre)
+        )
 
         def excess(z: FloatArray, rows: IntArray) -> FloatArray:
             values = centre[rows] + scale[rows] * z
             return self.average([part.cdf(values, rows) for part in parts]) - probability
 
-        rows, guess = np.arange(len(centre)), 0.55 * np.log(probability / (1 - probability))
-        bracket = bracket_root(excess, np.full(len(rows), guess - 0.2), guess + 0.2, args=(rows,)).bracket
-        z = find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-6}).x
-        return centre + scale * z, (excess(z + 1e-4, rows) - excess(z - 1e-4, rows)) / (2e-4 * scale)
+        rows, guess = np.arange(len(centre)), _LOGIT_TO_PROBIT * np.log(probability / (1 - probability))
+        bracket = bracket_root(
+            excess, np.full(len(rows), guess - _BRACKET), guess + _BRACKET, args=(rows,)
+        ).bracket
+        z = find_root(excess, bracket, args=(rows,), tolerances={"xatol": _TOLERANCE}).x
+        return centre + scale * z, (excess(z + _STEP, rows) - excess(z - _STEP, rows)) / (2 * _STEP * scale)
 
     def sample_quantile(self, values: Sequence[FloatArray], probability: float) -> Estimate:
         """Return a quantile of the values themselves."""

@@ -38,17 +38,18 @@ def posterior_average(
         names = listed([repr(run.names[m]) for m in silent])
         raise InputError(f"The average needs {names}. {NO_PREDICTIVE} Or name another with --model.")
     notes = [
-        Note(run.names[m], "Left out of the average: improbable, and gives no predictions.") for m in silent
+        Note(run.names[m], "Left out of the average: improbable, and gives no predictions.", code="excluded")
+        for m in silent
     ]
     models = [m for m in models if m not in silent]
     # Each model's own draws, since a rare model with a wild curve has few among the joint ones.
     spread = np.eye(len(run.names))[:, models]
     weights = found.probability[models] / found.probability[models].sum()
     draws = [run.within[m] for m in models]
-    blend = ModelAverage(
+    average = ModelAverage(
         draws, weights, lambda means: found.mcse_of_average(spread @ (means - weights @ means))
     )
-    return blend, notes
+    return average, notes
 
 
 def weighted_average(run: Run, weights: str, scored: Comparison) -> tuple[ModelAverage, list[Note]]:
@@ -70,9 +71,11 @@ def weighted_average(run: Run, weights: str, scored: Comparison) -> tuple[ModelA
         np.array([row.get(name) or 0.0 for row in rows.values()]) for name in (key, f"{key}_mcse")
     )
     doubtful = [row["name"] for row in rows.values() if not row["reliable"] and weights != "akaike"]
-    blend = ModelAverage(
+    average = ModelAverage(
         [run.within[model] for model in rows],
         shares / shares.sum(),
         lambda means: np.linalg.norm(errors[:, None] * (means - shares @ means), axis=0),
     )
-    return blend, [Note(name, "Its weight rests on an unreliable LOO estimate.") for name in doubtful]
+    return average, [
+        Note(name, "Its weight rests on an unreliable LOO estimate.", code="unreliable") for name in doubtful
+    ]

@@ -12,7 +12,7 @@ from rjmcmc.rows import Row
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
 _EVEN_WEIGHTS = 0.99  # share of the sample size that is left, above which no tail can matter
-
+_CLEARLY_NEGATIVE, _ROUNDING = 4, 1e-6  # Monte Carlo errors below 0; and the slack if there is no error
 
 CRITERIA = Criteria()
 
@@ -24,8 +24,8 @@ def assess(fit: ScoredModel) -> None:
         try:
             fit.row |= criterion.compute(fit)
         except NotApplicable as reason:
-            fit.remark(str(reason), *criterion.keys)
-    fit.shed()
+            fit.remark(str(reason), *criterion.keys, code="not_applicable")
+    fit.release_pointwise()
 
 
 def _estimates(**pairs: tuple[float, float]) -> Row:
@@ -41,7 +41,7 @@ def _dic(fit: ScoredModel) -> Row:
     except NotApplicable:
         deviance = space.deviance(draws)
     found = dic(deviance, at_mean) if math.isfinite(at_mean) else None
-    if found is None or found.p_dic < -4 * found.p_dic_mcse - 1e-6:
+    if found is None or found.p_dic < -_CLEARLY_NEGATIVE * found.p_dic_mcse - _ROUNDING:
         raise NotApplicable("No DIC: the posterior mean fits worse than the draws do, as between two modes.")
     return vars(found)
 
@@ -52,7 +52,7 @@ def _waic(fit: ScoredModel) -> Row:
     high_variance = int((usual.pointwise_penalty > WAIC_VARIANCE_LIMIT).sum())
     if high_variance:
         text = f"Some pointwise variances pass {WAIC_VARIANCE_LIMIT}, so trust LOO over WAIC."
-        fit.remark(text, "waic", "p_waic", "waic_mean", "p_waic_mean", "high_variance")
+        fit.remark(text, "waic", "p_waic", "waic_mean", "p_waic_mean", "high_variance", code="unreliable")
     return _estimates(
         lppd=(usual.lppd, usual.lppd_mcse),
         p_waic=(usual.p, usual.p_mcse),
@@ -72,7 +72,7 @@ def _loo(fit: ScoredModel) -> Row:
     fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k[~is_even]
     if len(psis.tied):
         text = "Repeated draws inflate Pareto k at some rows, which are not counted in high_k."
-        fit.remark(text, "high_k", "max_k")
+        fit.remark(text, "high_k", "max_k", code="repeated_draws")
     return _estimates(
         elpd_loo=(psis.elpd, psis.mcse),
         p_loo=(psis.p, psis.p_mcse),

@@ -16,6 +16,7 @@ from rjmcmc.words import listed
 
 RATES = ("power", "false_positive_rate", "aic_correct", "bic_correct")
 _DESIGNS = 200  # drawn for each size that is not a multiple of the design's own
+_LIBERAL, _CLEAR_ERRORS = 1.2, 3  # a size this many times alpha, by this many errors, gets a note
 _VALUES_IN_A_BLOCK = 2**16
 _MOST_ROWS, MOST_SIMULATIONS = 10**6, 10**8
 
@@ -95,7 +96,8 @@ def study_notes(study: PowerStudy, rows: list[Row], alpha: float) -> list[str]:
     loose = [
         str(row["n"])
         for row in rows
-        if row["false_positive_rate"] > max(1.2 * alpha, alpha + 3 * row["false_positive_rate_mcse"])
+        if row["false_positive_rate"]
+        > max(_LIBERAL * alpha, alpha + _CLEAR_ERRORS * row["false_positive_rate_mcse"])
     ]
     if loose:
         texts.append(

@@ -56,44 +56,54 @@ def reasons_for_blanks(
 
 
 def observation_estimates(
-    space: ModelSpace, blend: ModelAverage, rows: Dataset, level: float
+    space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
-        parts = blend.predictive(space, rows)
-        mean = blend.estimate([part.mean for part in parts])
+        parts = average.predictive(space, rows)
+        mean = average.estimate([part.mean for part in parts])
         squares = [(part.mean - mean[0][:, None]) ** 2 for part in parts]
         return {
             "mean": mean,
-            "mean_sd": blend.spread(squares),
-            "sd": blend.spread([square + part.variance for square, part in zip(squares, parts, strict=True)]),
-            "lower": blend.quantile(space, rows, parts, (1 - level) / 2),
-            "upper": blend.quantile(space, rows, parts, (1 + level) / 2),
+            "mean_sd": average.spread(squares),
+            "sd": average.spread(
+                [square + part.variance for square, part in zip(squares, parts, strict=True)]
+            ),
+            "lower": average.quantile(space, rows, parts, (1 - level) / 2),
+            "upper": average.quantile(space, rows, parts, (1 + level) / 2),
         }
 
 
 def density_estimates(
-    space: ModelSpace, blend: ModelAverage, rows: Dataset, level: float
+    space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
-    densities = [np.exp(space.log_likelihood(draws, rows)) for draws in blend.draws]
+    densities = [np.exp(space.log_likelihood(draws, rows)) for draws in average.draws]
     return {
-        "density": blend.estimate(densities),
-        "lower": blend.sample_quantile(densities, (1 - level) / 2),
-        "upper": blend.sample_quantile(densities, (1 + level) / 2),
+        "density": average.estimate(densities),
+        "lower": average.sample_quantile(densities, (1 - level) / 2),
+        "upper": average.sample_quantile(densities, (1 + level) / 2),
     }
 
 
 def new_data_notes(space: ModelSpace, new: Dataset) -> list[Note]:
     if new is space.data:
         return []
-    notes = [Note(None, text) for text in new.notes]
-    for name in () if space.gives_densities else space.covariates:
+    notes = [Note(None, text, code="data") for text in new.notes]
+    if space.gives_densities:
+        return notes
+    for name in space.covariates:
         if name in new.levels or name == space.trials or new.columns[name].ndim > 1:
             continue
         fitted, values = space.data.columns[name], new.columns[name]
         outside = new.rows[(values < fitted.min()) | (values > fitted.max())]
         if len(outside):
             where = named_rows(outside)
-            notes.append(Note(None, f"{name} is outside its fitted range at {where}: that is extrapolation."))
+            notes.append(
+                Note(
+                    None,
+                    f"{name} is outside its fitted range at {where}: that is extrapolation.",
+                    code="extrapolation",
+                )
+            )
     return notes
 
 

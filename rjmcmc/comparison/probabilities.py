@@ -66,27 +66,40 @@ def inclusion(space: ModelSpace, diagnosis: Diagnosis) -> dict[str, tuple[float,
 
 def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -> Iterator[Note]:
     if not run.has_draws:
-        yield Note(None, "It stopped during warm-up, so there are no draws yet.")
+        yield Note(None, "It stopped during warm-up, so there are no draws yet.", code="unfinished")
         return
     for model, reason in space.no_evidence.items():
-        yield Note(run.names[model], f"No evidence or Bayes factor, because {reason}.")
+        yield Note(run.names[model], f"No evidence or Bayes factor, because {reason}.", code="no_evidence")
     if found is None:
-        yield Note(None, "Without every model's evidence, none has a probability and there is no average.")
+        yield Note(
+            None,
+            "Without every model's evidence, none has a probability and there is no average.",
+            code="no_probability",
+        )
     if run.evidence is None and space.facts(0).get("log_evidence") is None:
         text = "These models have no log_evidence of their own; the jumps give Bayes factors."
-        yield Note(None, text, ["log_evidence"])
+        yield Note(None, text, ["log_evidence"], code="no_evidence")
     for model in reported(space, found):
         name, source = run.names[model], found and found.source[model]
         if run.log_prior[model] == -np.inf:
-            yield Note(name, "Excluded by the model prior, so neither sampled nor averaged.")
+            yield Note(name, "Excluded by the model prior, so neither sampled nor averaged.", code="excluded")
             continue
         if model not in run.within:
-            yield Note(name, "Too rarely visited for criteria, which need 1% of the sweeps and every chain.")
+            yield Note(
+                name,
+                "Too rarely visited for criteria, which need 1% of the sweeps and every chain.",
+                code="rarely_visited",
+            )
         if source == BOUND:
-            yield Note(name, "Never visited, so the Bayes factor is a 95% upper bound.", ["log_bayes_factor"])
+            yield Note(
+                name,
+                "Never visited, so the Bayes factor is a 95% upper bound.",
+                ["log_bayes_factor"],
+                code="rarely_visited",
+            )
         if source == EVIDENCE and run.log_prior[model] < 0:
             text = "The jumps did not resolve this probability, so it comes from the evidence."
-            yield Note(name, text, ["log_bayes_factor_source", "jump_log_bayes_factor"])
+            yield Note(name, text, ["log_bayes_factor_source", "jump_log_bayes_factor"], code="from_evidence")
 
 
 def diagnostics(run: Run, diagnosis: Diagnosis) -> Row:

@@ -11,12 +11,22 @@ from rjmcmc.words import counted
 def run_notes(run: Run, space: ModelSpace, diagnosis: Diagnosis) -> Iterator[Note]:
     """Yield what a reader of any result of this run should know."""
     if not run.finished:
-        yield Note(None, "This is a checkpoint of an unfinished run. `rjmcmc resume` finishes it.")
+        yield Note(
+            None, "This is a checkpoint of an unfinished run. `rjmcmc resume` finishes it.", code="unfinished"
+        )
     elif diagnosis.failures:
         option = "--sweeps or --precision" if run.settings.sweeps else "--max-sweeps"
-        yield Note(None, f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.")
+        yield Note(
+            None,
+            f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.",
+            code="not_converged",
+        )
     if run.data.dropped:
         rows = counted(run.data.dropped, "row")
-        yield Note(None, f"{rows} with an empty cell in a used column left out of every candidate.")
-    yield from (Note(None, text) for text in run.data.notes)
+        yield Note(
+            None,
+            f"{rows} with an empty cell in a used column left out of every candidate.",
+            code="dropped_rows",
+        )
+    yield from (Note(None, text, code="data") for text in run.data.notes)
     yield from (*space.notes, *run.notes)

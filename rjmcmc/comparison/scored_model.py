@@ -14,7 +14,7 @@ from rjmcmc.criteria.inputs import by_chain, transposed_blocks
 from rjmcmc.criteria.totals import standard_error
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.numerics.convergence import mcse_mean
-from rjmcmc.records import Draws, Note
+from rjmcmc.records import Draws, Note, NoteCode
 from rjmcmc.rows import Row
 
 _MOST_VALUES, _FEWEST_DRAWS = 400_000_000, 400  # of draws times rows, for one row of the table
@@ -38,7 +38,7 @@ class ScoredModel:
     model: int | None = None
     draws: Draws | None = None
     log_likelihood: Any = None
-    remarks: dict[str, tuple[str, ...]] = field(default_factory=dict)  # with the keys that each bears on
+    remarks: dict[tuple[NoteCode, str], tuple[str, ...]] = field(default_factory=dict)  # with their keys
     elpd: Any = None  # our best leave-one-out value for each row
     unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
     folded: FloatArray | None = None  # each row's K-fold value, or each group's
@@ -71,10 +71,12 @@ class ScoredModel:
             if stride > 1:
                 self.draws = replace(draws.take(slice(None, None, stride)), facts=draws.facts)
                 self.remark(
-                    f"With so many rows, the criteria use 1 kept draw in {stride}. Their errors allow for it."
+                    f"With so many rows, the criteria use 1 kept draw in {stride}. "
+                    "Their errors allow for it.",
+                    code="thinned",
                 )
 
-    def shed(self) -> None:
+    def release_pointwise(self) -> None:
         """Keep only as much of `pointwise` as there is room for with a million rows."""
         if found := vars(self).pop("pointwise", None):
             loo, self._influence = found.loo, found.loo.influence
@@ -85,7 +87,7 @@ class ScoredModel:
     def record(self, key: str, pointwise: FloatArray, mcse: float) -> None:
         self.row |= {key: pointwise.sum(), f"{key}_mcse": mcse, f"{key}_se": standard_error(pointwise)}
 
-    def mend(self, rows: IntArray, elpd: FloatArray, mcse: float) -> None:
+    def replace_with_refits(self, rows: IntArray, elpd: FloatArray, mcse: float) -> None:
         """Put refitted values in the place of some rows' importance-sampling ones."""
         if not len(rows):
             return
@@ -100,9 +102,9 @@ class ScoredModel:
         self.row["p_loo_mcse"] = math.hypot(self.row["lppd_mcse"], self.row["elpd_loo_mcse"])
         self.row["refitted"] += len(rows)
 
-    def remark(self, text: str, *keys: str) -> None:
+    def remark(self, text: str, *keys: str, code: NoteCode) -> None:
         """Add a note, to be printed if any of these keys is. With none, it bears on the whole row."""
-        self.remarks[text] = (*self.remarks.get(text, ()), *keys)
+        self.remarks[code, text] = (*self.remarks.get((code, text), ()), *keys)
 
     def notes(self) -> list[Note]:
-        return [Note(self.name, text, keys) for text, keys in self.remarks.items()]
+        return [Note(self.name, text, keys, code) for (code, text), keys in self.remarks.items()]

@@ -33,7 +33,13 @@ def sensitivity(
         other = run_rounds(sampler, run.state["log_prior"], settings, workers, Archive())
         diagnosis = diagnose(other, other.space)
         if diagnosis.failures:
-            notes = [Note(None, "A fit under another prior width did not converge, so it is rough.")]
+            notes = [
+                Note(
+                    None,
+                    "A fit under another prior width did not converge, so it is rough.",
+                    code="not_converged",
+                )
+            ]
         found = posterior_rows.probabilities(other, other.space, diagnosis)[0]
         assert found, "widening keeps a proper prior proper"
         names, key = space.index.names_of(other.space.index), f"probability_{label}"
@@ -42,7 +48,9 @@ def sensitivity(
             fit.row[key], fit.row[f"{key}_mcse"] = shares.get(fit.name, (None, None))
             if fit.name not in shares:
                 fit.remark(
-                    "No probability under a prior width at which it is not among the leading models.", key
+                    "No probability under a prior width at which it is not among the leading models.",
+                    key,
+                    code="no_probability",
                 )
         # A lead within Monte Carlo error is no change.
         winner = names[found.best]

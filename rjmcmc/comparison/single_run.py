@@ -60,7 +60,7 @@ class ScoredRun:
         for fit in fits.values():
             if len(fit.unreliable):
                 where = named_rows(run.data.rows[fit.unreliable])
-                fit.remark(f"LOO is unreliable: Pareto k is too high at {where}.{way_out}")
+                fit.remark(f"LOO is unreliable: Pareto k is too high at {where}.{way_out}", code="unreliable")
 
     def vary_priors(self, workers: Workers) -> None:
         try:
@@ -68,7 +68,7 @@ class ScoredRun:
                 self.sensitivity, notes = sensitivity(self.run, self.space, self.fits, workers)
                 self.notes += notes
         except NotApplicable as reason:
-            self.notes.append(Note(None, str(reason)))
+            self.notes.append(Note(None, str(reason), code="not_applicable"))
 
     def alone(self) -> Comparison:
         compare(self.fits, self.average)

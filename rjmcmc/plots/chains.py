@@ -52,7 +52,7 @@ def running(run: Drawable, ax: Axes | None = None) -> Axes:
     top = 1.15 * max(settled.max(), found.probability[models].max())
     ax.set_ylim(-0.03 * top, min(1.03, top))
     ax.locator_params(axis="x", nbins=5)
-    style.label(ax, "Running probabilities", "sweep; a line for each chain", "share of the sweeps so far")
+    style.label(ax, "Running probabilities", "sweep; a line for each chain", "running visit frequency")
     style.legend(ax, entries)
     return ax
 
@@ -109,7 +109,7 @@ def _index_trace(subject: Subject, ax: Axes | None) -> Axes:
         values, what = sizes
     else:
         is_named = len(space.names) <= _MOST_NAMED
-        values, what = draws.model + (not is_named), "" if is_named else "candidate, by its place"
+        values, what = (draws.model, "") if is_named else (draws.model + 1, "candidate, by its place")
     entries = []
     for j, chain in enumerate(values):
         y = chain + 0.6 * (j - (len(values) - 1) / 2) / len(values)  # so that no chain hides another

@@ -64,9 +64,9 @@ def criteria(run: Scorable, ax: Axes | None = None) -> Axes:
     doubtful = [row["reliable"] is False for row in rows]
     style.name_rows(ax, [row["label"] for row in rows], least=0.07 * len(drawn) + 0.05)
     if any(doubtful):
-        style.beside(ax, ["!" * flag for flag in doubtful])
-        notes += "\n! unreliable LOO" + ", so not taken as best" * (not all(doubtful))
-    style.label(ax, "Criteria compared", f"log density less the best model's{notes}")
+        style.beside(ax, ["!" if flag else "" for flag in doubtful])
+        notes += "\n! unreliable LOO" if all(doubtful) else "\n! unreliable LOO, so not taken as best"
+    style.label(ax, "Criteria compared", f"elpd difference from the best model{notes}")
     style.legend(ax, entries)
     return ax
 

@@ -30,7 +30,7 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
     its prediction. `level` is the probability in a band.
     """
     subject, level = subject_of(run), positive_number("level", level, below=1)
-    space, blends = subject.space, _blends(subject, model)
+    space, averages = subject.space, _averages(subject, model)
     if space.gives_densities and (space.covariates != (space.response,)):
         raise NothingToDraw("A log-likelihood that uses other columns gives no curve or density to draw.")
     x, *others = [name for name in space.covariates if name != space.trials] or [""]
@@ -39,46 +39,46 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
     try:
         with np.errstate(all="ignore"):  # a wild curve may overflow, and is then left blank
             if space.gives_densities:
-                _density(ax, space, blends, level)
+                _density(ax, space, averages, level)
             elif is_curve:
-                _curve(ax, space, blends, level, x)
+                _curve(ax, space, averages, level, x)
             else:
-                _against_prediction(ax, subject, *next(iter(blends.items())))
+                _against_prediction(ax, subject, *next(iter(averages.items())))
     except NotApplicable as reason:
         raise NothingToDraw(str(reason)) from None
     return ax
 
 
-def _blends(subject: Subject, model: str | int | None) -> _Blends:
+def _averages(subject: Subject, model: str | int | None) -> _Blends:
     run, space, found = subject.run, subject.space, subject.diagnosis.probabilities
     models = [m for m in subject.leading(3) if space.predicts(m)]
     if model is not None:
         models = [subject.chosen(model) or 0]
     labels = style.texts([subject.label(m) for m in models], 48, 2)
-    blends = {
+    averages = {
         label + (f" ({found.probability[m]:.2f})" if found else ""): ModelAverage([run.within[m]], np.ones(1))
         for m, label in zip(models, labels, strict=True)
     }
     if model is not None or len(run.names) == 1:
-        return blends
+        return averages
     try:
-        return {AVERAGED: posterior_average(run, space, found, None)[0], **blends}
+        return {AVERAGED: posterior_average(run, space, found, None)[0], **averages}
     except InputError as error:  # there is no average, but single models may still be drawn
-        if not blends:
+        if not averages:
             raise NothingToDraw(str(error)) from None
-        return blends
+        return averages
 
 
 def _readied(
-    space: ModelSpace, blends: _Blends, x: str, grid: dict[str, FloatArray]
+    space: ModelSpace, averages: _Blends, x: str, grid: dict[str, FloatArray]
 ) -> tuple[Dataset, _Blends]:
     """Return a grid if the models can be asked about one, else fitted rows in the order of x."""
     try:
         rows = space.new_rows({name: space.data.written(name, own) for name, own in grid.items()})[1]
         if not rows.notes and not rows.constants:  # such as on new groups
-            ready = {name: blend.at(space, rows) for name, blend in blends.items()}
-            for blend in ready.values():
-                for draws in blend.draws:
+            ready = {name: average.at(space, rows) for name, average in averages.items()}
+            for average in ready.values():
+                for draws in average.draws:
                     if not space.gives_densities:
                         space.predictive(draws.take(slice(1)), rows)
             return rows, ready
@@ -86,29 +86,31 @@ def _readied(
         pass
     first = np.unique(space.data.columns[x], return_index=True)[1]
     spaced = np.linspace(0, len(first) - 1, min(len(first), 2 * _POINTS)).round().astype(int)
-    return space.data.take(first[spaced]), blends
+    return space.data.take(first[spaced]), averages
 
 
-def _centre(space: ModelSpace, blend: ModelAverage, rows: Dataset) -> tuple[FloatArray, bool]:
+def _centre(space: ModelSpace, average: ModelAverage, rows: Dataset) -> tuple[FloatArray, bool]:
     """Return the predictive mean or, where heavy tails leave none, the median; and whether it is the mean."""
-    parts = blend.predictive(space, rows)
-    mean = blend.average([part.mean for part in parts])
+    parts = average.predictive(space, rows)
+    mean = average.average([part.mean for part in parts])
     if np.isfinite(mean).all():
         return mean, True
-    return blend.quantile(space, rows, parts, 0.5)[0], False
+    return average.quantile(space, rows, parts, 0.5)[0], False
 
 
-def _curve(ax: Axes, space: ModelSpace, blends: _Blends, level: float, name: str) -> None:
+def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: str) -> None:
     y, trials, tails = space.observed, space.trials, ((1 - level) / 2, (1 + level) / 2)
     values = space.data.columns[name]
     grid = {name: np.linspace(values.min(), values.max(), _POINTS)}
-    rows, blends = _readied(space, blends, name, grid | ({trials: np.ones(_POINTS)} if trials else {}))
+    rows, averages = _readied(space, averages, name, grid | ({trials: np.ones(_POINTS)} if trials else {}))
     if trials:  # shares, which are the mean of one trial
         y = y / space.data.columns[trials]
         rows = replace(rows, columns=rows.columns | {trials: np.ones(len(rows))})
-    x, main = rows.columns[name], next(iter(blends.values()))
-    centres = {label: _centre(space, blend, rows) for label, blend in blends.items()}
-    entries = _lines(ax, x, {label + ", median" * (not mean): c for label, (c, mean) in centres.items()})
+    x, main = rows.columns[name], next(iter(averages.values()))
+    centres = {label: _centre(space, average, rows) for label, average in averages.items()}
+    entries = _lines(
+        ax, x, {label if mean else f"{label}, median": c for label, (c, mean) in centres.items()}
+    )
     parts = main.predictive(space, rows)
     if next(iter(centres.values()))[1]:
         low, high = (main.sample_quantile([part.mean for part in parts], p)[0] for p in tails)
@@ -132,7 +134,7 @@ def _curve(ax: Axes, space: ModelSpace, blends: _Blends, level: float, name: str
     style.legend(ax, entries)
 
 
-def _density(ax: Axes, space: ModelSpace, blends: _Blends, level: float) -> None:
+def _density(ax: Axes, space: ModelSpace, averages: _Blends, level: float) -> None:
     y, step = space.observed, space.resolution or 0.0
     is_whole = bool(np.all(y % 1 == 0)) and space.resolution is None  # they may be counts
     if space.resolution is not None:
@@ -140,13 +142,13 @@ def _density(ax: Axes, space: ModelSpace, blends: _Blends, level: float) -> None
     else:  # a user's density may not exist past the data, or between whole numbers
         grid, step = np.linspace(y.min(), y.max(), 2 * _POINTS), float(is_whole)
     grid = np.unique(grid.round()) if is_whole else grid
-    rows, blends = _readied(space, blends, space.response, {space.response: grid})
-    x, main = rows.columns[space.response], next(iter(blends.values()))
+    rows, averages = _readied(space, averages, space.response, {space.response: grid})
+    x, main = rows.columns[space.response], next(iter(averages.values()))
     found = {
-        label: [np.exp(space.log_likelihood(draws, rows)) for draws in blend.draws]
-        for label, blend in blends.items()
+        label: [np.exp(space.log_likelihood(draws, rows)) for draws in average.draws]
+        for label, average in averages.items()
     }
-    entries = _lines(ax, x, {label: blends[label].average(parts) for label, parts in found.items()})
+    entries = _lines(ax, x, {label: averages[label].average(parts) for label, parts in found.items()})
     low, high = (main.sample_quantile(next(iter(found.values())), (1 + s * level) / 2)[0] for s in (-1, 1))
     entries.append((_band(ax, x, low, high, 0.25), f"{100 * level:g}% for the density"))
     width = np.ptp(y) / np.clip(3 * len(y) ** 0.5, 8, 80) or 1.0
@@ -158,16 +160,16 @@ def _density(ax: Axes, space: ModelSpace, blends: _Blends, level: float) -> None
     style.legend(ax, entries)
 
 
-def _against_prediction(ax: Axes, subject: Subject, label: str, blend: ModelAverage) -> None:
-    space, count = subject.space, sum(draws.model.size for draws in blend.draws)
+def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAverage) -> None:
+    space, count = subject.space, sum(draws.model.size for draws in average.draws)
     rows, scale = space.data, space.rough_scale
-    means = ([part.mean for part in blend.predictive(space, block)] for block in blocks(rows, count))
-    centre = np.concatenate([blend.average(each) for each in means])
+    means = ([part.mean for part in average.predictive(space, block)] for block in blocks(rows, count))
+    centre = np.concatenate([average.average(each) for each in means])
     what, chosen = "mean", subject.sample_of_rows(_MOST_MEDIANS)
     if not np.isfinite(centre).all():
         what, rows = f"median, of {len(chosen):,} rows", rows.take(chosen)
         pieces = map(space.data.take, np.array_split(chosen, 1 + len(chosen) // _POINTS))
-        medians = (blend.quantile(space, piece, blend.predictive(space, piece), 0.5) for piece in pieces)
+        medians = (average.quantile(space, piece, average.predictive(space, piece), 0.5) for piece in pieces)
         centre = np.concatenate([values for values, _ in medians])
     points = style.dots(ax, centre, rows.columns[space.response], style.BLUE)
     middle = float(np.median(centre))

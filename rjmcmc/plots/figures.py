@@ -165,7 +165,7 @@ def _of_parameters(subject: Subject, kind: str, model: str | int | None, wanted:
         ax.set_title("")
         if kind == "trace" and j < len(labels) - 1:
             ax.set_xlabel("")
-    rest = f"\n{len(labels)} of {len(found):,} parameters" * (len(labels) < len(found))
+    rest = f"\n{len(labels)} of {len(found):,} parameters" if len(labels) < len(found) else ""
     title = style.text(f"{'Traces' if kind == 'trace' else 'Posteriors'}: {name}", 48, 2) + rest
     part.suptitle(title, weight="bold", size=11)
     heights.append(0.6 + 0.2 * title.count("\n") + rows * (1.45 if kind == "trace" else 1.75))

@@ -37,7 +37,7 @@ def power(result: "Power", ax: Axes | None = None) -> Axes:
     ax.set_ylim(-0.02, 1.02)
     ax.grid(axis="y", color=style.PALE, lw=0.5)
     null, alternative = (style.text(result.settings[key], 48) for key in ("null", "alternative"))
-    style.label(ax, "Power", f"rows in the study\n{null}\nagainst {alternative}", "share rejected ± 2 MCSE")
+    style.label(ax, "Power", f"rows in the study\n{null}\nagainst {alternative}", "rejection rate ± 2 MCSE")
     style.legend(ax, entries)
     return ax
 

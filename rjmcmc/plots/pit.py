@@ -28,7 +28,7 @@ def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | Non
     subject = subject_of(run)
     models: list[int | None] = [subject.chosen(model)]
     if model is None:
-        models = [*[None] * bool(subject.run.posterior), *subject.leading(3)]
+        models = [None, *subject.leading(3)] if subject.run.posterior else [*subject.leading(3)]
     found, reason = {}, ""
     for index in models:
         try:
@@ -43,13 +43,13 @@ def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | Non
         look = {"color": style.COLOURS[j], "ls": style.DASHES[j], "lw": 1.2 if j else 2, "zorder": 6 - j}
         entries.append((ax.plot(grid, gap, **look)[0], name))
     n = len(values)
-    reach = _KOLMOGOROV / (n**0.5 + 0.12 + 0.11 / n**0.5)
+    reach = _KOLMOGOROV / (n**0.5 + 0.12 + 0.11 / n**0.5)  # Stephens's correction for a small n
     band = ax.axhspan(-reach, reach, color=style.PALE, alpha=0.6, lw=0, zorder=0)
     ax.axhline(0, color=style.GREY, lw=0.8)
     ax.set_xlim(0, 1)
-    sampled = f"\n{n:,} rows, taken at random" * (n < len(subject.run.data))
+    sampled = f"\n{n:,} rows, taken at random" if n < len(subject.run.data) else ""
     x = f"LOO-PIT of {style.text(subject.run.response)}{sampled}"
-    style.label(ax, "Calibration", x, "share below, less that expected")
+    style.label(ax, "Calibration", x, "ECDF difference")
     style.legend(ax, [*entries, (band, "95% if calibrated")])
     return ax
 

@@ -125,7 +125,8 @@ def _by_row(
     is_infinite = any(np.isinf(heights).any() for _, heights in flagged.values())
     ax.set_ylim(low - 0.05 * span, (top if is_infinite else high) + 0.14 * span)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    style.label(ax, "", "row of the table" + " (an infinite value is drawn at the top)" * is_infinite)
+    infinite = " (an infinite value is drawn at the top)" if is_infinite else ""
+    style.label(ax, "", f"row of the table{infinite}")
     style.legend(ax, entries)
 
 

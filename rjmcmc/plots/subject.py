@@ -15,6 +15,7 @@ from rjmcmc.results.score import Score
 from rjmcmc.rows import Row
 
 MOST_ROWS, MOST_SUBSETS = 40, 12  # of a figure
+_LEAST_DRAWN = 0.01  # the probability of a model other than the leader
 
 
 class NothingToDraw(InputError):
@@ -57,7 +58,7 @@ class Subject:
         if found is None:
             return models[:most]
         models.sort(key=lambda m: -found.probability[m])
-        return models[:1] + [m for m in models[1:most] if found.probability[m] >= 0.01]
+        return models[:1] + [m for m in models[1:most] if found.probability[m] >= _LEAST_DRAWN]
 
     def chosen(self, model: str | int | None) -> int | None:
         """Return the named model, or the leading one; None if only their average has draws."""

@@ -90,7 +90,8 @@ class _Listing(Result):
 
     def page(self) -> Page:
         keys = ["mean", "sd", "lower", "median", "upper"]
-        keys += ["observed", "crps"] * any(row["observed"] is not None for row in self.rows)
+        if any(row["observed"] is not None for row in self.rows):
+            keys += ["observed", "crps"]
         cells = [[str(row["row"]), *(_number(row[key], self.sd) for key in keys)] for row in self.rows]
         legend = f"lower and upper hold the observation with probability {self.level:g}."
         return Page([], [["row", *keys], *cells], [legend], 0)

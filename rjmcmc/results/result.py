@@ -39,7 +39,7 @@ class Result(ABC):
         return plain({"rows": self.rows, "notes": self._note_dicts()})
 
     def _note_dicts(self) -> list[Row]:
-        return [{"model": note.model, "text": note.text} for note in self.notes]
+        return [{"model": note.model, "code": note.code, "text": note.text} for note in self.notes]
 
     def _shows(self, note: Note) -> bool:
         """Say whether a note bears on what is printed."""
@@ -74,8 +74,10 @@ class Result(ABC):
         """Return the notes as sentences, with one for all the models that share a text."""
         models: dict[str, list[str]] = {}
         labels = self._labels()
-        for model, text, _ in filter(self._shows, self.notes):
-            models.setdefault(text, []).extend([labels.get(model, model)] if model else [])
+        for note in filter(self._shows, self.notes):
+            names = models.setdefault(note.text, [])
+            if note.model:
+                names.append(labels.get(note.model, note.model))
         return [f"Note{f' ({listed(names)})' if names else ''}: {text}" for text, names in models.items()]
 
     def __repr__(self) -> str:
@@ -108,7 +110,8 @@ def _inert(cell: Any) -> Any:
     """Keep a spreadsheet from reading text as a formula."""
     if not isinstance(cell, str):
         return cell
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
+    looks_like_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{printable(cell)}" if looks_like_formula else printable(cell)
 
 
 def _wrapped(paragraphs: Sequence[str], indent: str = "") -> str:

@@ -62,7 +62,7 @@ class Summary(Result):
         models = [row["model"] for row in self.rows]
         ranked = sorted(dict.fromkeys(models), key=lambda model: -self.probabilities.get(model, np.inf))
         totals = np.cumsum([models.count(model) for model in ranked])
-        count = max(1 + (AVERAGED in ranked), int(np.sum(totals <= _MOST_PRINTED)))
+        count = max(2 if AVERAGED in ranked else 1, int(np.sum(totals <= _MOST_PRINTED)))
         return ranked[:count], ranked[count:]
 
 

@@ -176,7 +176,7 @@ class FewModelsSampler(Sampler):
 
 def undefined_note(model: str | None, count: float) -> list[Note]:
     text = f"The log-likelihood was NaN (or +inf) at {int(count):,} proposals, which were rejected."
-    return [Note(model, text)] if count else []
+    return [Note(model, text, code="undefined_likelihood")] if count else []
 
 
 def destinations(log_prior: FloatArray, rough_log_evidence: FloatArray) -> FloatArray:

@@ -24,9 +24,13 @@ def upgraded(old: Entry) -> Entry:
         "data": _data(old["data"]),
         "posterior": old["posterior"] and _draws(old["posterior"]),
         "within": {model: _draws(draws) for model, draws in old["within"].items()},
-        "notes": [{"model": model, "text": text, "keys": []} for model, text, _ in old["notes"]],
+        "notes": [_note(model, text) for model, text, _ in old["notes"]],
         "state": _state(old["state"]),
     }
+
+
+def _note(model: str | None, text: str) -> Entry:
+    return {"model": model, "text": text, "keys": [], "code": "undefined_likelihood"}  # the only kind stored
 
 
 def _data(old: Entry) -> Entry:

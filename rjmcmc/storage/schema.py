@@ -178,7 +178,7 @@ RUN = {
     "evidence": Nullable({"log": ARRAY, "mcse": ARRAY}),
     "tallies": Nullable(ARRAY),
     "finished": bool,
-    "notes": [{"model": Nullable(str), "text": str, "keys": [str]}],
+    "notes": [{"model": Nullable(str), "text": str, "keys": [str], "code": str}],
     "failures": [str],
     "state": {
         "log_prior": ARRAY,

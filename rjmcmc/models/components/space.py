@@ -138,7 +138,7 @@ class ComponentsSpace(UserSpace):
             unit=COMPONENTS,
             limit=Limit("the highest of counts"),
         )
-        self.notes = tuple(Note(None, text) for text in outline.notes)
+        self.notes = tuple(Note(None, text, code="model") for text in outline.notes)
         self.largest = layout.parameters(counts[-1])
         self._sum_errors: dict[int, float] = {}
 
@@ -159,7 +159,7 @@ class ComponentsSpace(UserSpace):
         space.log_sums, space._sum_errors = list(log_sums), dict(self._sum_errors)
         if any(log_sums) and _RESCALED not in self.outlines[0].notes:
             space.outlines = [replace(self.outlines[0], notes=[*self.outlines[0].notes, _RESCALED])]
-            space.notes = (*self.notes, Note(None, _RESCALED))
+            space.notes = (*self.notes, Note(None, _RESCALED, code="model"))
         return space
 
     def refine_sums(self, visits: IntArray) -> "ComponentsSpace":

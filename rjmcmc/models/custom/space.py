@@ -114,7 +114,9 @@ class ModelsSpace(UserSpace, ModelList):
         super().__init__(members, data, response)
         self.candidates = candidates
         self.outlines = [member.outline for member in members]
-        self.notes = tuple(Note(outline.name, text) for outline in self.outlines for text in outline.notes)
+        self.notes = tuple(
+            Note(outline.name, text, code="model") for outline in self.outlines for text in outline.notes
+        )
 
     def describe(self) -> dict[str, Any]:
         models = [{"outline": asdict(m.outline), "rescaling": list(m.rescaling)} for m in self.members]

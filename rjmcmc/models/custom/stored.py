@@ -18,6 +18,7 @@ from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table, read_table
 
 _MAX_STORED_BYTES = 4e9
+_COMMON_COUNTS = 5  # of components: few are visited often enough to have their draws kept
 
 
 def _with_outputs(draws: Draws, groups: Iterable[Group]) -> Draws:
@@ -90,9 +91,10 @@ class UserSpace(FamilySpace):
     @property
     def _entries(self) -> list[str]:
         predicting = [o for o in self.outlines if o.family_name] or self.outlines
-        return list(
-            dict.fromkeys([e for o in predicting for e in o.entries] + [self.response] * self.gives_densities)
-        )
+        entries = [entry for outline in predicting for entry in outline.entries]
+        if self.gives_densities:
+            entries.append(self.response)
+        return list(dict.fromkeys(entries))
 
     def fit_options(self) -> FitOptions:
         return FitOptions({"models": "MODELS.py"}, needs_code=True)
@@ -101,7 +103,7 @@ class UserSpace(FamilySpace):
         return self.gives_densities or self.outline_of(model).family_name is not None
 
     def check_size(self, draws: int) -> None:
-        sets = 1 + max(len(self.outlines), min(len(self.names), 5))  # few counts are common enough to keep
+        sets = 1 + max(len(self.outlines), min(len(self.names), _COMMON_COUNTS))
         size = 8 * sets * draws * len(self.data)
         if size > _MAX_STORED_BYTES and any(outline.pointwise for outline in self.outlines):
             raise InputError(

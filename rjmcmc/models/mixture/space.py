@@ -86,7 +86,7 @@ class MixtureSpace(ModelSpace):
                 f"The {len(data):,} values, {len(self.values):,} of them distinct, are taken as rounded: "
                 f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
             )
-            self.notes = (Note(None, text),)
+            self.notes = (Note(None, text, code="rounded"),)
 
     def variables(self, components: FloatArray, beta: FloatArray) -> dict[str, FloatArray]:
         """Name draws made on the prior's scale, and put them in the user's units."""

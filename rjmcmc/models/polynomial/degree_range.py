@@ -31,7 +31,7 @@ def identified(data: Dataset, x: str, max_degree: int) -> tuple[OrthogonalBasis,
     basis, values = OrthogonalBasis.fit(data.columns[x], min(max_degree, distinct - 1))
     degrees = ", ".join(f"degree {degree}" for degree in range(basis.degree + 1, max_degree + 1))
     text = f"Left out, because the {distinct} distinct values of {x!r} cannot identify them: {degrees}."
-    return basis, values, [Note(None, text)] if degrees else []
+    return basis, values, [Note(None, text, code="excluded")] if degrees else []
 
 
 def power_labels(x: str, degree: int, taken: Container[str] = ()) -> list[str]:

@@ -277,9 +277,15 @@ class PolynomialSpace(ModelSpace):
                 "sigma and the intervals are over twice what the residuals suggest, and small terms may be "
                 "missed. Fit again without --g, so that the data choose it."
             )
-            return [Note(None, text)]
+            return [Note(None, text, code="model")]
         if self.is_exact[best]:
-            return [Note(None, f"Degree {best} fits every row exactly, so sigma is only rounding error.")]
+            return [
+                Note(
+                    None,
+                    f"Degree {best} fits every row exactly, so sigma is only rounding error.",
+                    code="model",
+                )
+            ]
         return []
 
 

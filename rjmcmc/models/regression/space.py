@@ -96,7 +96,7 @@ class Regression:
         entries: dict[str, Any] = {}
         for each in every:
             settings = each.settings()
-            name = each.name + f" ({each.family or 'normal'})" * (names.count(each.name) > 1)
+            name = each.name if names.count(each.name) == 1 else f"{each.name} ({each.family or 'normal'})"
             require_distinct([*entries, name])
             entries[name] = settings
         return cls(entries)
@@ -251,7 +251,9 @@ class RegressionSpace(ModelList):
             dict.fromkeys(name for member in members for name in member.structure.covariates)
         )
         self.trials = members[0].structure.trials_column
-        self.notes = tuple(Note(member.name, text) for member in members for text in member.notes)
+        self.notes = tuple(
+            Note(member.name, text, code="model") for member in members for text in member.notes
+        )
 
     def nested(self, small: int, large: int) -> bool:
         inner, outer = self.members[small], self.members[large]

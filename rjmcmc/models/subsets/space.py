@@ -70,7 +70,7 @@ class Subsets:
         ]
         refuse_near_dependence(prior.columns, names)
         is_wide = structure.count > len(structure.data) / 2  # where chance alone separates the full model
-        notes = prior.notes + [SEPARATED] * (not is_wide and is_separated(structure))
+        notes = [*prior.notes, SEPARATED] if not is_wide and is_separated(structure) else prior.notes
         return SubsetsSpace(structure, _always(structure, typed), g, prior.descriptions, notes, prior=prior)
 
 
@@ -127,7 +127,10 @@ class SubsetsSpace(FamilySpace):
     ) -> None:
         self.structure, self.always, self.g, self.stated, self.leading = structure, always, g, stated, leading
         self.data, self.response = structure.data, structure.response.column
-        self.covariates, self.notes = tuple(structure.covariates), tuple(Note(None, text) for text in remarks)
+        self.covariates, self.notes = (
+            tuple(structure.covariates),
+            tuple(Note(None, text, code="model") for text in remarks),
+        )
         self.free = [term for term in structure.mean.design.terms[1:] if term.name not in always]
         self.index = InclusionIndex.of([term.name for term in self.free], always, leading)
         self.discrete, self.proper, self.trials = structure.family.discrete, False, structure.trials_column

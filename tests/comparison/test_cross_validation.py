@@ -46,7 +46,7 @@ def outlier_run():
     return rjmcmc.sample(rjmcmc.Regression("y ~ x", priors=PRIORS), OUTLYING, seed=1)
 
 
-def test_loo_mends_itself_at_a_far_outlier(outlier_run):
+def test_loo_is_refitted_at_a_far_outlier(outlier_run):
     score, exact = rjmcmc.score(outlier_run), exact_elpd(OUTLYING["y"], ROWS[:, None])
     (row,) = score.rows
     assert row["elpd_psis"] > exact + 10, "the test needs importance sampling to fail"
@@ -54,15 +54,15 @@ def test_loo_mends_itself_at_a_far_outlier(outlier_run):
     assert_within_mcse(score.rows, "elpd_loo", exact, largest_error=0.2)
 
 
-def test_users_models_are_mended_with_their_code_and_marked_without(tmp_path):
+def test_users_models_are_refitted_with_their_code_and_marked_without(tmp_path):
     rjmcmc.sample([OWN, KINDS["models"][0]], OUTLYING, output=tmp_path / "run.h5", seed=1)
     blind = rjmcmc.score(tmp_path / "run.h5")
     assert (
         not blind.rows[0]["reliable"] and "--models" in notes(blind, "own") and "By LOO" not in blind.verdict
     )
-    mended = rjmcmc.score(tmp_path / "run.h5", models=[OWN, KINDS["models"][0]])
+    refitted = rjmcmc.score(tmp_path / "run.h5", models=[OWN, KINDS["models"][0]])
     assert_within_mcse(
-        mended.rows[:1], "elpd_loo", exact_elpd(OUTLYING["y"], ROWS[:, None]), largest_error=0.2
+        refitted.rows[:1], "elpd_loo", exact_elpd(OUTLYING["y"], ROWS[:, None]), largest_error=0.2
     )
     with pytest.raises(InputError, match="--models"):
         rjmcmc.score(tmp_path / "run.h5", folds=3)

@@ -86,7 +86,7 @@ def test_a_prior_can_put_the_null_on_a_boundary(priors, nested):
     assert space.nested(0, 1) == nested
 
 
-def test_the_average_is_mended_wherever_its_models_are():
+def test_the_average_is_refitted_wherever_its_models_are():
     data = {"x": [1, 2, 3], "y": [2, 2.5, 5]}
     score = rjmcmc.score(rjmcmc.sample(rjmcmc.Polynomial("x", "y"), data, seed=1, draws=20))
     assert score.averaged["elpd_loo"] < max(row["elpd_loo"] for row in score.rows)
