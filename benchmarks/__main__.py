@@ -16,7 +16,7 @@ from benchmarks.common.report import Row, table
 from benchmarks.common.timing import Stopwatch
 
 USUAL = "degree", "mixture", "change_points", "subsets", "stutter", "criteria", "polynomials", "cores"
-OTHERS = "curve", "power", "refits", "scale", "stress"
+OTHERS = "curve", "power", "priors", "refits", "scale", "stress"
 
 
 def rows_of(name: str, options: list[str]) -> Iterator[Row]:

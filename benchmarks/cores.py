@@ -16,7 +16,6 @@ from benchmarks.common.report import Row, figure
 from testbed.answers import example
 from testbed.kinds import contents
 
-GOAL = 1.8
 FITS = {
     "mixture": lambda: (rjmcmc.Mixture("velocity"), example("galaxy")),
     "stutter": lambda: (rjmcmc.Regression({"T1": tables.STUTTER_MODELS["T1"]}), tables.stutter()),
@@ -48,7 +47,6 @@ def compare(name: str, seconds: float, repeats: int) -> Row:
         f"{figure(two)} s of wall time",
         f"{figure(one)} s on one core",
         one / two,
-        GOAL,
         fault="" if all(each == made[0] for each in made) else "the draws differ",
     )
 

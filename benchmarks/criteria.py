@@ -18,7 +18,7 @@ from benchmarks.common.timing import best_of
 from benchmarks.peers.criteria import layouts
 from rjmcmc.criteria import loo, waic
 
-CRITERIA = {"PSIS-LOO": (loo, 15), "WAIC": (waic, 4)}
+CRITERIA = {"PSIS-LOO": loo, "WAIC": waic}
 REPEATS = 5  # of ours, which are short; the first may compile
 TOLERANCE = 0.01  # for ArviZ's own conventions: another tail length, and variances divided by the count
 
@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> Iterator[Row]:
         print("  {criterion:10}{name:22}{layout:16}{seconds:7.3f} CPU s   elpd {elpd:.4f}".format(**timing))
     bare = min(best_of(REPEATS, values.sum)[0] for values in arrays.values())
     print(f"  One bare pass, numpy.sum, takes {figure(bare)} CPU s.")
-    for label, (criterion, goal) in CRITERIA.items():
+    for label, criterion in CRITERIA.items():
         rivals = [timing for timing in peers if timing["criterion"] == label]
         best = min(rivals, key=lambda timing: timing["seconds"])
         for layout, values in arrays.items():
@@ -75,6 +75,5 @@ def main(arguments: list[str]) -> Iterator[Row]:
                 f"{extra_memory(criterion, values):.1%} more memory",
                 f"{figure(best['seconds'])} s, {best['seconds'] / bare:.0f} bare passes, {best['name']}",
                 best["seconds"] / seconds,
-                goal,
                 fault="" if agree else f"an elpd differs from ours, {found.elpd:.4f}",
             )

@@ -14,8 +14,6 @@ from benchmarks.common.ours import example_candidates, load_compiled_code, timed
 from benchmarks.common.report import Row
 from testbed.answers import EXAMPLES
 
-GOAL = 20
-
 
 def moments(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the ESS, the mean and its error for each parameter of (chain, draw, parameter) logs."""
@@ -38,4 +36,4 @@ def main(arguments: list[str]) -> Iterator[Row]:
     for name, options in {"defaults": {}, "25,000 draws": {"draws": 25_000}}.items():
         watch, run = timed_sample(*fit, **options)
         own.append(judged(name, watch.cpu, np.log(np.dstack(list(run.posterior.variables.values()))), *right))
-    return race.rows("A curve's worst parameter", own, peers, GOAL)
+    return race.rows("A curve's worst parameter", own, peers)

@@ -1,4 +1,7 @@
-"""Effective draws of a polynomial's degree per second, against the faster of BayesBay and Eryn."""
+"""Effective draws of a polynomial's degree per second, against the faster of BayesBay and Eryn.
+
+All sides have Zellner's g-prior with g = n, in place of our default.
+"""
 
 from collections.abc import Iterator
 
@@ -8,8 +11,6 @@ from benchmarks.common.environments import SAMPLERS
 from benchmarks.common.report import Row
 from testbed.answers import ExactPolynomials, example
 
-GOAL = 5000
-
 
 def main(arguments: list[str]) -> Iterator[Row]:
     seconds, data = race.parser("degree").parse_args(arguments).seconds, example("quadratic")
@@ -18,4 +19,4 @@ def main(arguments: list[str]) -> Iterator[Row]:
     own = race.ours(
         rjmcmc.Polynomial("x", "y", max_degree=6, g=len(data["y"])), data, right, long_run=2_000_000
     )
-    return race.rows("Polynomial degree", own, peers, GOAL)
+    return race.rows("Polynomial degree", own, peers)

@@ -10,7 +10,6 @@ from benchmarks.common.environments import SAMPLERS
 from benchmarks.common.report import Row
 from testbed.answers import GALAXY_PROBABILITY, example
 
-GOAL = 1000
 PEER_SECONDS = 90  # it makes about ten effective draws a second
 
 
@@ -19,4 +18,4 @@ def main(arguments: list[str]) -> Iterator[Row]:
     right = np.append(0, GALAXY_PROBABILITY)
     peer = race.peer(SAMPLERS.call("mixture.bayesbay", seconds), right)
     own = race.ours(rjmcmc.Mixture("velocity"), example("galaxy"), right, long_run=200_000)
-    return race.rows("Mixture size on galaxy", own, [peer], GOAL)
+    return race.rows("Mixture size on galaxy", own, [peer])

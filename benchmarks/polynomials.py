@@ -22,7 +22,6 @@ from benchmarks.common.timing import Stopwatch
 from testbed.answers import EXAMPLES, ExactPolynomials, example
 
 TABLE, KEYS = EXAMPLES / "quadratic.csv", ("dic", "waic", "elpd_loo")
-SECOND_RUN_GOAL, FIRST_RUN_GOAL, JAGS_LIMIT = 10, 4, 1.5
 TOLERANCE = np.array([0.8, 0.8, 0.4])  # about five Monte Carlo errors; one more parameter costs 2, 2 and 1
 
 
@@ -97,18 +96,16 @@ def main(arguments: list[str]) -> Iterator[Row]:
                 watches.setdefault(name, []).append(watch)
                 is_right[name] = is_right.get(name, True) and miss <= 1
     _, pymc, jags = watches
-    for work, rival, runs, clock, goal in (
-        ("second run", pymc, slice(1, None), "cpu", SECOND_RUN_GOAL),
-        ("second run, wall time", jags, slice(1, None), "wall", JAGS_LIMIT),
-        ("first run, compiling included", pymc, slice(1), "cpu", FIRST_RUN_GOAL),
+    for work, rival, runs, clock in (
+        ("second run", pymc, slice(1, None), "cpu"),
+        ("second run, wall time", jags, slice(1, None), "wall"),
+        ("first run, compiling included", pymc, slice(1), "cpu"),
     ):
         own, theirs = (median(getattr(w, clock) for w in watches[name][runs]) for name in ("rjmcmc", rival))
         yield Row(
             f"Four polynomials, {work}",
             f"{figure(own)} s",
             f"{figure(theirs)} s, {rival}",
-            own / theirs if rival == jags else theirs / own,
-            goal,
-            at_most=rival == jags,
+            theirs / own,
             fault=wrong_answers({name: is_right[name] for name in ("rjmcmc", rival)}),
         )

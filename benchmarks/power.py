@@ -11,7 +11,7 @@ from benchmarks.common.report import Row, figure, wrong_answers
 from benchmarks.common.timing import Stopwatch
 from testbed.exact_power import ALTERNATIVE, NULL, TRUTH, exact_rate
 
-X, SIMULATIONS, GOAL = np.linspace(-2, 2, 30), 10_000, 50
+X, SIMULATIONS = np.linspace(-2, 2, 30), 10_000
 CRITICAL = stats.chi2.isf(0.05, 1)
 
 
@@ -61,6 +61,5 @@ def main(arguments: list[str]) -> Iterator[Row]:
         f"{figure(seconds['rjmcmc'])} s",
         f"{figure(seconds['SciPy'])} s, a loop over scipy.optimize.minimize",
         seconds["SciPy"] / seconds["rjmcmc"],
-        GOAL,
         fault=wrong_answers(is_right),
     )

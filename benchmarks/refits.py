@@ -13,8 +13,6 @@ from benchmarks.common.timing import Stopwatch
 from rjmcmc.storage.writing import save
 from testbed.answers import example
 
-MOST_FITS = 30
-
 
 def exact_loo(family: str) -> Row:
     rng = np.random.default_rng(1)
@@ -33,8 +31,6 @@ def exact_loo(family: str) -> Row:
         f"{figure(refits.cpu)} s",
         f"{figure(once.cpu)} s, one fit",
         refits.cpu / once.cpu,
-        MOST_FITS,
-        at_most=True,
         fault="" if agree else "it differs from PSIS, which is reliable here",
     )
 

@@ -19,7 +19,6 @@ from benchmarks.common.environments import PYMC
 from benchmarks.common.ours import load_compiled_code, timed_sample
 from benchmarks.common.report import Row, figure
 
-GOAL = 10
 LPPD_TOLERANCE = 3.0  # the peer's Monte Carlo error reaches 0.6, and it may miss a mode of MT1
 
 
@@ -53,7 +52,7 @@ def race(name: str, table: Path) -> Row:
         f"{figure(ours)} ESS/s",
         f"{figure(theirs)} ESS/s, {peer['name']}",
     )
-    return Row(*cells, ours / theirs, GOAL, fault=fault)
+    return Row(*cells, ours / theirs, fault=fault)
 
 
 def main(arguments: list[str]) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from benchmarks.common.environments import R
 from benchmarks.common.report import Row
 from testbed.answers import PIMA_PROBABILITY, subset_size_probabilities
 
-GOALS = {"uscrime": 100, "pima": 10}
+TABLES = ["uscrime", "pima"]
 FORMS = {"normal": "row by row", "sums": "on sufficient statistics", "logistic": "row by row"}
 
 
@@ -45,11 +45,11 @@ def pima() -> tuple:
 
 def main(arguments: list[str]) -> Iterator[Row]:
     parser = race.parser("subsets", 20)
-    parser.add_argument("--tables", nargs="+", choices=list(GOALS), default=list(GOALS))
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     options = parser.parse_args(arguments)
     for name in options.tables:
         candidates, table, right, forms = {"uscrime": uscrime, "pima": pima}[name]()
         peers = [nimble(form, table, options.seconds, right) for form in forms]
         own = race.ours(candidates, table, right, long_run=200_000, model_prior="uniform")
         for peer in peers:
-            yield from race.rows(f"Variable selection on {name}", own, [peer], GOALS[name])
+            yield from race.rows(f"Variable selection on {name}", own, [peer])

@@ -51,14 +51,14 @@ def peer(found: dict, right: np.ndarray) -> Entry:
     return _judged(found["name"], found["seconds"], ess, np.bincount(sizes.ravel()) / sizes.size, right)
 
 
-def rows(work: str, own: list[Entry], peers: list[Entry], goal: float) -> Iterator[Row]:
+def rows(work: str, own: list[Entry], peers: list[Entry]) -> Iterator[Row]:
     """Set each of our entries against the fastest peer."""
     peers = sorted(peers, key=lambda entry: entry.rate, reverse=True)
     against = "; ".join(f"{figure(entry.rate)} ESS/s, {entry.name}" for entry in peers)
     for entry in own:
         fault = wrong_answers({"rjmcmc": entry.is_right} | {each.name: each.is_right for each in peers})
         ratio = entry.rate / peers[0].rate
-        yield Row(f"{work}, {entry.name}", f"{figure(entry.rate)} ESS/s", against, ratio, goal, fault=fault)
+        yield Row(f"{work}, {entry.name}", f"{figure(entry.rate)} ESS/s", against, ratio, fault=fault)
 
 
 def _shares(run: rjmcmc.Run, score) -> np.ndarray:

@@ -8,21 +8,11 @@ class Row(NamedTuple):
     ours: str = ""
     peer: str = ""
     ratio: float | None = None
-    goal: float | None = None
-    at_most: bool = False  # the ratio is a cost, and the goal its limit
-    fault: str = ""  # a wrong answer, which fails the run; a missed goal does not
+    fault: str = ""  # a wrong answer, which fails the run
 
     def cells(self) -> list[str]:
-        ratio = "" if self.ratio is None else f"{figure(self.ratio)}x"
-        goal = "" if self.goal is None else f"{'at most ' * self.at_most}{self.goal:,}x"
-        return [self.work, self.ours, self.peer, ratio, goal, self.outcome()]
-
-    def outcome(self) -> str:
-        if self.fault:
-            return f"**FAILED**: {self.fault}"
-        if self.goal is None:
-            return ""
-        return "met" if (self.ratio <= self.goal if self.at_most else self.ratio >= self.goal) else "missed"
+        work = f"{self.work}. **FAILED**: {self.fault}" if self.fault else self.work
+        return [work, self.ours, self.peer, "" if self.ratio is None else f"{figure(self.ratio)}x"]
 
 
 def figure(value: float) -> str:
@@ -38,5 +28,5 @@ def wrong_answers(is_right: dict[str, bool]) -> str:
 
 
 def table(rows: list[Row]) -> str:
-    lines = [["Work", "rjmcmc", "Against", "Ratio", "Goal", "Outcome"], ["---"] * 6, *map(Row.cells, rows)]
+    lines = [["Work", "rjmcmc", "Against", "Ratio"], ["---"] * 4, *map(Row.cells, rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -12,7 +12,11 @@ from benchmarks.common.timing import Stopwatch
 from testbed.answers import EXAMPLES
 
 TABLE = np.genfromtxt(EXAMPLES / "puromycin.csv", delimiter=",", names=True, dtype=None, encoding="utf-8")
-CONC, RATE, STATE = TABLE["conc"].copy(), TABLE["rate"].astype(float), 1 * (TABLE["state"] == "untreated")
+CONC, RATE, STATE = (
+    TABLE["conc"].copy(),
+    TABLE["rate"].astype(float),
+    (TABLE["state"] == "untreated").astype(int),
+)
 
 
 @njit

@@ -1,4 +1,4 @@
-"""Polynomials of degree 0 to 3 under the g-prior, compared by DIC, WAIC and LOO, with PyMC and ArviZ.
+"""Polynomials of degree 0 to 3 under the g-prior (g = n), compared by DIC, WAIC and LOO, with PyMC and ArviZ.
 
 Usage: python -m benchmarks.peers.polynomials TABLE.csv
 
@@ -38,7 +38,7 @@ def main(path: str) -> None:
         pm.Normal("y", intercept + columns @ (mask * beta), sigma, observed=y)
     compiled, lines = nutpie.compile_pymc_model(model), []
     for degree in range(4):
-        used = 1.0 * (np.arange(3) < degree)
+        used = (np.arange(3) < degree).astype(float)
         trace = nutpie.sample(compiled.with_data(mask=used), chains=4, cores=1, seed=1, progress_bar=False)
         draws = {name: values.to_numpy() for name, values in trace.posterior.data_vars.items()}
         means = draws["intercept"][..., None] + (used * draws["beta"]) @ columns.T
