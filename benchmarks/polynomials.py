@@ -1,7 +1,7 @@
 """Four polynomials, from the table to a printed comparison by DIC, WAIC and LOO, against PyMC and JAGS.
 
 Each side is a whole process on one thread, and keeps 4 chains of 1,000 draws of each degree from 0 to 3
-under the same priors. A first run starts with no compiled code.
+under the g-prior with g = n. A first run starts with no compiled code.
 """
 
 import argparse
