@@ -16,8 +16,8 @@ STUDIES = {  # with their numbers of seeds
     "polynomial": (exact.polynomial, 100),
     "mixture": (exact.mixture, 100),
     "mixture-galaxy": (exact.galaxy, 25),
-    "automatic-formulas": (exact.formulas, 100),
-    "automatic-models": (exact.models, 100),
+    "model-list-formulas": (exact.formulas, 100),
+    "model-list-models": (exact.models, 100),
     "subsets": (exact.subsets, 100),
     "components": (exact.components, 100),
 }

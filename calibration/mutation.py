@@ -53,7 +53,7 @@ def mutated(file: str, table: list[Mutant]) -> str:
             insertions.add((stop, -sys.maxsize, number, ")"))
     for place, _, _, text in sorted(insertions, reverse=True):
         source = source[:place] + text + source[place:]
-    return source + "\nfrom calibration.switch import switch\n" * bool(insertions)
+    return source + "\nfrom calibration.switch import switch\n" if insertions else source
 
 
 def write_copy() -> Path:

@@ -36,7 +36,7 @@ PARTS = rjmcmc.Components(
 class Counts(Case):
     model_prior: tuple[float, ...] = (1, 3, 6, 2, 1)
     kinds: tuple[int, ...] = tuple(range(len(KINDS)))
-    leaps: int = 0  # and as many drifts; every sweep also walks
+    mode_jumps: int = 0  # and as many joint random walks; every sweep also walks
     sweeps: int = 5
     candidates = PARTS
 
@@ -55,7 +55,9 @@ class Counts(Case):
 
     def advance(self, sampler, rng, position, path):
         kinds = np.cumsum([kind in self.kinds for kind in range(len(KINDS))], dtype=float)
-        sampler._moves = sampler._moves._replace(kinds=kinds, tries=10 * bool(self.kinds), leaps=self.leaps)
+        sampler._moves = sampler._moves._replace(
+            kinds=kinds, tries=10 * bool(self.kinds), mode_jumps=self.mode_jumps
+        )
         super().advance(sampler, rng, position, path)
 
     def position(self, sampler, truth):
@@ -78,12 +80,12 @@ class Counts(Case):
 
 
 CASES = {
-    "components": Counts(pairs=5000, fits=200, leaps=2),
+    "components": Counts(pairs=5000, fits=200, mode_jumps=2),
     "components-births": Counts(pairs=5000, kinds=(BIRTH,)),
     "components-insertions": Counts(pairs=20_000, kinds=(INSERTION,)),
     "components-splits": Counts(pairs=5000, kinds=(SPLIT,)),
     "components-fitted-splits": Counts(pairs=5000, kinds=(FITTED_SPLIT,)),
-    "components-leaps": Counts(pairs=5000, kinds=(), leaps=2),
+    "components-mode-jumps": Counts(pairs=5000, kinds=(), mode_jumps=2),
     "components-walk": Counts(pairs=5000, kinds=()),
     "components-gap": Counts(pairs=5000, model_prior=(1, 3, 0, 4, 2)),
 }

@@ -26,7 +26,7 @@ class Sizes(Case):
     width: float = 0.0  # to which values are rounded
     splits: int = 10
     births: bool = True
-    spikes: bool = False  # whether their moves are made even without ties
+    ties: bool = False  # whether their moves are made even without ties
 
     @property
     def candidates(self):
@@ -55,8 +55,8 @@ class Sizes(Case):
         sampler, (values, counts) = MixtureSampler(self._space), np.unique(data["y"], return_counts=True)
         sampler.data = Data(values, counts.astype(float), self.width)
         sampler.splits, sampler.births = self.splits, self.births
-        if self.spikes:
-            sampler.has_spikes = lambda: True
+        if self.ties:
+            sampler.has_ties = lambda: True
         return sampler
 
     def position(self, sampler, truth):
@@ -87,5 +87,5 @@ CASES = {
     "mixture-splits": Sizes(pairs=8000, rows=3, births=False),
     "mixture-gap": Sizes(pairs=5000, rows=3, births=False, model_prior=(3, 0, 5, 2)),
     "mixture-births": Sizes(pairs=40_000, rows=2, splits=0),
-    "mixture-spikes": Sizes(pairs=10_000, rows=3, width=1.0, splits=0, births=False, spikes=True, sweeps=40),
+    "mixture-ties": Sizes(pairs=10_000, rows=3, width=1.0, splits=0, births=False, ties=True, sweeps=40),
 }

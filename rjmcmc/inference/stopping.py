@@ -25,6 +25,11 @@ MIN_ESS = 400
 MAX_RHAT = 1.01
 LOG_FACTOR_MCSE = 0.02
 _ROUGH_LOG_FACTOR_MCSE = 0.25  # what a chain of fixed length must reach for its Bayes factor to be used
+_USUAL_DRAWS = 1000  # kept from each chain, for which the limits above are meant
+_DRAWS_AN_EFFECTIVE_DRAW = 10  # that are allowed, where few are kept
+_GROWTH, _GENTLE_GROWTH = 2, 1.5  # where no error says how much further to go
+_WORST_MODELS = 3  # whose probabilities' errors are followed up in a round
+_FEWEST_EXPECTED_VISITS = 10  # to a model as probable as the precision, for a chain that stays to be trusted
 _DISAGREEMENT = 4.5  # Monte Carlo errors between two estimates; chance gives that once in 150,000
 
 
@@ -79,7 +84,7 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
             # These draws are a share of the jump chain's, which is judged as a whole.
             may_grow = adaptive and draws.model.shape[1] < run.settings.draws
             if may_grow and (own := _mixing(run, space, model, draws)) and own.ess < MIN_ESS / 4:
-                shortfalls.append(Shortfall(POSTERIOR, 1.5, None))
+                shortfalls.append(Shortfall(POSTERIOR, _GENTLE_GROWTH, None))
             continue
         mixing = _mixing(run, space, model, draws)
         if mixing is None:
@@ -110,10 +115,12 @@ def _mixing(run: Run, space: ModelSpace, model: int | None, draws: Draws) -> Mix
 
 def poor_mixing(group: ChainGroup, mixing: Mixing, chains: int, draws: int) -> Iterator[Shortfall]:
     # Fewer kept draws than the default make R-hat noisier and cap the ESS, so the limits give way.
-    max_rhat = 1 + (MAX_RHAT - 1) * max(1.0, 1000 / draws)
-    min_ess = min(MIN_ESS, chains * draws / 10)
+    max_rhat = 1 + (MAX_RHAT - 1) * max(1.0, _USUAL_DRAWS / draws)
+    min_ess = min(MIN_ESS, chains * draws / _DRAWS_AN_EFFECTIVE_DRAW)
     if mixing.rhat > max_rhat:
-        yield Shortfall(group, 2, f"R-hat of {mixing.rhat_label} is {mixing.rhat:.3f}, over {max_rhat:.3g}")
+        yield Shortfall(
+            group, _GROWTH, f"R-hat of {mixing.rhat_label} is {mixing.rhat:.3f}, over {max_rhat:.3g}"
+        )
     if mixing.ess < min_ess:
         text = f"the effective sample size of {mixing.ess_label} is {mixing.ess:.0f}, under {min_ess:.0f}"
         yield Shortfall(group, min_ess / max(mixing.ess, 1), text)
@@ -127,16 +134,18 @@ def _index(run: Run, found: ModelProbabilities, ess: float | None, rhat: float |
             mcse_mean(residuals) ** 2 + found.probability_mcse**2 + found.probability / run.sweeps
         )
         if np.any(np.abs(share - found.probability) > _DISAGREEMENT * error + precision):
-            yield Shortfall(POSTERIOR, 2, "the jump chain's visits do not match the models' probabilities")
+            yield Shortfall(
+                POSTERIOR, _GROWTH, "the jump chain's visits do not match the models' probabilities"
+            )
         if min(share[found.best], found.probability[found.best]) > 1 - precision:
             return  # an index that rightly hardly moves
     elif np.sum(run.log_prior > -np.inf) == 1:
         return
     if rhat is not None and rhat > MAX_RHAT:
-        yield Shortfall(POSTERIOR, 2, f"R-hat of the model index is {rhat:.3f}, over {MAX_RHAT}")
+        yield Shortfall(POSTERIOR, _GROWTH, f"R-hat of the model index is {rhat:.3f}, over {MAX_RHAT}")
     if ess is None:
-        if run.sweeps * precision < 10:
-            yield Shortfall(POSTERIOR, 2, "the jump chain never left one model")
+        if run.sweeps * precision < _FEWEST_EXPECTED_VISITS:
+            yield Shortfall(POSTERIOR, _GROWTH, "the jump chain never left one model")
     elif ess < MIN_ESS:
         text = f"the effective sample size of the model index is {ess:.0f}, under {MIN_ESS}"
         yield Shortfall(POSTERIOR, MIN_ESS / ess, text)
@@ -153,13 +162,13 @@ def _against_evidence(run: Run, found: ModelProbabilities) -> Iterator[Shortfall
         (gap > _DISAGREEMENT * error) & (chain_error < _ROUGH_LOG_FACTOR_MCSE)
     ).tolist():
         text = f"jumps and evidence differ by {gap[model]:.2f} on the log Bayes factor of {run.names[model]}"
-        yield Shortfall(BALANCED, 2, text)
-        yield from (Shortfall(group, 2, None) for group in (model, found.best) if mcse[group] > 0)
+        yield Shortfall(BALANCED, _GROWTH, text)
+        yield from (Shortfall(group, _GROWTH, None) for group in (model, found.best) if mcse[group] > 0)
 
 
 def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
     precision = run.settings.precision
-    for model in np.argsort(-found.probability_mcse)[:3].tolist():
+    for model in np.argsort(-found.probability_mcse)[:_WORST_MODELS].tolist():
         if (error := found.probability_mcse[model]) > precision:
             worst = found.probability_mcse.max()
             text = f"a probability has a Monte Carlo error of {worst:.2g}, over {precision:g}"

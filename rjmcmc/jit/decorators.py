@@ -57,17 +57,15 @@ def python_kernel(function: Callable[..., Any]) -> Any:
     return _cached(function, nogil=False, _nrt=True)
 
 
-def specialised(template: Any, label: str, long_body: bool = False, **names: Any) -> Any:
+def specialised(template: Any, label: str, decorator: Callable[..., Any] = kernel, **names: Any) -> Any:
     """Compile a copy of a kernel in which some of its globals are bound to other values.
 
     A closure, or a function passed as an argument, would do the same but never hit the cache.
-    `long_body` marks a loop over many rows that does much to each.
     """
     source = getattr(template, "py_func", template)
     function = FunctionType(source.__code__, source.__globals__ | names, source.__name__)
     function.__qualname__ = f"{source.__name__}_{label}".replace("-", "_")
-    library = Interleaved if long_body else Deferred
-    return _cached(function, library, fastmath=_SAFE_FAST_MATH, _nrt=False)
+    return decorator(function)
 
 
 def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:

@@ -21,12 +21,20 @@ class Target(NamedTuple):
     offset: float  # the part of the log-likelihood that no parameter affects
 
 
+_CHEAP = 1e4  # nanoseconds
+
+
 class TargetInfo(NamedTuple):
     """What a sampler may know of a likelihood. The cost is not timed, so that a seed fixes every draw."""
 
     cost: float  # of one evaluation, roughly in nanoseconds
     has_gradient: bool = False
     scratch: int = 0
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether adaptation can afford many times its usual number of evaluations."""
+        return self.cost < _CHEAP
 
 
 class Workspace(NamedTuple):

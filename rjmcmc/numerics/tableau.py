@@ -86,7 +86,7 @@ def _entry(tableau: Tableau, i: int, j: int) -> float:
 
 
 @inner_kernel
-def sweep(tableau: Tableau, column: int) -> None:
+def sweep_column(tableau: Tableau, column: int) -> None:
     """Move a column into S, or out of it."""
     rows, columns, size, leaving = tableau.rows, tableau.columns, len(tableau.b), tableau.swept[column]
     own, count = rows[column], columns[-1]
@@ -108,7 +108,7 @@ def sweep(tableau: Tableau, column: int) -> None:
         for other in columns[:count]:  # known already, and to more digits than the inverse gives
             own[other] = rows[other, column]
         columns[count] = column
-    inverse, pull = 1 / tableau.diagonal[column], tableau.b[column]
+    inverse, right_side = 1 / tableau.diagonal[column], tableau.b[column]
     signed = -inverse if leaving else inverse
     for other in columns[:count]:
         row, entry = rows[other], own[other]
@@ -117,10 +117,10 @@ def sweep(tableau: Tableau, column: int) -> None:
         row[column] = entry * signed
     for j in range(size):
         tableau.diagonal[j] -= own[j] * inverse * own[j]
-        tableau.b[j] -= pull * inverse * own[j]
+        tableau.b[j] -= right_side * inverse * own[j]
         own[j] *= signed
     own[column] = tableau.diagonal[column] = -inverse
-    tableau.b[column], tableau.swept[column] = pull * signed, 1 - leaving
+    tableau.b[column], tableau.swept[column] = right_side * signed, 1 - leaving
     columns[-1] = count if leaving else count + 1
 
 
@@ -142,16 +142,16 @@ def sweep_increment(tableau: Tableau, changed: IntArray) -> tuple[float, float]:
     """
     block, last, squares, log_determinant = tableau.block, len(changed), 0.0, 0.0
     for i in range(last):  # an LDL' factorisation, whose last row solves for b
-        pivot, pull = tableau.diagonal[changed[i]], tableau.b[changed[i]]
+        pivot, right_side = tableau.diagonal[changed[i]], tableau.b[changed[i]]
         for j in range(i):
             entry = _entry(tableau, changed[i], changed[j])
             for m in range(j):
                 entry -= block[i, m] * block[j, m] * block[m, m]
             block[i, j] = entry / block[j, j]
             pivot -= entry * block[i, j]
-            pull -= block[i, j] * block[last, j]
-        block[i, i], block[last, i] = pivot, pull
+            right_side -= block[i, j] * block[last, j]
+        block[i, i], block[last, i] = pivot, right_side
         is_sound = pivot < 0 if tableau.swept[changed[i]] else pivot > 0
-        squares += pull * pull / pivot
+        squares += right_side * right_side / pivot
         log_determinant += math.log(abs(pivot)) if is_sound else math.nan
     return squares, log_determinant

@@ -19,15 +19,16 @@ from rjmcmc.records import Draws
 from rjmcmc.samplers.sampler import MODEL, FewModelsSampler, destinations
 
 SIGMA, TERMS = 1, 2  # a position is the degree, sigma, and the orthonormal coefficients
+_THINNING = 4  # a Gibbs cycle gives a nearly independent draw already
 
 
-class Target(NamedTuple):
+class PolynomialTarget(NamedTuple):
     n: float
     prior: GPrior
     least_squares: FloatArray
     rss: FloatArray  # at the least-squares fit of each degree
     log_prior_constants: FloatArray  # of the slopes / sigma at each degree
-    power: float = 1.0  # of the likelihood in jumps; at 0 they must return the prior
+    inverse_temperature: float = 1.0  # of the likelihood in jumps; at 0 they must return the prior
 
 
 class Proposal(NamedTuple):
@@ -41,7 +42,7 @@ class Proposal(NamedTuple):
 
 
 @inline_kernel
-def sums_of_squares(target: Target, position: FloatArray) -> tuple[float, float]:
+def sums_of_squares(target: PolynomialTarget, position: FloatArray) -> tuple[float, float]:
     """Return the residual sum of squares, and that of the coefficients under the g-prior."""
     degree = int(position[MODEL])
     residual, slopes = target.rss[degree] + (position[TERMS] - target.least_squares[0]) ** 2, 0.0
@@ -52,7 +53,7 @@ def sums_of_squares(target: Target, position: FloatArray) -> tuple[float, float]
 
 
 @inline_kernel
-def log_density(target: Target, position: FloatArray, log_sigma: float) -> float:
+def log_density(target: PolynomialTarget, position: FloatArray, log_sigma: float) -> float:
     """Return the log likelihood plus the log prior of the intercept, slopes / sigma and log(sigma).
 
     Under Zellner and Siow's prior g is integrated out, which leaves a multivariate Cauchy density.
@@ -63,7 +64,7 @@ def log_density(target: Target, position: FloatArray, log_sigma: float) -> float
     degree, squares = int(position[MODEL]), precision * slopes / target.prior.scale
     penalty = squares if target.prior.fixed else (degree + 1) * math.log(1 + squares)
     log_prior = target.log_prior_constants[degree] - 0.5 * penalty
-    return target.power * log_likelihood + log_prior
+    return target.inverse_temperature * log_likelihood + log_prior
 
 
 @inline_kernel
@@ -82,16 +83,17 @@ def log_birth_density(proposal: Proposal, position: FloatArray, above: int) -> f
 @inline_kernel
 def try_jump(
     rng: Generator,
-    target: Target,
+    target: PolynomialTarget,
     proposal: Proposal,
     log_prior: FloatArray,
     old: FloatArray,
     new: FloatArray,
 ) -> None:
-    """Propose the birth or death of one or more top terms.
+    """Reversible jump (Green 1995) by the birth or death of top terms. Overwrites `old` if accepted.
 
     Dropping a term that matters raises the noise, so sigma is stretched to suit the new degree, and the
-    remaining coefficients' offsets with it. Otherwise a poor degree could never be entered or left.
+    remaining coefficients' offsets with it. Otherwise a poor degree could never be entered or left. `new` is
+    room for the proposal.
     """
     degree, to = int(old[MODEL]), draw_category(rng, proposal.cumulative)
     if to == degree:
@@ -117,7 +119,7 @@ def try_jump(
 
 
 @inline_kernel
-def draw_g(rng: Generator, target: Target, position: FloatArray) -> float:
+def draw_g(rng: Generator, target: PolynomialTarget, position: FloatArray) -> float:
     """Draw g from its full conditional, an inverse gamma. It is needed for one Gibbs cycle only."""
     if target.prior.fixed:
         return target.prior.scale
@@ -126,8 +128,8 @@ def draw_g(rng: Generator, target: Target, position: FloatArray) -> float:
 
 
 @inline_kernel
-def update_within(rng: Generator, target: Target, position: FloatArray) -> None:
-    """Draw g, the coefficients, then sigma, each from its full conditional. Overwrites `position`."""
+def update_within(rng: Generator, target: PolynomialTarget, position: FloatArray) -> None:
+    """Make a Gibbs cycle (Gelfand and Smith 1990): g, the coefficients, sigma. Overwrites `position`."""
     degree, sigma, g = int(position[MODEL]), position[SIGMA], draw_g(rng, target, position)
     shrinkage = g / (1 + g)
     position[TERMS] = target.least_squares[0] + sigma * rng.standard_normal()
@@ -142,13 +144,14 @@ def update_within(rng: Generator, target: Target, position: FloatArray) -> None:
 @allocating_kernel
 def sweep(
     rng: Generator,
-    target: Target,
+    target: PolynomialTarget,
     proposal: Proposal,
     log_prior: FloatArray,
     position: FloatArray,
     new: FloatArray,
     path: FloatArray,
 ) -> None:
+    """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
     for t in range(len(path)):
         try_jump(rng, target, proposal, log_prior, position, new)
         update_within(rng, target, position)
@@ -174,7 +177,9 @@ class PolynomialSampler(FewModelsSampler):
         self.space = space
         self.width = TERMS + len(space.sizes)
         constants = log_prior_constants(space.prior, len(space.sizes))
-        self.target = Target(float(len(space.data)), space.prior, space.least_squares, space.rss, constants)
+        self.target = PolynomialTarget(
+            float(len(space.data)), space.prior, space.least_squares, space.rss, constants
+        )
         self.rough_log_evidence = space.log_evidence()
         self._log_noise = 0.5 * np.array(
             [own.mean(np.log(own.squares / len(space.data))) for own in space.posteriors]
@@ -202,7 +207,7 @@ class PolynomialSampler(FewModelsSampler):
         return Draws(degree, self.space.variables(orthogonal, positions[..., SIGMA]))
 
     def thinning(self, model: int) -> int:
-        return 4
+        return _THINNING
 
     def evidence(self, model: int, weights: FloatArray | None) -> tuple[float, float]:
         return float(self.rough_log_evidence[model]), 0.0

@@ -8,7 +8,7 @@ from calibration.cases import CASES
 from calibration.coverage import STUDIES, coverage_test, judged
 from calibration.ranks import rank_test
 
-ONE_OF_EACH = ["polynomial", "mixture", "automatic-normal", "subsets-g-prior", "components"]
+ONE_OF_EACH = ["polynomial", "mixture", "model-list-normal", "subsets-g-prior", "components"]
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
@@ -31,7 +31,7 @@ def test_the_reliability_table_tells_honest_probabilities_from_bold_or_timid_one
 
 
 @pytest.mark.parametrize(
-    "name", ["mixture", "automatic-formulas", "automatic-models", "subsets", "components"]
+    "name", ["mixture", "model-list-formulas", "model-list-models", "subsets", "components"]
 )
 def test_errors_cover_the_exact_answers(name):
     for label, result in coverage_test(name, scale=2 / STUDIES[name][1]).items():

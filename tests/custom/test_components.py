@@ -14,7 +14,7 @@ from tests.custom.shared import scored
 from tests.support import EXAMPLES, assert_same, assert_within_mcse, notes
 
 NO_DATA = {"y": [1.0, 2.0], "precision": 0.0}
-# Which tries are made (birth, insertion, split, fitted split), and how many leaps.
+# Which tries are made (birth, insertion, split, fitted split), and how many mode jumps.
 MOVES = {
     "births": ((1, 0, 0, 0), 0),
     "insertions": ((0, 1, 0, 0), 0),
@@ -52,14 +52,14 @@ def test_a_constant_likelihood_returns_the_prior_with_the_empty_model():
 )
 def test_each_move_gives_the_exact_answer(move, precision, monkeypatch):
     monkeypatch.setattr(ComponentsSampler, "kinds", MOVES[move][0])
-    monkeypatch.setattr(ComponentsSampler, "leaps", MOVES[move][1])
+    monkeypatch.setattr(ComponentsSampler, "mode_jumps", MOVES[move][1])
     # Landmarks, which fitted splits need, reach one count either side of the best.
     counts = [2, 3] if move == "fitted splits" else [1, 2, 3, 4]
     rows = scored(parts(counts), NO_DATA | {"precision": precision}, sweeps=8000)
     assert_within_mcse(rows, "probability", exact(counts, precision), 0.012)
 
 
-def test_leaps_alone_give_the_exact_answer(monkeypatch):
+def test_mode_jumps_alone_give_the_exact_answer(monkeypatch):
     monkeypatch.setattr(ComponentsSampler, "tries", 0)
     rows = scored(parts([1, 2]), NO_DATA | {"precision": 3.0}, sweeps=20_000)
     assert_within_mcse(rows, "probability", exact([1, 2], 3.0), 0.01)

@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import block_diag
 
 from rjmcmc.jit.decorators import kernel
-from rjmcmc.numerics.tableau import Tableau, reset, sweep, sweep_increment
+from rjmcmc.numerics.tableau import Tableau, reset, sweep_column, sweep_increment
 
 
 @kernel
@@ -15,7 +15,7 @@ def start(tableau):
 def flipped(tableau, columns):
     squares, log_determinant = sweep_increment(tableau, columns)
     for column in columns:
-        sweep(tableau, column)
+        sweep_column(tableau, column)
     return squares, log_determinant
 
 

@@ -89,7 +89,7 @@ def test_the_eight_schools_funnel_matches_quadrature_down_to_small_scales(seed):
 @pytest.mark.parametrize(
     "steps", [[1, 0, 0, 0.4], [1, 0.7, 0, 0], [1, 0, 0.5, 0]], ids=["leaps", "turns", "walks"]
 )
-def test_local_moves_keep_the_posterior_under_a_poor_reference_with_bends(steps):
+def test_local_moves_keep_the_posterior_under_a_poor_proposal_with_splines(steps):
     # Fresh draws from parts this narrow are seldom taken, so a wrong Jacobian in a local move would show.
     (member, density), rng = density_of(FUNNEL, SCHOOLS), np.random.default_rng(1)
     d, place = density.dimension, member.parameters.places["sd(school)"].start
@@ -104,7 +104,7 @@ def test_local_moves_keep_the_posterior_under_a_poor_reference_with_bends(steps)
     assert_mean(np.log(member.parameters.constrained(path[:, Z:])[:, place]), masses @ np.log(sd), 0.04)
 
 
-def test_unbending_undoes_bending_and_gives_its_slope():
+def test_the_inverse_undoes_the_spline_and_gives_its_slope():
     splines = fitted_splines(np.random.default_rng(1).lognormal(size=(4000, 1)), np.ones(4000))
     u = np.linspace(-5, 5, 2001)[:, None]
     z, back, log_slopes = u.copy(), np.empty_like(u), np.empty(len(u))

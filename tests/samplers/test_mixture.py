@@ -16,22 +16,22 @@ PRIORS = {"sloping": np.array([0.4, 0.3, 0.2, 0.1]), "gap": np.array([0.3, 0, 0.
 each_prior = pytest.mark.parametrize("prior", PRIORS.values(), ids=PRIORS)
 
 
-@pytest.fixture(params=["splits", "births", "both", "spikes"])
+@pytest.fixture(params=["splits", "births", "both", "ties"])
 def each_jump(request, monkeypatch):
     if request.param == "splits":
         monkeypatch.setattr(MixtureSampler, "births", False)
     if request.param == "births":
         monkeypatch.setattr(MixtureSampler, "splits", 0)
-    if request.param == "spikes":
+    if request.param == "ties":
         monkeypatch.setattr(MixtureSampler, "splits", 0)
         monkeypatch.setattr(MixtureSampler, "births", False)
-        monkeypatch.setattr(MixtureSampler, "has_spikes", lambda self: True)
+        monkeypatch.setattr(MixtureSampler, "has_ties", lambda self: True)
     return request.param
 
 
 def reachable(jump, prior):
-    """The births of spikes cannot cross a gap in the prior by themselves, so they get a dip instead."""
-    return (prior + 0.02) / 1.08 if jump == "spikes" else prior
+    """The births of ties cannot cross a gap in the prior by themselves, so they get a dip instead."""
+    return (prior + 0.02) / 1.08 if jump == "ties" else prior
 
 
 @each_prior
@@ -41,7 +41,7 @@ def test_jumps_return_the_prior_when_the_likelihood_is_off(each_jump, prior):
     sampler = MixtureSampler(candidates.bind(read_table(GALAXY)))
     position, path = sampler.start(rng, 0), np.zeros((300_000, sampler.width))
     sampler.data = Data(np.empty(0), np.empty(0), 0.0)
-    if each_jump == "spikes":  # its births need values to aim at, but none is observed
+    if each_jump == "ties":  # its births need values to aim at, but none is observed
         sampler.data = Data(np.linspace(-3, 3, 4), np.zeros(4), 2.0)
     sampler.advance(rng, np.log(prior, where=prior > 0, out=np.full(4, -np.inf)), position, path)
     assert_visits(path[:, 0], prior)
@@ -125,7 +125,7 @@ def test_heavy_ties_mix_well(kind):
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 100) if kind == "binary" else np.append([0] * 40, rng.normal(10, 2, 60).round(1))
     found = score(sample(Mixture("y"), {"y": y}, sweeps=5000, draws=250, seed=1)).diagnostics
-    # Without the moves for spikes, one or the other is about 100 or less.
+    # Without the moves for ties, one or the other is about 100 or less.
     assert min(found["model_ess"], found["min_ess"]) > 200
 
 

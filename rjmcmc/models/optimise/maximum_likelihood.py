@@ -10,9 +10,9 @@ _STARTS = 3
 
 
 def max_log_likelihood(density: Density, z: FloatArray) -> float:
-    """Climb the likelihood alone from the best of some rows of z, such as posterior draws."""
-    likelihood, heights = density.without_prior(), []
+    """Maximise the likelihood alone from the best of some rows of z, such as posterior draws."""
+    likelihood, maxima = density.without_prior(), []
     for start in z[np.argsort(-likelihood.at(z))[:_STARTS]]:
-        climb = BfgsState.empty(len(start), density.traits.has_gradient)
-        heights.append(maximise(likelihood.target, start, likelihood.work(), climb))
-    return max(heights)
+        state = BfgsState.empty(len(start), density.traits.has_gradient)
+        maxima.append(maximise(likelihood.target, start, likelihood.work(), state))
+    return max(maxima)

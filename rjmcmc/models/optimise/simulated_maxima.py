@@ -30,7 +30,7 @@ def maximiser(model: Hypothesis) -> Maximiser:
     basis, mapping = orthonormal(structure.mean.design.matrix(structure.data))
     if structure.family.name == "normal":
         return partial(_least_squares, basis, model.linear)
-    return _climber(model, mapping)
+    return _by_bfgs(model, mapping)
 
 
 def _least_squares(basis: FloatArray, centre: FloatArray, responses: FloatArray) -> FloatArray:
@@ -39,7 +39,7 @@ def _least_squares(basis: FloatArray, centre: FloatArray, responses: FloatArray)
     return least_squares_maximum(np.einsum("si,si->s", residuals, residuals), n)
 
 
-def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:
+def _by_bfgs(model: Hypothesis, mapping: FloatArray) -> Maximiser:
     structure, count = model.structure, model.structure.count
     # Steps go along orthonormal columns, and in sigmas, so that no choice of units matters.
     sd = structure.family.additive_sd
@@ -52,26 +52,26 @@ def _climber(model: Hypothesis, mapping: FloatArray) -> Maximiser:
     target, traits = packed(structure, rows, elements, links, model.coefficients, steps)
     # The rows were sorted. The stand-in response rises with the row, so its ranks give the new order.
     order = np.argsort(np.argsort(rows.y))
-    work, climb = Workspace.empty(count, traits.scratch), BfgsState.empty(count, has_gradient=True)
+    work, state = Workspace.empty(count, traits.scratch), BfgsState.empty(count, has_gradient=True)
 
     def maxima(responses: FloatArray) -> FloatArray:
-        heights = np.empty(len(responses))
-        _climb_each(target, np.ascontiguousarray(responses[:, order]), np.zeros(count), work, climb, heights)
-        return heights
+        found = np.empty(len(responses))
+        _maximise_each(target, np.ascontiguousarray(responses[:, order]), np.zeros(count), work, state, found)
+        return found
 
     return maxima
 
 
 @kernel
-def _climb_each(
+def _maximise_each(
     target: Target,
     responses: FloatArray,
     z: FloatArray,
     work: Workspace,
-    climb: BfgsState,
-    heights: FloatArray,
+    state: BfgsState,
+    found: FloatArray,
 ) -> None:
     for s in range(len(responses)):
         copy(responses[s], target.floats)
         clear(z)
-        heights[s] = maximise(target, z, work, climb)
+        found[s] = maximise(target, z, work, state)

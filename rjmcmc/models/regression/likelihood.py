@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.jit.decorators import kernel, specialised
+from rjmcmc.jit.decorators import interleaved_kernel, kernel, specialised
 from rjmcmc.jit.function_pointers import address_of
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.families.family import IDENTITY, LOG
@@ -103,7 +103,7 @@ def _given_rows(
 def _compiled(template: Any, name: str) -> Any:
     bound = {"_row": FAMILIES[name].row, "_VARYING": len(FAMILIES[name].per_row)}
     if template is _rows:
-        return specialised(template, name, long_body=True, **bound)
+        return specialised(template, name, decorator=interleaved_kernel, **bound)
     return specialised(template, name, **bound, _family_rows=_compiled(_rows, name))
 
 

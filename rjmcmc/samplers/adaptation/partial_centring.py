@@ -21,8 +21,10 @@ def centred(density: Density, mode: FloatArray) -> Density | None:
         return None
     theta, steps = np.zeros(len(mode)), _STEP * np.eye(len(mode))[elements["index"][scaled]]
     transforms.constrain(elements, mode, theta)
-    bend = 2 * density.at(mode[None]) - density.at(mode + steps) - density.at(mode - steps)
-    from_data = np.where(np.isfinite(bend), np.maximum(bend / _STEP**2 - 1, 0), 0)  # the prior's bend is 1
+    second_difference = 2 * density.at(mode[None]) - density.at(mode + steps) - density.at(mode - steps)
+    from_data = np.where(
+        np.isfinite(second_difference), np.maximum(second_difference / _STEP**2 - 1, 0), 0
+    )  # the prior gives 1
     elements["information"][scaled] = from_data / theta[elements["parents"][scaled, 1]] ** 2
     return Density(density.target._replace(elements=elements), density.traits)
 

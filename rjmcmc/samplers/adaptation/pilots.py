@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,13 +16,39 @@ from rjmcmc.samplers.model_list.tuning import MOST_THINNING, ModelListKernel, Mo
 from rjmcmc.samplers.proposal.fit import refitted, reweighted
 from rjmcmc.samplers.proposal.t_mixture import TMixture, united
 
+_STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
 _PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
 _NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
 _NANOSECONDS_A_DRAW = 4e5
 _MOST_ADAPTED_MODES = 4
 _STRAY_SLACK = 20.0  # in log weight: within this of the evidence, a point belongs to a known mode
-_CHEAP, _WIDE, _CARE = 1e4, 0.3, 10  # nanoseconds for an evaluation; an sd of z; times the usual pilots' ESS
-_STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
+_WIDE, _CARE = 0.3, 10  # an sd of z that may hide a long tail; times the usual pilots' ESS, if so
+_COVERED_SLACK, _MINOR_WEIGHT = 2, 0.15  # in log weight; the first weight of a mode that is not covered
+_MINOR_ROUNDS, _FEWEST_MINOR_DRAWS = (1, 2, 4, 8), 20
+_MOST_ROUNDS, _GAIN = 10, 2  # the latter is how fast a log step size follows its acceptance rate
+_AMPLE_ACCEPTANCE, _SMALL_GAIN = 0.7, 0.05  # of the independence sampler; in mean log proposal density
+_EVALUATIONS, _EVALUATIONS_WITH_GRADIENT = 3, 12  # in a sweep
+
+# Importance sampling's efficiency on new data, above which tuning is kept, and below which it is of no use.
+_READAPT_DRAWS, _EFFICIENT, _HOPELESS = 400, 0.3, 0.01
+
+# The share of sweeps with local moves.
+_LEAST_RATE, _LEAST_RATE_IN_LONG_TAILS, _RATE_SLOPE, _NO_NEED = 0.05, 0.5, 2, 0.75  # with a gradient
+_RATE_TIMES_ACCEPTANCE = 0.15  # without
+
+
+class _Length(NamedTuple):
+    """A number of sweeps, or of effective draws, that grows with the dimension."""
+
+    least: int
+    a_parameter: float
+
+    def at(self, dimension: int) -> int:
+        return self.least + int(self.a_parameter * dimension)
+
+
+_SHORT, _LONG = _Length(40, 0.25), _Length(100, 1)  # the first round and the ESS wanted, with a gradient
+_SHORT_BLIND, _LONG_BLIND = _Length(200, 20), _Length(400, 30)  # and without
 
 
 def warm_up(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:
@@ -32,15 +59,17 @@ def warm_up(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning
     tuned = _adapted(rng, density, proposal.component(0))
     for c in range(1, len(proposal.weights)):
         centre = proposal.centres[[c]]
-        if _is_covered(tuned, centre, density.at(centre), slack=2)[0]:
+        if _is_covered(tuned, centre, density.at(centre), _COVERED_SLACK)[0]:
             continue
         component = proposal.component(c)
         if len(tuned.proposal.weights) < _MOST_ADAPTED_MODES:
             component = _minor_mode(rng, tuned, component)
-        tuned = replace(tuned, proposal=united([tuned.proposal, component], np.array([0.85, 0.15])))
+        tuned = replace(
+            tuned, proposal=united([tuned.proposal, component], np.array([1 - _MINOR_WEIGHT, _MINOR_WEIGHT]))
+        )
     if len(tuned.proposal.weights) == 1:
         return tuned
-    positions, sweeps = _pilots(rng, tuned), 100 + density.dimension
+    positions, sweeps = _pilots(rng, tuned), _LONG.at(density.dimension)
     tuned, paths, acceptance = _round(
         rng, replace(tuned, steps=np.append(1.0, tuned.steps[1:])), positions, sweeps
     )
@@ -51,13 +80,13 @@ def warm_up(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning
 
 def readapt(rng: Generator, tuned: ModelTuning) -> ModelTuning | None:
     """Carry tuning over to slightly different data, adapting if need be; None if the posterior has left."""
-    points = tuned.proposal.draw(rng, 400)
+    points = tuned.proposal.draw(rng, _READAPT_DRAWS)
     logs = tuned.density.at(points) - tuned.proposal.log_density(points)
     weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.eye(len(logs))[0]
     efficiency = weights.sum() ** 2 / (weights @ weights) / len(weights)
-    if efficiency > 0.3:
+    if efficiency > _EFFICIENT:
         return tuned
-    if len(tuned.proposal.weights) > 1 and efficiency < 0.01:
+    if len(tuned.proposal.weights) > 1 and efficiency < _HOPELESS:
         return None
     return _adapted(rng, tuned.density, tuned.proposal)
 
@@ -75,16 +104,16 @@ def _minor_mode(rng: Generator, known: ModelTuning, component: TMixture) -> TMix
     density = known.density
     tuned = ModelTuning(density, component, np.append(1.0, known.steps[1:]))
     positions = _pilots(rng, tuned)
-    for calls in (1, 2, 4, 8):
+    for calls in _MINOR_ROUNDS:
         paths = []
         for _ in range(calls):
-            tuned, path, _ = _round(rng, tuned, positions, 40 + density.dimension // 4)
+            tuned, path, _ = _round(rng, tuned, positions, _SHORT.at(density.dimension))
             paths.append(path.reshape(-1, positions.shape[1]))
             strayed = _is_covered(known, positions[:, Z:], positions[:, LOG_P], _STRAY_SLACK)
             positions[strayed] = _pilots(rng, tuned)[strayed]
         kept = np.concatenate(paths)
         points = kept[~_is_covered(known, kept[:, Z:], kept[:, LOG_P], _STRAY_SLACK), Z:]
-        if len(points) > 20:
+        if len(points) > _FEWEST_MINOR_DRAWS:
             tuned = replace(tuned, proposal=refitted(tuned.proposal, points, density.gradients(points)))
             positions[:, LOG_Q] = tuned.proposal.log_density(positions[:, Z:])
     return tuned.proposal
@@ -93,20 +122,27 @@ def _minor_mode(rng: Generator, known: ModelTuning, component: TMixture) -> TMix
 def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:
     """Run rounds of doubling length, refitting the proposal after each, until that gains little."""
     d, has_gradient = density.dimension, density.traits.has_gradient
-    steps = [move.first_step(d) * (move.with_gradient == has_gradient) for move in LOCAL_MOVES]
+    steps = [move.first_step(d) if move.with_gradient == has_gradient else 0.0 for move in LOCAL_MOVES]
     tuned = ModelTuning(density, proposal, np.append(1.0, steps))
     positions = _pilots(rng, tuned)
-    sweeps, enough = (40 + d // 4, 100 + d) if has_gradient else (200 + 20 * d, 400 + 30 * d)
-    enough *= _CARE if _may_have_long_tails(tuned) else 1
-    cost = (density.traits.cost + 2 * d * d) * (12 if has_gradient else 3) * _PILOTS
-    for done in range(10):
+    sweeps, enough = (_SHORT.at(d), _LONG.at(d)) if has_gradient else (_SHORT_BLIND.at(d), _LONG_BLIND.at(d))
+    if _may_have_long_tails(tuned):
+        enough *= _CARE
+    cost = (
+        (density.traits.cost + 2 * d * d)
+        * (_EVALUATIONS_WITH_GRADIENT if has_gradient else _EVALUATIONS)
+        * _PILOTS
+    )
+    for done in range(_MOST_ROUNDS):
         tuned, paths, acceptance = _round(rng, tuned, positions, sweeps)
         draws = paths[..., Z:]
         ess = np.nan_to_num(ess_bulk(paths[..., LOG_P:])).min() if d else np.inf
         gradients = density.gradients(draws.reshape(-1, d)) if has_gradient else None
         better = refitted(tuned.proposal, draws, gradients)
         gain = better.log_density(draws[:, ::4].reshape(-1, d)).mean() - paths[:, ::4, LOG_Q].mean()
-        settled = ess > enough and (acceptance > 0.7 or gain < 0.05 + d * (d + 3) / (4 * ess))
+        settled = ess > enough and (
+            acceptance > _AMPLE_ACCEPTANCE or gain < _SMALL_GAIN + d * (d + 3) / (4 * ess)
+        )
         tuned = replace(tuned, proposal=better)
         positions[:, LOG_Q] = better.log_density(positions[:, Z:])
         if done and (settled or 4 * sweeps * cost > _NANOSECONDS):
@@ -118,7 +154,7 @@ def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTunin
 def _may_have_long_tails(tuned: ModelTuning) -> bool:
     """The log of a loosely known scale has one. It takes long pilots, which a cheap model affords."""
     traits, widths = tuned.density.traits, np.linalg.norm(tuned.proposal.factors, axis=2)
-    return traits.has_gradient and traits.cost < _CHEAP and bool(widths.max() > _WIDE)
+    return traits.has_gradient and traits.is_cheap and bool(widths.max() > _WIDE)
 
 
 def _round(
@@ -137,7 +173,7 @@ def _round(
         if adapt:
             excess = tally[1:, 1] / np.maximum(tally[1:, 0], 1) - [move.acceptance for move in LOCAL_MOVES]
             steps = np.minimum(
-                tuned.steps[1:] * np.exp(2 * excess), [move.largest_step for move in LOCAL_MOVES]
+                tuned.steps[1:] * np.exp(_GAIN * excess), [move.largest_step for move in LOCAL_MOVES]
             )
             tuned = replace(tuned, steps=np.append(1.0, steps))
     return tuned, np.concatenate(kept[adapt:], axis=1), total[JUMP, 1] / total[JUMP, 0]
@@ -149,9 +185,10 @@ def _finished(
     """Set how often local moves are made, then measure the mixing and the evidence."""
     # Where fresh draws are often taken, the dearer local moves are needed only to leave the tails.
     if tuned.density.traits.has_gradient:
-        rate = max(0.5 if _may_have_long_tails(tuned) else 0.05, 2 * (0.75 - acceptance))
+        least = _LEAST_RATE_IN_LONG_TAILS if _may_have_long_tails(tuned) else _LEAST_RATE
+        rate = max(least, _RATE_SLOPE * (_NO_NEED - acceptance))
     else:
-        rate = 0.15 / max(acceptance, 1e-3)
+        rate = _RATE_TIMES_ACCEPTANCE / max(acceptance, 1e-3)
     tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
     _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
     ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()

@@ -1,149 +1,79 @@
-"""The posterior's modes at the leading counts, found by climbing.
+"""ComponentsMoves of every parameter at once, steered by the posterior's modes at the leading counts.
 
-With precise data a part cannot be added or removed unless its neighbours make way at the same time, and
-births and deaths alone would stay at a wrong count. Leaps between these modes cross that barrier.
+With precise data a component cannot be added or removed unless its neighbours make way at the same time, and
+births and deaths alone would stay at a wrong count. Jumps between modes cross that barrier.
 """
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.errors import require
-from rjmcmc.models.components.space import Layout
-from rjmcmc.models.density import Density
-from rjmcmc.samplers.adaptation.mode_search import Mode, highest_modes, laplace_mixture
-from rjmcmc.samplers.components.state import Landmarks
-from rjmcmc.samplers.proposal.t_mixture import TMixture, pack
-
-_MOST_MODES = 3  # from one set of starts
-_MOST_CHANGED = 8  # components of a mode that are each removed or doubled
-_BIRTHS, _SCREENED = 3, 500
-_NARROW = 0.01  # a posterior sd of z, whose prior sd is near 1
-_NEGLIGIBLE = 12.0  # log mass below the leading count's
+from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.numerics.random import draw_index
+from rjmcmc.samplers.components.state import (
+    ComponentsBuffers,
+    LaplaceByCount,
+    Shape,
+    length,
+    refresh,
+    sort,
+)
+from rjmcmc.samplers.proposal.t_mixture import draw_proposal, log_proposal_density, unwhiten
 
 
-class CountApproximation(NamedTuple):
-    """The posterior given a number of components, sorted by the key column."""
+@inner_kernel
+def propose_independence_jump(
+    rng: Generator,
+    elements: np.ndarray,
+    shape: Shape,
+    laplace: LaplaceByCount,
+    k: int,
+    to: int,
+    buffers: ComponentsBuffers,
+) -> float:
+    """Mode jumping (Tjelmeland and Hegstad 2001) by an independence sampler on every parameter.
 
-    size: int
-    proposal: TMixture
-    mode: FloatArray
-    axes: FloatArray  # (component, axis, column)
-
-    def state(self) -> dict[str, Any]:
-        return self._asdict() | {"proposal": self.proposal.state()}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any], layout: Layout, counts: int) -> "CountApproximation":
-        k, width = state["size"], len(layout.columns)
-        require(0 <= k < counts and state["axes"].shape == (k, width, width))
-        require(state["mode"].shape == (layout.length(k),))
-        return cls(k, TMixture.restored(state["proposal"], layout.length(k)), state["mode"], state["axes"])
-
-
-@dataclass
-class Survey:
-    layout: Layout
-    largest: Density
-    log_prior: FloatArray  # on the count
-    key: int
-    modes: dict[int, list[Mode]] = field(default_factory=dict)
-
-    def explore(self, rng: Generator, starts: list[tuple[int, FloatArray]]) -> None:
-        """Climb from (count, z) starts, then from the best mode with a part more or fewer, and so on."""
-        for k in sorted({k for k, _ in starts}):
-            self._climb(k, [z for count, z in starts if count == k])
-        allowed, done = np.flatnonzero(self.log_prior > -np.inf), list[Mode]()
-        while (mode := self.modes[k := self.best][0]) not in done and len(done) < 30:
-            done.append(mode)
-            for to in (*allowed[allowed < k][-1:].tolist(), *allowed[allowed > k][:1].tolist()):
-                self._climb(to, self._neighbours(rng, mode.centre, to))
-
-    @property
-    def best(self) -> int:
-        return max(self.modes, key=self._log_mass)
-
-    def proposals(self) -> dict[int, TMixture]:
-        """Return Laplace's approximation at each count that may matter."""
-        least = self._log_mass(self.best) - _NEGLIGIBLE
-        return {k: laplace_mixture(self.modes[k]) for k in sorted(self.modes) if self._log_mass(k) > least}
-
-    def approximations(self, proposals: dict[int, TMixture]) -> list[CountApproximation]:
-        """Join to each count's proposal its largest mode, and each component's axes there."""
-        width, found = len(self.layout.columns), []
-        for k, proposal in proposals.items():
-            mode, axes = self.modes[k][0], np.zeros((k, width, width))
-            for j in range(k):  # a block of the precision is R'R, so the columns of R's inverse are axes
-                block = mode.inverse[:, self.layout.length(j) : self.layout.length(j + 1)]
-                axes[j] = np.linalg.inv(np.linalg.qr(block).R).T
-            found.append(CountApproximation(k, proposal, mode.centre, axes))
-        return found
-
-    def landmarks(self, proposals: dict[int, TMixture]) -> Landmarks:
-        return by_count(self.key, self.approximations(proposals), len(self.log_prior))
-
-    @property
-    def precise(self) -> bool:
-        """Say whether the data fix some component so closely that a plain split would never be accepted."""
-        axes = self.approximations({self.best: laplace_mixture(self.modes[self.best])})[0].axes
-        return bool(np.any(np.abs(np.linalg.det(axes)) < _NARROW ** len(self.layout.columns)))
-
-    def density(self, k: int) -> Density:
-        target = self.largest.target
-        return Density(
-            target._replace(elements=target.elements[: self.layout.length(k)]), self.largest.traits
-        )
-
-    def _log_mass(self, k: int) -> float:
-        laplace = np.logaddexp.reduce([mode.log_mass for mode in self.modes[k]])
-        orders = math.lgamma(k + 1)
-        return laplace + self.layout.length(k) * math.log(2 * math.pi) / 2 + orders + self.log_prior[k]
-
-    def _climb(self, k: int, starts: list[FloatArray]) -> None:
-        density, known = self.density(k), self.modes.get(k, [])
-        points = np.reshape(starts, (len(starts), density.dimension))
-        points = points[density.at(points) > -np.inf]
-        if found := highest_modes(density, points, _MOST_MODES, known, self._order):
-            self.modes[k] = found
-
-    def _order(self, z: FloatArray) -> IntArray:
-        return self.layout.order(z, self.key)
-
-    def _neighbours(self, rng: Generator, z: FloatArray, to: int) -> list[FloatArray]:
-        """Return starts at another count: without some parts, with some doubled, or with new ones."""
-        shared, rows = z[: self.layout.shared.count], self.layout.rows(z)
-        k, width = rows.shape
-        changed = [(j + np.arange(abs(to - k))) % k for j in rng.permutation(k)[:_MOST_CHANGED]]
-        if to < k:
-            return [np.append(shared, np.delete(rows, some, axis=0)) for some in changed]
-        doubled = [np.append(z, rows[some] + 0.02 * rng.standard_normal((to - k, width))) for some in changed]
-        born = self.density(to).draw_prior(rng, _SCREENED)
-        born[:, : len(z)] = z
-        return [*doubled, *born[np.argsort(-self.density(to).at(born))[:_BIRTHS]]]
+    A sorted state stands for k! orders of its components. Overwrites `buffers.new`; returns the log
+    acceptance ratio without the likelihood and the prior on the count, or NaN to reject.
+    """
+    new, white, logs, proposals = buffers.new, buffers.white, buffers.logs, laplace.proposals
+    sort(shape, laplace.key, k, new)
+    before = refresh(elements, 0, length(shape, k), new) + math.lgamma(k + 1)
+    log_backward = log_proposal_density(proposals, laplace.place[k], new.z[: length(shape, k)], white, logs)
+    z = new.z[: length(shape, to)]
+    draw_proposal(rng, proposals, laplace.place[to], white, z)
+    if not sort(shape, laplace.key, to, new):
+        return math.nan
+    after = refresh(elements, 0, len(z), new) + math.lgamma(to + 1)
+    return after - before + log_backward - log_proposal_density(proposals, laplace.place[to], z, white, logs)
 
 
-def by_count(key: int, approximations: list[CountApproximation], counts: int) -> Landmarks:
-    """Pack approximations for compiled code. The number of components is always under `counts`."""
-    sizes = np.array([each.size for each in approximations], dtype=np.int64)
-    largest, place = approximations[np.argmax(sizes)], np.full(counts, -1)
-    place[sizes] = np.arange(len(sizes))
-    modes, axes = np.zeros((len(sizes), len(largest.mode))), np.zeros((len(sizes), *largest.axes.shape))
-    for j, each in enumerate(approximations):
-        modes[j, : len(each.mode)], axes[j, : each.size] = each.mode, each.axes
-    return Landmarks(key, sizes, place, pack([each.proposal for each in approximations]), modes, axes)
+@inner_kernel
+def propose_joint_random_walk(
+    rng: Generator,
+    elements: np.ndarray,
+    shape: Shape,
+    laplace: LaplaceByCount,
+    k: int,
+    buffers: ComponentsBuffers,
+) -> float:
+    """Make a random-walk step (Metropolis et al. 1953) in every parameter, with a mode's correlations.
 
-
-def no_landmarks(counts: int) -> Landmarks:
-    empty = np.zeros(0, dtype=np.int64)
-    return Landmarks(
-        0,
-        empty,
-        np.full(counts, -1),
-        TMixture.standard(1).packed(),
-        np.zeros((1, 1)),
-        np.zeros((1, 1, 1, 1)),
+    Overlapping components need it. Overwrites `buffers.new`; returns the log acceptance ratio without the
+    likelihood and the prior on the count, or NaN to reject.
+    """
+    new, proposals, d = buffers.new, laplace.proposals, length(shape, k)
+    sort(shape, laplace.key, k, new)
+    before = refresh(elements, 0, d, new)
+    first, end = proposals.first[laplace.place[k]], proposals.first[laplace.place[k] + 1]
+    t_component, size = (
+        first + draw_index(rng, end - first),
+        math.exp(rng.standard_normal()) / math.sqrt(d + 1),
     )
+    for i in range(d):
+        buffers.white[i] = size * rng.standard_normal()
+    unwhiten(proposals, t_component, buffers.white, new.theta[:d])
+    for i in range(d):
+        new.z[i] += new.theta[i] - proposals.centres[t_component, i]
+    return refresh(elements, 0, d, new) - before if sort(shape, laplace.key, k, new) else math.nan

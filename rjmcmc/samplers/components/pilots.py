@@ -10,8 +10,8 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.components.space import telling_column
 from rjmcmc.models.density import Density
-from rjmcmc.samplers.components.mode_jumps import Survey
-from rjmcmc.samplers.components.state import COUNT, RUNGS, Z
+from rjmcmc.samplers.components.mode_search import ModeSearch
+from rjmcmc.samplers.components.state import COUNT, STEP_SIZES, Z
 from rjmcmc.samplers.components.sweep import BIRTH, KINDS
 from rjmcmc.samplers.proposal.fit import fitted_afresh, refitted
 from rjmcmc.samplers.proposal.t_mixture import TMixture
@@ -46,14 +46,14 @@ class Pilots:
 
     def run(self) -> Tuning:
         sampler, annealing = self.sampler, []
-        for power in _INVERSE_TEMPERATURES.tolist():
-            annealing.append(self._schedule() | {"inverse_temperature": power})
-            self.moves = self.moves._replace(power=power)
+        for inverse_temperature in _INVERSE_TEMPERATURES.tolist():
+            annealing.append(self._schedule() | {"inverse_temperature": inverse_temperature})
+            self.moves = self.moves._replace(inverse_temperature=inverse_temperature)
             seen, _ = self._stage(1)
 
         search = self._search(seen)
         proposals = search.proposals()
-        self.moves = self.moves._replace(leaps=sampler.leaps, landmarks=search.landmarks(proposals))
+        self.moves = self.moves._replace(mode_jumps=sampler.mode_jumps, laplace=search.laplace(proposals))
         for position in self.positions:
             sampler.rescue(position, search.best, search.modes[search.best][0].centre)
         seen, _ = self._stage(_LONG_STAGE)
@@ -79,7 +79,7 @@ class Pilots:
             "kinds": self.moves.kinds,
             "prior_rate": self.moves.prior_rate,
             "births": (births or TMixture.standard(len(self.layout.columns))).state(),
-            "mode_jumps": sampler.leaps if needs_mode_jumps else min(1, sampler.leaps),
+            "mode_jumps": sampler.mode_jumps if needs_mode_jumps else min(1, sampler.mode_jumps),
             "key": int(search.key),
             "approximations": [each.state() for each in search.approximations(proposals)],
             "best_count": search.best,
@@ -89,7 +89,7 @@ class Pilots:
         }
 
     def _schedule(self) -> dict[str, Any]:
-        return {"columns": self.moves.columns, "step_chances": self.moves.ladders}
+        return {"columns": self.moves.columns, "step_chances": self.moves.step_chances}
 
     def _stage(self, length: int, even_steps: float = _EVEN_STEPS) -> tuple[FloatArray, FloatArray]:
         """Advance the pilots and adapt `moves`. Return the positions seen, and each kind of move's tally."""
@@ -100,15 +100,15 @@ class Pilots:
         walks, splits, tally = (np.sum(tallies, axis=0) for tallies in zip(*runs, strict=True))
         accepted = _MEMORY * np.diff(moves.columns, prepend=0) + splits[: len(moves.columns)]
         columns = np.cumsum(accepted + _EVEN_COLUMNS * accepted.sum())
-        self.moves = moves._replace(ladders=_step_chances(walks, even_steps), columns=columns)
+        self.moves = moves._replace(step_chances=_step_chances(walks, even_steps), columns=columns)
         return paths.reshape(-1, sampler.width), tally
 
-    def _search(self, seen: FloatArray) -> Survey:
+    def _search(self, seen: FloatArray) -> ModeSearch:
         sampler, layout, counts = self.sampler, self.layout, seen[:, COUNT].astype(np.int64)
         usual = np.argmax(np.bincount(counts[counts > 1], minlength=1))
         key = telling_column(layout.rows(seen[counts == usual, Z:])[:, :usual]) if usual else 0
         largest = Density(sampler.target, sampler.space.code.traits)
-        search = Survey(layout, largest, sampler.shape(sampler.log_prior).log_prior, key)
+        search = ModeSearch(layout, largest, sampler.shape(sampler.log_prior).log_prior, key)
         starts = [(int(p[COUNT]), p[Z : Z + layout.length(int(p[COUNT]))]) for p in self.positions]
         search.explore(self.streams(_PILOTS), starts)
         return search
@@ -134,7 +134,7 @@ class Pilots:
             chances = (acceptance + _EVEN_KINDS * acceptance.max()) / [kind.cost for kind in KINDS]
         return np.cumsum(np.where(np.array(self.sampler.kinds) > 0, chances, 0.0))
 
-    def _refitted(self, search: Survey, rng: Generator, k: int, proposal: TMixture) -> TMixture:
+    def _refitted(self, search: ModeSearch, rng: Generator, k: int, proposal: TMixture) -> TMixture:
         """Fit a proposal to chains that stay at its count: overlapping components are far from normal."""
         if not proposal.dimension:
             return proposal
@@ -142,8 +142,8 @@ class Pilots:
         stay = np.where(sampler.space.sizes == k, 0.0, -np.inf)
         positions = [sampler.position_at(k, modes[pilot % len(modes)].centre) for pilot in range(_PILOTS)]
         for length in _FITTING_STAGES:
-            landmarks = search.landmarks({k: proposal})
-            moves = self.moves._replace(tries=0, leaps=MOST_MODE_JUMPS, landmarks=landmarks)
+            laplace = search.laplace({k: proposal})
+            moves = self.moves._replace(tries=0, mode_jumps=MOST_MODE_JUMPS, laplace=laplace)
             paths = np.zeros((_PILOTS, length * sampler.stage_sweeps, sampler.width))
             for position, path in zip(positions, paths, strict=True):
                 sampler.sweep_with(stay, moves, rng, position, path)
@@ -157,4 +157,6 @@ def _step_chances(walks: FloatArray, even_share: float) -> FloatArray:
     # Smaller steps are accepted more often; that fills in the sizes that were hardly tried.
     acceptance = np.maximum.accumulate(np.where(tries >= _FEWEST_TRIES, taken / (tries + 1), 0.0), axis=1)
     rise = np.diff(np.minimum(acceptance, _AMPLE_ACCEPTANCE), axis=1, prepend=0.0) + 1e-9
-    return np.cumsum((1 - even_share) * rise / rise.sum(axis=1, keepdims=True) + even_share / RUNGS, axis=1)
+    return np.cumsum(
+        (1 - even_share) * rise / rise.sum(axis=1, keepdims=True) + even_share / STEP_SIZES, axis=1
+    )

@@ -12,15 +12,15 @@ from rjmcmc.models.components.space import ComponentsSpace
 from rjmcmc.models.density import Density
 from rjmcmc.models.target import Workspace, log_likelihood
 from rjmcmc.records import Draws, Note
-from rjmcmc.samplers.components.mode_jumps import CountApproximation, by_count, no_landmarks
+from rjmcmc.samplers.components.mode_search import CountApproximation, by_count, no_modes
 from rjmcmc.samplers.components.pilots import MOST_MODE_JUMPS, Pilots
 from rjmcmc.samplers.components.state import (
     COUNT,
     LOG_LIKELIHOOD,
-    RUNGS,
+    STEP_SIZES,
     UNDEFINED,
-    Buffers,
-    Moves,
+    ComponentsBuffers,
+    ComponentsMoves,
     Shape,
     Z,
 )
@@ -46,11 +46,11 @@ _GAIN_A_SPARE_PARAMETER, _FAR_WORSE = 2, 10  # in log-likelihood
 
 
 class ComponentsSampler(Sampler):
-    """Chains start from the prior and are annealed, so that they find even narrow peaks."""
+    """Chains start from the prior and are annealed (Kirkpatrick et al. 1983), to find even narrow peaks."""
 
     space: ComponentsSpace
     largest_start = 8
-    tries, leaps = 10, 2
+    tries, mode_jumps = 10, 2
     kinds = tuple(kind.first_chance for kind in KINDS)  # of those tries
 
     def __init__(self, space: ComponentsSpace) -> None:
@@ -75,12 +75,15 @@ class ComponentsSampler(Sampler):
     def _load(self, tuning: Tuning) -> None:
         first, counts, width = self.first_moves(), self.space.sizes[-1] + 1, len(self.layout.columns)
 
-        def scheduled(stage: dict[str, Any]) -> Moves:
+        def scheduled(stage: dict[str, Any]) -> ComponentsMoves:
             columns, step_chances = stage["columns"], stage["step_chances"]
-            require(columns.shape == first.columns.shape and step_chances.shape == first.ladders.shape)
+            require(columns.shape == first.columns.shape and step_chances.shape == first.step_chances.shape)
             require(0 < stage["inverse_temperature"] <= 1)
-            power = float(stage["inverse_temperature"])
-            return first._replace(power=power, columns=columns, ladders=step_chances)
+            return first._replace(
+                inverse_temperature=float(stage["inverse_temperature"]),
+                columns=columns,
+                step_chances=step_chances,
+            )
 
         approximations = [
             CountApproximation.restored(each, self.layout, counts) for each in tuning["approximations"]
@@ -94,21 +97,21 @@ class ComponentsSampler(Sampler):
             kinds=tuning["kinds"],
             prior_rate=float(tuning["prior_rate"]),
             births=TMixture.restored(tuning["births"], width).packed(),
-            leaps=tuning["mode_jumps"],
-            landmarks=by_count(tuning["key"], approximations, counts),
+            mode_jumps=tuning["mode_jumps"],
+            laplace=by_count(tuning["key"], approximations, counts),
         )
         self._best, self.failures = by_size[tuning["best_count"]], tuning["failures"]
         self.space = self.space.with_log_sums(tuning["log_normalisers"])
         if tuning["precise"]:
             self.first_round = min(2 * self.first_round, self.max_sweeps)
 
-    def first_moves(self) -> Moves:
-        ladders = np.cumsum(np.ones((self.layout.length(1), RUNGS)), axis=1)
+    def first_moves(self) -> ComponentsMoves:
+        step_chances = np.cumsum(np.ones((self.layout.length(1), STEP_SIZES)), axis=1)
         births = TMixture.standard(len(self.layout.columns)).packed()
-        none = no_landmarks(self.space.sizes[-1] + 1)
+        none = no_modes(self.space.sizes[-1] + 1)
         columns = np.cumsum(np.ones(len(self.layout.columns)))
-        return Moves(
-            0.0, self.tries, np.cumsum(self.kinds, dtype=float), columns, 1.0, births, ladders, 0, none
+        return ComponentsMoves(
+            0.0, self.tries, np.cumsum(self.kinds, dtype=float), columns, 1.0, births, step_chances, 0, none
         )
 
     def rescue(self, position: FloatArray, k: int, z: FloatArray) -> None:
@@ -169,9 +172,14 @@ class ComponentsSampler(Sampler):
         )
 
     def sweep_with(
-        self, log_prior: FloatArray, moves: Moves, rng: Generator, position: FloatArray, path: FloatArray
+        self,
+        log_prior: FloatArray,
+        moves: ComponentsMoves,
+        rng: Generator,
+        position: FloatArray,
+        path: FloatArray,
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        buffers, work = Buffers.empty(self.width, moves), Workspace.empty(self.width, 0)
+        buffers, work = ComponentsBuffers.empty(self.width, moves), Workspace.empty(self.width, 0)
         sweep(rng, self.target, self.shape(log_prior), moves, position, work, buffers, path)
         return buffers.walks, buffers.splits, buffers.tally
 

@@ -18,10 +18,10 @@ from rjmcmc.numerics.linear import add_scaled, clear, copy
 from rjmcmc.numerics.random import draw_index
 from rjmcmc.numerics.special import HALF_LOG_2PI
 from rjmcmc.samplers.components.state import (
-    Buffers,
-    Landmarks,
+    ComponentsBuffers,
+    ComponentsState,
+    LaplaceByCount,
     Shape,
-    State,
     length,
     log_fit,
     refresh,
@@ -31,6 +31,7 @@ from rjmcmc.samplers.components.state import (
 
 _GAP_MEAN, _GAP_SD = -2.5, 2.0  # of the log of a gap
 _MOST_ITERATIONS = 6
+_CLOSE_ENOUGH, _LEAST_PROGRESS = 0.5, 0.3  # of Newton's method: a squared step in sds; its share of the last
 
 
 @inner_kernel
@@ -50,7 +51,14 @@ def _log_jacobian(kind: int, a: float, b: float, c: float, whole: float, one: fl
 
 @inner_kernel
 def _divide(
-    elements: np.ndarray, shape: Shape, i: int, k: int, column: int, u: float, gaps: FloatArray, state: State
+    elements: np.ndarray,
+    shape: Shape,
+    i: int,
+    k: int,
+    column: int,
+    u: float,
+    gaps: FloatArray,
+    state: ComponentsState,
 ) -> float:
     """Turn component i into components i and k, and return the log Jacobian; NaN outside the support."""
     one, other, element = row(shape, state.z, i), row(shape, state.z, k), elements[shape.shared + column]
@@ -67,7 +75,7 @@ def _divide(
 
 @inner_kernel
 def _join(
-    elements: np.ndarray, shape: Shape, i: int, k: int, column: int, gaps: FloatArray, state: State
+    elements: np.ndarray, shape: Shape, i: int, k: int, column: int, gaps: FloatArray, state: ComponentsState
 ) -> tuple[float, float]:
     """Undo `_divide`: fill in the gaps, and return u and the same log Jacobian."""
     one, other, element = row(shape, state.z, i), row(shape, state.z, k), elements[shape.shared + column]
@@ -94,19 +102,19 @@ def _rank(shape: Shape, key: int, i: int, k: int, z: FloatArray) -> int:
 def _find_shift(
     target: Target,
     shape: Shape,
-    marks: Landmarks,
+    laplace: LaplaceByCount,
     k: int,
     rank: int,
     column: int,
     u: float,
     work: Workspace,
-    buffers: Buffers,
+    buffers: ComponentsBuffers,
 ) -> bool:
-    """Find how a landmark's component must move to fit best once it is split, by Newton's method.
+    """Find how a mode's component must move to fit best once it is split, by Newton's method.
 
     The shift depends on the split alone and not on the state, so its Jacobian is 1.
     """
-    probe, shift, mode = buffers.probe, buffers.shift[: shape.width], marks.modes[marks.place[k]]
+    probe, shift, mode = buffers.probe, buffers.shift[: shape.width], laplace.modes[laplace.place[k]]
     own, previous = row(shape, probe.z, rank), math.inf
     copy(mode[: length(shape, k)], probe.z)
     refresh(target.elements, 0, shape.shared, probe)
@@ -114,7 +122,7 @@ def _find_shift(
     for _ in range(_MOST_ITERATIONS):
         squares = 0.0
         for m in range(shape.width):
-            axis, slope = marks.axes[marks.place[k], rank, m], 0.0
+            axis, slope = laplace.axes[laplace.place[k], rank, m], 0.0
             for side in (-1.0, 1.0):
                 for c in range(shape.width):
                     own[c] = mode[length(shape, rank) + c] + shift[c] + 0.5 * side * axis[c]
@@ -125,8 +133,8 @@ def _find_shift(
                 slope += side * (log_prior + log_fit(target, probe, length(shape, k + 1), work))
             add_scaled(slope, axis, shift)
             squares += slope * slope
-        if not 0.5 < squares < 0.3 * previous:  # there, or not getting there
-            return squares <= 0.5
+        if not _CLOSE_ENOUGH < squares < _LEAST_PROGRESS * previous:  # there, or not getting there
+            return squares <= _CLOSE_ENOUGH
         previous = squares
     return False
 
@@ -136,17 +144,22 @@ def propose_split_or_merge(
     rng: Generator,
     target: Target,
     shape: Shape,
-    marks: Landmarks,
+    laplace: LaplaceByCount,
     k: int,
     to: int,
     column: int,
     fitted: bool,
     work: Workspace,
-    buffers: Buffers,
+    buffers: ComponentsBuffers,
 ) -> float:
-    """The chances of choosing one component or two cancel against the numbers of orders, k! and (k + 1)!."""
+    """Propose a split or a merge that matches moments, after Richardson and Green (1997).
+
+    The chances of choosing one component or two cancel against the numbers of orders, k! and (k + 1)!.
+    Overwrites `buffers.new`; returns the log acceptance ratio without the likelihood and the prior on the
+    count, or NaN to reject.
+    """
     new, gaps, elements, fewer = buffers.new, buffers.gaps, target.elements, min(k, to)
-    if fitted and marks.place[fewer] < 0:
+    if fitted and laplace.place[fewer] < 0:
         return math.nan
     i = fewer - 1
     swap(shape, new, draw_index(rng, k), k - 1)
@@ -162,11 +175,11 @@ def propose_split_or_merge(
     if not (0 < u < 1 and abs(log_split) < math.inf):
         return math.nan
     if fitted:
-        rank = _rank(shape, marks.key, i, fewer, new.z)
-        if not _find_shift(target, shape, marks, fewer, rank, column, u, work, buffers):
+        rank = _rank(shape, laplace.key, i, fewer, new.z)
+        if not _find_shift(target, shape, laplace, fewer, rank, column, u, work, buffers):
             return math.nan
         add_scaled(float(to - k), buffers.shift, row(shape, new.z, i))
-        if _rank(shape, marks.key, i, fewer, new.z) != rank:  # the way back would use another shift
+        if _rank(shape, laplace.key, i, fewer, new.z) != rank:  # the way back would use another shift
             return math.nan
     if to > k:
         log_split = _divide(elements, shape, i, fewer, column, u, gaps, new)

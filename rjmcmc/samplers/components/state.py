@@ -12,7 +12,7 @@ from rjmcmc.samplers.proposal.t_mixture import PackedProposals
 
 # A position is the model, a count of NaN likelihoods, the count, the log-likelihood, and z.
 UNDEFINED, COUNT, LOG_LIKELIHOOD, Z = 1, 2, 3, 4
-RUNGS = 36  # of the ladder of step sizes, which halve from 4
+LARGEST_STEP, STEP_SIZES = 4, 36  # of the grid of step sizes, each half the last
 
 
 class Shape(NamedTuple):
@@ -24,56 +24,56 @@ class Shape(NamedTuple):
     log_gaps_filled: FloatArray  # the same with its gaps filled
 
 
-class Landmarks(NamedTuple):
+class LaplaceByCount(NamedTuple):
     """Approximations to the whole posterior at a few counts, with the components sorted by column `key`."""
 
     key: int
     counts: IntArray
     place: IntArray  # of each count among `counts`, or -1
     proposals: PackedProposals
-    modes: FloatArray  # (landmark, parameter): the z of the largest mode
-    axes: FloatArray  # (landmark, component, axis, column): one sd of a component there, given all else
+    modes: FloatArray  # (count, parameter): the z of the largest mode
+    axes: FloatArray  # (count, component, axis, column): one sd of a component there, given all else
 
 
-class Moves(NamedTuple):
-    power: float  # of the likelihood; below 1 only in warm-up
+class ComponentsMoves(NamedTuple):
+    inverse_temperature: float  # the power of the likelihood; below 1 only while annealing
     tries: int  # of a change of count by one, in each sweep
     kinds: FloatArray  # cumulative chances that a try is of each kind
     columns: FloatArray  # cumulative chances that a split shares out each column
     prior_rate: float  # the share of births that are drawn from the prior, not from `births`
     births: PackedProposals
-    ladders: FloatArray  # (shared parameter or column, rung): cumulative chances
-    leaps: int  # in each sweep, and as many drifts
-    landmarks: Landmarks
+    step_chances: FloatArray  # (shared parameter or column, step size): cumulative chances
+    mode_jumps: int  # in each sweep, and as many joint random walks
+    laplace: LaplaceByCount
 
 
-class State(NamedTuple):
+class ComponentsState(NamedTuple):
     """Theta is kept beside z, so that a move transforms only what it changes."""
 
     z: FloatArray
     theta: FloatArray
 
 
-class Buffers(NamedTuple):
-    now: State
-    new: State
-    saved: State
-    probe: State
+class ComponentsBuffers(NamedTuple):
+    now: ComponentsState
+    new: ComponentsState
+    saved: ComponentsState
+    probe: ComponentsState
     gaps: FloatArray
     shift: FloatArray
     white: FloatArray
     logs: FloatArray
-    walks: FloatArray  # like the ladders, by tries and acceptances
+    walks: FloatArray  # like the step chances, by tries and acceptances
     splits: FloatArray  # accepted, by the column shared out
     tally: FloatArray  # like the kinds, by tries and acceptances
 
     @classmethod
-    def empty(cls, dimension: int, moves: Moves) -> "Buffers":
-        parts = max(len(moves.births.log_peaks), len(moves.landmarks.proposals.log_peaks))
-        now, new, saved, probe = (State(*np.zeros((2, dimension))) for _ in range(4))
+    def empty(cls, dimension: int, moves: ComponentsMoves) -> "ComponentsBuffers":
+        t_components = max(len(moves.births.log_peaks), len(moves.laplace.proposals.log_peaks))
+        now, new, saved, probe = (ComponentsState(*np.zeros((2, dimension))) for _ in range(4))
         gaps, shift, white = np.zeros((3, dimension))
         logs, walks, tally = (
-            np.zeros(size) for size in (parts, (*moves.ladders.shape, 2), (len(moves.kinds), 2))
+            np.zeros(size) for size in (t_components, (*moves.step_chances.shape, 2), (len(moves.kinds), 2))
         )
         return cls(now, new, saved, probe, gaps, shift, white, logs, walks, np.zeros(dimension), tally)
 
@@ -90,19 +90,19 @@ def row(shape: Shape, values: np.ndarray, j: int) -> np.ndarray:
 
 
 @inner_kernel
-def copy_state(source: State, to: State, count: int) -> None:
+def copy_state(source: ComponentsState, to: ComponentsState, count: int) -> None:
     for i in range(count):
         to.z[i], to.theta[i] = source.z[i], source.theta[i]
 
 
 @inner_kernel
-def refresh(elements: np.ndarray, start: int, stop: int, state: State) -> float:
-    """Bring part of theta up to date with z, and return the log prior of that part."""
+def refresh(elements: np.ndarray, start: int, stop: int, state: ComponentsState) -> float:
+    """Bring t_component of theta up to date with z, and return the log prior of that t_component."""
     return constrain(elements[start:stop], state.z, state.theta)
 
 
 @inner_kernel
-def swap(shape: Shape, state: State, i: int, j: int) -> None:
+def swap(shape: Shape, state: ComponentsState, i: int, j: int) -> None:
     for c in range(shape.width):
         a, b = length(shape, i) + c, length(shape, j) + c
         state.z[a], state.z[b] = state.z[b], state.z[a]
@@ -110,7 +110,7 @@ def swap(shape: Shape, state: State, i: int, j: int) -> None:
 
 
 @inner_kernel
-def sort(shape: Shape, key: int, k: int, state: State) -> bool:
+def sort(shape: Shape, key: int, k: int, state: ComponentsState) -> bool:
     """Sort the components, and return whether they already were."""
     in_order = True
     for j in range(1, k):
@@ -121,7 +121,7 @@ def sort(shape: Shape, key: int, k: int, state: State) -> bool:
 
 
 @inner_kernel
-def log_fit(target: Target, state: State, count: int, work: Workspace) -> float:
+def log_fit(target: Target, state: ComponentsState, count: int, work: Workspace) -> float:
     """Return the log-likelihood of the first `count` values of theta."""
     theta = work.theta[:count]  # a copy, since the likelihood sorts it
     for i in range(count):

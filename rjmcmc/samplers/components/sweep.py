@@ -1,8 +1,4 @@
-"""Births, deaths, splits, merges, leaps and random walks for a user's components. See docs/methods.md.
-
-Each `_propose` function turns `new`, a copy of the state, into a proposal. It returns the log of the
-acceptance ratio without the likelihood and the prior on the count, or NaN if there is nothing to propose.
-"""
+"""A sweep over a user's components: its moves, in order. The mathematics is in docs/methods.md."""
 
 import math
 from typing import NamedTuple
@@ -12,29 +8,27 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import allocating_kernel, inner_kernel
-from rjmcmc.models.priors.transforms import draw_prior
 from rjmcmc.models.target import Target, Workspace
 from rjmcmc.numerics.random import accepts, draw_category, draw_index
+from rjmcmc.samplers.components.birth_death import propose_birth_or_death
+from rjmcmc.samplers.components.mode_jumps import propose_independence_jump, propose_joint_random_walk
 from rjmcmc.samplers.components.split_merge import propose_split_or_merge
 from rjmcmc.samplers.components.state import (
     COUNT,
+    LARGEST_STEP,
     LOG_LIKELIHOOD,
     UNDEFINED,
-    Buffers,
-    Landmarks,
-    Moves,
+    ComponentsBuffers,
+    ComponentsMoves,
+    ComponentsState,
     Shape,
-    State,
     Z,
     copy_state,
     length,
     log_fit,
     refresh,
-    row,
     sort,
-    swap,
 )
-from rjmcmc.samplers.proposal.t_mixture import draw_proposal, log_proposal_density, unwhiten
 from rjmcmc.samplers.sampler import MODEL
 
 
@@ -51,95 +45,14 @@ KINDS = Kind(0.45, 0.35, 1), Kind(0.15, 0.05, 1), Kind(0.3, 0.2, 1), Kind(0.1, 0
 
 
 @inner_kernel
-def _trade(shape: Shape, j: int, state: State) -> None:
-    """Swap all columns but the key between component j, the last, and the one before it in order."""
-    own, before, nearest = length(shape, j), -1, -math.inf
-    for start in range(shape.shared, own, shape.width):
-        if nearest < state.z[start + shape.key] < state.z[own + shape.key]:
-            before, nearest = start, state.z[start + shape.key]
-    for c in range(shape.width):
-        if before >= 0 and c != shape.key:
-            state.z[own + c], state.z[before + c] = state.z[before + c], state.z[own + c]
-            state.theta[own + c], state.theta[before + c] = state.theta[before + c], state.theta[own + c]
-
-
-@inner_kernel
-def _propose_birth_or_death(
-    rng: Generator,
-    elements: np.ndarray,
-    shape: Shape,
-    moves: Moves,
-    k: int,
-    to: int,
-    trading: bool,
-    buffers: Buffers,
-) -> float:
-    """With `trading`, a new change point alters the stretch before it instead of the one after."""
-    new, last = buffers.new, min(k, to)
-    if to < k:
-        swap(shape, new, draw_index(rng, k), last)
-        if trading:
-            _trade(shape, last, new)
-    elif rng.random() < moves.prior_rate:
-        draw_prior(rng, row(shape, elements, last), new.z, new.theta)
-    else:
-        draw_proposal(rng, moves.births, 0, buffers.white, row(shape, new.z, last))
-    log_prior = refresh(elements, length(shape, last), length(shape, last + 1), new)
-    learnt_over_prior = 0.0
-    if moves.prior_rate < 1:
-        log_learnt = log_proposal_density(
-            moves.births, 0, row(shape, new.z, last), buffers.white, buffers.logs
-        )
-        learnt_over_prior = math.exp(log_learnt - log_prior)
-    if trading and to > k:
-        _trade(shape, last, new)
-    log_proposal_over_prior = math.log(moves.prior_rate + (1 - moves.prior_rate) * learnt_over_prior)
-    return log_proposal_over_prior * (k - to) if log_prior > -math.inf else math.nan
-
-
-@inner_kernel
-def _propose_leap(
-    rng: Generator, elements: np.ndarray, shape: Shape, marks: Landmarks, k: int, to: int, buffers: Buffers
-) -> float:
-    """Draw every parameter afresh. A sorted state stands for k! orders of its components."""
-    new, white, logs, proposals = buffers.new, buffers.white, buffers.logs, marks.proposals
-    sort(shape, marks.key, k, new)
-    before = refresh(elements, 0, length(shape, k), new) + math.lgamma(k + 1)
-    log_backward = log_proposal_density(proposals, marks.place[k], new.z[: length(shape, k)], white, logs)
-    z = new.z[: length(shape, to)]
-    draw_proposal(rng, proposals, marks.place[to], white, z)
-    if not sort(shape, marks.key, to, new):
-        return math.nan
-    after = refresh(elements, 0, len(z), new) + math.lgamma(to + 1)
-    return after - before + log_backward - log_proposal_density(proposals, marks.place[to], z, white, logs)
-
-
-@inner_kernel
-def _propose_drift(
-    rng: Generator, elements: np.ndarray, shape: Shape, marks: Landmarks, k: int, buffers: Buffers
-) -> float:
-    """Move every parameter by a step with a landmark's correlations, as overlapping components need."""
-    new, proposals, d = buffers.new, marks.proposals, length(shape, k)
-    sort(shape, marks.key, k, new)
-    before = refresh(elements, 0, d, new)
-    first, end = proposals.first[marks.place[k]], proposals.first[marks.place[k] + 1]
-    part, size = first + draw_index(rng, end - first), math.exp(rng.standard_normal()) / math.sqrt(d + 1)
-    for i in range(d):
-        buffers.white[i] = size * rng.standard_normal()
-    unwhiten(proposals, part, buffers.white, new.theta[:d])
-    for i in range(d):
-        new.z[i] += new.theta[i] - proposals.centres[part, i]
-    return refresh(elements, 0, d, new) - before if sort(shape, marks.key, k, new) else math.nan
-
-
-@inner_kernel
 def _propose_walk(
-    rng: Generator, elements: np.ndarray, shape: Shape, k: int, j: int, rung: int, new: State
+    rng: Generator, elements: np.ndarray, shape: Shape, k: int, j: int, step_index: int, new: ComponentsState
 ) -> float:
     # Other priors may depend on a shared parameter.
+    """Add a normal step to parameter j. Overwrites `new`; returns the log prior ratio."""
     start, stop = (0, length(shape, k)) if j < shape.shared else (j, j + 1)
     before = refresh(elements, start, stop, new)
-    new.z[j] += 4 / (1 << rung) * rng.standard_normal()
+    new.z[j] += LARGEST_STEP / (1 << step_index) * rng.standard_normal()
     return refresh(elements, start, stop, new) - before
 
 
@@ -148,17 +61,22 @@ def accept_or_reject(
     rng: Generator,
     target: Target,
     shape: Shape,
-    power: float,
+    inverse_temperature: float,
     log_ratio: float,
     to: int,
     position: FloatArray,
     work: Workspace,
-    buffers: Buffers,
+    buffers: ComponentsBuffers,
 ) -> bool:
+    """Make the Metropolis-Hastings-Green test of `buffers.new`, under the annealed likelihood.
+
+    If it passes, overwrites `buffers.now` and the count and log-likelihood in `position`. Returns whether it
+    did.
+    """
     if not log_ratio > -math.inf:
         return False
     fit = log_fit(target, buffers.new, length(shape, to), work)
-    taken = accepts(rng, power * (fit - position[LOG_LIKELIHOOD]) + log_ratio)
+    taken = accepts(rng, inverse_temperature * (fit - position[LOG_LIKELIHOOD]) + log_ratio)
     if taken:
         position[COUNT], position[LOG_LIKELIHOOD] = to, fit
         copy_state(buffers.new, buffers.now, length(shape, to))
@@ -171,40 +89,43 @@ def _change_count(
     rng: Generator,
     target: Target,
     shape: Shape,
-    moves: Moves,
+    moves: ComponentsMoves,
     position: FloatArray,
     work: Workspace,
-    buffers: Buffers,
+    buffers: ComponentsBuffers,
 ) -> None:
-    """Try several times for one component more or fewer.
+    """Try several times for one component more or fewer, with lifting (Gagnon and Doucet 2021).
 
     The tries keep one direction until one fails, which spares the count some of its random walk. The first
-    direction is random, so that the tries as a whole are reversible.
+    direction is random, so that the tries as a whole are reversible. Overwrites `buffers.now` and `position`,
+    and adds to the tallies.
     """
     start, start_fit, step = int(position[COUNT]), position[LOG_LIKELIHOOD], 2 * draw_index(rng, 2) - 1
     copy_state(buffers.now, buffers.saved, length(shape, start))
     for _ in range(moves.tries):
         k, move = int(position[COUNT]), draw_category(rng, moves.kinds)
         to, step, is_split = k + step, -step, move in (SPLIT, FITTED_SPLIT)
-        if min(k, to) < is_split or to == len(shape.models):
+        if min(k, to) < (1 if is_split else 0) or to == len(shape.models):
             continue
         copy_state(buffers.now, buffers.new, length(shape, k))
         column = draw_category(rng, moves.columns) if is_split else 0
         if is_split:
             log_ratio = propose_split_or_merge(
-                rng, target, shape, moves.landmarks, k, to, column, move == FITTED_SPLIT, work, buffers
+                rng, target, shape, moves.laplace, k, to, column, move == FITTED_SPLIT, work, buffers
             )
         else:
-            log_ratio = _propose_birth_or_death(
+            log_ratio = propose_birth_or_death(
                 rng, target.elements, shape, moves, k, to, move == INSERTION, buffers
             )
         log_ratio += shape.log_gaps_filled[to] - shape.log_gaps_filled[k]
-        taken = accept_or_reject(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
+        taken = accept_or_reject(
+            rng, target, shape, moves.inverse_temperature, log_ratio, to, position, work, buffers
+        )
         step = -step if taken else step
         buffers.tally[move, 0] += 1
         buffers.tally[move, 1] += taken
         buffers.splits[column] += taken and is_split
-    # The tries ran under the bridged prior; this step corrects their outcome to the true one.
+    # The tries ran under the prior with its gaps filled; this corrects their outcome to the true one.
     k = int(position[COUNT])
     if not accepts(
         rng,
@@ -215,26 +136,29 @@ def _change_count(
 
 
 @inner_kernel
-def _use_landmarks(
+def _jump_between_modes(
     rng: Generator,
     target: Target,
     shape: Shape,
-    moves: Moves,
+    moves: ComponentsMoves,
     position: FloatArray,
     work: Workspace,
-    buffers: Buffers,
+    buffers: ComponentsBuffers,
 ) -> None:
-    marks = moves.landmarks
-    for turn in range(2 * moves.leaps if marks.place[int(position[COUNT])] >= 0 else 0):
+    """Alternate the moves of mode_jumps.py, if this count has modes. Overwrites as `accept_or_reject`."""
+    laplace = moves.laplace
+    for turn in range(2 * moves.mode_jumps if laplace.place[int(position[COUNT])] >= 0 else 0):
         k = to = int(position[COUNT])
         copy_state(buffers.now, buffers.new, length(shape, k))
         if turn % 2:
-            log_ratio = _propose_drift(rng, target.elements, shape, marks, k, buffers)
+            log_ratio = propose_joint_random_walk(rng, target.elements, shape, laplace, k, buffers)
         else:
-            to = marks.counts[draw_index(rng, len(marks.counts))]
-            log_ratio = _propose_leap(rng, target.elements, shape, marks, k, to, buffers)
+            to = laplace.counts[draw_index(rng, len(laplace.counts))]
+            log_ratio = propose_independence_jump(rng, target.elements, shape, laplace, k, to, buffers)
         log_ratio += shape.log_prior[to] - shape.log_prior[k]
-        accept_or_reject(rng, target, shape, moves.power, log_ratio, to, position, work, buffers)
+        accept_or_reject(
+            rng, target, shape, moves.inverse_temperature, log_ratio, to, position, work, buffers
+        )
 
 
 @inner_kernel
@@ -242,22 +166,25 @@ def _walk(
     rng: Generator,
     target: Target,
     shape: Shape,
-    moves: Moves,
+    moves: ComponentsMoves,
     position: FloatArray,
     work: Workspace,
-    buffers: Buffers,
+    buffers: ComponentsBuffers,
 ) -> None:
-    """Move one number at a time, chosen at random, by a step from its ladder."""
+    """Random-scan Metropolis within Gibbs (Tierney 1994), with a step size drawn from a grid.
+
+    Overwrites `buffers.now` and `position`, and adds to `buffers.walks`.
+    """
     k = int(position[COUNT])
     for _ in range(length(shape, k)):
         j = draw_index(rng, length(shape, k))
-        ladder = j if j < shape.shared else shape.shared + (j - shape.shared) % shape.width
-        rung = draw_category(rng, moves.ladders[ladder])
+        grid = j if j < shape.shared else shape.shared + (j - shape.shared) % shape.width
+        step_index = draw_category(rng, moves.step_chances[grid])
         copy_state(buffers.now, buffers.new, length(shape, k))
-        log_ratio = _propose_walk(rng, target.elements, shape, k, j, rung, buffers.new)
-        buffers.walks[ladder, rung, 0] += 1
-        buffers.walks[ladder, rung, 1] += accept_or_reject(
-            rng, target, shape, moves.power, log_ratio, k, position, work, buffers
+        log_ratio = _propose_walk(rng, target.elements, shape, k, j, step_index, buffers.new)
+        buffers.walks[grid, step_index, 0] += 1
+        buffers.walks[grid, step_index, 1] += accept_or_reject(
+            rng, target, shape, moves.inverse_temperature, log_ratio, k, position, work, buffers
         )
 
 
@@ -266,12 +193,13 @@ def sweep(
     rng: Generator,
     target: Target,
     shape: Shape,
-    moves: Moves,
+    moves: ComponentsMoves,
     position: FloatArray,
     work: Workspace,
-    buffers: Buffers,
+    buffers: ComponentsBuffers,
     path: FloatArray,
 ) -> None:
+    """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
     work.undefined[0] = position[UNDEFINED]
     for t in range(len(path)):
         now, k = buffers.now, int(position[COUNT])
@@ -279,10 +207,10 @@ def sweep(
             now.z[i] = position[Z + i]
         refresh(target.elements, 0, length(shape, k), now)
         _change_count(rng, target, shape, moves, position, work, buffers)
-        _use_landmarks(rng, target, shape, moves, position, work, buffers)
+        _jump_between_modes(rng, target, shape, moves, position, work, buffers)
         _walk(rng, target, shape, moves, position, work, buffers)
         k = int(position[COUNT])
-        sort(shape, moves.landmarks.key, k, now)
+        sort(shape, moves.laplace.key, k, now)
         position[MODEL], position[UNDEFINED] = shape.models[k], work.undefined[0]
         for i in range(Z + length(shape, k)):
             path[t, i] = position[i] = position[i] if i < Z else now.z[i - Z]

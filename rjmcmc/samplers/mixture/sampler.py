@@ -6,12 +6,12 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture.space import ALPHA, MixtureSpace
 from rjmcmc.records import Draws
-from rjmcmc.samplers.mixture.gibbs import size_given_filled
-from rjmcmc.samplers.mixture.state import Data, State, log_size_terms
-from rjmcmc.samplers.mixture.sweep import BETA, COMPONENTS, Moves, sweep
+from rjmcmc.samplers.mixture.state import Data, MixtureState, log_size_terms
+from rjmcmc.samplers.mixture.sweep import BETA, COMPONENTS, MixtureMoves, sweep
+from rjmcmc.samplers.mixture.telescoping import size_given_filled
 from rjmcmc.samplers.sampler import MODEL, Sampler, SweepBudget, gaps_filled
 
-_TIES_FOR_A_SPIKE = 5
+_HEAVY_TIES = 5
 _FIRST_ROUND, _CAP = SweepBudget(2e6, 2000, 20_000), SweepBudget(3e9, 10_000, 10_000_000)  # rows swept
 
 
@@ -41,12 +41,14 @@ class MixtureSampler(Sampler):
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         sizes = size_given_filled(log_prior, int(self.data.counts.sum()))
         by_size = log_size_terms(log_prior), log_size_terms(gaps_filled(log_prior))
-        moves = Moves(*by_size, sizes, self.splits, self.births, self.has_spikes())
-        sweep(rng, self.data, moves, State.empty(len(log_prior), len(self.data.values)), position, path)
+        moves = MixtureMoves(*by_size, sizes, self.splits, self.births, self.has_ties())
+        sweep(
+            rng, self.data, moves, MixtureState.empty(len(log_prior), len(self.data.values)), position, path
+        )
 
-    def has_spikes(self) -> bool:
+    def has_ties(self) -> bool:
         """Say whether a value repeats often enough for a component to shrink inside its interval."""
-        return self.data.width > 0 and self.data.counts.max(initial=0) >= _TIES_FOR_A_SPIKE
+        return self.data.width > 0 and self.data.counts.max(initial=0) >= _HEAVY_TIES
 
     def draws(self, positions: FloatArray) -> Draws:
         model = positions[..., MODEL].astype(np.int64)

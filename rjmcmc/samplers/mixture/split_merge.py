@@ -11,7 +11,14 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.mixture.normal import MEAN, SD, WEIGHT
 from rjmcmc.numerics.random import draw_category, draw_index
-from rjmcmc.samplers.mixture.state import NEW, Data, State, begin_proposal, copy_component, decide
+from rjmcmc.samplers.mixture.state import (
+    NEW,
+    Data,
+    MixtureState,
+    accept_or_reject,
+    begin_proposal,
+    copy_component,
+)
 
 
 @inner_kernel
@@ -30,6 +37,7 @@ def split(rng: Generator, whole: FloatArray, left: FloatArray, right: FloatArray
 
 @inner_kernel
 def merge(one: FloatArray, other: FloatArray, whole: FloatArray) -> None:
+    """Undo `split`: overwrite `whole` with the component that has the moments of the pair."""
     whole[WEIGHT] = one[WEIGHT] + other[WEIGHT]
     u1, gap = one[WEIGHT] / whole[WEIGHT], other[MEAN] - one[MEAN]
     whole[MEAN] = one[MEAN] + (1 - u1) * gap
@@ -54,7 +62,10 @@ def weigh_partners(components: FloatArray, k: int, i: int, cumulative: FloatArra
 
 @inner_kernel
 def log_split_ratio(whole: FloatArray, parts: FloatArray, k: int, i: int, j: int, spare: FloatArray) -> float:
-    """Return a split's own terms, where it gave the i-th and j-th of k `parts`. Every u has density 1."""
+    """Return the log proposal ratio plus the log Jacobian of a split. A merge uses its negative.
+
+    The split gave the i-th and j-th of k `parts`. Every u has density 1. Overwrites `spare`.
+    """
     either_first = 1 / weigh_partners(parts, k, i, spare) + 1 / weigh_partners(parts, k, j, spare)
     chance_of_merge, chance_of_split = overlap(parts, i, j) * either_first / k, whole[WEIGHT]
     shares = parts[i, WEIGHT] * parts[j, WEIGHT] / whole[WEIGHT] ** 2  # u1 (1 - u1)
@@ -65,8 +76,11 @@ def log_split_ratio(whole: FloatArray, parts: FloatArray, k: int, i: int, j: int
 
 
 @inner_kernel
-def propose_split(rng: Generator, state: State, k: int) -> float:
-    """Split a component that is chosen by its weight."""
+def propose_split(rng: Generator, state: MixtureState, k: int) -> float:
+    """Split a component that is chosen by its weight (Richardson and Green 1997).
+
+    Overwrites `state.proposed` and `state.origins`; returns the log proposal ratio plus the log Jacobian.
+    """
     now, new, total = state.components, state.proposed, 0.0
     for j in range(k):
         total += now[j, WEIGHT]
@@ -78,8 +92,11 @@ def propose_split(rng: Generator, state: State, k: int) -> float:
 
 
 @inner_kernel
-def propose_merge(rng: Generator, state: State, k: int) -> float:
-    """Merge any component with one that is chosen by their overlap. The last fills the place left."""
+def propose_merge(rng: Generator, state: MixtureState, k: int) -> float:
+    """Merge any component with one that is chosen by their overlap: the reverse of `propose_split`.
+
+    Overwrites and returns the same. The last component fills the place left.
+    """
     now, new, first = state.components, state.proposed, draw_index(rng, k)
     weigh_partners(now, k, first, state.cumulative)
     second = draw_category(rng, state.cumulative[:k])
@@ -92,12 +109,13 @@ def propose_merge(rng: Generator, state: State, k: int) -> float:
 
 @inner_kernel
 def split_and_merge(
-    rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float, tries: int
+    rng: Generator, data: Data, state: MixtureState, by_size: FloatArray, k: int, current: float, tries: int
 ) -> tuple[int, float]:
-    """Make some tries, and return the size and the log posterior that result.
+    """Try splits and merges with lifting (Gagnon and Doucet 2021).
 
-    They keep one direction until a try fails, which spares k some of its random walk. The first direction
-    is random, so that the tries as a whole are reversible.
+    The tries keep one direction until one fails, which spares k some of its random walk. The first direction
+    is random, so that the tries as a whole are reversible. Overwrites `state`; returns k and the log
+    posterior.
     """
     step = 2 * draw_index(rng, 2) - 1
     for _ in range(tries):
@@ -105,6 +123,6 @@ def split_and_merge(
         if 1 <= k + step <= len(by_size):
             begin_proposal(state, k)
             log_ratio = propose_split(rng, state, k) if step > 0 else propose_merge(rng, state, k)
-            taken, current = decide(rng, data, state, by_size, k + step, current, log_ratio)
+            taken, current = accept_or_reject(rng, data, state, by_size, k + step, current, log_ratio)
         k, step = (k + step, step) if taken else (k, -step)
     return k, current

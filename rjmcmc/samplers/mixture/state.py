@@ -28,7 +28,7 @@ class Data(NamedTuple):
     width: float  # of the interval that a value stands for
 
 
-class State(NamedTuple):
+class MixtureState(NamedTuple):
     """Arrays with room for the largest mixture. The first k components are in use, in any order."""
 
     components: FloatArray
@@ -42,7 +42,7 @@ class State(NamedTuple):
     sums: FloatArray  # per component: its observations' count, and their offsets' sum and sum of squares
 
     @classmethod
-    def empty(cls, most: int, values: int) -> "State":
+    def empty(cls, most: int, values: int) -> "MixtureState":
         return cls(
             components=np.zeros((most, 3)),
             densities=np.zeros((most, values)),
@@ -73,7 +73,7 @@ def log_component_prior(components: FloatArray, k: int) -> float:
     squares, rate, product, exponents = 0.0, BETA_RATE, 1.0, 0
     for j in range(k):
         precision = 1 / components[j, SD] ** 2
-        mantissa, exponent = binary_parts(precision)  # so that one logarithm serves for all
+        mantissa, exponent = binary_parts(precision)  # as in `_log_product`, but there is no array to pass it
         product, exponents = product * mantissa, exponents + exponent
         squares, rate = squares + components[j, MEAN] ** 2, rate + precision
     log_precisions = math.log(product) + exponents * math.log(2)
@@ -104,8 +104,10 @@ def _sum_of_logs(data: Data, density: FloatArray) -> float:
 
 
 @inner_kernel
-def _log_posterior(data: Data, state: State, by_size: FloatArray, components: FloatArray, k: int) -> float:
-    """Return it for the components whose density is in `state.total`."""
+def _log_posterior(
+    data: Data, state: MixtureState, by_size: FloatArray, components: FloatArray, k: int
+) -> float:
+    """Return the log posterior of k components. `state.total` must hold their mixture density."""
     log_likelihood = _sum_of_logs(data, state.total)
     if math.isnan(log_likelihood):
         log_densities(data.values, data.width, components[:k], state.total, state.spare)
@@ -114,7 +116,7 @@ def _log_posterior(data: Data, state: State, by_size: FloatArray, components: Fl
 
 
 @inner_kernel
-def refresh(data: Data, state: State, by_size: FloatArray, k: int) -> float:
+def refresh(data: Data, state: MixtureState, by_size: FloatArray, k: int) -> float:
     """Work out every component's densities, and return the log posterior."""
     clear(state.total)
     for j in range(k):
@@ -130,7 +132,7 @@ def copy_component(source: FloatArray, i: int, to: FloatArray, j: int) -> None:
 
 
 @inner_kernel
-def begin_proposal(state: State, k: int) -> None:
+def begin_proposal(state: MixtureState, k: int) -> None:
     """Propose the current components, for a move to alter."""
     for j in range(k):
         copy_component(state.components, j, state.proposed, j)
@@ -138,12 +140,19 @@ def begin_proposal(state: State, k: int) -> None:
 
 
 @inner_kernel
-def decide(
-    rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float, log_ratio: float
+def accept_or_reject(
+    rng: Generator,
+    data: Data,
+    state: MixtureState,
+    by_size: FloatArray,
+    k: int,
+    current: float,
+    log_ratio: float,
 ) -> tuple[bool, float]:
-    """Accept or reject the k proposed components; return which, and the log posterior that results.
+    """Make the Metropolis-Hastings-Green test of the k proposed components (Green 1995).
 
-    `log_ratio` holds the move's own terms: its proposal densities and its Jacobian.
+    `log_ratio` is the log proposal ratio plus the log Jacobian. Overwrites `state`; returns whether they were
+    accepted, and the log posterior that results.
     """
     new, origins = state.proposed, state.origins
     # Summed afresh, since subtracting the old components would cancel where they dominate.

@@ -8,32 +8,32 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import allocating_kernel, inner_kernel
 from rjmcmc.numerics.linear import copy
 from rjmcmc.numerics.random import accepts
-from rjmcmc.samplers.mixture.gibbs import (
+from rjmcmc.samplers.mixture.normal_gibbs import (
     allocate,
-    birth_and_death,
     complete,
     draw_beta,
     update_filled,
 )
 from rjmcmc.samplers.mixture.split_merge import split_and_merge
-from rjmcmc.samplers.mixture.state import Data, State, refresh
-from rjmcmc.samplers.mixture.tied_data import move_spikes
+from rjmcmc.samplers.mixture.state import Data, MixtureState, refresh
+from rjmcmc.samplers.mixture.telescoping import draw_component_count
+from rjmcmc.samplers.mixture.tied_data import move_for_ties
 from rjmcmc.samplers.sampler import MODEL
 
 BETA, COMPONENTS = 1, 2  # a position is k - 1, beta, then each component's weight, mean and sd
 
 
-class Moves(NamedTuple):
+class MixtureMoves(NamedTuple):
     by_size: FloatArray  # from log_size_terms
-    by_size_bridged: FloatArray  # the same under the prior with its gaps filled
+    by_size_gaps_filled: FloatArray  # the same under the prior with its gaps filled
     sizes: FloatArray  # from size_given_filled
     splits: int  # tries of a split or merge in a sweep
-    births: bool  # and deaths
-    spikes: bool  # the moves of spikes.py
+    births: bool  # and deaths, by the telescoping step
+    ties: bool  # whether to make the moves of tied_data.py
 
 
 @inner_kernel
-def load(position: FloatArray, state: State) -> int:
+def load(position: FloatArray, state: MixtureState) -> int:
     k = int(position[MODEL]) + 1
     for j in range(k):
         copy(position[COMPONENTS + 3 * j : COMPONENTS + 3 * j + 3], state.components[j])
@@ -41,7 +41,7 @@ def load(position: FloatArray, state: State) -> int:
 
 
 @inner_kernel
-def store(state: State, k: int, beta: float, position: FloatArray) -> None:
+def store(state: MixtureState, k: int, beta: float, position: FloatArray) -> None:
     position[MODEL], position[BETA] = k - 1, beta
     for j in range(k):
         copy(state.components[j], position[COMPONENTS + 3 * j :])
@@ -49,28 +49,37 @@ def store(state: State, k: int, beta: float, position: FloatArray) -> None:
 
 @allocating_kernel
 def sweep(
-    rng: Generator, data: Data, moves: Moves, state: State, position: FloatArray, path: FloatArray
+    rng: Generator,
+    data: Data,
+    moves: MixtureMoves,
+    state: MixtureState,
+    position: FloatArray,
+    path: FloatArray,
 ) -> None:
+    """Sweep once for each row of `path`. Overwrites `position` and `state`, and records each position."""
     for t in range(len(path)):
         _sweep_once(rng, data, moves, state, position)
         copy(position[: COMPONENTS + 3 * int(position[MODEL] + 1)], path[t])
 
 
 @inner_kernel
-def _sweep_once(rng: Generator, data: Data, moves: Moves, state: State, position: FloatArray) -> None:
-    start, true, filled_in = load(position, state), moves.by_size, moves.by_size_bridged
+def _sweep_once(
+    rng: Generator, data: Data, moves: MixtureMoves, state: MixtureState, position: FloatArray
+) -> None:
+    start, true, filled_in = load(position, state), moves.by_size, moves.by_size_gaps_filled
     current = refresh(data, state, filled_in, start)
     k, current = split_and_merge(rng, data, state, filled_in, start, current, moves.splits)
-    # The tries ran under the bridged prior; this step corrects their outcome to the true one.
+    # The tries ran under the prior with its gaps filled; this corrects their outcome to the true one.
+    # That is a surrogate transition (Liu 2001).
     if not accepts(rng, (true[k - 1] - filled_in[k - 1]) - (true[start - 1] - filled_in[start - 1])):
         k = load(position, state)
         current = refresh(data, state, filled_in, k)
-    if moves.spikes:
-        k = move_spikes(rng, data, state, true, k, current + true[k - 1] - filled_in[k - 1])
+    if moves.ties:
+        k = move_for_ties(rng, data, state, true, k, current + true[k - 1] - filled_in[k - 1])
 
     allocate(rng, data, state, k)
     filled, beta = update_filled(rng, state, k, draw_beta(rng, state, k))
     if moves.births:
-        k = birth_and_death(rng, moves.sizes, filled)
+        k = draw_component_count(rng, moves.sizes, filled)
     complete(rng, state, filled, k, beta)
     store(state, k, beta, position)

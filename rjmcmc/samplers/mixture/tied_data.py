@@ -1,7 +1,7 @@
-"""Moves for heavily tied data, where components can be narrower than a rounded value's interval.
+"""MixtureMoves for heavily tied data, where components can be narrower than a rounded value's interval.
 
-Given the exact values, such a spike can move only by a fraction of its own sd, and one drawn from the prior
-seldom lands on an observation. These moves sum the exact values out, and aim births at the data.
+Given the exact values, such a component can move only by a fraction of its own sd, and one drawn from the
+prior seldom lands on an observation. These moves sum the exact values out, and aim births at the data.
 """
 
 import math
@@ -13,17 +13,31 @@ from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.mixture.normal import MEAN, SD, WEIGHT, normal_densities
 from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.numerics.random import draw_index
-from rjmcmc.samplers.mixture.gibbs import draw_beta
-from rjmcmc.samplers.mixture.state import NEW, Data, State, begin_proposal, copy_component, decide
+from rjmcmc.samplers.mixture.normal_gibbs import draw_beta
+from rjmcmc.samplers.mixture.state import (
+    NEW,
+    Data,
+    MixtureState,
+    accept_or_reject,
+    begin_proposal,
+    copy_component,
+)
 
 _LIGHTNESS = 15  # a newborn's weight is Beta(1, _LIGHTNESS)
 _BIRTHS_AND_DEATHS = 4
+_WIDEST_RESCALING = 4  # the sd of a log factor
+_SHIFT = 0.3  # the sd of a step in a log sd, and in a mean in widths of the interval
 
 
 @inner_kernel
-def propose_rescale(rng: Generator, state: State, k: int) -> float:
-    """Multiply every sd by one factor, since beta ties them together."""
-    log_factor = 4 * rng.random() ** 2 * rng.standard_normal()  # mostly small, sometimes large
+def propose_rescale(rng: Generator, state: MixtureState, k: int) -> float:
+    """Multiply every sd by one factor, since beta ties them together (a group move: Liu and Sabatti 2000).
+
+    Overwrites `state.proposed` and `state.origins`; returns the log Jacobian, which is in the variances.
+    """
+    log_factor = (
+        _WIDEST_RESCALING * rng.random() ** 2 * rng.standard_normal()
+    )  # mostly small, sometimes large
     for j in range(k):
         state.proposed[j, SD] *= math.exp(log_factor)
         state.origins[j] = NEW
@@ -31,10 +45,13 @@ def propose_rescale(rng: Generator, state: State, k: int) -> float:
 
 
 @inner_kernel
-def propose_shift(rng: Generator, data: Data, state: State, k: int) -> float:
-    """Move one component's mean by part of an interval, and alter its sd."""
-    j, log_factor = draw_index(rng, k), 0.3 * rng.standard_normal()
-    state.proposed[j, MEAN] += 0.3 * data.width * rng.standard_normal()
+def propose_shift(rng: Generator, data: Data, state: MixtureState, k: int) -> float:
+    """Make a random-walk step (Metropolis et al. 1953) in one component's mean and log sd.
+
+    Overwrites `state.proposed` and `state.origins`; returns the log Jacobian, which is in the variance.
+    """
+    j, log_factor = draw_index(rng, k), _SHIFT * rng.standard_normal()
+    state.proposed[j, MEAN] += _SHIFT * data.width * rng.standard_normal()
     state.proposed[j, SD] *= math.exp(log_factor)
     state.origins[j] = NEW
     return 2 * log_factor
@@ -42,7 +59,10 @@ def propose_shift(rng: Generator, data: Data, state: State, k: int) -> float:
 
 @inner_kernel
 def log_birth_ratio(born: FloatArray, densities: FloatArray, others: FloatArray) -> float:
-    """Return the own terms of a birth, from the newborn's `densities` at the distinct values."""
+    """Return the log proposal ratio plus the log Jacobian of a birth (Green 1995).
+
+    A death uses its negative. `densities` are the newborn's, at the distinct values.
+    """
     k, rate, precision, mean_density = len(others), BETA_RATE, 1 / born[SD] ** 2, 0.0
     for j in range(k):
         rate += 1 / others[j, SD] ** 2
@@ -62,8 +82,12 @@ def log_birth_ratio(born: FloatArray, densities: FloatArray, others: FloatArray)
 
 
 @inner_kernel
-def propose_birth(rng: Generator, data: Data, state: State, k: int) -> float:
-    """Add a light component near any distinct value, with an sd from its prior given the others."""
+def propose_birth(rng: Generator, data: Data, state: MixtureState, k: int) -> float:
+    """Propose the birth (Green 1995) of a light component near any distinct value.
+
+    Its sd is from its prior given the others. Overwrites `state.proposed`, `state.origins` and row k of
+    `state.densities`; returns `log_birth_ratio`.
+    """
     born, value = state.proposed[k], data.values[draw_index(rng, len(data.values))]
     born[WEIGHT] = -math.expm1(-rng.standard_exponential() / _LIGHTNESS)
     born[SD] = math.sqrt(draw_beta(rng, state, k) / rng.standard_gamma(ALPHA))
@@ -77,8 +101,11 @@ def propose_birth(rng: Generator, data: Data, state: State, k: int) -> float:
 
 
 @inner_kernel
-def propose_death(rng: Generator, state: State, k: int) -> float:
-    """Remove any component. The last fills its place."""
+def propose_death(rng: Generator, state: MixtureState, k: int) -> float:
+    """Propose the death of any component: the reverse of `propose_birth`. The last fills its place.
+
+    Overwrites `state.proposed` and `state.origins`; returns minus `log_birth_ratio`.
+    """
     j, rest = draw_index(rng, k), 0.0
     copy_component(state.components, k - 1, state.proposed, j)
     state.origins[j] = k - 1
@@ -90,17 +117,19 @@ def propose_death(rng: Generator, state: State, k: int) -> float:
 
 
 @inner_kernel
-def move_spikes(rng: Generator, data: Data, state: State, by_size: FloatArray, k: int, current: float) -> int:
-    """Try one rescaling, k shifts, and some births and deaths; return the size that results."""
+def move_for_ties(
+    rng: Generator, data: Data, state: MixtureState, by_size: FloatArray, k: int, current: float
+) -> int:
+    """Try one rescaling, k shifts, and some births and deaths. Overwrites `state`; returns the new k."""
     for attempt in range(1 + k):
         begin_proposal(state, k)
         log_ratio = propose_shift(rng, data, state, k) if attempt else propose_rescale(rng, state, k)
-        current = decide(rng, data, state, by_size, k, current, log_ratio)[1]
+        current = accept_or_reject(rng, data, state, by_size, k, current, log_ratio)[1]
     for _ in range(_BIRTHS_AND_DEATHS):
         to = k + 2 * draw_index(rng, 2) - 1
         if 1 <= to <= len(by_size):
             begin_proposal(state, k)
             log_ratio = propose_birth(rng, data, state, k) if to > k else propose_death(rng, state, k)
-            taken, current = decide(rng, data, state, by_size, to, current, log_ratio)
+            taken, current = accept_or_reject(rng, data, state, by_size, to, current, log_ratio)
             k = to if taken else k
     return k

@@ -42,9 +42,9 @@ class LocalMove(NamedTuple):
 
 JUMP, PCN, WALK, HAMILTONIAN = range(4)
 LOCAL_MOVES = (
-    LocalMove(lambda d: 0.5, 1.2, 0.3, with_gradient=False),
-    LocalMove(lambda d: 1.5 / math.sqrt(d), 10.0, 0.25, with_gradient=False),
-    LocalMove(lambda d: 0.6, 2.0, 0.75, with_gradient=True),
+    LocalMove(lambda d: 0.5, largest_step=1.2, acceptance=0.3, with_gradient=False),
+    LocalMove(lambda d: 1.5 / math.sqrt(d), largest_step=10.0, acceptance=0.25, with_gradient=False),
+    LocalMove(lambda d: 0.6, largest_step=2.0, acceptance=0.75, with_gradient=True),
 )
 MOVES = 1 + len(LOCAL_MOVES)
 

@@ -11,10 +11,21 @@ from rjmcmc.samplers.proposal.t_mixture import TMixture
 MOST_COMPONENTS = 48
 _DEGREES_OF_FREEDOM = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 1024.0)
 _SPREAD_WEIGHT = 0.02  # shared evenly, so that a component that warm-up missed is still proposed
-_WORTH_A_PART = 0.03  # gain in mean log density
-_WORTH_BENDS = 80  # gain in total log density, beyond what splines fitted to noise make
-_ENOUGH_TO_BEND = 300  # draws in a component
-_MOST_SPLIT_DIMENSIONS = 16
+_WORTH_A_COMPONENT = 0.03  # gain in mean log density
+_WORTH_SPLINES = 80  # gain in total log density, beyond what splines fitted to noise make
+_ENOUGH_FOR_SPLINES = 300  # draws in a component
+_FIRST_NU, _WORTH_LIGHTER_TAILS = 4.0, 0.03  # the latter is a gain in mean log density
+_MOST_POINTS, _FRESH_ROUNDS, _FRESH_EM_STEPS = 4000, 3, 4  # of a fit from nothing
+
+# How far a step of EM may move a component, of which held-out draws choose one.
+_SHARES, _FULL_SHARE, _SHARE_TO_SPLIT = (0.0, 0.1, 0.3, 0.6, 0.9, 0.99), 0.99, 0.6
+_REWEIGHTING = 0.6  # likewise, for the weights alone
+
+# What the old fit is worth, in draws: for each dimension in EM, in matching gradients, and in skewness.
+_PRIOR_DRAWS_EM, _PRIOR_DRAWS_GRADIENTS, _PRIOR_DRAWS_SKEWNESS = 5, 10, 50
+
+_MOST_SPLIT_DIMENSIONS, _MOST_SPLITS, _SPLIT_EM_STEPS = 16, 4, 8
+_SPLIT_OFFSET, _SPLIT_VARIANCE = 0.7, 0.5  # of the halves, along the split: in sds, and the share lost
 
 
 def refitted(proposal: TMixture, draws: FloatArray, gradients: FloatArray | None = None) -> TMixture:
@@ -22,32 +33,34 @@ def refitted(proposal: TMixture, draws: FloatArray, gradients: FloatArray | None
     points = draws.reshape(-1, proposal.dimension)
     if gradients is not None:
         gradients = gradients.reshape(points.shape)
-        options = [proposal, *([_rebent(proposal, points)] if len(points) >= _ENOUGH_TO_BEND else [])]
+        options = [
+            proposal,
+            *([_with_splines(proposal, points)] if len(points) >= _ENOUGH_FOR_SPLINES else []),
+        ]
         options = [_with_best_nu(_by_gradients(option, points, gradients), points) for option in options]
         gain = len(points) * (_score(options[-1], points) - _score(options[0], points))
-        return options[-1] if gain > _WORTH_BENDS else options[0]
+        return options[-1] if gain > _WORTH_SPLINES else options[0]
     train, test = np.array_split(points, 2)
-    shares = (0.0, 0.1, 0.3, 0.6, 0.9, 0.99)
-    share = max(shares, key=lambda share: _score(_em(proposal, train, share), test))
+    share = max(_SHARES, key=lambda share: _score(_em(proposal, train, share), test))
     proposal = _with_best_nu(_em(proposal, points, 2 * share / (1 + share)), points)  # twice the draws now
-    return _split_where_it_helps(proposal, train, test) if share >= 0.6 else proposal
+    return _split_where_it_helps(proposal, train, test) if share >= _SHARE_TO_SPLIT else proposal
 
 
 def fitted_afresh(points: FloatArray) -> TMixture:
     """Fit a proposal, with as many components as help, to points whose halves came from different chains."""
-    points = points[:: 1 + len(points) // 4000]
-    proposal = TMixture(np.ones(1), points.mean(axis=0)[None], np.diag(points.std(axis=0))[None], 4.0)
-    for _ in range(3):
-        proposal = _split_where_it_helps(_em(proposal, points, 0.99, steps=4), *np.array_split(points, 2))
+    points = points[:: 1 + len(points) // _MOST_POINTS]
+    proposal = TMixture(np.ones(1), points.mean(axis=0)[None], np.diag(points.std(axis=0))[None], _FIRST_NU)
+    for _ in range(_FRESH_ROUNDS):
+        proposal = _split_where_it_helps(
+            _em(proposal, points, _FULL_SHARE, _FRESH_EM_STEPS), *np.array_split(points, 2)
+        )
     return proposal
 
 
 def reweighted(proposal: TMixture, points: FloatArray) -> TMixture:
     """Move the components' weights most of the way to their shares of some draws."""
-    return replace(
-        proposal,
-        weights=0.6 * _responsibilities(proposal, points)[1].mean(axis=1) + 0.4 * proposal.weights,
-    )
+    shares = _responsibilities(proposal, points)[1].mean(axis=1)
+    return replace(proposal, weights=_REWEIGHTING * shares + (1 - _REWEIGHTING) * proposal.weights)
 
 
 def _score(proposal: TMixture, points: FloatArray) -> float:
@@ -82,7 +95,7 @@ def _em(proposal: TMixture, points: FloatArray, share: float, steps: int = 1) ->
         means = np.einsum("cs,csi->ci", weight, white) / totals[:, None]
         centred = white - means[:, None]
         scatter = (centred * weight[..., None]).transpose(0, 2, 1) @ centred / totals[:, None, None]
-        trust = share * counts / (counts + 5 * d)  # a component with few draws stays as it was
+        trust = share * counts / (counts + _PRIOR_DRAWS_EM * d)
         scales = trust[:, None, None] * scatter + (1 - trust[:, None, None]) * np.eye(d)
         proposal = _updated(proposal, counts, np.sqrt(trust)[:, None] * means, scales)
     return proposal
@@ -95,31 +108,31 @@ def _by_gradients(proposal: TMixture, points: FloatArray, gradients: FloatArray)
     """
     (white, belongs, _), d = _responsibilities(proposal, points), proposal.dimension
     counts, shifts, scales = belongs.sum(axis=1), [], []
-    for c, weight in enumerate(belongs / (counts[:, None] + 10)):  # the old fit is worth ten draws
-        pulls = gradients.copy()
+    for c, weight in enumerate(belongs / (counts[:, None] + _PRIOR_DRAWS_GRADIENTS)):
+        scores = gradients.copy()
         if proposal.splines is not None:
-            forward_each(proposal.splines[c], proposal.centres[c] + white[c] @ proposal.factors[c].T, pulls)
-        pulls = pulls @ proposal.factors[c]
-        means = weight @ white[c], weight @ pulls
-        spread, pull_spread = (
+            forward_each(proposal.splines[c], proposal.centres[c] + white[c] @ proposal.factors[c].T, scores)
+        scores = scores @ proposal.factors[c]
+        means = weight @ white[c], weight @ scores
+        spread, score_spread = (
             ((values - mean).T * weight) @ (values - mean) + (1 - weight.sum()) * np.eye(d)
-            for values, mean in zip((white[c], pulls), means, strict=True)
+            for values, mean in zip((white[c], scores), means, strict=True)
         )
-        inverse_root = _power(pull_spread, -0.5)
-        root = pull_spread @ inverse_root
+        inverse_root = _power(score_spread, -0.5)
+        root = score_spread @ inverse_root
         scales.append(inverse_root @ _power(root @ spread @ root, 0.5) @ inverse_root)
         shifts.append(means[0] + scales[-1] @ means[1])
     return _updated(proposal, counts, np.array(shifts), np.array(scales))
 
 
-def _rebent(proposal: TMixture, points: FloatArray) -> TMixture:
-    """Bend each component's long-tailed coordinates, keeping its correlations."""
+def _with_splines(proposal: TMixture, points: FloatArray) -> TMixture:
+    """Fit splines to each component's long-tailed coordinates, keeping its correlations."""
     belongs = _responsibilities(proposal, points)[1]
     splines = (
         np.zeros((*proposal.centres.shape, 2, KNOTS)) if proposal.splines is None else proposal.splines.copy()
     )
     centres, factors = proposal.centres.copy(), proposal.factors.copy()
-    for c in np.flatnonzero(belongs.sum(axis=1) >= _ENOUGH_TO_BEND):
+    for c in np.flatnonzero(belongs.sum(axis=1) >= _ENOUGH_FOR_SPLINES):
         fresh = fitted_splines(points, belongs[c])
         changed = fresh[:, 1, 0] > 0
         splines[c, changed], centres[c, changed] = fresh[changed], 0.0
@@ -143,18 +156,18 @@ def _with_best_nu(proposal: TMixture, points: FloatArray) -> TMixture:
         ]
     )
     # The heaviest tails that cost little, since a proposal that is too light gets stuck.
-    return options[int(np.argmax(scores > scores.max() - 0.03))]
+    return options[int(np.argmax(scores > scores.max() - _WORTH_LIGHTER_TAILS))]
 
 
 def _split_where_it_helps(proposal: TMixture, train: FloatArray, test: FloatArray) -> TMixture:
     """Follow a curved or skewed posterior with more components."""
     if proposal.dimension > _MOST_SPLIT_DIMENSIONS:
         return proposal
-    for _ in range(4):
+    for _ in range(_MOST_SPLITS):
         if len(proposal.weights) >= MOST_COMPONENTS:
             break
-        finer = _em(_halved(proposal, train), train, 0.99, steps=8)
-        if _score(finer, test) < _score(_em(proposal, train, 0.99), test) + _WORTH_A_PART:
+        finer = _em(_halved(proposal, train), train, _FULL_SHARE, _SPLIT_EM_STEPS)
+        if _score(finer, test) < _score(_em(proposal, train, _FULL_SHARE), test) + _WORTH_A_COMPONENT:
             break
         proposal = finer
     return proposal
@@ -168,7 +181,12 @@ def _halved(proposal: TMixture, points: FloatArray) -> TMixture:
         np.stack([(t.T * (b * column)) @ t for column in t.T]) for b, t in zip(belongs, tamed, strict=True)
     ]
     c = int(
-        np.argmax([np.sum(moments**2) / (b.sum() + 50) for moments, b in zip(third, belongs, strict=True)])
+        np.argmax(
+            [
+                np.sum(moments**2) / (b.sum() + _PRIOR_DRAWS_SKEWNESS)
+                for moments, b in zip(third, belongs, strict=True)
+            ]
+        )
     )
     direction = np.linalg.svd(third[c].reshape(proposal.dimension, -1), full_matrices=False)[0][:, 0]
     components = [*range(len(proposal.weights)), c]
@@ -178,8 +196,8 @@ def _halved(proposal: TMixture, points: FloatArray) -> TMixture:
         proposal.factors[components],
     )
     weights[[c, -1]] /= 2
-    centres[[c, -1]] += np.outer([0.7, -0.7], factors[c] @ direction)
+    centres[[c, -1]] += np.outer([_SPLIT_OFFSET, -_SPLIT_OFFSET], factors[c] @ direction)
     factors[[c, -1]] = factors[c] @ np.linalg.cholesky(
-        np.eye(len(direction)) - 0.5 * np.outer(direction, direction)
+        np.eye(len(direction)) - _SPLIT_VARIANCE * np.outer(direction, direction)
     )
     return TMixture(weights, centres, factors, proposal.nu)

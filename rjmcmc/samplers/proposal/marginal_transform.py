@@ -1,7 +1,7 @@
-"""Monotone curves from a normal score u to a coordinate z, which let a proposal follow a long tail.
+"""Marginal Gaussianisation: monotone splines from a normal score u to z, to follow a long tail.
 
 A spline is a (2, KNOTS) array: z and its slope at u = -3, -2, ..., 3. The slope is linear in between and
-constant beyond. A coordinate whose slopes are 0 is not bent: z = u.
+constant beyond. A coordinate whose slopes are 0 is left alone: z = u.
 """
 
 import math
@@ -14,12 +14,12 @@ from rjmcmc.jit.decorators import inner_kernel, kernel
 
 KNOTS, _FIRST = 7, -3.0
 _SCORES = (-3.0, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 3.0)  # between which the slopes are measured
-_WORTH_BENDING = 2.5  # ratio of the steepest slope to the gentlest
+_WORTH_A_SPLINE = 2.5  # ratio of the steepest slope to the gentlest
 
 
 @inner_kernel
 def forward(spline: FloatArray, u: float) -> tuple[float, float, float]:
-    """Return z, its slope, and the slope's own."""
+    """Return z and its first two derivatives by u."""
     k = min(max(int(u - _FIRST), 0), KNOTS - 1) if abs(u) < 1e9 else 0
     t = u - _FIRST - k
     change = spline[1, k + 1] - spline[1, k] if t > 0 and k < KNOTS - 1 else 0.0
@@ -28,7 +28,7 @@ def forward(spline: FloatArray, u: float) -> tuple[float, float, float]:
 
 @inner_kernel
 def inverse(splines: FloatArray, z: FloatArray, u: FloatArray) -> float:
-    """Fill in u, and return the log of the Jacobian dz/du."""
+    """Overwrite u with the inverse of `forward`, and return the log of the Jacobian dz/du."""
     total = 0.0
     for i in range(len(z)):
         u[i], spline, k = z[i], splines[i], 0
@@ -74,8 +74,8 @@ def fitted_splines(points: FloatArray, weights: FloatArray) -> FloatArray:
         slopes[0], slopes[-1] = max(slopes[:2]), max(slopes[-2:])
         if (
             slopes.min() > 0
-            and max(slopes[1], slopes[-2]) > _WORTH_BENDING / 2 * slopes[1:-1].min()
-            and slopes.max() > _WORTH_BENDING * slopes.min()
+            and max(slopes[1], slopes[-2]) > _WORTH_A_SPLINE / 2 * slopes[1:-1].min()
+            and slopes.max() > _WORTH_A_SPLINE * slopes.min()
         ):
             values_at_knots = np.append(0, np.cumsum(slopes[1:] + slopes[:-1]) / 2)
             spline[:] = median + values_at_knots - values_at_knots[KNOTS // 2], slopes

@@ -1,4 +1,4 @@
-"""Add, drop and swap moves under a normal likelihood, with the coefficients summed out."""
+"""Add, delete and swap moves under a normal likelihood, with the coefficients summed out."""
 
 import math
 from typing import NamedTuple
@@ -11,9 +11,9 @@ from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.regression.identifiability import MOST_INFLATION
 from rjmcmc.models.subsets.prior import MixtureOfG
 from rjmcmc.numerics.random import accepts, draw_index
-from rjmcmc.numerics.tableau import Tableau, inflation, reset, sweep, sweep_increment
+from rjmcmc.numerics.tableau import Tableau, inflation, reset, sweep_column, sweep_increment
 
-_SHAKY = 1e3  # a variance inflation factor above which a tableau is rebuilt, and not merely updated
+REBUILD_VIF = 1e3  # a variance inflation factor above which a tableau is rebuilt, and not merely updated
 _SWAP_RATE = 0.25
 ROUNDING = 1e-15  # the least share of a sum of squares that a subtraction can leave
 
@@ -96,11 +96,11 @@ def _may(terms: Terms, subset: Subset, term: int, adding: bool, leaving: int) ->
 @inner_kernel
 def _sweep(subset: Subset, columns: IntArray) -> None:
     for column in columns:
-        sweep(subset.precision, column)
+        sweep_column(subset.precision, column)
         if len(subset.prior.b):
-            sweep(subset.prior, column)
+            sweep_column(subset.prior, column)
         if len(subset.gram.b):
-            sweep(subset.gram, column)
+            sweep_column(subset.gram, column)
 
 
 @inner_kernel
@@ -144,8 +144,8 @@ def _collinearity(subset: Subset) -> float:
 
 
 @inner_kernel
-def _is_shaky(subset: Subset) -> bool:
-    return max(inflation(subset.precision), _collinearity(subset)) > _SHAKY
+def _is_ill_conditioned(subset: Subset) -> bool:
+    return max(inflation(subset.precision), _collinearity(subset)) > REBUILD_VIF
 
 
 @inner_kernel
@@ -167,7 +167,7 @@ def residual_squares(gaussian: Gaussian, subset: Subset) -> float:
 
 @inner_kernel
 def _log_evidence_ratio(gaussian: Gaussian, residual: float, subset: Subset, changed: IntArray) -> float:
-    """Return the log Bayes factor, under the stand-in, for flipping some columns."""
+    """Return the log Bayes factor, under the surrogate, for flipping some columns."""
     squares, log_determinant = sweep_increment(subset.precision, changed)
     if gaussian.collapsed_df:
         squares = -gaussian.collapsed_df * math.log(
@@ -175,7 +175,7 @@ def _log_evidence_ratio(gaussian: Gaussian, residual: float, subset: Subset, cha
         )
     log_prior_constants = 0.0
     for column in changed:
-        sign = 1 - 2 * subset.precision.swept[column]
+        sign = -1.0 if subset.precision.swept[column] else 1.0
         log_prior_constants += sign * subset.constants[column]
     if len(subset.prior.b):
         log_prior_constants += 0.5 * sweep_increment(subset.prior, changed)[1]
@@ -185,13 +185,20 @@ def _log_evidence_ratio(gaussian: Gaussian, residual: float, subset: Subset, cha
 
 
 @inner_kernel
-def flip(rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset: Subset, tries: int) -> None:
-    """Try to add or drop each term in turn, and now and then to swap two. Each proposal is symmetric.
+def add_delete_swap(
+    rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset: Subset, tries: int
+) -> None:
+    """Add, delete and swap moves (Brown, Vannucci and Fearn 1998) under the surrogate. Overwrites `subset`.
 
-    The turn starts anywhere and runs either way, so that the tries as a whole are reversible.
+    Each term in turn is added or deleted, and now and then two are swapped. Each proposal is symmetric. The
+    turn starts anywhere and runs either way, so that the tries as a whole are reversible.
     """
     count, residual = len(subset.place), residual_squares(gaussian, subset)
-    term, step, is_shaky = draw_index(rng, count), 2 * draw_index(rng, 2) - 1, _is_shaky(subset)
+    term, step, is_ill_conditioned = (
+        draw_index(rng, count),
+        2 * draw_index(rng, 2) - 1,
+        _is_ill_conditioned(subset),
+    )
     for _ in range(tries):
         size = subset.order[-1]
         if rng.random() >= _SWAP_RATE:
@@ -215,11 +222,11 @@ def flip(rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset
         if accepts(rng, _log_evidence_ratio(gaussian, residual, subset, changed) + log_prior_ratio):
             _sweep(subset, changed)
             _exchange(subset, out, into)
-            was_shaky, is_shaky = is_shaky, _is_shaky(subset)
-            if was_shaky or is_shaky:
+            was_ill_conditioned, is_ill_conditioned = is_ill_conditioned, _is_ill_conditioned(subset)
+            if was_ill_conditioned or is_ill_conditioned:
                 _rebuild(terms, gaussian, weight, subset)
                 if into >= 0 and _collinearity(subset) > MOST_INFLATION:  # the prior excludes it
                     _exchange(subset, into, out)
                     _rebuild(terms, gaussian, weight, subset)
-                is_shaky = _is_shaky(subset)
+                is_ill_conditioned = _is_ill_conditioned(subset)
             residual = residual_squares(gaussian, subset)

@@ -23,17 +23,18 @@ from rjmcmc.samplers.subsets.sweep import (
     BETA,
     LOG_LIKELIHOOD,
     OTHERS,
-    Buffers,
     Likelihood,
-    Listing,
     Priors,
+    SubsetsBuffers,
     SubsetsMoves,
+    TrackedSubsets,
 )
 
 _PILOTS, _STAGES, _STAGE_SWEEPS = 4, 12, 60
 _UNCORRECTED_STAGES = 6  # the first ones, which take the surrogate as true
 _FIRST_WARM_STAGE = 4  # where adaptation begins if it has a start
 _ACCEPTANCE, _GAIN = 0.35, 3  # wanted of the random walks, and how fast their log step sizes follow it
+_SIGMA_STEP, _SHAPE_STEP, _BETA_STEP = 2, 0.5, 2.0  # before adaptation
 _START_SWEEPS = 50
 _TRIES_A_TERM, _FEWEST_TRIES = 4 / 3, 8  # in a sweep
 _SWEEP_COST, _TERM_COST, _ROW_COST = 1000, 200, 30  # nanoseconds
@@ -41,7 +42,7 @@ _FIRST_ROUND, _CAP = SweepBudget(5e7, 1000, 10_000), SweepBudget(4e10, 10_000, 2
 _MOST_EXTRA_TERMS, _ROWS_AN_EXTRA_TERM = 10, 5  # in a start, beyond those that least squares needs
 _SHAPE_GUESS, _START_SPREAD = 8.0, 0.3  # a start's shape or degrees of freedom, and the sd of its log
 _DIFFERENCE_STEP = 0.01  # in widths of a row's likelihood
-_LISTED = 128  # subsets whose visits are counted; if there are no more than this, all of them
+_TRACKED = 128  # subsets whose visits are counted; if there are no more than this, all of them
 
 
 class SubsetsSampler(Sampler):
@@ -54,7 +55,9 @@ class SubsetsSampler(Sampler):
         n, count = len(space.observed[counted]), len(space.free)
         self.width = BETA + len(prior.columns)
         self.marks = BETA + np.array([term.columns.start for term in space.free])
-        self._listing = Listing(np.random.default_rng(0).integers(2**52, size=count), *np.zeros((2, 0), int))
+        self._tracked = TrackedSubsets(
+            np.random.default_rng(0).integers(2**52, size=count), *np.zeros((2, 0), int)
+        )
         cost = _SWEEP_COST + _TERM_COST * count + (0 if prior.exact else _ROW_COST * n)
         self.warm_up = 300
         self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
@@ -92,7 +95,9 @@ class SubsetsSampler(Sampler):
             np.array(prior.factors),
         )
         tries = max(int(_TRIES_A_TERM * count), _FEWEST_TRIES)
-        self._moves = SubsetsMoves(np.array([2 / np.sqrt(n), 0.5, 2.0]), tries, skip_correction=False)
+        self._moves = SubsetsMoves(
+            np.array([_SIGMA_STEP / np.sqrt(n), _SHAPE_STEP, _BETA_STEP]), tries, skip_correction=False
+        )
 
     def adapt(
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
@@ -232,12 +237,12 @@ class SubsetsSampler(Sampler):
         position[LOG_LIKELIHOOD] = -np.inf if self._likelihood.address else 0.0
         return position
 
-    def _buffers(self) -> Buffers:
+    def _buffers(self) -> SubsetsBuffers:
         rows = 2 * len(self.space.data) if self._likelihood.address else 0
         vectors = [np.zeros(size) for size in (self.width - BETA, self.width, 2, 3, rows, 3)]
         blocks = self.space.prior.mixture.blocks.max() + 1
         vectors += [np.zeros(blocks), np.zeros(blocks), np.ones(blocks)]
-        return Buffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most))])
+        return SubsetsBuffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most))])
 
     def _sweep(
         self, rng: Generator, position: FloatArray, path: FloatArray, settings: SubsetsMoves | None = None
@@ -245,7 +250,7 @@ class SubsetsSampler(Sampler):
         """Return the share of proposals taken at each step size."""
         subset, buffers = Subset.empty(self._terms, self._gaussian), self._buffers()
         model = self._terms, self._gaussian, self._likelihood, self._priors
-        moves.sweep(rng, *model, settings or self._moves, self._listing, position, subset, buffers, path)
+        moves.sweep(rng, *model, settings or self._moves, self._tracked, position, subset, buffers, path)
         return buffers.taken / len(path)
 
     def _slopes(self, positions: FloatArray) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
@@ -267,9 +272,9 @@ class SubsetsSampler(Sampler):
     def _leading(self, included: BoolArray) -> list[list[int]]:
         """Return the subsets most visited, with the median probability model or, if they are few, all."""
         count = included.shape[1]
-        seen = Counter(map(bytes, included)).most_common(_LISTED)
+        seen = Counter(map(bytes, included)).most_common(_TRACKED)
         leading = [np.flatnonzero(np.frombuffer(key, dtype=bool)).tolist() for key, _ in seen]
-        more = product((False, True), repeat=count) if 2**count <= _LISTED else [included.mean(axis=0) > 0.5]
+        more = product((False, True), repeat=count) if 2**count <= _TRACKED else [included.mean(axis=0) > 0.5]
         for marks in more:
             subset = np.flatnonzero(marks).tolist()
             if subset not in leading and len(subset) in self._sizes and self.space.allows(subset):
@@ -281,12 +286,12 @@ class SubsetsSampler(Sampler):
         count = len(self.space.free)
         require(leading and all(0 <= term < count for subset in leading for term in subset))
         included = np.array([np.isin(np.arange(count), subset) for subset in leading])
-        keys: IntArray = included @ self._listing.term_keys
-        self._listing = self._listing._replace(keys=np.sort(keys), ranks=np.argsort(keys))
+        keys: IntArray = included @ self._tracked.term_keys
+        self._tracked = self._tracked._replace(keys=np.sort(keys), ranks=np.argsort(keys))
         self.space = self.space.led_by(leading)
         logs = self._terms.log_prior[included.sum(axis=1)]
         total = np.logaddexp.reduce(logs)
-        if 2**count <= _LISTED:
+        if 2**count <= _TRACKED:
             self.log_prior = np.append(logs - total, -np.inf)
         else:
             self.log_prior = np.append(logs, np.log(max(-np.expm1(total), 1e-12)))

@@ -1,4 +1,4 @@
-"""The normal likelihood and prior that stand in for the true ones while terms are flipped."""
+"""The surrogate: a normal likelihood and prior, under which terms are added, deleted and swapped."""
 
 from collections.abc import Iterable
 
@@ -11,24 +11,28 @@ from rjmcmc.samplers.subsets.add_delete_swap import Gaussian
 from rjmcmc.samplers.subsets.sweep import WIDENING, Likelihood
 
 _SIGNIFICANT = 3.0  # standard errors
+_FEWEST_SPARE_ROWS = 5
+_NEGATIVE, _LEAST_WEIGHT, _RIDGE = -1e-6, 1e-8, 1e-10  # as shares of the largest weight, or of their sum
 _NEARLY_SINGULAR = 1e-8  # an eigenvalue of the correlation matrix
 
 
-def with_rows(likelihood: Likelihood, weights: FloatArray, pulls: FloatArray) -> Likelihood:
-    """Give each row the log-likelihood `pull * x - weight * x**2 / 2`, for x its linear predictor."""
+def with_rows(likelihood: Likelihood, weights: FloatArray, scores: FloatArray) -> Likelihood:
+    """Give each row the log-likelihood `score * x - weight * x**2 / 2`, for x its linear predictor."""
     columns = likelihood.columns
-    return likelihood._replace(curvature=(columns * weights) @ columns.T, slope=columns @ pulls)
+    return likelihood._replace(curvature=(columns * weights) @ columns.T, slope=columns @ scores)
 
 
 def averaged(samples: Iterable[tuple[FloatArray, FloatArray, FloatArray]]) -> tuple[FloatArray, FloatArray]:
-    """Return weights and pulls that match some draws' linear predictors, slopes and curvatures on average."""
+    """Return weights and scores that match draws' linear predictors, slopes and curvatures on average."""
     totals, count = np.zeros(1), 0
     for linear, slopes, curvatures in samples:
         totals, count = totals + np.stack([linear, slopes, curvatures, slopes**2]), count + 1
     linear, slopes, weights, information = totals / count
-    if weights.min() < -1e-6 * weights.max():  # a Student-t outlier's; the expected information is positive
+    if (
+        weights.min() < _NEGATIVE * weights.max()
+    ):  # a Student-t outlier's; the expected information is positive
         weights = np.full(len(weights), information.mean())
-    weights = np.maximum(weights, 1e-8 * weights.max())
+    weights = np.maximum(weights, _LEAST_WEIGHT * weights.max())
     return weights, slopes + weights * linear
 
 
@@ -38,9 +42,9 @@ def needed_columns(likelihood: Likelihood, squares: float) -> BoolArray:
     `squares` is the weighted sum of squares of the working response.
     """
     curvature, spare = likelihood.curvature, len(likelihood.y) - len(likelihood.slope)
-    if spare < 5:
+    if spare < _FEWEST_SPARE_ROWS:
         return np.zeros(len(curvature), dtype=bool)
-    inverse = np.linalg.inv(curvature + 1e-10 * curvature[0, 0] * np.eye(len(curvature)))
+    inverse = np.linalg.inv(curvature + _RIDGE * curvature[0, 0] * np.eye(len(curvature)))
     estimates = inverse @ likelihood.slope
     variance = (squares - estimates @ likelihood.slope) / spare
     return estimates**2 > _SIGNIFICANT**2 * variance * np.diag(inverse)

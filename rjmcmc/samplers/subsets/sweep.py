@@ -1,6 +1,7 @@
-"""A sweep over subsets: many cheap flips under a normal stand-in, then one test against the true posterior.
+"""A sweep over subsets, by surrogate transitions (Liu 2001).
 
-For the normal family the stand-in is exact. The mathematics is in docs/methods.md.
+Many cheap moves under a normal surrogate are followed by one test against the true posterior. For the normal
+family the surrogate is exact. The mathematics is in docs/methods.md.
 """
 
 import math
@@ -25,14 +26,17 @@ from rjmcmc.samplers.subsets.add_delete_swap import (
     Gaussian,
     Subset,
     Terms,
-    flip,
+    add_delete_swap,
     load,
     residual_squares,
 )
 
 # A position is the model, the log-likelihood, z for up to two other parameters, and the coefficients.
 LOG_LIKELIHOOD, OTHERS, BETA = 1, 2, 4
-WIDENING = 1.5  # of the normal that stands in for a heavy-tailed prior
+WIDENING = 1.5  # of the normal that is the surrogate for a heavy-tailed prior
+_STEP_JITTER = 0.5  # the sd of the log of a random walk's step size
+_CHEAP_REPEATS = 4  # of the other parameters' random walks, where they touch no row
+_FULL_LENGTH_RATE = 0.7  # the share of sweeps that make all their tries under an inexact surrogate
 
 
 class Likelihood(NamedTuple):
@@ -41,7 +45,7 @@ class Likelihood(NamedTuple):
     offsets: FloatArray  # of the mean, then any trials
     columns: FloatArray
     has_sigma: bool
-    curvature: FloatArray  # the stand-in is exp(slope'x - x' curvature x / 2), over sigma**2 if normal
+    curvature: FloatArray  # the surrogate is exp(slope'x - x' curvature x / 2), over sigma**2 if normal
     slope: FloatArray
     squares: float  # of the response, for the normal family
 
@@ -58,10 +62,10 @@ class Priors(NamedTuple):
 class SubsetsMoves(NamedTuple):
     steps: FloatArray  # for each other parameter, then the coefficients
     tries: int
-    skip_correction: bool  # in early warm-up, take the stand-in as true
+    skip_correction: bool  # in early warm-up, take the surrogate as true
 
 
-class Listing(NamedTuple):
+class TrackedSubsets(NamedTuple):
     """The subsets whose visits are counted. Any other has the index after theirs."""
 
     term_keys: IntArray  # whose sums tell subsets apart
@@ -69,7 +73,7 @@ class Listing(NamedTuple):
     ranks: IntArray
 
 
-class Buffers(NamedTuple):
+class SubsetsBuffers(NamedTuple):
     beta: FloatArray
     noise: FloatArray
     theta: FloatArray
@@ -84,7 +88,7 @@ class Buffers(NamedTuple):
 
 @inline_kernel
 def set_others(
-    likelihood: Likelihood, priors: Priors, z: FloatArray, buffers: Buffers
+    likelihood: Likelihood, priors: Priors, z: FloatArray, buffers: SubsetsBuffers
 ) -> tuple[float, float]:
     """Ready the buffers for the other parameters' values; return their log prior and log(sigma)."""
     log_prior, log_sigma = constrain(priors.others, z, buffers.theta), 0.0
@@ -101,7 +105,7 @@ def set_others(
 
 
 @kernel
-def set_linear(likelihood: Likelihood, beta: FloatArray, buffers: Buffers) -> None:
+def set_linear(likelihood: Likelihood, beta: FloatArray, buffers: SubsetsBuffers) -> None:
     copy(likelihood.offsets, buffers.linear)
     for column in range(len(beta)):
         if beta[column] != 0:
@@ -109,7 +113,9 @@ def set_linear(likelihood: Likelihood, beta: FloatArray, buffers: Buffers) -> No
 
 
 @kernel
-def log_likelihood(likelihood: Likelihood, ints: IntArray, slopes: FloatArray, buffers: Buffers) -> float:
+def log_likelihood(
+    likelihood: Likelihood, ints: IntArray, slopes: FloatArray, buffers: SubsetsBuffers
+) -> float:
     return call(likelihood.address, buffers.shared, slopes, likelihood.y, ints, buffers.linear)
 
 
@@ -123,7 +129,7 @@ def _quadratic(matrix: FloatArray, beta: FloatArray) -> float:
 
 
 @inner_kernel
-def _sum_by_block(mixture: MixtureOfG, beta: FloatArray, buffers: Buffers) -> None:
+def _sum_by_block(mixture: MixtureOfG, beta: FloatArray, buffers: SubsetsBuffers) -> None:
     """Overwrite `buffers.sizes` and `buffers.squares`."""
     clear(buffers.sizes)
     clear(buffers.squares)
@@ -136,7 +142,7 @@ def _sum_by_block(mixture: MixtureOfG, beta: FloatArray, buffers: Buffers) -> No
 
 @inner_kernel
 def _draw_g(
-    rng: Generator, mixture: MixtureOfG, log_sigma: float, beta: FloatArray, buffers: Buffers
+    rng: Generator, mixture: MixtureOfG, log_sigma: float, beta: FloatArray, buffers: SubsetsBuffers
 ) -> None:
     """Overwrite `buffers.inverse_g` from each block's full conditional. It lasts for one sweep only."""
     scale = math.exp(-2 * log_sigma) if mixture.conjugate else 1.0
@@ -161,7 +167,7 @@ def _weigh_prior(mixture: MixtureOfG, weight: float, inverse_g: FloatArray, subs
 
 @inner_kernel
 def _log_prior_excess(priors: Priors, beta: FloatArray) -> float:
-    """Return the log of the true prior over its normal stand-in."""
+    """Return the log of the true prior over its normal surrogate."""
     total, intercept = 0.0, priors.centre + beta[0]
     for column in range(len(priors.coefficients) - 1, -1, -1):
         element, raw = priors.coefficients[column], beta[column] / priors.sds[column] if column else intercept
@@ -181,10 +187,14 @@ def _try_coefficients(
     priors: Priors,
     log_proposal: float,
     position: FloatArray,
-    buffers: Buffers,
+    buffers: SubsetsBuffers,
     subset: Subset,
 ) -> bool:
-    """Test `buffers.beta` by the true posterior over the stand-in."""
+    """Delayed acceptance (Christen and Fox 2005): test `buffers.beta` by the posterior over the surrogate.
+
+    A `log_proposal` of +inf skips the test. Overwrites the coefficients and log-likelihood in `position` if
+    they are accepted, and returns whether they were.
+    """
     old, new, fit = position[BETA:], buffers.beta, 0.0
     log_ratio = log_proposal + _log_prior_excess(priors, new) - _log_prior_excess(priors, old)
     if likelihood.address:
@@ -218,7 +228,7 @@ def _factorise(gaussian: Gaussian, weight: float, subset: Subset, lower: FloatAr
 
 
 @inline_kernel
-def _scatter(subset: Subset, k: int, buffers: Buffers) -> None:
+def _scatter(subset: Subset, k: int, buffers: SubsetsBuffers) -> None:
     """Turn k whitened values in `buffers.noise` into all the coefficients."""
     solve_back(buffers.lower, k, buffers.noise)
     clear(buffers.beta)
@@ -227,9 +237,14 @@ def _scatter(subset: Subset, k: int, buffers: Buffers) -> None:
 
 
 @inner_kernel
-def _walk(rng: Generator, step: float, beta: FloatArray, subset: Subset, k: int, buffers: Buffers) -> float:
-    """Propose a random step, to leave tails that fresh draws rarely reach; return the stand-in's ratio."""
-    lower, change, size = buffers.lower, 0.0, step * math.exp(0.5 * rng.standard_normal())
+def _walk(
+    rng: Generator, step: float, beta: FloatArray, subset: Subset, k: int, buffers: SubsetsBuffers
+) -> float:
+    """Make a random-walk step (Metropolis et al. 1953), to leave tails that fresh draws rarely reach.
+
+    Overwrites `buffers.beta`; returns the log of the surrogate's density there over that at `beta`.
+    """
+    lower, change, size = buffers.lower, 0.0, step * math.exp(_STEP_JITTER * rng.standard_normal())
     for j in range(k):
         white = 0.0
         for i in range(j, k):
@@ -248,9 +263,10 @@ def _update_others(
     mixture: MixtureOfG,
     steps: FloatArray,
     position: FloatArray,
-    buffers: Buffers,
+    buffers: SubsetsBuffers,
     subset: Subset,
 ) -> None:
+    """Random-walk Metropolis within Gibbs (Tierney 1994) for sigma, nu or a shape. Overwrites `position`."""
     z, beta, count, squares = position[OTHERS:BETA], position[BETA:], 0.0, 0.0
     if likelihood.address:
         set_linear(likelihood, beta, buffers)
@@ -267,7 +283,7 @@ def _update_others(
     current = (
         log_prior + position[LOG_LIKELIHOOD] - count * log_sigma - 0.5 * squares * math.exp(-2 * log_sigma)
     )
-    repeats = 1 if likelihood.address else 4
+    repeats = 1 if likelihood.address else _CHEAP_REPEATS
     for turn in range(repeats * len(priors.others)):
         j = turn % len(priors.others)
         before = z[j]
@@ -283,15 +299,16 @@ def _update_others(
 
 
 @inline_kernel
-def _rank(listing: Listing, subset: Subset) -> int:
+def _rank(tracked: TrackedSubsets, subset: Subset) -> int:
+    """Return the index of the subset among those tracked, or their number if it is not one."""
     key = 0
     for term in subset.order[: subset.order[-1]]:
-        key += listing.term_keys[term]
+        key += tracked.term_keys[term]
     place = 0
-    for listed in listing.keys:
+    for listed in tracked.keys:
         place += listed < key
-    is_listed = place < len(listing.keys) and listing.keys[place] == key
-    return listing.ranks[place] if is_listed else len(listing.keys)
+    is_listed = place < len(tracked.keys) and tracked.keys[place] == key
+    return tracked.ranks[place] if is_listed else len(tracked.keys)
 
 
 @allocating_kernel
@@ -302,14 +319,15 @@ def sweep(
     likelihood: Likelihood,
     priors: Priors,
     moves: SubsetsMoves,
-    listing: Listing,
+    tracked: TrackedSubsets,
     position: FloatArray,
     subset: Subset,
-    buffers: Buffers,
+    buffers: SubsetsBuffers,
     path: FloatArray,
 ) -> None:
+    """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
     for t in range(len(path)):
-        _sweep_once(rng, terms, gaussian, likelihood, priors, moves, listing, position, subset, buffers)
+        _sweep_once(rng, terms, gaussian, likelihood, priors, moves, tracked, position, subset, buffers)
         copy(position, path[t])
 
 
@@ -321,10 +339,10 @@ def _sweep_once(
     likelihood: Likelihood,
     priors: Priors,
     moves: SubsetsMoves,
-    listing: Listing,
+    tracked: TrackedSubsets,
     position: FloatArray,
     subset: Subset,
-    buffers: Buffers,
+    buffers: SubsetsBuffers,
 ) -> None:
     log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], moves.tries
     weight = 1.0 if likelihood.address or gaussian.collapsed_df else math.exp(-2 * log_sigma)
@@ -332,14 +350,14 @@ def _sweep_once(
         _draw_g(rng, gaussian.mixture, log_sigma, position[BETA:], buffers)
     _weigh_prior(gaussian.mixture, weight, buffers.inverse_g, subset)
     load(terms, gaussian, weight, position[BETA:], subset)
-    position[MODEL] = _rank(listing, subset)
+    position[MODEL] = _rank(tracked, subset)
     if (likelihood.address or len(priors.coefficients)) and not moves.skip_correction:
         k = _factorise(gaussian, weight, subset, buffers.lower)
         change = _walk(rng, moves.steps[-1], position[BETA:], subset, k, buffers)
         buffers.taken[-1] += _try_coefficients(rng, likelihood, priors, change, position, buffers, subset)
-        if rng.random() >= 0.7:  # fewer flips now and then, in case the stand-in is poor
+        if rng.random() >= _FULL_LENGTH_RATE:  # fewer flips now and then, in case the surrogate is poor
             tries = int(tries * rng.random() ** 3)
-    flip(rng, terms, gaussian, weight, subset, tries)
+    add_delete_swap(rng, terms, gaussian, weight, subset, tries)
     k = _factorise(gaussian, weight, subset, buffers.lower)
     spread = 1.0
     if gaussian.collapsed_df:
@@ -352,6 +370,6 @@ def _sweep_once(
     _scatter(subset, k, buffers)
     log_proposal = math.inf if moves.skip_correction else 0.0
     if _try_coefficients(rng, likelihood, priors, log_proposal, position, buffers, subset):
-        position[MODEL] = _rank(listing, subset)
+        position[MODEL] = _rank(tracked, subset)
     if not gaussian.collapsed_df:
         _update_others(rng, likelihood, priors, gaussian.mixture, moves.steps, position, buffers, subset)

@@ -1,4 +1,4 @@
-"""The automatic sampler, on regressions of every family and on users' models with every kind of prior."""
+"""The sampler of model lists, on every family of regression and on users' models with every kind of prior."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,14 +34,14 @@ class Listed(Case):
 
 
 def _crude_proposal(dimension: int, jumps: bool) -> dict:
-    """Two unlike parts, one of them bent. A good proposal would leave the ratio's terms little to do."""
+    """Two unlike components, one with splines. A good proposal would leave the ratio's terms little to do."""
     slopes = np.geomspace(0.4, 2.5, KNOTS)
     heights = np.append(0, np.cumsum(slopes[1:] + slopes[:-1]) / 2)
     splines = np.zeros((3, dimension, 2, KNOTS))
     splines[0] = heights - heights[KNOTS // 2], slopes
     shape = np.eye(dimension) + 0.2 * np.tri(dimension, k=-1)
     return {
-        # Every sweep tries a jump. A third part, far away, takes nearly all of them if they are not wanted.
+        # Every sweep tries a jump. A third, far away, takes nearly all of them if they are not wanted.
         "weights": np.array([0.6, 0.399, 0.001] if jumps else [0.0006, 0.0004, 0.999]),
         "centres": np.outer([0.3, -0.2, 30], np.ones(dimension)),
         "factors": np.array([shape, 0.2 * shape, 0.01 * shape]),
@@ -151,10 +151,10 @@ class Models(Listed):
 
 
 CASES = {
-    "automatic-jump": Formulas(pairs=10_000, moves=(JUMP,)),
-    "automatic-crank-nicolson": Formulas(pairs=10_000, moves=(PCN,)),
-    "automatic-walk": Formulas(pairs=20_000, moves=(WALK,)),
-    "automatic-hamiltonian": Formulas(pairs=10_000, moves=(HAMILTONIAN,)),
-    "automatic-groups": Formulas(pairs=10_000, fits=100, groups=True),
-    "automatic-models": Models(pairs=10_000, fits=100),
-} | {f"automatic-{name}": Formulas(pairs=1000, fits=80, family=name, rows=8) for name in FAMILIES}
+    "model-list-jump": Formulas(pairs=10_000, moves=(JUMP,)),
+    "model-list-pcn": Formulas(pairs=10_000, moves=(PCN,)),
+    "model-list-walk": Formulas(pairs=20_000, moves=(WALK,)),
+    "model-list-split-hmc": Formulas(pairs=10_000, moves=(HAMILTONIAN,)),
+    "model-list-groups": Formulas(pairs=10_000, fits=100, groups=True),
+    "model-list-models": Models(pairs=10_000, fits=100),
+} | {f"model-list-{name}": Formulas(pairs=1000, fits=80, family=name, rows=8) for name in FAMILIES}

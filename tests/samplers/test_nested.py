@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from rjmcmc import Polynomial, read_table, sample, score
 from rjmcmc.models.g_prior import GPrior
 from rjmcmc.samplers import nested as polynomial
-from rjmcmc.samplers.nested import Proposal, Target
+from rjmcmc.samplers.nested import PolynomialTarget, Proposal
 from testbed.answers import ExactPolynomials, example
 from tests.support import CARS, assert_mean, assert_visits, assert_within_mcse, column, notes
 
@@ -125,7 +125,9 @@ def test_a_mistuned_proposal_gives_the_same_answer():
 def test_jumps_return_the_prior_when_the_likelihood_is_off(log_noise):
     rng, prior = np.random.default_rng(1), np.array([0.1, 0.2, 0.3, 0.4])
     g, least_squares, rss = GPrior(2.0, fixed=True), np.array([0.0, 5, -3, 1]), np.array([40.0, 15, 6, 5])
-    target = Target(10.0, g, least_squares, rss, polynomial.log_prior_constants(g, 4), power=0.0)
+    target = PolynomialTarget(
+        10.0, g, least_squares, rss, polynomial.log_prior_constants(g, 4), inverse_temperature=0.0
+    )
     moves, log_prior = proposal([0, 0.5, -0.5, 0.2], 1.7, log_noise), np.log(prior)
     position, scratch, path = np.array([0, 1.0, 0, 0, 0, 0]), np.zeros(6), np.zeros((20_000, 6))
     for row in path:

@@ -7,7 +7,7 @@ import pytest
 import rjmcmc
 from rjmcmc.jit.cache import code_digest, read_entry, write_entry
 from rjmcmc.jit.decorators import kernel, specialised
-from rjmcmc.samplers.mixture.sampler import gibbs, state
+from rjmcmc.samplers.mixture import normal_gibbs, state
 from testbed.harms import CARS_FIT, command_line, run_apart
 
 SCRIPT = """
@@ -74,9 +74,9 @@ def test_the_key_covers_what_is_imported_and_the_processor(script):
     assert script() == "4.0 loaded"
 
 
-@pytest.mark.parametrize("module", [gibbs, state])
+@pytest.mark.parametrize("module", [normal_gibbs, state])
 def test_the_key_covers_the_mixtures_prior(module, monkeypatch):
-    kernels = [value for value in vars(gibbs).values() if hasattr(value, "py_func")]
+    kernels = [value for value in vars(normal_gibbs).values() if hasattr(value, "py_func")]
     kernels += [value for value in vars(state).values() if hasattr(value, "py_func")]
     before = code_digest(kernels)
     monkeypatch.setattr(module, "BETA_RATE", 11.0)
@@ -95,7 +95,7 @@ def test_one_file_imports_numbas_private_modules():
         return {name for name in names if name.startswith(("numba.core", "numba.np"))} - {"numba.core.event"}
 
     users = [path.name for path in Path(rjmcmc.__file__).parent.rglob("*.py") if private_imports(path)]
-    assert users == ["internals.py"]
+    assert users == ["numba_private.py"]
 
 
 @kernel

@@ -1,8 +1,7 @@
-"""Updates given each observation's component: parameters, then births and deaths of empty components."""
+"""Gibbs sampling of a normal mixture, by data augmentation (Diebolt and Robert 1994)."""
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
@@ -10,30 +9,15 @@ from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.mixture.normal import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
 from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.numerics.linear import clear, copy
-from rjmcmc.numerics.random import draw_category, draw_truncated_normal
-from rjmcmc.samplers.mixture.state import Data, State
+from rjmcmc.numerics.random import draw_truncated_normal
+from rjmcmc.samplers.mixture.state import Data, MixtureState
 
 COUNT, SUM, SQUARES = 0, 1, 2
 
 
-def size_given_filled(log_prior: FloatArray, n: int) -> FloatArray:
-    """Return, in row f, the cumulative weights of k - 1 when f components hold all n observations.
-
-    With uniform weights summed out, p(k | f) is proportional to p(k) k! / (k - f)! (k - 1)! / (n + k - 1)!
-    (Frühwirth-Schnatter, Malsiner-Walli and Grün 2021).
-    """
-    most = len(log_prior)
-    log_factorial = np.array([math.lgamma(j + 1) for j in range(most + 1)])
-    k, filled = np.arange(1, most + 1), np.arange(most + 1)[:, None]
-    common = log_prior + log_factorial[k] + log_factorial[k - 1] - [math.lgamma(n + size) for size in k]
-    logs = np.where(k >= filled, common - log_factorial[np.abs(k - filled)], -np.inf)
-    peak = logs.max(axis=1, keepdims=True)
-    return np.cumsum(np.exp(logs - np.where(peak > -np.inf, peak, 0.0)), axis=1)
-
-
 @inner_kernel
-def rescale_in_logs(data: Data, state: State, k: int, i: int) -> None:
-    """Mend the cumulative densities at a value so far from every component that they underflowed."""
+def rescale_in_logs(data: Data, state: MixtureState, k: int, i: int) -> None:
+    """Recompute the cumulative densities at a value so far from every component that they underflowed."""
     peak = -math.inf
     for j in range(k):
         state.densities[j, i] = log_component_density(data.values[i], data.width, state.components[j])
@@ -45,7 +29,7 @@ def rescale_in_logs(data: Data, state: State, k: int, i: int) -> None:
 
 
 @inner_kernel
-def accumulate_shares(data: Data, state: State, k: int) -> None:
+def accumulate_shares(data: Data, state: MixtureState, k: int) -> None:
     """Turn `state.densities` into weighted running sums over the components."""
     total = state.total
     clear(total)
@@ -67,7 +51,7 @@ def tally(sums: FloatArray, j: int, offset: float) -> None:
 
 
 @inner_kernel
-def allocate_exact(rng: Generator, data: Data, state: State, k: int) -> None:
+def allocate_exact(rng: Generator, data: Data, state: MixtureState, k: int) -> None:
     """No value repeats, so all can be compared with one component's running sum at once."""
     thresholds, chosen = state.total, state.spare
     for i in range(len(thresholds)):
@@ -83,7 +67,7 @@ def allocate_exact(rng: Generator, data: Data, state: State, k: int) -> None:
 
 
 @inner_kernel
-def allocate_rounded(rng: Generator, data: Data, state: State, k: int) -> None:
+def allocate_rounded(rng: Generator, data: Data, state: MixtureState, k: int) -> None:
     """Each observation also draws its exact value within its interval."""
     half = 0.5 * data.width
     for i in range(len(data.values)):
@@ -96,8 +80,8 @@ def allocate_rounded(rng: Generator, data: Data, state: State, k: int) -> None:
 
 
 @inner_kernel
-def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
-    """Draw each observation's component, and keep only their sums. It spoils `state.densities`."""
+def allocate(rng: Generator, data: Data, state: MixtureState, k: int) -> None:
+    """Draw each observation's component. Overwrites `state.sums`, and spoils `state.densities`."""
     accumulate_shares(data, state, k)
     for j in range(k):
         clear(state.sums[j])
@@ -108,8 +92,8 @@ def allocate(rng: Generator, data: Data, state: State, k: int) -> None:
 
 
 @inner_kernel
-def draw_beta(rng: Generator, state: State, k: int) -> float:
-    """Draw beta given the first k components."""
+def draw_beta(rng: Generator, state: MixtureState, k: int) -> float:
+    """Return a draw of beta from its full conditional, given the first k components."""
     rate = BETA_RATE
     for j in range(k):
         rate += 1 / state.components[j, SD] ** 2
@@ -117,10 +101,11 @@ def draw_beta(rng: Generator, state: State, k: int) -> float:
 
 
 @inner_kernel
-def update_filled(rng: Generator, state: State, k: int, beta: float) -> tuple[int, float]:
-    """Draw the means and sds of the components that hold observations, and move those to the front.
+def update_filled(rng: Generator, state: MixtureState, k: int, beta: float) -> tuple[int, float]:
+    """Draw the filled components from their full conditionals (Richardson and Green 1997).
 
-    Return their number and a new beta, drawn with the empty components summed out.
+    Overwrites `state.components`, with those first. Returns their number and a new beta, drawn with the empty
+    components summed out.
     """
     components, filled = state.components, 0
     for j in range(k):
@@ -139,14 +124,8 @@ def update_filled(rng: Generator, state: State, k: int, beta: float) -> tuple[in
 
 
 @inner_kernel
-def birth_and_death(rng: Generator, sizes: FloatArray, filled: int) -> int:
-    """Draw the number of components outright: the limit of many of the paper's births and deaths."""
-    return 1 + draw_category(rng, sizes[filled])
-
-
-@inner_kernel
-def complete(rng: Generator, state: State, filled: int, k: int, beta: float) -> None:
-    """Draw the empty components from the prior, make the weights sum to 1, and sort by mean."""
+def complete(rng: Generator, state: MixtureState, filled: int, k: int, beta: float) -> None:
+    """Draw the empty components from the prior, then normalise and sort `state.components` in place."""
     components, moving, total = state.components, state.proposed[0], 0.0
     for j in range(filled, k):
         components[j, WEIGHT] = rng.standard_exponential()
