@@ -7,7 +7,8 @@ import pytest
 
 import rjmcmc
 from rjmcmc.inference.executors import Inline, Workers
-from rjmcmc.registry import as_candidates, sampler_for
+from rjmcmc.models.candidates import as_candidates
+from rjmcmc.registry import sampler_for
 from testbed.kinds import DATA, KINDS
 from tests.support import assert_same
 
