@@ -157,7 +157,12 @@ class BoundRegression(BoundModel):
     @cached_property
     def _packed(self) -> tuple[Target, TargetInfo]:
         rows = rows_of(self.structure, self.row_weights)
-        return self._on(qr_reduced(rows) if self.structure.family.row is Normal.row else rows)
+        return self._on(qr_reduced(rows) if self._is_normal else rows)
+
+    @property
+    def _is_normal(self) -> bool:
+        """Whether the response is normal once it is prepared, as a lognormal or transformed one is too."""
+        return self.structure.family.row is Normal.row
 
     def _on(self, rows: Rows) -> tuple[Target, TargetInfo]:
         own = self.prior
@@ -169,7 +174,7 @@ class BoundRegression(BoundModel):
         size = place.stop - place.start + _SPARE_ROWS
         if (
             not family.additive_sd
-            or family.row is Normal.row
+            or self._is_normal
             or size > min(_MOST_FEW_ROWS, len(self.structure.data) / 2)
         ):
             return []

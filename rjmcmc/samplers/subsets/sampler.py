@@ -227,8 +227,9 @@ class SubsetsSampler(Sampler):
                 "No subset has a size that the model prior allows. Give smaller ones some weight."
             )
         position[BETA + np.array(self.space.columns_of(chosen))] = 1e-9 * prior.scales.spread
-        for j, (name, element) in enumerate(zip(prior.others.priors, prior.others.elements, strict=True)):
-            guess = np.log(prior.scales.noise if name == "sigma" else _SHAPE_GUESS)
+        family = self.space.structure.family
+        for j, (parameter, element) in enumerate(zip(family.others, prior.others.elements, strict=True)):
+            guess = np.log(prior.scales.noise if parameter == family.residual_sd else _SHAPE_GUESS)
             guess += _START_SPREAD * rng.standard_normal()
             z = transforms.unconstrain(
                 element["kind"], np.exp(guess / prior.factors[j]), *element["arguments"][:2]
