@@ -66,7 +66,7 @@ def criteria(run: Scorable, ax: Axes | None = None) -> Axes:
     if any(doubtful):
         style.beside(ax, ["!" if flag else "" for flag in doubtful])
         notes += "\n! unreliable LOO" if all(doubtful) else "\n! unreliable LOO, so not taken as best"
-    style.label(ax, "Criteria compared", f"elpd difference from the best model{notes}")
+    style.label(ax, "Criteria compared", f"difference from the best (elpd scale){notes}")
     style.legend(ax, entries)
     return ax
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from importlib import import_module
 
 import pandas
 import pytest
@@ -58,7 +59,9 @@ def test_the_report_in_a_browser(marked_up, page, tmp_path):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("rjmcmc.report.page._figures", lambda *_: {"drawn": [], "absent": []})
+    monkeypatch.setattr(
+        import_module("rjmcmc.report.page"), "_figures", lambda *_: {"drawn": [], "absent": []}
+    )
 
 
 def test_several_runs_are_compared_if_they_can_be(cars_archive, marked_up, tmp_path, no_figures):

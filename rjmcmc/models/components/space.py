@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ _IMPROPER = (
     "inform that parameter at every count, and any log_prior is used as written, not rescaled."
 )
 _RESCALED = "With log_prior the prior did not sum to 1 at every count, so it was rescaled to do so."
+_COMMON = 0.004  # the share of the visits from which a count's prior must sum closely to 1
+_CLOSE_BUDGET = 2e7  # of work, for such a sum
 
 
 class ComponentCandidates:
@@ -104,7 +106,7 @@ def telling_column(rows: FloatArray) -> int:
 
 
 def _common(visits: IntArray) -> list[int]:
-    return np.flatnonzero(np.bincount(visits) >= 0.004 * len(visits)).tolist()
+    return np.flatnonzero(np.bincount(visits) >= _COMMON * len(visits)).tolist()
 
 
 def _weights(given: Components) -> list[float] | None:
@@ -157,9 +159,10 @@ class ComponentsSpace(UserSpace):
         """Return a copy with other estimates of the sums."""
         space = copy.copy(self)
         space.log_sums, space._sum_errors = list(log_sums), dict(self._sum_errors)
-        if any(log_sums) and _RESCALED not in self.outlines[0].notes:
-            space.outlines = [replace(self.outlines[0], notes=[*self.outlines[0].notes, _RESCALED])]
-            space.notes = (*self.notes, Note(None, _RESCALED, code="model"))
+        if any(log_sums):
+            notes = list(dict.fromkeys([*self.outlines[0].notes, _RESCALED]))
+            space.outlines = [replace(self.outlines[0], notes=notes)]
+            space.notes = tuple(Note(None, text, code="model") for text in notes)
         return space
 
     def refine_sums(self, visits: IntArray) -> "ComponentsSpace":
@@ -170,16 +173,17 @@ class ComponentsSpace(UserSpace):
         common, space = _common(visits), self.with_log_sums(self.log_sums)
         near = range(max(common[0] - 1, 0), min(common[-1] + 2, len(self.sizes)))
         models = [model for model in near if model not in self._sum_errors]
-        space._sum_errors |= zip(models, space.estimate_sums(models, budget=2e7), strict=True)
+        space._sum_errors |= zip(models, space.estimate_sums(models, budget=_CLOSE_BUDGET), strict=True)
         return space
 
     def rough_sums(self, visits: IntArray) -> list[str]:
         """Return a reason to distrust the run, if the sum is unknown at a model that matters."""
         rough = [m for m in _common(visits) if self.log_sums[m] and self._sum_errors[m] > USABLE_ERROR]
+        if not rough:
+            return []
         return [
-            f"with {self.names[model]}, log_prior leaves so little of the other priors that the sum of what "
-            "is left is unknown, which narrower priors may mend"
-            for model in rough[:1]
+            f"with {self.names[rough[0]]}, log_prior leaves so little of the other priors that the sum of "
+            "what is left is unknown, which narrower priors may put right"
         ]
 
     @property
@@ -192,7 +196,7 @@ class ComponentsSpace(UserSpace):
         return {
             "kind": self.kind,
             "response": self.response,
-            "outline": asdict(self.outlines[0]),
+            "outline": self.outlines[0].describe(),
             "columns": self.layout.columns,
             "order_by": self.layout.order_by,
             "counts": self.sizes.tolist(),
@@ -202,7 +206,7 @@ class ComponentsSpace(UserSpace):
 
     @classmethod
     def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "ComponentsSpace":
-        outline = StoredModel(**description["outline"])
+        outline = StoredModel.restore(description["outline"])
         layout = Layout(outline.parsed_priors(), description["columns"], description["order_by"])
         return cls(
             data,
@@ -252,11 +256,7 @@ class ComponentsSpace(UserSpace):
         if model is not None:
             return []
         each = [f"each {name} ~ {self.layout.priors[name]}" for name in self.layout.columns]
-        return (
-            self.layout.shared.descriptions()
-            + each
-            + ["times exp(log_prior)"] * self.outlines[0].has_log_prior
-        )
+        return self.layout.shared.descriptions() + each + self.outlines[0].log_prior_statement()
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
         shown = self.layout.shared.labelled(draws.variables)

@@ -1,7 +1,7 @@
 """A list of users' models, bound to the data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -97,7 +97,7 @@ class BoundUserModel(BoundModel):
         return super().free_parameters()
 
     def priors(self) -> list[str]:
-        return super().priors() + ["times exp(log_prior)"] * self.outline.has_log_prior
+        return [*super().priors(), *self.outline.log_prior_statement()]
 
 
 class ModelsSpace(UserSpace, ModelList):
@@ -119,13 +119,13 @@ class ModelsSpace(UserSpace, ModelList):
         )
 
     def describe(self) -> dict[str, Any]:
-        models = [{"outline": asdict(m.outline), "rescaling": list(m.rescaling)} for m in self.members]
+        models = [{"outline": m.outline.describe(), "rescaling": list(m.rescaling)} for m in self.members]
         return {"kind": self.kind, "response": self.response, "models": models}
 
     @classmethod
     def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "ModelsSpace":
         members = [
-            BoundUserModel(StoredModel(**entry["outline"]), Normaliser(*entry["rescaling"]))
+            BoundUserModel(StoredModel.restore(entry["outline"]), Normaliser(*entry["rescaling"]))
             for entry in description["models"]
         ]
         return cls(members, data, description["response"])

@@ -45,9 +45,40 @@ class StoredModel:
             notes=[*filter(None, [code.note]), *notes],
         )
 
+    def describe(self) -> dict[str, Any]:
+        """Return it under the keys that an archive has, whatever its fields are called."""
+        return {
+            "name": self.name,
+            "family_name": self.family_name,
+            "pointwise": self.pointwise,
+            "entries": self.entries,
+            "priors": self.priors,
+            "has_log_prior": self.has_log_prior,
+            "fingerprint": self.fingerprint,
+            "python": self.python,
+            "notes": list(self.notes),
+        }
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any]) -> "StoredModel":
+        return cls(
+            name=description["name"],
+            family_name=description["family_name"],
+            pointwise=description["pointwise"],
+            entries=description["entries"],
+            priors=description["priors"],
+            has_log_prior=description["has_log_prior"],
+            fingerprint=description["fingerprint"],
+            python=description["python"],
+            notes=description["notes"],
+        )
+
     @property
     def family(self) -> Family | None:
         return family_named(self.family_name) if self.family_name else None
+
+    def log_prior_statement(self) -> list[str]:
+        return ["times exp(log_prior)"] if self.has_log_prior else []
 
     def parsed_priors(self) -> dict[str, Prior]:
         return {name: prior_from_json(entry) for name, entry in self.priors.items()}

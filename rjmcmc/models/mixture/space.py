@@ -19,6 +19,7 @@ from rjmcmc.tables import Table
 from rjmcmc.words import counted
 
 MAX_COMPONENTS = 100
+_GRID_MARGIN, _FINEST_STEP = 1 / 8, 1 / 100  # of the data's range, for the default grid of densities
 
 # The paper's default prior, with the data's midrange as origin and its range as unit:
 # mean ~ N(0, 1), precision ~ Gamma(ALPHA, beta), beta ~ Gamma(BETA_SHAPE, BETA_RATE), weights uniform.
@@ -162,9 +163,9 @@ class MixtureSpace(ModelSpace):
 
     def usual_rows(self) -> dict[str, FloatArray]:
         """Return 50 to 125 round numbers that reach a little past the data."""
-        margin = self.range / 8
-        steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(margin / 12.5))
-        step, low, high = steps[steps >= margin / 12.5][0], self.observed.min(), self.observed.max()
+        margin, finest = _GRID_MARGIN * self.range, _FINEST_STEP * self.range
+        steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(finest))
+        step, low, high = steps[steps >= finest][0], self.observed.min(), self.observed.max()
         places = np.arange(np.floor((low - margin) / step), np.ceil((high + margin) / step) + 1)
         return {self.response: step * places}
 

@@ -29,6 +29,8 @@ from rjmcmc.tables import Table
 _NEGLIGIBLE_LOG_MASS = -80.0  # of a value of g, given the rows that were fitted
 _CANCELLATION = 1e-6  # the least share of a sum of squares that a subtraction may leave
 _ROWS_IN_A_BLOCK = 1000
+_FEWEST_SPARE_ROWS = 4  # beyond the degree, for the residuals to say anything of the noise
+_INFLATED = 4  # times the residual sum of squares, at which sigma is doubled
 
 
 @dataclass(frozen=True)
@@ -269,9 +271,9 @@ class PolynomialSpace(ModelSpace):
 
     def _noise_notes(self) -> list[Note]:
         best = int(np.argmax(self.log_evidence()))
-        if len(self.data) - best < 4:
+        if len(self.data) - best < _FEWEST_SPARE_ROWS:
             return []
-        if self.prior.fixed and self.posteriors[best].squares[0] >= 4 * self.rss[best]:
+        if self.prior.fixed and self.posteriors[best].squares[0] >= _INFLATED * self.rss[best]:
             text = (
                 f"The curve fits far more closely than the g-prior with g = {self.prior.scale:g} expects, so "
                 "sigma and the intervals are over twice what the residuals suggest, and small terms may be "

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -284,7 +284,7 @@ class RegressionSpace(ModelList):
     def describe(self) -> dict[str, Any]:
         models = [
             {
-                "specification": asdict(member.structure.specification),
+                "specification": member.structure.specification.describe(),
                 "priors": member.stated,
                 "notes": member.notes,
                 "separated": member.separated,
@@ -298,7 +298,7 @@ class RegressionSpace(ModelList):
     def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "RegressionSpace":
         members = []
         for entry in description["models"]:
-            structure = LinearPredictors(Specification(**entry["specification"]), data)
+            structure = LinearPredictors(Specification.restore(entry["specification"]), data)
             members.append(
                 BoundRegression(
                     structure, entry["priors"], entry["notes"], entry["separated"], entry["improper"]

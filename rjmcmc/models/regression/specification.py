@@ -48,6 +48,30 @@ class Specification:
             )
         object.__setattr__(self, "priors", {str(k).strip(): canonical(v) for k, v in self.priors.items()})
 
+    def describe(self) -> dict[str, Any]:
+        """Return it under the keys that an archive has, whatever its fields are called."""
+        return {
+            "name": self.name,
+            "formula": self.formula,
+            "family": self.family,
+            "parameter_formulas": dict(self.parameter_formulas),
+            "priors": dict(self.priors),
+            "unit_information": self.unit_information,
+            "logical_factors": self.logical_factors,
+        }
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any]) -> "Specification":
+        return cls(
+            name=description["name"],
+            formula=description["formula"],
+            family=description["family"],
+            parameter_formulas=description["parameter_formulas"],
+            priors=description["priors"],
+            unit_information=description["unit_information"],
+            logical_factors=description["logical_factors"],
+        )
+
     def settings(self) -> dict[str, Any]:
         """Return it as a study file would give it."""
         return {

@@ -1,7 +1,7 @@
 """The subsets of a formula's terms, as rival models."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -232,7 +232,7 @@ class SubsetsSpace(FamilySpace):
     def describe(self) -> dict[str, Any]:
         return {
             "kind": self.kind,
-            "specification": asdict(self.structure.specification),
+            "specification": self.structure.specification.describe(),
             "always": self.always,
             "g": self.g,
             "stated": self.stated,
@@ -243,7 +243,7 @@ class SubsetsSpace(FamilySpace):
     @classmethod
     def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "SubsetsSpace":
         return cls(
-            LinearPredictors(Specification(**description["specification"]), data),
+            LinearPredictors(Specification.restore(description["specification"]), data),
             description["always"],
             description["g"],
             description["stated"],
