@@ -17,7 +17,7 @@ def rows_to_predict(space: ModelSpace, data: Any) -> tuple[IntArray, dict[str, A
     """Return the number of every row given, the inputs to show for each, and the rows that are complete."""
     fitted = space.data
     names = [name for name in space.covariates if fitted.columns[name].ndim == 1]
-    if data is None and (usual := space.usual_rows()) is not None:
+    if data is None and (usual := space.default_rows()) is not None:
         data = {name: fitted.written(name, values) for name, values in usual.items()}
     if data is None:
         return fitted.rows, {name: fitted.shown(name) for name in names}, fitted

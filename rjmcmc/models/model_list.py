@@ -13,7 +13,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.index import ModelIndex
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.predictive import FamilySpace, Group
+from rjmcmc.models.predictive import FamilyDraws, FamilySpace
 from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, NO_MIXTURE_DIC, NotApplicable
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import AVERAGED, Dataset, Draws
@@ -143,9 +143,9 @@ class ModelList(FamilySpace):
             variables = {name: draws.pooled(name)[rows] for name in draws.variables}
             yield self.members[m], own, self.members[m].theta(variables, len(own))
 
-    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         for member, own, theta in self.thetas(draws):
-            yield Group(member.family, own, member.outputs(theta, data), member.pointwise)
+            yield FamilyDraws(member.family, own, member.outputs(theta, data), member.pointwise)
 
     def priors(self, model: int | None) -> list[str]:
         return [] if model is None else self.members[model].priors()
@@ -165,5 +165,5 @@ class ModelList(FamilySpace):
         """Return the deviance at the posterior mean of one model's parameters, taking scales in logs."""
         ((member, _, theta),) = self.thetas(draws)
         outputs = member.outputs(member.centre(theta)[None], self.data)
-        group = Group(member.family, np.zeros(1, dtype=np.int64), outputs, member.pointwise)
+        group = FamilyDraws(member.family, np.zeros(1, dtype=np.int64), outputs, member.pointwise)
         return -2 * float(group.log_likelihood(self.observed).sum())

@@ -16,7 +16,7 @@ from rjmcmc.records import Dataset, Draws
 NO_POINTWISE = "The likelihood is one number for all the data, so there are no pointwise criteria."
 
 
-class Group(NamedTuple):
+class FamilyDraws(NamedTuple):
     """Some of the draws, all with one family; or with none, and the log-likelihood as the only output."""
 
     family: Family | None
@@ -33,7 +33,7 @@ class Group(NamedTuple):
 
 class FamilySpace(ModelSpace):
     @abstractmethod
-    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]: ...
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]: ...
 
     def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
         out = np.empty((len(data), draws.model.size))

@@ -177,7 +177,7 @@ class ModelSpace(ABC):
         vars(space).update(attributes)
         return space
 
-    def usual_rows(self) -> Mapping[str, FloatArray] | None:
+    def default_rows(self) -> Mapping[str, FloatArray] | None:
         """Return the data at which to predict if the user gives none; None for the fitted rows."""
         return None
 

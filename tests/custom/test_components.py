@@ -89,7 +89,7 @@ def test_log_prior_leaves_the_prior_on_the_count_alone():
     # With five, 1 in 3,000 of the prior is left, which a first rough estimate cannot see.
     candidates = parts([5], log_prior=apart, component_priors={"a": Uniform(0, 1), "b": Gamma(2, 3)})
     run = rjmcmc.sample(candidates, NO_DATA, seed=1, sweeps=100)
-    assert run.space.log_sums[0] == pytest.approx(5 * math.log(0.2), abs=0.2)
+    assert run.space.log_normalisers[0] == pytest.approx(5 * math.log(0.2), abs=0.2)
     assert "the sum of what is left is unknown" in run.failures[0]
 
 

@@ -17,7 +17,7 @@ from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel, changed
 from rjmcmc.models.index import COMPONENTS, Limit, OrderedIndex
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.predictive import Group
+from rjmcmc.models.predictive import FamilyDraws
 from rjmcmc.models.priors.distributions import Prior
 from rjmcmc.models.space import NEEDS_CODE, NotApplicable
 from rjmcmc.records import Dataset, Draws, Note
@@ -54,7 +54,7 @@ class ComponentCandidates:
         space = ComponentsSpace(
             data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code, self
         )
-        space.estimate_sums(range(len(counts)), budget=0)
+        space._estimate_normalisers(range(len(counts)), budget=0)
         return space
 
     def with_prior_scale(self, factor: float) -> "ComponentCandidates":
@@ -98,7 +98,7 @@ def sorted_by(rows: FloatArray, column: int) -> FloatArray:
     return np.take_along_axis(rows, rows[..., [column]].argsort(axis=-2), axis=-2)
 
 
-def telling_column(rows: FloatArray) -> int:
+def relabelling_column(rows: FloatArray) -> int:
     """Return the column that best tells parts apart, given (draw, component, column) values."""
     spreads = [sorted_by(rows, column).var(axis=0) for column in range(rows.shape[-1])]
     scores = np.array([np.log(spread + 1e-300).sum() for spread in spreads])
@@ -127,12 +127,12 @@ class ComponentsSpace(UserSpace):
         layout: Layout,
         counts: list[int],
         weights: list[float] | None,
-        log_sums: list[float],
+        log_normalisers: list[float],
         code: CompiledModel | None = None,
         candidates: ComponentCandidates | None = None,
     ) -> None:
         self.data, self.response, self.outlines, self.layout = data, response, [outline], layout
-        self.log_sums, self._code, self.candidates = log_sums, code, candidates
+        self.log_normalisers, self._code, self.candidates = log_normalisers, code, candidates
         self.index = OrderedIndex(
             tuple(counted(count, "component") for count in counts),
             np.array(counts),
@@ -142,43 +142,49 @@ class ComponentsSpace(UserSpace):
         )
         self.notes = tuple(Note(None, text, code="model") for text in outline.notes)
         self.largest = layout.parameters(counts[-1])
-        self._sum_errors: dict[int, float] = {}
+        self._normaliser_errors: dict[int, float] = {}
 
-    def estimate_sums(self, models: Sequence[int], budget: float) -> list[float]:
-        """Set `log_sums`, what the prior sums to under log_prior, for some models; return their errors."""
+    def _estimate_normalisers(self, models: Sequence[int], budget: float) -> list[float]:
+        """Set some models' `log_normalisers`, in a space that is still being made; return their errors."""
         counts = self.sizes[list(models)].tolist()
         if not (counts and self.outlines[0].has_log_prior and self.layout.proper):
             return [0.0] * len(counts)
         lengths = [self.layout.length(count) for count in counts]
         found = normalisers(self.code, self.layout.parameters(max(counts)), lengths, budget)
         for model, each in zip(models, found, strict=True):
-            self.log_sums[model] = each.log
+            self.log_normalisers[model] = each.log
         return [each.mcse for each in found]
 
-    def with_log_sums(self, log_sums: Sequence[float]) -> "ComponentsSpace":
+    def with_log_normalisers(self, log_normalisers: Sequence[float]) -> "ComponentsSpace":
         """Return a copy with other estimates of the sums."""
         space = copy.copy(self)
-        space.log_sums, space._sum_errors = list(log_sums), dict(self._sum_errors)
-        if any(log_sums):
+        space.log_normalisers, space._normaliser_errors = list(log_normalisers), dict(self._normaliser_errors)
+        if any(log_normalisers):
             notes = list(dict.fromkeys([*self.outlines[0].notes, _RESCALED]))
             space.outlines = [replace(self.outlines[0], notes=notes)]
             space.notes = tuple(Note(None, text, code="model") for text in notes)
         return space
 
-    def refine_sums(self, visits: IntArray) -> "ComponentsSpace":
+    def refine_normalisers(self, visits: IntArray) -> "ComponentsSpace":
         """Return a copy whose sums are estimated closely at and beside the models often visited.
 
         They start rough, since close ones at every count could take longer than the sampling.
         """
-        common, space = _common(visits), self.with_log_sums(self.log_sums)
+        common, space = _common(visits), self.with_log_normalisers(self.log_normalisers)
         near = range(max(common[0] - 1, 0), min(common[-1] + 2, len(self.sizes)))
-        models = [model for model in near if model not in self._sum_errors]
-        space._sum_errors |= zip(models, space.estimate_sums(models, budget=_CLOSE_BUDGET), strict=True)
+        models = [model for model in near if model not in self._normaliser_errors]
+        space._normaliser_errors |= zip(
+            models, space._estimate_normalisers(models, budget=_CLOSE_BUDGET), strict=True
+        )
         return space
 
-    def rough_sums(self, visits: IntArray) -> list[str]:
+    def rough_normalisers(self, visits: IntArray) -> list[str]:
         """Return a reason to distrust the run, if the sum is unknown at a model that matters."""
-        rough = [m for m in _common(visits) if self.log_sums[m] and self._sum_errors[m] > USABLE_ERROR]
+        rough = [
+            m
+            for m in _common(visits)
+            if self.log_normalisers[m] and self._normaliser_errors[m] > USABLE_ERROR
+        ]
         if not rough:
             return []
         return [
@@ -201,7 +207,7 @@ class ComponentsSpace(UserSpace):
             "order_by": self.layout.order_by,
             "counts": self.sizes.tolist(),
             "weights": self.index.default_prior,
-            "log_sums": self.log_sums,
+            "log_sums": self.log_normalisers,
         }
 
     @classmethod
@@ -243,14 +249,16 @@ class ComponentsSpace(UserSpace):
         parts = {name: rows[..., j] for j, name in enumerate(self.layout.columns)} if count.max() else {}
         return Draws(model, self.layout.shared.named(theta) | parts)
 
-    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         size, shared, outline = draws.model.size, self.layout.shared, self.outlines[0]
         theta = shared.joined({name: draws.pooled(name) for name in shared.priors}, size)
         theta = np.concatenate([theta, self._rows(draws).reshape(size, -1)], axis=1)
         for model in np.unique(draws.model):
             own = np.flatnonzero(draws.model == model)
             lengths = np.full(len(own), shared.count + self.sizes[model] * len(self.layout.columns))
-            yield Group(outline.family, own, self.code.outputs(theta[own], lengths, data), outline.pointwise)
+            yield FamilyDraws(
+                outline.family, own, self.code.outputs(theta[own], lengths, data), outline.pointwise
+            )
 
     def priors(self, model: int | None) -> list[str]:
         if model is not None:
@@ -265,7 +273,7 @@ class ComponentsSpace(UserSpace):
         rows = self._rows(draws)
         if self.layout.order_by is None:
             # Labels mean most when the order is by the column that best tells the parts apart.
-            rows = sorted_by(rows, telling_column(rows.reshape(-1, *rows.shape[2:])))
+            rows = sorted_by(rows, relabelling_column(rows.reshape(-1, *rows.shape[2:])))
         names = list(enumerate(self.layout.columns))
         return shown | {
             f"{name}[{j + 1}]": rows[:, :, j, c] for j in range(self.sizes[model]) for c, name in names

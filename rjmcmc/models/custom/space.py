@@ -18,7 +18,7 @@ from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel
 from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.predictive import Group
+from rjmcmc.models.predictive import FamilyDraws
 from rjmcmc.models.set_priors import of_own_model
 from rjmcmc.models.space import NEEDS_CODE, NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.models.target import Target, TargetInfo
@@ -137,7 +137,7 @@ class ModelsSpace(UserSpace, ModelList):
                 raise ModelError(f"The candidates given have no model {name!r}. Pass those that were fitted.")
         return Models([given[name] for name in self.names]).on(self.data)
 
-    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         return ModelList.groups(self, draws, data)
 
     def signature(self, model: int) -> Signature:

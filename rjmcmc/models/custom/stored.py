@@ -12,7 +12,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.models.abilities import NO_SENSITIVITY
 from rjmcmc.models.custom.stored_model import StoredModel, changed
 from rjmcmc.models.data import new_rows, recoded
-from rjmcmc.models.predictive import FamilySpace, Group
+from rjmcmc.models.predictive import FamilyDraws, FamilySpace
 from rjmcmc.models.space import NEEDS_CODE, FitOptions, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table, read_table
@@ -21,7 +21,7 @@ _MAX_STORED_BYTES = 4e9
 _COMMON_COUNTS = 5  # of components: few are visited often enough to have their draws kept
 
 
-def _with_outputs(draws: Draws, groups: Iterable[Group]) -> Draws:
+def _with_outputs(draws: Draws, groups: Iterable[FamilyDraws]) -> Draws:
     """Keep the groups' outputs with the draws."""
     groups, outputs = list(groups), []
     for slot in range(max(len(group.outputs) for group in groups)):
@@ -33,17 +33,17 @@ def _with_outputs(draws: Draws, groups: Iterable[Group]) -> Draws:
     return replace(draws, outputs=outputs)
 
 
-def _stored_group(outline: StoredModel, draws: Draws, own: IntArray, data: Dataset) -> Group:
+def _stored_group(outline: StoredModel, draws: Draws, own: IntArray, data: Dataset) -> FamilyDraws:
     count = len(outline.family.links) if outline.family else 1
     outputs = [values.reshape(draws.model.size, -1) for values in draws.outputs[:count]]
     outputs = [
         values[:, data.span] if outline.pointwise and values.shape[1] > 1 else values[:, :1]
         for values in outputs
     ]
-    return Group(outline.family, own, [values[own] for values in outputs], outline.pointwise)
+    return FamilyDraws(outline.family, own, [values[own] for values in outputs], outline.pointwise)
 
 
-def _require_same_outputs(name: str, fresh: Iterable[Group], stored: Iterable[Group]) -> None:
+def _require_same_outputs(name: str, fresh: Iterable[FamilyDraws], stored: Iterable[FamilyDraws]) -> None:
     for new, old in zip(fresh, stored, strict=True):
         for a, b in zip(new.outputs, old.outputs, strict=True):
             largest = np.abs(b[np.isfinite(b)]).max(initial=0)
@@ -70,7 +70,7 @@ class UserSpace(FamilySpace):
         return self.candidates.with_prior_scale(factor).on(self.data)
 
     @abstractmethod
-    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+    def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         """Run the code, on all the rows at once, since a user's function may tie them together."""
 
     @abstractmethod
@@ -111,7 +111,7 @@ class UserSpace(FamilySpace):
                 f"and the most is {_MAX_STORED_BYTES / 1e9:.0f} GB. Keep fewer --draws."
             )
 
-    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         models = draws.model.ravel()
         for model in np.unique(models):
             yield _stored_group(self.outline_of(model), draws, np.flatnonzero(models == model), data)

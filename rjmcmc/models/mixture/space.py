@@ -161,7 +161,7 @@ class MixtureSpace(ModelSpace):
         at_most = _cdf(draws, y + half)
         return _cdf(draws, y - half) if half else at_most, at_most
 
-    def usual_rows(self) -> dict[str, FloatArray]:
+    def default_rows(self) -> dict[str, FloatArray]:
         """Return 50 to 125 round numbers that reach a little past the data."""
         margin, finest = _GRID_MARGIN * self.range, _FINEST_STEP * self.range
         steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(finest))

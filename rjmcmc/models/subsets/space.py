@@ -15,7 +15,7 @@ from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.families.family import LOG, Family
 from rjmcmc.models.index import InclusionIndex
 from rjmcmc.models.optimise.subset_maxima import subset_maximum
-from rjmcmc.models.predictive import FamilySpace, Group
+from rjmcmc.models.predictive import FamilyDraws, FamilySpace
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.regression.conflict_check import set_priors
 from rjmcmc.models.regression.formula_data import take_new
@@ -268,9 +268,9 @@ class SubsetsSpace(FamilySpace):
         absent = set(range(self.structure.mean.place.stop)) - set(self._columns(model))
         return {label: values for j, (label, values) in enumerate(labelled.items()) if j not in absent}
 
-    def groups(self, draws: Draws, data: Dataset) -> Iterator[Group]:
+    def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         outputs = self.structure.outputs(self._coefficients(draws), data)
-        yield Group(self.structure.family, np.arange(draws.model.size), outputs)
+        yield FamilyDraws(self.structure.family, np.arange(draws.model.size), outputs)
 
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         if model is None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.components.space import telling_column
+from rjmcmc.models.components.space import relabelling_column
 from rjmcmc.models.density import Density
 from rjmcmc.samplers.components.mode_search import ModeSearch
 from rjmcmc.samplers.components.state import COUNT, STEP_SIZES, Z
@@ -59,7 +59,7 @@ class Pilots:
         seen, _ = self._stage(_LONG_STAGE)
         while self._refine_normalisers(seen[:, MODEL].astype(np.int64)):
             seen, _ = self._stage(_LONG_STAGE)
-        failures = sampler.space.rough_sums(seen[:, MODEL].astype(np.int64))
+        failures = sampler.space.rough_normalisers(seen[:, MODEL].astype(np.int64))
 
         births = self._births(seen)
         if births is not None:
@@ -84,7 +84,7 @@ class Pilots:
             "approximations": [each.state() for each in search.approximations(proposals)],
             "best_count": search.best,
             "precise": precise,
-            "log_normalisers": [float(log) for log in sampler.space.log_sums],
+            "log_normalisers": [float(log) for log in sampler.space.log_normalisers],
             "failures": failures,
         }
 
@@ -106,7 +106,7 @@ class Pilots:
     def _search(self, seen: FloatArray) -> ModeSearch:
         sampler, layout, counts = self.sampler, self.layout, seen[:, COUNT].astype(np.int64)
         usual = np.argmax(np.bincount(counts[counts > 1], minlength=1))
-        key = telling_column(layout.rows(seen[counts == usual, Z:])[:, :usual]) if usual else 0
+        key = relabelling_column(layout.rows(seen[counts == usual, Z:])[:, :usual]) if usual else 0
         largest = Density(sampler.target, sampler.space.code.traits)
         search = ModeSearch(layout, largest, sampler.shape(sampler.log_prior).log_prior, key)
         starts = [(int(p[COUNT]), p[Z : Z + layout.length(int(p[COUNT]))]) for p in self.positions]
@@ -116,8 +116,10 @@ class Pilots:
     def _refine_normalisers(self, visits: IntArray) -> bool:
         """Say whether any moved so much that the pilots may now prefer other counts."""
         before = self.sampler.space
-        self.sampler.space = after = before.refine_sums(visits)
-        return bool(np.abs(np.subtract(before.log_sums, after.log_sums)).max() > _MOVED_NORMALISER)
+        self.sampler.space = after = before.refine_normalisers(visits)
+        return bool(
+            np.abs(np.subtract(before.log_normalisers, after.log_normalisers)).max() > _MOVED_NORMALISER
+        )
 
     def _births(self, seen: FloatArray) -> TMixture | None:
         """Fit a proposal for one component to all those seen, if there are enough."""

@@ -101,7 +101,7 @@ class ComponentsSampler(Sampler):
             laplace=by_count(tuning["key"], approximations, counts),
         )
         self._best, self.failures = by_size[tuning["best_count"]], tuning["failures"]
-        self.space = self.space.with_log_sums(tuning["log_normalisers"])
+        self.space = self.space.with_log_normalisers(tuning["log_normalisers"])
         if tuning["precise"]:
             self.first_round = min(2 * self.first_round, self.max_sweeps)
 
@@ -161,7 +161,7 @@ class ComponentsSampler(Sampler):
     def shape(self, log_prior: FloatArray) -> Shape:
         sizes = self.space.sizes
         models, on_count = np.zeros(sizes[-1] + 1, dtype=np.int64), np.full(sizes[-1] + 1, -np.inf)
-        models[sizes], on_count[sizes] = np.arange(len(sizes)), log_prior - self.space.log_sums
+        models[sizes], on_count[sizes] = np.arange(len(sizes)), log_prior - self.space.log_normalisers
         return Shape(
             self.layout.shared.count,
             len(self.layout.columns),
