@@ -1,7 +1,6 @@
 """Places where a table or its verdict could look right and not be."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from rjmcmc.comparison import cross_validation
 from rjmcmc.comparison.refits import HeldOut
 from rjmcmc.errors import InputError
 from rjmcmc.inference.rounds import unstarted
-from rjmcmc.models.subsets.space import SubsetsSpace
+from rjmcmc.models.index import InclusionIndex
 from rjmcmc.tables import read_table
 from testbed.kinds import DATA, KINDS
 from tests.support import notes
@@ -41,12 +40,10 @@ def test_importance_sampling_never_passes_for_exact_loo(run, monkeypatch):
 
 
 def test_long_subsets_are_matched_by_their_terms():
-    names, a, b, c = ("subset 1 (13 terms)", "subset 2 (13 terms)", "all others"), [0], [1], [2]
-    ours, theirs = (
-        SimpleNamespace(terms="xyz", names=names, sizes=[13, 13, -1], leading=leading)
-        for leading in ([a, b], [b, c])
-    )
-    assert SubsetsSpace.names_of(ours, theirs) == [names[1], "another subset of 13 terms", names[2]]
+    terms = [f"x{j}" for j in range(15)]
+    first, second, third = (list(range(start, start + 13)) for start in range(3))
+    ours, theirs = (InclusionIndex.of(terms, [], leading) for leading in ([first, second], [second, third]))
+    assert ours.names_of(theirs) == ["subset 2 (13 terms)", "another subset of 13 terms", "all others"]
 
 
 def test_sensitivity_takes_one_run(run):
