@@ -327,7 +327,9 @@ def sweep(
 ) -> None:
     """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
     for t in range(len(path)):
-        _sweep_once(rng, terms, gaussian, likelihood, priors, moves, tracked, position, subset, buffers)
+        _sweep_once(
+            rng, terms, gaussian, likelihood, priors, moves, tracked, position, subset, buffers, t == 0
+        )
         copy(position, path[t])
 
 
@@ -343,6 +345,7 @@ def _sweep_once(
     position: FloatArray,
     subset: Subset,
     buffers: SubsetsBuffers,
+    is_first: bool,
 ) -> None:
     log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], moves.tries
     weight = 1.0 if likelihood.address or gaussian.collapsed_df else math.exp(-2 * log_sigma)
@@ -350,7 +353,8 @@ def _sweep_once(
         _draw_g(rng, gaussian.mixture, log_sigma, position[BETA:], buffers)
     _weigh_prior(gaussian.mixture, weight, buffers.inverse_g, subset)
     load(terms, gaussian, weight, position[BETA:], subset)
-    position[MODEL] = _rank(tracked, subset)
+    if is_first:  # a start has no index yet, and after that only an accepted subset changes it
+        position[MODEL] = _rank(tracked, subset)
     if (likelihood.address or len(priors.coefficients)) and not moves.skip_correction:
         k = _factorise(gaussian, weight, subset, buffers.lower)
         change = _walk(rng, moves.steps[-1], position[BETA:], subset, k, buffers)
