@@ -123,6 +123,7 @@ TUNING: dict[str, dict[str, Any]] = {
         "best_count": int,
         "precise": bool,
         "log_normalisers": [NUMBER],
+        "rescaled": bool,
         "failures": [str],
     },
 }

@@ -155,11 +155,13 @@ class ComponentsSpace(UserSpace):
             self.log_normalisers[model] = each.log
         return [each.mcse for each in found]
 
-    def with_log_normalisers(self, log_normalisers: Sequence[float]) -> "ComponentsSpace":
-        """Return a copy with other estimates of the sums."""
+    def with_log_normalisers(
+        self, log_normalisers: Sequence[float], rescaled: bool = False
+    ) -> "ComponentsSpace":
+        """Return a copy with other estimates of the sums and, if they are `rescaled`, a note that says so."""
         space = copy.copy(self)
         space.log_normalisers, space._normaliser_errors = list(log_normalisers), dict(self._normaliser_errors)
-        if any(log_normalisers):
+        if rescaled:
             notes = list(dict.fromkeys([*self.outlines[0].notes, _RESCALED]))
             space.outlines = [replace(self.outlines[0], notes=notes)]
             space.notes = tuple(Note(None, text, code="model") for text in notes)
@@ -177,6 +179,11 @@ class ComponentsSpace(UserSpace):
             models, space._estimate_normalisers(models, budget=_CLOSE_BUDGET), strict=True
         )
         return space
+
+    @property
+    def is_rescaled(self) -> bool:
+        """Whether a closely estimated sum is not 1. A rough one may differ from it by chance."""
+        return any(self.log_normalisers[model] for model in self._normaliser_errors)
 
     def rough_normalisers(self, visits: IntArray) -> list[str]:
         """Return a reason to distrust the run, if the sum is unknown at a model that matters."""

@@ -35,7 +35,7 @@ def normalisers(
     """
     rng = np.random.default_rng(0)  # part of the model, so the same for every seed
     most = budget / (_PYTHON_SLOWDOWN if code.note else 1) / max(1, parameters.count)
-    log_normalisers, found = np.full((len(lengths), 2), -np.inf), [Normaliser(0.0, math.inf)] * len(lengths)
+    log_sums, found = np.full((len(lengths), 2), -np.inf), [Normaliser(0.0, math.inf)] * len(lengths)
     count, unsettled = 0, list(range(len(lengths)))
     while unsettled and (not count or count < most):
         block = int(np.clip(count, _FIRST_BLOCK, _LARGEST_BLOCK))
@@ -43,8 +43,8 @@ def normalisers(
         for j in unsettled:
             logs = code.log_prior(theta[:, : lengths[j]])
             logs = np.where(logs < np.inf, logs, -np.inf)
-            log_normalisers[j] = np.logaddexp(log_normalisers[j], logsumexp([logs, 2 * logs], axis=1))
-            found[j] = _estimate(log_normalisers[j, 0], log_normalisers[j, 1], count)
+            log_sums[j] = np.logaddexp(log_sums[j], logsumexp([logs, 2 * logs], axis=1))
+            found[j] = _estimate(log_sums[j, 0], log_sums[j, 1], count)
         unsettled = [
             j
             for j in unsettled

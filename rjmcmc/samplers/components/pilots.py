@@ -85,6 +85,7 @@ class Pilots:
             "best_count": search.best,
             "precise": precise,
             "log_normalisers": [float(log) for log in sampler.space.log_normalisers],
+            "rescaled": sampler.space.is_rescaled,
             "failures": failures,
         }
 

@@ -101,7 +101,7 @@ class ComponentsSampler(Sampler):
             laplace=by_count(tuning["key"], approximations, counts),
         )
         self._best, self.failures = by_size[tuning["best_count"]], tuning["failures"]
-        self.space = self.space.with_log_normalisers(tuning["log_normalisers"])
+        self.space = self.space.with_log_normalisers(tuning["log_normalisers"], tuning["rescaled"])
         if tuning["precise"]:
             self.first_round = min(2 * self.first_round, self.max_sweeps)
 
