@@ -10,7 +10,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.inference.driver import Driver, adapted
 from rjmcmc.inference.executors import Inline, Workers
 from rjmcmc.inference.rounds import gathered
-from rjmcmc.models.abilities import code_of, conjugate
+from rjmcmc.models.abilities import code_of, conjugate, integration_order, left_out_densities
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.numerics.bridge import log_ratio
 from rjmcmc.numerics.convergence import mcse_mean
@@ -40,7 +40,7 @@ class _Task:
     log_prior: FloatArray
     settings: Settings
     tuning: Tuning | None  # of the full fit
-    full: dict[Key, FloatArray]  # a single row's (chain, draw) log-likelihood under the full fit
+    full: dict[Key, FloatArray]  # a single row's (chain, draw) log density under the full fit
     evidence: tuple[float, float]
 
     def __call__(self) -> dict[Key, HeldOut]:
@@ -51,7 +51,7 @@ class _Task:
         found = {}
         for key, draws in run.all_draws().items():
             if self.model is None or key == self.model:
-                values = _log_likelihood(self.space, code_of(run.space).at(draws, self.space.data), self.rows)
+                values = self._held_out_densities(run.space, draws)
                 found[key] = _averaged(values)._replace(log_evidence=log_evidence)
                 if key in self.full:
                     # For a far outlier the mean over draws is far too low, and either ratio is not.
@@ -60,6 +60,12 @@ class _Task:
                     elpd, mcse = by_evidence if by_evidence[1] < mcse / 2 else (elpd, mcse)
                     found[key] = HeldOut(np.array([elpd]), np.array([mcse]), mcse, log_evidence)
         return found
+
+    def _held_out_densities(self, reduced: ModelSpace, draws: Draws) -> FloatArray:
+        draws = code_of(reduced).at(draws, self.space.data)
+        # A group's effect is integrated over what the refit saw of the group, which only its space knows.
+        is_integrated = integration_order(reduced, draws) is not None
+        return _log_densities(reduced if is_integrated else self.space, draws, self.rows)
 
     def _refit(self) -> Run:
         is_kept = ~np.isin(np.arange(len(self.space.data)), self.rows)
@@ -100,12 +106,13 @@ def _task(run: Run, space: ModelSpace, model: Key, rows: IntArray) -> _Task:
     if model is not None and run.evidence:
         log_prior = np.where(np.arange(len(run.names)) == model, 0.0, -np.inf)
         evidence, sets = (run.evidence.log[model], run.evidence.mcse[model]), {model: run.within[model]}
-    full = {key: _log_likelihood(space, draws, rows)[..., 0] for key, draws in sets.items() if len(rows) == 1}
+    full = {key: _log_densities(space, draws, rows)[..., 0] for key, draws in sets.items() if len(rows) == 1}
     return _Task(space, rows, model, log_prior, settings, run.state["tuning"], full, evidence)
 
 
-def _log_likelihood(space: ModelSpace, draws: Draws, rows: IntArray) -> FloatArray:
-    return np.concatenate(list(space.pointwise(draws, rows))).T.reshape(*draws.model.shape, -1)
+def _log_densities(space: ModelSpace, draws: Draws, rows: IntArray) -> FloatArray:
+    blocks = [block.copy() for block in left_out_densities(space, draws, rows)]  # they may share a buffer
+    return np.concatenate(blocks).T.reshape(*draws.model.shape, -1)
 
 
 def _averaged(values: FloatArray) -> HeldOut:

@@ -11,7 +11,9 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.criteria import Assessment, assess
 from rjmcmc.criteria.inputs import by_chain, transposed_blocks
+from rjmcmc.criteria.pointwise import assess_integrated, smoothed_loo
 from rjmcmc.criteria.totals import standard_error
+from rjmcmc.models.abilities import integration_order, left_out_densities
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.numerics.convergence import mcse_mean
 from rjmcmc.records import Draws, Note, NoteCode
@@ -62,6 +64,9 @@ class ScoredModel:
 
     @cached_property
     def pointwise(self) -> Assessment:
+        if self.space and self.draws and (order := integration_order(self.space, self.draws)) is not None:
+            integrated = left_out_densities(self.space, self.draws, order)
+            return assess_integrated(self.blocks(), integrated, order, self.chains)
         return assess(self.blocks(), self.chains)
 
     def thin(self) -> None:
@@ -95,8 +100,8 @@ class ScoredModel:
         left = 0.0
         if len(rows) < len(self.elpd):  # rows share draws, so the others' error is not a sum of squares
             space, draws = self.sampled
-            replaced = assess(space.pointwise(draws, rows), draws.chains)
-            left = mcse_mean(self._influence - replaced.loo.influence)
+            replaced = smoothed_loo(left_out_densities(space, draws, rows), draws.chains)
+            left = mcse_mean(self._influence - replaced.influence)
         self.record("elpd_loo", self.elpd, math.hypot(left, mcse))
         self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
         self.row["p_loo_mcse"] = math.hypot(self.row["lppd_mcse"], self.row["elpd_loo_mcse"])

@@ -114,8 +114,13 @@ def _checked_efficiency(r_eff: ArrayLike, observations: int) -> FloatArray:
 class LooTally:
     """The estimates of one or more methods, which share their ratios and Pareto fit, batch by batch."""
 
-    def __init__(self, densities: Densities, methods: tuple[str, ...]) -> None:
+    def __init__(self, densities: Densities, methods: tuple[str, ...], order: IntArray | None = None) -> None:
+        """Prepare for observations that arrive in `order`, if not from first to last.
+
+        The `densities` are those of the plain log-likelihood, from whose lppd `p` is measured.
+        """
         self._densities = densities
+        self._arrival = slice(None) if order is None else np.argsort(order)
         self._methods = methods
         self._codes = np.array([METHODS.index(method) for method in methods], dtype=np.int64)
         self._tails: list[FloatArray] = []
@@ -139,8 +144,9 @@ class LooTally:
     def record(self, method: str, r_eff: FloatArray | float = 1.0) -> Loo:
         """Return one method's estimate. `r_eff` is what was passed to `add`."""
         densities, m = self._densities, self._methods.index(method)
-        elpd, variance, concentration = np.concatenate([part[:, m] for part in self._estimates]).T
-        pareto_k, repeats = np.concatenate(self._tails).T
+        estimates = np.concatenate([part[:, m] for part in self._estimates])
+        elpd, variance, concentration = estimates[self._arrival].T
+        pareto_k, repeats = np.concatenate(self._tails)[self._arrival].T
         high_k, tied = self._flag(pareto_k, repeats, concentration, r_eff)
         p = densities.lppd() - elpd
         return Loo(
@@ -167,7 +173,7 @@ class LooTally:
         """Split the observations with a high k into the unreliable and the merely tied."""
         draws = self._densities.draws
         lengths = tail_length(draws, np.asarray(r_eff))
-        suspect = (pareto_k > k_threshold(draws)) & np.concatenate(self._varies)
+        suspect = (pareto_k > k_threshold(draws)) & np.concatenate(self._varies)[self._arrival]
         even = 1 / concentration >= _EVEN_WEIGHTS * draws
         tied = suspect & even & (lengths >= MIN_TAIL) & (repeats >= lengths // 4)
         return np.flatnonzero(suspect & ~tied), np.flatnonzero(tied)

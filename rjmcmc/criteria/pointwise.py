@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.criteria.density import Densities
 from rjmcmc.criteria.importance import METHODS
 from rjmcmc.criteria.loo import Loo, LooTally
@@ -38,6 +38,32 @@ def assess(blocks: Iterable[FloatArray], chains: int) -> Assessment:
     for batch in densities.batches(blocks):
         waic.add(batch)
         loo.add(batch)
+    return _assessment(loo, waic)
+
+
+def assess_integrated(
+    blocks: Iterable[FloatArray], integrated: Iterable[FloatArray], order: IntArray, chains: int
+) -> Assessment:
+    """Take WAIC and the deviance from `blocks`, and LOO from `integrated`, whose rows come in `order`."""
+    densities = Densities(chains)
+    loo, waic = LooTally(densities, METHODS, order), WaicTally(densities)
+    for batch in densities.batches(blocks):
+        waic.add(batch)
+    for batch in Densities(chains).batches(integrated):
+        loo.add(batch)
+    return _assessment(loo, waic)
+
+
+def smoothed_loo(blocks: Iterable[FloatArray], chains: int) -> Loo:
+    """Compute the `loo` of `assess` alone."""
+    densities = Densities(chains)
+    loo = LooTally(densities, ("psis",))
+    for batch in densities.batches(blocks):
+        loo.add(batch)
+    return loo.record("psis")
+
+
+def _assessment(loo: LooTally, waic: WaicTally) -> Assessment:
     return Assessment(
         loo=loo.record("psis"),
         loo_is=loo.record("is"),

@@ -3,7 +3,7 @@
 The function below each protocol is the one place that tests for it, and says what follows without it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -27,6 +27,34 @@ class Conjugate(Protocol):
 
 def conjugate(space: ModelSpace) -> Conjugate | None:
     return space if isinstance(space, Conjugate) else None
+
+
+@runtime_checkable
+class IntegratedLoo(Protocol):
+    """Each row's own group effect can be integrated out (Vehtari et al. 2016).
+
+    Leaving a row out then moves the posterior of what remains far less, so importance sampling seldom fails.
+    """
+
+    def integrated_pointwise(self, draws: Draws, rows: IntArray | None, /) -> Iterator[FloatArray]:
+        """Yield each row's log density given the other counted rows of its group, in (row, draw) blocks.
+
+        The rows come in the order given. In a refit, only those that have weight are counted.
+        """
+
+    def integration_order(self, draws: Draws, /) -> IntArray | None:
+        """Return the order of all the rows in which that is quickest; None with nothing to integrate."""
+
+
+def integration_order(space: ModelSpace, draws: Draws) -> IntArray | None:
+    return space.integration_order(draws) if isinstance(space, IntegratedLoo) else None
+
+
+def left_out_densities(space: ModelSpace, draws: Draws, rows: IntArray) -> Iterator[FloatArray]:
+    """Yield, in (row, draw) blocks, the log of the factor by which each row changes the posterior."""
+    if isinstance(space, IntegratedLoo) and space.integration_order(draws) is not None:
+        return space.integrated_pointwise(draws, rows)
+    return space.pointwise(draws, rows)
 
 
 @runtime_checkable

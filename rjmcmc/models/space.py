@@ -189,7 +189,8 @@ class ModelSpace(ABC):
 def blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> Iterator[Dataset]:
     """Cut the rows, or some of them, into pieces, so that draws times rows is never held at once."""
     step = max(16, _VALUES_IN_A_BLOCK // draws)
-    rows = None if rows is None or len(rows) == len(data) else rows  # a slice copies nothing
+    if rows is not None and len(rows) == len(data) and np.array_equal(rows, np.arange(len(data))):
+        rows = None  # a slice copies nothing
     for start in range(0, len(data if rows is None else rows), step):
         piece = slice(start, start + step)
         yield data.take(piece if rows is None else rows[piece])
