@@ -15,6 +15,7 @@ from rjmcmc.records import Draws
 UNIFORM, BETA_BINOMIAL = "uniform", "beta-binomial"
 ModelPrior = str | Sequence[float]
 _MOST_NAMED_TERMS = 12  # in a subset's name
+_ROUNDING = 1e-9  # of a log prior probability
 
 
 class Limit(NamedTuple):
@@ -22,8 +23,7 @@ class Limit(NamedTuple):
 
     option: str  # with which the user raises it
     highest: float = np.inf  # that it can be raised to
-    x: str | None = None  # the column whose powers a larger model would add
-    log_evidence: Callable[[int], FloatArray] | None = None  # of each size up to any one, where that is exact
+    log_evidence: Callable[[], FloatArray] | None = None  # of each degree from 0, past those that are fitted
 
 
 class Unit(NamedTuple):
@@ -46,6 +46,7 @@ class ModelIndex:
 
     prior_is_on: ClassVar[str] = "models"
     names_are_formulas: ClassVar[bool] = False  # even without a "~"
+    is_ranked: ClassVar[bool] = False  # whether the table's rows go by probability
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -81,6 +82,10 @@ class ModelIndex:
         """The log of the number of models that each weight of the prior is shared among."""
         return np.zeros(self.prior_width)
 
+    def split_tallies(self, tallies: IntArray) -> tuple[IntArray, IntArray]:
+        """Return the counts of sweeps with each of `terms` included, and with each number of them."""
+        return tallies[..., : len(self.terms)], tallies[..., len(self.terms) :]
+
     def in_table(self, probability: FloatArray | None) -> list[int]:
         """Return the models that have rows, in the order of those rows."""
         return list(self.reported)
@@ -112,7 +117,7 @@ class ModelIndex:
     def prior_name(self, log_prior: FloatArray) -> str | None:
         """Undo `log_prior` for a prior that has a name."""
         for name in (self.default_prior, UNIFORM, BETA_BINOMIAL):
-            if isinstance(name, str) and np.allclose(log_prior, self.log_prior(name), rtol=0, atol=1e-9):
+            if isinstance(name, str) and np.allclose(log_prior, self.log_prior(name), rtol=0, atol=_ROUNDING):
                 return name
         return None
 
@@ -174,6 +179,7 @@ class InclusionIndex(ModelIndex):
 
     prior_is_on = "sizes of the subsets"
     names_are_formulas = True
+    is_ranked = True
 
     @classmethod
     def of(

@@ -1,5 +1,6 @@
 """Which degrees of a polynomial are candidates, and what their coefficients are called."""
 
+import math
 from collections.abc import Callable, Container
 
 import numpy as np
@@ -11,17 +12,44 @@ from rjmcmc.numerics.orthogonal import OrthogonalBasis
 from rjmcmc.records import Dataset, Note
 
 USUAL_MAX_DEGREE, MAX_DEGREE = 6, 30
-_LEFT_OUT = 0.001  # the most posterior probability that the default range may omit
-_AT_THE_TOP = 0.01  # and that its highest degree may have, so that the table shows the decline
+_SPARE_ROWS = 4  # beyond the degree, which leaves the residuals three degrees of freedom
+_PAST_THE_LIMIT = 5  # degrees that are tried above the highest that can be fitted
+
+# Near saturation the Bayes factor returns to 1 whatever the data, so fewer rows need more evidence.
+# The threshold runs from Jeffreys's "decisive" against a degree to Kass and Raftery's "very strong" for it.
+_DEGREES_PER_ROW = (0.1, 1 / 3)
+_LOG_THRESHOLDS = (math.log(1 / 100), math.log(150))
 
 
-def default_max_degree(log_evidence: FloatArray) -> int:
-    """Return the end of the default range, given the log evidence of each degree from 0."""
-    probability = np.exp(log_evidence - np.logaddexp.reduce(log_evidence))
-    for degree in range(USUAL_MAX_DEGREE, len(probability)):
-        if probability[degree] < _AT_THE_TOP and probability[degree + 1 :].sum() < _LEFT_OUT:
-            return degree
-    return max(USUAL_MAX_DEGREE, len(probability) - 1)
+def log_threshold(degree: int, rows: int) -> float:
+    """Return the log Bayes factor that a degree must pass to be supported."""
+    return float(np.interp(degree / rows, _DEGREES_PER_ROW, _LOG_THRESHOLDS))
+
+
+def highest_tried(rows: int) -> int:
+    """Return the highest degree whose evidence is worth finding."""
+    return max(0, min(MAX_DEGREE + _PAST_THE_LIMIT, rows - _SPARE_ROWS))
+
+
+def supported_degrees(log_evidence: FloatArray, rows: int, first: int) -> list[int]:
+    """Go up from degree `first`, setting each against the best of those below `first` or supported so far."""
+    best, supported = log_evidence[:first].max(), []
+    for degree in range(first, len(log_evidence)):
+        if log_evidence[degree] > best + log_threshold(degree, rows):
+            supported.append(degree)
+            best = max(best, log_evidence[degree])
+    return supported
+
+
+def default_max_degree(log_evidence: FloatArray, rows: int) -> int:
+    """Return the end of the default range, given the log evidence of each degree from 0.
+
+    It is one past the highest supported degree, so that the table shows the decline.
+    """
+    supported = supported_degrees(log_evidence, rows, USUAL_MAX_DEGREE + 1)
+    if not supported:
+        return USUAL_MAX_DEGREE
+    return min(supported[-1] + 1, len(log_evidence) - 1, MAX_DEGREE)
 
 
 def identified(data: Dataset, x: str, max_degree: int) -> tuple[OrthogonalBasis, FloatArray, list[Note]]:
@@ -41,14 +69,14 @@ def power_labels(x: str, degree: int, taken: Container[str] = ()) -> list[str]:
 
 
 def degree_index(
-    x: str, highest: int, asked: int, added: int, log_evidence: Callable[[int], FloatArray] | None = None
+    highest: int, asked: int, added: int, log_evidence: Callable[[], FloatArray]
 ) -> OrderedIndex:
     """Number the degrees up to the highest that can be fitted, which may be less than was asked for."""
     return OrderedIndex(
         tuple(f"degree {degree}" for degree in range(highest + 1)),
         np.arange(highest + 1),
         unit=DEGREE,
-        limit=Limit("--max-degree", MAX_DEGREE, x, log_evidence),
+        limit=Limit("--max-degree", MAX_DEGREE, log_evidence),
         left_out=asked - highest,
         added=added,
     )

@@ -1,6 +1,8 @@
 """Polynomials under a family other than the normal, which are regressions of rising degree."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,9 @@ from rjmcmc.models.polynomial.degree_range import (
     USUAL_MAX_DEGREE,
     default_max_degree,
     degree_index,
+    highest_tried,
     identified,
+    log_threshold,
     power_labels,
 )
 from rjmcmc.models.regression.predictors import LinearPredictors
@@ -24,8 +28,7 @@ from rjmcmc.models.space import FitOptions
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
 
-_ROWS_FOR_A_COEFFICIENT = 3  # with fewer, Laplace's approximation fails
-_HOPELESS = 3.0  # a log Bayes factor; the other parameters' Occam factor adds to this margin
+_ROWS_FOR_A_DEGREE = 2  # with fewer, Laplace's approximation fails
 
 
 def bind_degrees(
@@ -35,17 +38,15 @@ def bind_degrees(
     if trials:
         response += f" | trials(`{table.resolve(trials)}`)"
 
+    constant = Specification("degree 0", f"{response} ~ 1", family)
+
     def of_degree(degree: int) -> Specification:
-        formula = f"{response} ~ poly(`{column}`, {degree})" if degree else f"{response} ~ 1"
-        return Specification(f"degree {degree}", formula, family).resolved(table)
+        return _of_degree(constant, column, degree).resolved(table)
 
     table.numbers(x)  # text in x is an error here, not a factor
     data, added = select([of_degree(1)], table), 0
     if max_degree is None:
-        highest = identified(data, column, min(MAX_DEGREE, len(data) // _ROWS_FOR_A_COEFFICIENT))[0].degree
-        max_degree = _default_max_degree(
-            lambda degree: LinearPredictors(of_degree(degree), data), highest, len(data)
-        )
+        max_degree = default_max_degree(_log_evidence_of_all(of_degree(0), column, data), len(data))
         added = max_degree - USUAL_MAX_DEGREE
     degrees = range(identified(data, column, max_degree)[0].degree + 1)
     return DegreesSpace(
@@ -53,23 +54,38 @@ def bind_degrees(
     )
 
 
-def _default_max_degree(structure: Callable[[int], LinearPredictors], highest: int, rows: int) -> int:
-    """Choose the range by Laplace's approximation to each degree's evidence."""
-    if highest <= USUAL_MAX_DEGREE:
-        return USUAL_MAX_DEGREE
+def _of_degree(constant: Specification, x: str, degree: int) -> Specification:
+    """Return the regression of degree 0 with a polynomial in x on its right-hand side."""
+    if degree == 0:
+        return constant
+    response = constant.formula.rpartition(" ~ ")[0]
+    return replace(constant, name=f"degree {degree}", formula=f"{response} ~ poly(`{x}`, {degree})")
+
+
+def _log_evidence_of_all(constant: Specification, x: str, data: Dataset) -> FloatArray:
+    """Return Laplace's approximation for every degree worth trying, or -inf where it has no hope."""
+    rows = len(data)
+    basis, values, _ = identified(data, x, min(highest_tried(rows), rows // _ROWS_FOR_A_DEGREE))
+    highest = basis.degree
+    # A formula's `poly` ends at the limit, so the degrees past it come as columns of their own.
+    past = {f"{x}, degree {degree}": values[degree] for degree in range(MAX_DEGREE + 1, highest + 1)}
+    data = replace(data, columns={**past, **data.columns})
 
     def density(degree: int) -> Density:
-        member = BoundRegression.fitted(structure(degree))
+        within = _of_degree(constant, x, min(degree, MAX_DEGREE))
+        terms = [f"`{name}`" for name in list(past)[: max(0, degree - MAX_DEGREE)]]
+        specification = replace(within, formula=" + ".join([within.formula, *terms]))
+        member = BoundRegression.fitted(LinearPredictors(specification, data))
         return Density(member.target, member.traits)
 
     # No lower degree fits better, so BIC's penalty shows that most need not be fitted.
     top, log_evidence = density(highest), np.full(highest + 1, -np.inf)
     ceiling = max_log_likelihood(top, np.zeros((1, top.dimension)))
     for degree in range(highest + 1):
-        if ceiling - degree * np.log(rows) / 2 < log_evidence.max() - _HOPELESS:
+        if ceiling - degree * np.log(rows) / 2 < log_evidence.max() + log_threshold(0, rows):
             break
         log_evidence[degree] = laplace_log_evidence(density(degree))
-    return default_max_degree(log_evidence)
+    return log_evidence
 
 
 class DegreesSpace(RegressionSpace):
@@ -81,7 +97,8 @@ class DegreesSpace(RegressionSpace):
         super().__init__(members, data)
         self.x, self.max_degree = x, max_degree
         self.basis, _, notes = identified(data, x, max_degree)
-        self.index = degree_index(x, self.basis.degree, max_degree, added)
+        log_evidence = partial(_log_evidence_of_all, members[0].structure.specification, x, data)
+        self.index = degree_index(self.basis.degree, max_degree, added, log_evidence)
         self.notes = (*notes, *self.notes)
 
     def fit_options(self) -> FitOptions:

@@ -1,5 +1,6 @@
 """Polynomial regression of unknown degree under a g-prior."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from rjmcmc.models.polynomial.degree_range import (
     USUAL_MAX_DEGREE,
     default_max_degree,
     degree_index,
+    highest_tried,
     identified,
     power_labels,
 )
@@ -37,7 +39,7 @@ _INFLATED = 4  # times the residual sum of squares, at which sigma is doubled
 class Polynomial:
     """Polynomials in column `x` of degree 0 to `max_degree`, as rival models for column `y`.
 
-    By default the degrees are 0 to 6, and any higher ones that the evidence gives real probability.
+    By default the degrees are 0 to 6, and any higher ones that the evidence supports.
     Under the normal family, the intercept and the log of the noise have flat priors, and the other
     coefficients have Zellner and Siow's prior or, if `g` is given, Zellner's g-prior. Other families have
     the default priors of `Regression`. The default family is normal; bernoulli for 0 and 1 or two labels;
@@ -91,15 +93,14 @@ class PolynomialSpace(ModelSpace):
         self.prior, self.level = GPrior.of(candidates.g, len(data), width), float(self.observed.mean())
         max_degree, added = candidates.max_degree, 0
         if max_degree is None:
-            # A curve through every point has a Bayes factor of 1 whatever the data, so it is no evidence.
-            self._fit(identified(data, candidates.x, min(MAX_DEGREE, len(data) - 2))[1])
-            max_degree = default_max_degree(self.log_evidence())
+            max_degree = default_max_degree(self._log_evidence_of_all(candidates.x), len(data))
             added = max_degree - USUAL_MAX_DEGREE
         self.candidates = replace(candidates, max_degree=max_degree)
         self.basis, values, notes = identified(data, candidates.x, max_degree)
         self._fit(values)
-        exact = partial(_log_evidences, self.candidates, data)
-        self.index = degree_index(candidates.x, self.basis.degree, max_degree, added, exact)
+        self.index = degree_index(
+            self.basis.degree, max_degree, added, partial(self._log_evidence_of_all, candidates.x)
+        )
         self.notes = (*notes, *self._noise_notes())
 
     def _fit(self, values: FloatArray) -> None:
@@ -118,6 +119,12 @@ class PolynomialSpace(ModelSpace):
 
     def log_evidence(self) -> FloatArray:
         return np.array([posterior.log_evidence for posterior in self.posteriors])
+
+    def _log_evidence_of_all(self, x: str) -> FloatArray:
+        """Return that of every degree worth trying, whether or not it is a candidate."""
+        widest = copy.copy(self)
+        widest._fit(identified(self.data, x, highest_tried(len(self.data)))[1])
+        return widest.log_evidence()
 
     def max_log_likelihood(self, degree: int) -> float:
         if self.is_exact[degree]:
@@ -289,10 +296,6 @@ class PolynomialSpace(ModelSpace):
                 )
             ]
         return []
-
-
-def _log_evidences(candidates: Polynomial, data: Dataset, max_degree: int) -> FloatArray:
-    return PolynomialSpace(replace(candidates, max_degree=max_degree), data).log_evidence()
 
 
 def _log_student(residual: FloatArray, squares: FloatArray, df: int) -> FloatArray:
