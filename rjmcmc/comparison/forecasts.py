@@ -14,6 +14,7 @@ from rjmcmc.tables import Table
 from rjmcmc.words import counted, named_rows
 
 _ROWS_PER_MEMBER = 10  # each member costs three parameters
+_TAIL = 1e-4  # the probability that a curve leaves out at each end
 
 
 class Cases(NamedTuple):
@@ -135,3 +136,28 @@ def row_notes(cases: Cases, mean: FloatArray, new: Row | None, observed: str) ->
         yield "These scores flatter, being of the training rows. Pass later rows with --data for a fair test."
     elif np.isnan(cases.observed).all():
         yield f"The new rows have no values of {observed!r}, so no CRPS or coverage."
+
+
+class Curve(NamedTuple):
+    """One row's forecast, as in figure 3 of Raftery et al. (2005)."""
+
+    values: FloatArray
+    density: FloatArray
+    components: FloatArray  # (member, value); they sum to the density
+    members: FloatArray  # uncorrected; NaN where absent
+    lower: float
+    upper: float
+    observed: float | None
+
+
+def forecast_curve(fit: Ensemble, members: FloatArray, row: Row, points: int) -> Curve:
+    """Return the predictive density of one row, from its members' uncorrected forecasts."""
+    if row["mean"] is None:
+        raise InputError(f"Row {row['row']} has no forecast. Choose another.")
+    forecast = fit.forecast(members[None])
+    reach = [*forecast.quantile(_TAIL), *forecast.quantile(1 - _TAIL), row["lower"], row["upper"]]
+    values = np.linspace(min(reach), max(reach), points)
+    components = np.exp(forecast.log_components(values)).T
+    return Curve(
+        values, components.sum(axis=0), components, members, row["lower"], row["upper"], row["observed"]
+    )

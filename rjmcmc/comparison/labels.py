@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from rjmcmc.comparison.probabilities import probabilities, reported
+from rjmcmc.inference.stopping import estimated_probabilities
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Run
 
@@ -15,6 +17,8 @@ def short_labels(names: Sequence[str], all_formulas: bool = False, prefix: str =
 
     If one formula needs a label then all get one, so that they read alike. No label is another's name.
     """
+    if len(names) == 1:  # there is nothing to tell it from
+        return {names[0]: names[0]}
     formulas = {name for name in names if all_formulas or "~" in name}
     crowded = any(len(name) > _LONGEST_FORMULA for name in formulas)
     taken = {name.casefold() for name in names}
@@ -27,8 +31,11 @@ def short_labels(names: Sequence[str], all_formulas: bool = False, prefix: str =
 
 
 def labels_of(run: Run, space: ModelSpace) -> dict[str, str]:
-    """Return what is printed for each model's name."""
-    return short_labels(run.names[: len(space.index.reported)], space.index.names_are_formulas)
+    """Return what is printed for each model's name. Labels count down the table."""
+    models = list(space.index.reported)
+    if space.index.is_ranked and (found := estimated_probabilities(run, space)):
+        models = reported(space, probabilities(run, space, found)[0])
+    return short_labels([run.names[model] for model in models], space.index.names_are_formulas)
 
 
 def labelled(run: Run, space: ModelSpace) -> Run:

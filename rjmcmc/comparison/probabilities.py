@@ -21,10 +21,9 @@ KEYS = (
 
 
 def probabilities(
-    run: Run, space: ModelSpace, diagnosis: Diagnosis
+    run: Run, space: ModelSpace, found: ModelProbabilities | None
 ) -> tuple[ModelProbabilities | None, list[Row]]:
     """Return the best estimates of the probabilities, and any further keys of each model's row."""
-    found = diagnosis.probabilities
     if found is None and not reported(space, None):
         return None, []
     facts = [space.facts(model) for model in space.index.reported]

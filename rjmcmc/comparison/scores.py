@@ -34,3 +34,10 @@ class Comparison:
     def labels(self) -> dict[str, str]:
         """What is printed for each model's name: that name or, if it is long, a short label such as M2."""
         return {row["name"]: row["label"] for row in self.rows}
+
+    @property
+    def median_model(self) -> list[str] | None:
+        """The terms that are more likely in than out (Barbieri and Berger 2004); None unless for subsets."""
+        if not self.inclusion:
+            return None
+        return [term for term, (share, _) in self.inclusion.items() if share > 0.5]

@@ -40,7 +40,7 @@ def sensitivity(
                     code="not_converged",
                 )
             ]
-        found = posterior_rows.probabilities(other, other.space, diagnosis)[0]
+        found = posterior_rows.probabilities(other, other.space, diagnosis.probabilities)[0]
         assert found, "widening keeps a proper prior proper"
         names, key = space.index.names_of(other.space.index), f"probability_{label}"
         shares = dict(zip(names, zip(found.probability, found.probability_mcse, strict=True), strict=True))

@@ -36,7 +36,7 @@ class ScoredRun:
         self.diagnosis = diagnose(labelled(run, space), space)
         self.diagnostics = plain(posterior_rows.diagnostics(run, self.diagnosis))
         self.sensitivity: Row | None = None
-        found, facts = posterior_rows.probabilities(run, space, self.diagnosis)
+        found, facts = posterior_rows.probabilities(run, space, self.diagnosis.probabilities)
         labels = labels_of(run, space)
         self.notes = [*run_notes(run, space, self.diagnosis), *posterior_rows.model_notes(run, space, found)]
 

@@ -53,23 +53,29 @@ class Diagnosis:
         return list(dict.fromkeys(shortfall.text for shortfall in self.shortfalls if shortfall.text))
 
 
+def estimated_probabilities(run: Run, space: ModelSpace) -> ModelProbabilities | None:
+    """Return None if there are no draws yet, or a model has no evidence."""
+    if not run.has_draws or not space.comparable(run.log_prior):
+        return None
+    tolerance = LOG_FACTOR_MCSE if run.settings.sweeps is None else _ROUGH_LOG_FACTOR_MCSE
+    return model_probabilities(
+        run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.index.unreported
+    )
+
+
 def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
     unfinished = [] if run.finished else [Shortfall("", 1, "the run is unfinished")]
     if not run.has_draws:
         return Diagnosis(None, None, None, None, None, unfinished)
     adaptive = run.settings.sweeps is None
-    tolerance = LOG_FACTOR_MCSE if adaptive else _ROUGH_LOG_FACTOR_MCSE
     counts, sizes = run.visits.counts, space.index.ranks
     included = None
     if run.tallies is not None:
-        counts, sizes = run.tallies[..., len(space.index.terms) :], np.arange(len(space.index.terms) + 1)
-        included = inclusion(run.tallies[..., : len(space.index.terms)], counts)
+        by_term, counts = space.index.split_tallies(run.tallies)
+        sizes, included = np.arange(counts.shape[-1]), inclusion(by_term, counts)
     model_ess, model_rhat = index_ess(counts, sizes), index_rhat(counts)
-    found, shortfalls = None, unfinished + [Shortfall("", 1, text) for text in run.failures]
-    if space.comparable(run.log_prior):
-        found = model_probabilities(
-            run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.index.unreported
-        )
+    shortfalls = unfinished + [Shortfall("", 1, text) for text in run.failures]
+    if found := estimated_probabilities(run, space):
         shortfalls += [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
         shortfalls += _precision(run, found) if adaptive else []
     if adaptive:

@@ -14,7 +14,7 @@ from rjmcmc.inference.stopping import Diagnosis, diagnose
 from rjmcmc.results.score import Score
 from rjmcmc.rows import Row
 
-MOST_ROWS, MOST_SUBSETS = 40, 12  # of a figure
+MOST_ROWS, MOST_LEADING = 40, 12  # of a figure; the second where terms have inclusion probabilities
 _LEAST_DRAWN = 0.01  # the probability of a model other than the leader
 
 
@@ -89,7 +89,7 @@ def rows_with(scored: Score, key: str, lacking: str) -> tuple[list[Row], str]:
     rows = [row for row in scored.rows if row[key] is not None]
     if not rows:
         raise NothingToDraw(lacking)
-    most = MOST_SUBSETS if scored.inclusion else MOST_ROWS
+    most = MOST_LEADING if scored.inclusion else MOST_ROWS
     ranked = sorted(rows, key=lambda row: (-(row["probability"] or 0), -(row["elpd_loo"] or 0)))
     kept = {row["name"] for row in ranked[:most]}
     shown = [row for row in rows if row["name"] in kept]

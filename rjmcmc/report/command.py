@@ -47,6 +47,6 @@ def _as_typed(option: Option, value: Any) -> _Options:
 
 def model_prior(run: Run, space: ModelSpace) -> str:
     """Return the model prior as `--model-prior` would take it."""
-    # For subsets the prior was given on the sizes, before the leading subsets became the models.
+    # The prior as it was given, before tuning narrowed the space to its leading models.
     logs = run.state.get("log_prior", run.log_prior)
     return space.index.prior_name(logs) or ",".join(f"{weight:.12g}" for weight in np.exp(logs))

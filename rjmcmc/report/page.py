@@ -20,7 +20,7 @@ from rjmcmc.comparison.columns import IN_REPORT, MORE_IN_REPORT
 from rjmcmc.errors import InputError
 from rjmcmc.plots.figures import PANELS, figure, single
 from rjmcmc.plots.files import rendered
-from rjmcmc.plots.subject import MOST_SUBSETS, NothingToDraw, Subject
+from rjmcmc.plots.subject import MOST_LEADING, NothingToDraw, Subject
 from rjmcmc.report.command import reproduction
 from rjmcmc.report.prose import CAPTIONS, methods
 from rjmcmc.results.labels import legend
@@ -160,10 +160,10 @@ def _tables(scored: Score) -> Row:
 
 
 def _named(scored: Score) -> list[str]:
-    """Return the models that the page may name. Of the many subsets, that is those with draws or a row."""
+    """Return the models that the page may name. Of an inclusion index, those with draws or a row."""
     if not scored.inclusion:
         return list(scored.labels)
-    return [row["name"] for j, row in enumerate(scored.rows) if j < MOST_SUBSETS or row["lppd"] is not None]
+    return [row["name"] for j, row in enumerate(scored.rows) if j < MOST_LEADING or row["lppd"] is not None]
 
 
 def _figures(kinds: Sequence[str], draw: Callable[[str], Figure]) -> Row:

@@ -2,29 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from rjmcmc.arrays import FloatArray
-from rjmcmc.comparison.forecasts import Cases
+from rjmcmc.comparison.forecasts import Cases, Curve, forecast_curve
 from rjmcmc.criteria.ensemble import Ensemble
-from rjmcmc.errors import InputError
 from rjmcmc.results.result import Page, Result
 from rjmcmc.rows import Row, plain
 from rjmcmc.words import counted
-
-
-class Curve(NamedTuple):
-    """One row's forecast, as in figure 3 of Raftery et al. (2005)."""
-
-    values: FloatArray
-    density: FloatArray
-    components: FloatArray  # (member, value); they sum to the density
-    members: FloatArray  # uncorrected; NaN where absent
-    lower: float
-    upper: float
-    observed: float | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,16 +30,7 @@ class EnsembleResult(Result):
 
     def curve(self, index: int, points: int = 400) -> Curve:
         """Return the predictive density of `rows[index]`, with all that a plot of it shows."""
-        row, members = self.rows[index], self.cases.forecasts[index]
-        if row["mean"] is None:
-            raise InputError(f"Row {row['row']} has no forecast. Choose another.")
-        forecast = self.fit.forecast(members[None])
-        reach = [*forecast.quantile(1e-4), *forecast.quantile(1 - 1e-4), row["lower"], row["upper"]]
-        values = np.linspace(min(reach), max(reach), points)
-        components = np.exp(forecast.log_components(values)).T
-        return Curve(
-            values, components.sum(axis=0), components, members, row["lower"], row["upper"], row["observed"]
-        )
+        return forecast_curve(self.fit, self.cases.forecasts[index], self.rows[index], points)
 
     def page(self) -> Page:
         fit, cells = self.fit, [["member", "weight", "intercept", "slope"]]

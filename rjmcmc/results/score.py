@@ -18,7 +18,8 @@ from rjmcmc.rows import Row, plain
 from rjmcmc.words import listed
 
 _NEGLIGIBLE = 0.001  # a row under this probability, with no criteria, is not printed at the table's end
-_MOST_SUBSETS, _MOST_TERMS = 10, 30  # that are printed
+_MOST_LEADING, _MOST_TERMS = 10, 30  # that are printed, where there are inclusion probabilities
+_LONGEST_LONE_NAME = 24  # that stays in the table
 _COMPARATIVE = ("probability", "log_bayes_factor", "elpd_diff", "kfold_diff")  # idle for a lone candidate
 _IN_THE_VERDICT = ("probability", "elpd_loo")  # whatever the columns
 
@@ -33,13 +34,6 @@ class Score(Comparison, Result):
     def verdict(self) -> str:
         """What the data support and where the criteria disagree, in plain words."""
         return verdict(self) if self.rows else ""
-
-    @property
-    def median_model(self) -> list[str] | None:
-        """The terms that are more likely in than out (Barbieri and Berger 2004); None unless for subsets."""
-        return (
-            [term for term, (share, _) in self.inclusion.items() if share > 0.5] if self.inclusion else None
-        )
 
     def to_dict(self) -> dict[str, Any]:
         return plain(
@@ -66,7 +60,7 @@ class Score(Comparison, Result):
     def page(self) -> Page:
         shown, below = self._shown(), [BRACKETS]
         if self.inclusion and (rest := 1 - sum(row["probability"] for row in shown)) > _NEGLIGIBLE:
-            below.append(f"The subsets not shown have probability {rest:.3f} in all.")
+            below.append(f"The models not shown have probability {rest:.3f} in all.")
         elif len(shown) < len(self.rows) and not self.inclusion:
             hidden = len(self.rows) - len(shown)
             below.append(f"{hidden} later rows, each with probability under {_NEGLIGIBLE}, are not shown.")
@@ -74,6 +68,8 @@ class Score(Comparison, Result):
         if any(row["reliable"] is False for row in shown):
             below.append("An elpd_loo marked ! is unreliable.")
         above = [self._heading(), *self._families()]
+        if self._is_named_above:
+            above.insert(1, f"Model: {self.rows[0]['name']}")
         cells = self._cells(self._printed_keys)
         below += ["", self.verdict]
         return Page(above, cells, below, first=self._terms(), legend=legend(self.labels, self._named))
@@ -96,6 +92,11 @@ class Score(Comparison, Result):
     @property
     def _is_lone(self) -> bool:
         return not self.inclusion and sum(row["prior_probability"] != 0 for row in self.rows) == 1
+
+    @property
+    def _is_named_above(self) -> bool:
+        """A lone candidate has no label, and a long name would crowd out its columns."""
+        return self._is_lone and len(self.rows) == 1 and len(self.rows[0]["name"]) > _LONGEST_LONE_NAME
 
     @cached_property
     def _printed_rows(self) -> list[Row]:
@@ -122,7 +123,7 @@ class Score(Comparison, Result):
 
     def _shown(self) -> list[Row]:
         if self.inclusion:
-            return [row for row in self.rows[:_MOST_SUBSETS] if row["probability"] > 0]
+            return [row for row in self.rows[:_MOST_LEADING] if row["probability"] > 0]
         last = max(
             (j for j, row in enumerate(self.rows) if row["lppd"] is not None or _counts(row)), default=0
         )
@@ -137,6 +138,8 @@ class Score(Comparison, Result):
 
     def _cells(self, keys: Sequence[str]) -> list[list[str]]:
         rows: list[Row] = [row | {"lrt_null": self.labels.get(row["lrt_null"])} for row in self._printed_rows]
+        if self._is_named_above:
+            return [list(map(heading, keys)), [_cell(rows[0], key) for key in keys]]
         header = ["model", *map(heading, keys)]
         return [header] + [[row["label"], *(_cell(row, key) for key in keys)] for row in rows]
 

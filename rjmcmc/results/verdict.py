@@ -1,7 +1,7 @@
 """What a table of scores says, in plain words. "Most probable" and "predicts best" are kept apart."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rjmcmc.comparison.scores import Comparison
 from rjmcmc.results.caveats import are_identical, limit_binds, priors_conflict
@@ -34,20 +34,38 @@ def _not_converged(score: Comparison) -> str:
 
 
 def _findings(score: Comparison) -> list[str]:
-    rows, inclusion = score.rows, score.inclusion
+    rows, inclusion = _pooled(score.rows, score.caveats.identical), score.inclusion
     if len(rows) == 1 and not inclusion:  # one subset may be all that was listed
-        return ["There is one candidate, so nothing to compare."]
+        what = "model" if score.caveats.identical else "candidate"
+        return [f"There is one {what}, so nothing to compare."]
     allowed = [row["label"] for row in rows if row["prior_probability"] != 0]
     if len(allowed) == 1 and not inclusion:
         return [f"The model prior allows only {allowed[0]}, so its probability says nothing of the data."]
+    # A winner's lead over its own twin says nothing of the priors' widths.
+    varied = score.sensitivity
+    if varied and any(varied["winner"] in names for names in score.caveats.identical):
+        varied = None
     return [
-        _terms(inclusion) if inclusion else "",
+        "" if score.median_model is None else _median_model(score.median_model),
         _support(rows, "Within that limit, the data" if score.caveats.limits else "The data"),
         "" if inclusion else _model_prior(rows),
-        _sensitivity(score.sensitivity, rows, score.labels) if score.sensitivity else "",
+        _sensitivity(varied, rows, score.labels) if varied else "",
         _prediction(rows),
         _folds(rows, score.grouped_by),
     ]
+
+
+def _pooled(rows: list[Row], identical: Sequence[Sequence[str]]) -> list[Row]:
+    """Give identical candidates one row between them, since they differ only by Monte Carlo error."""
+    for names in identical:
+        twins = [row for row in rows if row["name"] in names]
+        kept = (_ranked(twins, "elpd_loo") or twins)[0]  # differences in elpd are from the best row
+        pooled = kept | {"label": " or ".join(row["label"] for row in twins)}
+        for key in ("probability", "prior_probability"):
+            if all(row[key] is not None for row in twins):
+                pooled[key] = sum(row[key] for row in twins)
+        rows = [pooled if row is kept else row for row in rows if row is kept or row["name"] not in names]
+    return rows
 
 
 def _ranked(rows: list[Row], key: str) -> list[Row]:
@@ -133,8 +151,7 @@ def _dissent(rows: list[Row], best: Row) -> str:
     )
 
 
-def _terms(inclusion: dict[str, tuple[float, float]]) -> str:
-    kept = [term for term, (share, _) in inclusion.items() if share > 0.5]
+def _median_model(kept: list[str]) -> str:
     if not kept:
         return "No term is more likely in than out, so the median-probability model has only the intercept."
     return f"The median-probability model, of the terms more likely in than out, has {listed(kept, 16)}."

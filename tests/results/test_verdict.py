@@ -41,6 +41,30 @@ def test_long_formulas_are_listed_once_and_the_table_keeps_its_columns(long_run)
     assert "M1 and M3 are identical" in found.verdict and found.to_dict()["identical"] == [LONG[::2]]
 
 
+def test_identical_candidates_are_not_ranked_against_each_other(long_run):
+    findings = score(long_run, refits=0).verdict.partition("Keep one of them.")[2]
+    assert "M1 or M3" in findings and not re.search("M1|M3", findings.replace("M1 or M3", ""))
+    twins = score(sample(Regression(LONG[::2]), DATA, seed=1), refits=0)
+    assert twins.verdict.endswith("Keep one of them. There is one model, so nothing to compare.")
+
+
+def test_a_lone_candidate_has_no_label_and_keeps_its_columns():
+    found = score(sample(Regression(LONG[0]), DATA, seed=1), refits=0)
+    assert "M1" not in str(found) and f"Model: {LONG[0]}" in str(found)
+    assert found.rows[0]["label"] == LONG[0] and "DIC" in found.page().cells[0]
+
+
+def test_labels_of_subsets_count_down_the_table():
+    rng = np.random.default_rng(0)
+    table = {f"predictor_{j}": rng.normal(size=30) for j in range(6)} | {"y": rng.normal(size=30)}
+    run = sample(Subsets("y ~ ."), table, seed=1)
+    rows = score(run, refits=0).rows
+    assert column(rows, "probability").tolist() == sorted(column(rows, "probability"), reverse=True)
+    assert [row["name"] for row in rows] != list(run.names[: len(rows)])  # the pilot ranked them otherwise
+    assert [row["label"] for row in rows] == [f"M{place}" for place in range(1, len(rows) + 1)]
+    assert rjmcmc.summary(run, model="M4").rows[0]["model"] == rows[3]["name"]
+
+
 def test_a_model_goes_by_its_name_or_its_label(long_run):
     by_name, by_label = (rjmcmc.summary(long_run, model=model) for model in (LONG[1], "m2"))
     assert by_name.to_dict() == by_label.to_dict() and by_label.rows[0]["model"] == LONG[1]
