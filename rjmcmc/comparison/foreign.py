@@ -15,6 +15,7 @@ from rjmcmc.storage.foreign import ForeignDraws
 from rjmcmc.words import listed
 
 _MOST_POINTWISE = 100  # observations whose log-likelihoods stand in for parameters that a file lacks
+_SINGLE_ROUNDING, _DOUBLE_ROUNDING = 1e-7, 1e-13  # relative
 
 
 def files_of(draws: ForeignDraws) -> str:
@@ -65,7 +66,7 @@ def same_values(ours: FloatArray, theirs: FloatArray) -> bool:
     """Compare two responses, in which a missing value matches a missing one."""
     # Another tool may have held the response in single precision.
     is_single = any(np.array_equal(each, each.astype(np.float32), equal_nan=True) for each in (ours, theirs))
-    tolerance = 1e-7 if is_single else 1e-13
+    tolerance = _SINGLE_ROUNDING if is_single else _DOUBLE_ROUNDING
     return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=tolerance, atol=0, equal_nan=True)
 
 

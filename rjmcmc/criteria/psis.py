@@ -15,6 +15,7 @@ _LEAST_GRID = 30  # points
 _NEGLIGIBLE = 50  # a log-likelihood this far below the best is lost in rounding
 _SAFE_LOW, _SAFE_HIGH, _NEAR_ONE = 1e-300, 1e300, 1e-2  # for taking one log of a product
 _SERIES_BELOW = 1e-3  # where (exp(y) - 1) / y loses digits
+_HIGHEST_RELIABLE_K = 0.7  # however many draws there are
 
 
 def tail_length(draws: int, r_eff: FloatArray) -> IntArray:
@@ -24,7 +25,7 @@ def tail_length(draws: int, r_eff: FloatArray) -> IntArray:
 
 def k_threshold(draws: int) -> float:
     """Return the largest Pareto k at which this many draws give a reliable estimate."""
-    return min(1 - 1 / math.log10(draws), 0.7)
+    return min(1 - 1 / math.log10(draws), _HIGHEST_RELIABLE_K)
 
 
 @kernel

@@ -16,6 +16,7 @@ from rjmcmc.samplers.sampler import MODEL, WEIGHTS, Sampler
 SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
 _VALUES_IN_A_BLOCK = 2**19
 _MOST_GROWTH = 50  # of a block over the last, whose time may have been too short to measure
+_FIRST_BLOCK, _SHORTEST_TIME = 20, 1e-6  # in sweeps, and in seconds
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Chain:
     kept: ThinnedDraws | None
     kept_by_model: dict[int, ThinnedDraws] | None
     log_weights: ThinnedDraws | None
-    block: int = 20  # sweeps in the next call, set by the clock: it changes no draw
+    block: int = _FIRST_BLOCK  # sweeps in the next call, set by the clock: it changes no draw
 
     def advance(self, sampler: Sampler, until: int, seconds: float = SECONDS_IN_A_BLOCK) -> "Chain":
         """Sweep towards a total for about so many seconds."""
@@ -43,7 +44,7 @@ class Chain:
         path = np.zeros((count, sampler.width))
         began = time.perf_counter()
         sampler.advance(self.rng, self.log_prior, self.position, path)
-        in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, 1e-6)
+        in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, _SHORTEST_TIME)
         self.block = max(1, int(min(in_time, _MOST_GROWTH * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
         if self.sweeps >= 0:
             self._record(sampler, path)

@@ -13,6 +13,8 @@ from rjmcmc.errors import InputError
 from rjmcmc.inference.cluster import DaskCluster, connected
 from rjmcmc.inference.progress import compile_notice
 
+_MOST_JOBS = 4096
+
 
 class Inline(Executor):
     """Runs each task at once, for work that is itself one of many tasks."""
@@ -37,7 +39,7 @@ class Workers(NamedTuple):
 def workers(jobs: int | None, executor: Any = None) -> Iterator[Workers]:
     """Yield `jobs` threads, by default one for each core, with any executor, Dask client or address."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    pool = ThreadPoolExecutor(cores if jobs is None else whole_number("jobs", jobs, 1, 4096))
+    pool = ThreadPoolExecutor(cores if jobs is None else whole_number("jobs", jobs, 1, _MOST_JOBS))
     # BLAS's own threads would compete with ours, and make its sums depend on their number.
     with threadpool_limits(1, "blas"), compile_notice(), ExitStack() as stack:
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)  # waiting would hold up Ctrl-C

@@ -6,6 +6,8 @@ from rjmcmc.checks import chosen_seed, positive_number, whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.records import MAX_CHAINS, MAX_DRAWS, MAX_KEPT_DRAWS, MAX_SWEEPS, Run, Settings
 
+_FEWEST_SWEEPS = _FEWEST_DRAWS = 20
+
 
 def new_target(
     run: Run, usual_cap: int, sweeps: int | None, precision: float | None, cap: int | None
@@ -31,10 +33,13 @@ def checked_settings(
 ) -> Settings:
     if sweeps is not None and max_sweeps is not None:
         raise InputError("sweeps fixes the length, so max_sweeps has no use beside it. Give one of them.")
-    sweeps = None if sweeps is None else whole_number("sweeps", sweeps, 20, MAX_SWEEPS)
+    sweeps = None if sweeps is None else whole_number("sweeps", sweeps, _FEWEST_SWEEPS, MAX_SWEEPS)
     cap = sweeps or (MAX_SWEEPS if max_sweeps is None else max_sweeps)
-    cap = whole_number("max_sweeps", cap, 20, MAX_SWEEPS)
-    chains, draws = whole_number("chains", chains, 1, MAX_CHAINS), whole_number("draws", draws, 20, MAX_DRAWS)
+    cap = whole_number("max_sweeps", cap, _FEWEST_SWEEPS, MAX_SWEEPS)
+    chains, draws = (
+        whole_number("chains", chains, 1, MAX_CHAINS),
+        whole_number("draws", draws, _FEWEST_DRAWS, MAX_DRAWS),
+    )
     if chains * draws > MAX_KEPT_DRAWS:
         raise InputError(
             f"chains times draws is {chains * draws:,}; the most is {MAX_KEPT_DRAWS:,}. Keep fewer."

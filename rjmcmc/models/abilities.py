@@ -75,6 +75,20 @@ def maximum_likelihood(space: ModelSpace) -> MaximumLikelihood:
 
 
 @runtime_checkable
+class OwnMaximum(Protocol):
+    """The space can maximise a likelihood without the sampler's pilots to say where to search."""
+
+    def max_log_likelihood(self, model: int, /) -> float:
+        """Return the maximum, which is infinite for an exact fit."""
+
+
+def own_maximum(space: ModelSpace, model: int) -> float:
+    if not isinstance(space, OwnMaximum):
+        raise TypeError(f"{type(space).__name__} counts parameters, so it needs `max_log_likelihood` too.")
+    return space.max_log_likelihood(model)
+
+
+@runtime_checkable
 class PlugIn(Protocol):
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         """Return what DIC plugs in, or raise NotApplicable."""

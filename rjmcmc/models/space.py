@@ -15,6 +15,7 @@ from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
 _VALUES_IN_A_BLOCK = 2**19
+_FEWEST_ROWS_IN_A_BLOCK = 16
 NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
 NO_MOMENTS = (
     "under some draws there is no finite variance, "
@@ -188,7 +189,7 @@ class ModelSpace(ABC):
 
 def blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> Iterator[Dataset]:
     """Cut the rows, or some of them, into pieces, so that draws times rows is never held at once."""
-    step = max(16, _VALUES_IN_A_BLOCK // draws)
+    step = max(_FEWEST_ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK // draws)
     if rows is not None and len(rows) == len(data) and np.array_equal(rows, np.arange(len(data))):
         rows = None  # a slice copies nothing
     for start in range(0, len(data if rows is None else rows), step):

@@ -1,1 +1,1 @@
-"""Compiler options, vector maths, densities and convergence diagnostics."""
+"""Vector maths, densities and convergence diagnostics."""

@@ -8,11 +8,13 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.numerics.convergence import mcse_by_batches
 
 _BATCHES = 250
+_MOST_ITERATIONS, _TOLERANCE = 200, 1e-5
+_WIDEST_RANGE = 100  # of log ratios; any lower one, such as -inf, is raised to it
 
 
 def _effective_size(values: FloatArray) -> float:
     """Return a rough effective sample size. It sets only the bridge's balance."""
-    values = np.maximum(values, values.max() - 100)
+    values = np.maximum(values, values.max() - _WIDEST_RANGE)
     error = mcse_by_batches(values, _BATCHES)
     return float(min(values.var() / error**2, values.size)) if error > 0 else float(values.size)
 
@@ -27,13 +29,13 @@ def log_ratio(under_first: FloatArray, under_second: FloatArray, paired: bool = 
     if under_second.max() == -np.inf:
         return estimate, math.inf
     log_odds = math.log(_effective_size(under_first) / _effective_size(under_second))
-    for _ in range(200):
+    for _ in range(_MOST_ITERATIONS):
         # Each draw's log chance of having come from the other distribution, given the estimate so far.
         from_first = _log_logistic(under_second - estimate + log_odds)
         from_second = _log_logistic(estimate - under_first - log_odds)
         change = _log_mean(from_first) - _log_mean(from_second) - log_odds
         estimate += change
-        if abs(change) < 1e-5:
+        if abs(change) < _TOLERANCE:
             break
     first, second = (np.exp(logs - _log_mean(logs)) for logs in (from_first, from_second))
     errors = [mcse_by_batches(terms, _BATCHES) for terms in ([first - second] if paired else [first, second])]

@@ -20,6 +20,7 @@ from rjmcmc.errors import InputError
 MIN_DRAWS_FOR_RHAT = 4
 MIN_DRAWS_FOR_ESS = 12  # in shorter chains Geyer's sum stops before its first term
 _VALUES_AT_ONCE = 2**15  # keeps the temporary arrays in cache
+_TAILS = (0.05, 0.95)  # the quantiles that the tail ESS is of
 
 
 class Mixing(NamedTuple):
@@ -54,7 +55,7 @@ def diagnose(draws: ArrayLike) -> tuple[Any, Any]:
 
 def ess_tail(draws: ArrayLike) -> Any:
     """Return the smaller effective sample size of the 5% and 95% quantiles; NaN if either is undefined."""
-    return _by_column(lambda series: np.minimum(*(_ess_quantile(series, p) for p in (0.05, 0.95))), draws)
+    return _by_column(lambda series: np.minimum(*(_ess_quantile(series, p) for p in _TAILS)), draws)
 
 
 def ess_mean(draws: ArrayLike) -> Any:

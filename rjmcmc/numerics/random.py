@@ -7,6 +7,9 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inline_kernel, kernel
 
+# A uniform proposal suits an interval that is narrow, beside the slope of the log density in it.
+_LEAST_SLOPE, _NARROW = 0.7, 1.5
+
 
 @inline_kernel
 def accepts(rng: Generator, log_ratio: float) -> bool:
@@ -37,7 +40,7 @@ def draw_truncated_normal(rng: Generator, low: float, high: float) -> float:
     if low + high < 0:
         sign, low, high = -1.0, -high, -low
     nearest = max(low, 0.0)
-    while (high - low) * max(nearest, 0.7) < 1.5:
+    while (high - low) * max(nearest, _LEAST_SLOPE) < _NARROW:
         z = low + (high - low) * rng.random()
         if accepts(rng, 0.5 * (nearest - z) * (nearest + z)):
             return sign * z

@@ -19,6 +19,7 @@ _ROUNDER_BITS = 0x4338000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ONE_BITS = 0x3FF0000000000000
 _SMALLEST_NORMAL = 2.0**-1022
+_UNDERFLOW, _OVERFLOW = -707.0, 709.0  # past which `exp` gives 0 and infinity
 
 
 @intrinsic
@@ -49,8 +50,8 @@ def exp(x: float) -> float:
     high = (1 / 3628800 + r * (1 / 39916800)) + r2 * (1 / 479001600)
     series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
     result = series * _from_bits((_bits(shifted) << 52) + _ONE_BITS)
-    result = 0.0 if x < -707.0 else result
-    return math.inf if x > 709.0 else result
+    result = 0.0 if x < _UNDERFLOW else result
+    return math.inf if x > _OVERFLOW else result
 
 
 @inline_kernel

@@ -1,1 +1,1 @@
-"""How the posterior is explored: moves, and the driver that runs chains of them."""
+"""How the posterior is explored: moves, their adaptation, and a sampler for each kind of candidates."""

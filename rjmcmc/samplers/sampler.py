@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import refused_as
+from rjmcmc.models.abilities import own_maximum
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Note
 
@@ -108,7 +109,7 @@ class Sampler(ABC):
 
         The space finds it, unless only the pilots know where to search.
         """
-        return self.space.max_log_likelihood(model)  # type: ignore[attr-defined]
+        return own_maximum(self.space, model)
 
     @property
     def tallies(self) -> int:

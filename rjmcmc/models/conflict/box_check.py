@@ -27,6 +27,7 @@ _LEVEL_GROUND = 0.1  # a fall in log-likelihood that is too small to mark a maxi
 # has 0.94, and the limit is 1.
 _PILED_UP = 0.93
 _AT_BOUND = 1e-3  # of a uniform prior's width
+_NUDGE = 1e-6  # of a finite difference, in posterior sds
 
 
 def find_conflicts(given: SetPriors, rows: int) -> list[Conflict]:
@@ -63,7 +64,7 @@ def _in_the_tails(given: SetPriors, level: float) -> Iterator[tuple[int, Conflic
         element, draws = _element(given.target.elements, j), given.draws[:, j]
         if (tail := tail_probability(element, draws).mean()) < level / 2:
             value = float(np.median(draws))
-            nudge = 1e-6 * draws.std()
+            nudge = _NUDGE * draws.std()
             is_high = tail_probability(element, value + nudge) <= tail_probability(element, value - nudge)
             if not tail:  # beyond the range of the numbers, where only the prior's centre shows the side
                 is_high = value > _theta(given.target.elements, np.zeros(len(given.start)))[j]

@@ -19,6 +19,8 @@ from rjmcmc.tables import Table, read_table
 
 _MAX_STORED_BYTES = 4e9
 _COMMON_COUNTS = 5  # of components: few are visited often enough to have their draws kept
+_TOLERANCE = 1e-6  # relative, within which code gives the stored outputs again
+_DRAWS_CHECKED = 10
 
 
 def _with_outputs(draws: Draws, groups: Iterable[FamilyDraws]) -> Draws:
@@ -47,7 +49,7 @@ def _require_same_outputs(name: str, fresh: Iterable[FamilyDraws], stored: Itera
     for new, old in zip(fresh, stored, strict=True):
         for a, b in zip(new.outputs, old.outputs, strict=True):
             largest = np.abs(b[np.isfinite(b)]).max(initial=0)
-            if not np.allclose(a, b, rtol=1e-6, atol=1e-6 * largest, equal_nan=True):
+            if not np.allclose(a, b, rtol=_TOLERANCE, atol=_TOLERANCE * largest, equal_nan=True):
                 raise changed(name, "results")
 
 
@@ -148,7 +150,7 @@ class UserSpace(FamilySpace):
         for fitted, given in zip(self.outlines, space.outlines, strict=True):
             fitted.require_same(given)
         for model, draws in within.items():
-            few = draws.take(slice(10))
+            few = draws.take(slice(_DRAWS_CHECKED))
             _require_same_outputs(
                 self.names[model], space.fresh_groups(few, self.data), self.groups(few, self.data)
             )

@@ -98,7 +98,7 @@ class Bernoulli(_Successes):
         return p, p * (1 - p)
 
     def cdf(self, y: FloatArray, p: Any) -> Any:
-        return np.where(y >= 1, 1.0, (y >= 0) * (1 - p))
+        return np.where(y >= 1, 1.0, np.where(y >= 0, 1 - p, 0.0))
 
     def draw(self, rng: Generator, p: Any) -> Any:
         return rng.binomial(1, p).astype(float)

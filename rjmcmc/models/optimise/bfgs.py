@@ -25,6 +25,9 @@ _MOST_RESTARTS, _LEAST_GAIN = 30, 0.01
 
 # Rprop.
 _FIRST_STEP, _SIGN_STEPS, _SHRINKAGE, _GROWTH = 0.1, 50, 0.5, 1.25
+_WIDTH_SLACK = 4  # the factor by which a second difference may miss the one wanted
+# The least width and step, as shares of a coordinate, that rounding does not lose; and at a coordinate of 0.
+_LEAST_WIDTH, _LEAST_STEP, _LEAST_WIDTH_AT_ZERO = 1e-15, 4e-16, 1e-100
 
 
 class BfgsState(NamedTuple):
@@ -67,13 +70,13 @@ def measure_widths(target: Target, z: FloatArray, log_p: float, work: Workspace,
             second_difference = abs(
                 2 * log_p - above - below if min(above, below) > -math.inf else log_p - max(above, below)
             )
-            if 0.25 * wanted < second_difference < 4 * wanted or (
+            if wanted / _WIDTH_SLACK < second_difference < _WIDTH_SLACK * wanted or (
                 second_difference < wanted and step == limit
             ):
                 break
             factor = min(max(wanted / second_difference, 1 / _MOST_RESCALING), _MOST_RESCALING)
             step *= factor ** (0.5 / (1 + attempt // _ATTEMPTS_BEFORE_DAMPING))
-        widths[j] = max(step / math.sqrt(wanted), 1e-15 * abs(z[j]), 1e-100)
+        widths[j] = max(step / math.sqrt(wanted), _LEAST_WIDTH * abs(z[j]), _LEAST_WIDTH_AT_ZERO)
 
 
 @inner_kernel
@@ -84,7 +87,7 @@ def _find_gradient(
         copy(state.exact, out)
         return
     for j in range(len(z)):
-        step = max(state.widths[j] * max(_PROBE, _ROUNDING * math.sqrt(abs(log_p))), 4e-16 * abs(z[j]))
+        step = max(state.widths[j] * max(_PROBE, _ROUNDING * math.sqrt(abs(log_p))), _LEAST_STEP * abs(z[j]))
         above, below = _either_side(target, z, j, step, work)
         if min(above, below) > -math.inf:
             out[j] = (above - below) / (2 * step)

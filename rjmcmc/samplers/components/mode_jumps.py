@@ -1,4 +1,4 @@
-"""ComponentsMoves of every parameter at once, steered by the posterior's modes at the leading counts.
+"""Moves of every parameter at once, steered by the posterior's modes at the leading counts.
 
 With precise data a component cannot be added or removed unless its neighbours make way at the same time, and
 births and deaths alone would stay at a wrong count. Jumps between modes cross that barrier.

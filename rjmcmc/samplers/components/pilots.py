@@ -34,6 +34,7 @@ _FEWEST_TRIES, _AMPLE_ACCEPTANCE = 3, 0.7  # of a step size
 
 # The births' proposal.
 _DRAWS_A_COLUMN, _MOST_DRAWS, _INFLATION, _PRIOR_RATE = 100, 1000, 1.5, 0.5
+_LEAST_RISE = 1e-9  # in acceptance from one step size to the next, so that the rises have a sum
 
 
 class Pilots:
@@ -159,7 +160,7 @@ def _step_chances(walks: FloatArray, even_share: float) -> FloatArray:
     tries, taken = walks[..., 0], walks[..., 1]
     # Smaller steps are accepted more often; that fills in the sizes that were hardly tried.
     acceptance = np.maximum.accumulate(np.where(tries >= _FEWEST_TRIES, taken / (tries + 1), 0.0), axis=1)
-    rise = np.diff(np.minimum(acceptance, _AMPLE_ACCEPTANCE), axis=1, prepend=0.0) + 1e-9
+    rise = np.diff(np.minimum(acceptance, _AMPLE_ACCEPTANCE), axis=1, prepend=0.0) + _LEAST_RISE
     return np.cumsum(
         (1 - even_share) * rise / rise.sum(axis=1, keepdims=True) + even_share / STEP_SIZES, axis=1
     )

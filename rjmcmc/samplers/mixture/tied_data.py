@@ -1,4 +1,4 @@
-"""MixtureMoves for heavily tied data, where components can be narrower than a rounded value's interval.
+"""Moves for heavily tied data, where components can be narrower than a rounded value's interval.
 
 Given the exact values, such a component can move only by a fraction of its own sd, and one drawn from the
 prior seldom lands on an observation. These moves sum the exact values out, and aim births at the data.

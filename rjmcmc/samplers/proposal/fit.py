@@ -26,6 +26,8 @@ _PRIOR_DRAWS_EM, _PRIOR_DRAWS_GRADIENTS, _PRIOR_DRAWS_SKEWNESS = 5, 10, 50
 
 _MOST_SPLIT_DIMENSIONS, _MOST_SPLITS, _SPLIT_EM_STEPS = 16, 4, 8
 _SPLIT_OFFSET, _SPLIT_VARIANCE = 0.7, 0.5  # of the halves, along the split: in sds, and the share lost
+_LEAST_WEIGHT = 1e-300  # of a component, so that an empty one divides by no zero
+_LEAST_EIGENVALUE = 1e-12  # as a share of the largest
 
 
 def refitted(proposal: TMixture, draws: FloatArray, gradients: FloatArray | None = None) -> TMixture:
@@ -91,7 +93,7 @@ def _em(proposal: TMixture, points: FloatArray, share: float, steps: int = 1) ->
     for _ in range(steps):
         white, belongs, squares = _responsibilities(proposal, points)
         weight = belongs * (proposal.nu + d) / (proposal.nu + squares)
-        counts, totals = belongs.sum(axis=1), weight.sum(axis=1) + 1e-300
+        counts, totals = belongs.sum(axis=1), weight.sum(axis=1) + _LEAST_WEIGHT
         means = np.einsum("cs,csi->ci", weight, white) / totals[:, None]
         centred = white - means[:, None]
         scatter = (centred * weight[..., None]).transpose(0, 2, 1) @ centred / totals[:, None, None]
@@ -142,7 +144,7 @@ def _with_splines(proposal: TMixture, points: FloatArray) -> TMixture:
 
 def _power(matrix: FloatArray, exponent: float) -> FloatArray:
     values, vectors = np.linalg.eigh(matrix)
-    return vectors * np.maximum(values, 1e-12 * values.max()) ** exponent @ vectors.T
+    return vectors * np.maximum(values, _LEAST_EIGENVALUE * values.max()) ** exponent @ vectors.T
 
 
 def _with_best_nu(proposal: TMixture, points: FloatArray) -> TMixture:

@@ -17,6 +17,7 @@ _MOST_PASSES, _NEARLY_ONE = 5, (0.1, 10)
 _LEAST_CURVATURE, _LEAST_AT_A_SADDLE, _MOST_CURVATURE = 1e-4, 0.04, 1e6
 _WIDEST_AXIS = 10  # in z, beyond the size of the mode itself
 _MOST_MIRRORED_FALL = 2.0  # of the log density, beyond an edge of the support
+_GRADIENT_STEP = 0.25  # each way along an axis, for a central difference
 
 
 @dataclass(eq=False)
@@ -66,8 +67,10 @@ def laplace_factor(density: Density, z: FloatArray, log_density: float, widths: 
 def _curvature(density: Density, z: FloatArray, log_density: float, axes: FloatArray) -> FloatArray:
     """Return minus the Hessian along the columns of `axes`."""
     if density.traits.has_gradient:
-        change = (density.gradients(z - 0.25 * axes.T) - density.gradients(z + 0.25 * axes.T)) @ axes
-        return change + change.T
+        change = (
+            density.gradients(z - _GRADIENT_STEP * axes.T) - density.gradients(z + _GRADIENT_STEP * axes.T)
+        ) @ axes
+        return (change + change.T) / (4 * _GRADIENT_STEP)
 
     def second_difference(steps: FloatArray) -> FloatArray:
         falls = log_density - np.array([density.at(z + 0.5 * steps), density.at(z - 0.5 * steps)])

@@ -15,12 +15,13 @@ from rjmcmc.jit.decorators import inner_kernel, kernel
 KNOTS, _FIRST = 7, -3.0
 _SCORES = (-3.0, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 3.0)  # between which the slopes are measured
 _WORTH_A_SPLINE = 2.5  # ratio of the steepest slope to the gentlest
+_LARGEST_SCORE = 1e9  # that is safe to turn into an integer
 
 
 @inner_kernel
 def forward(spline: FloatArray, u: float) -> tuple[float, float, float]:
     """Return z and its first two derivatives by u."""
-    k = min(max(int(u - _FIRST), 0), KNOTS - 1) if abs(u) < 1e9 else 0
+    k = min(max(int(u - _FIRST), 0), KNOTS - 1) if abs(u) < _LARGEST_SCORE else 0
     t = u - _FIRST - k
     change = spline[1, k + 1] - spline[1, k] if t > 0 and k < KNOTS - 1 else 0.0
     return spline[0, k] + t * (spline[1, k] + 0.5 * change * t), spline[1, k] + change * t, change
