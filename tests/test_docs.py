@@ -79,6 +79,14 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             run_commands(text, with_output=language == "console")
 
 
+def test_the_architecture_names_real_files():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    assert len(paths) > 30
+    assert [
+        path for path in paths if not (ROOT / "rjmcmc" / path).exists() and not (ROOT / path).exists()
+    ] == []
+
+
 def test_links_lead_to_files_and_the_readme_lists_every_page():
     linked = {
         (page, (page.parent / target).resolve())
