@@ -10,7 +10,7 @@ import rjmcmc
 from rjmcmc.priors import Exponential, Normal
 
 Studies = dict[str, Any]  # the columns y, se and study
-PRIORS = {"Intercept": "normal(0, 1)", "sd": "exponential(2)"}
+PRIORS = {"Intercept": "normal(0, 1)", "sd(study)": "exponential(2)"}
 _RATE = 2.0
 _SD, _STEP = np.linspace(0, 8, 2001, retstep=True)
 

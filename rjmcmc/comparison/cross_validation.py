@@ -7,7 +7,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.comparison.folds import MAX_REFITS, Validation, random_folds
-from rjmcmc.comparison.refits import HeldOut, Key, held_out
+from rjmcmc.comparison.refits import HeldOut, Key, affordable_refits, held_out
 from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.errors import InputError
 from rjmcmc.inference.executors import Workers
@@ -30,7 +30,7 @@ def cross_validate(
     wanted: Validation,
     workers: Workers,
 ) -> None:
-    """Fill in the fits' refitted criteria, and refit `elpd_loo` where Pareto k is too high (reloo)."""
+    """Fill in the fits' refitted criteria, and refit `elpd_loo` where importance sampling fails (reloo)."""
     fits = {key: fit for key, fit in fits.items() if fit.elpd is not None}
     if not fits:
         return
@@ -49,19 +49,44 @@ def cross_validate(
         key: wanted.exact or is_free or n <= FOLDS or max(len(own), shared) <= wanted.refits
         for key, own in rows.items()
     }
+    suspect = np.unique(np.concatenate([*rows.values(), *(fit.doubtful for fit in fits.values())]))
     if wanted.refits or wanted.exact:
-        _refit_singly(
-            run, space, direct, {key: own for key, own in rows.items() if within_budget[key]}, workers
-        )
+        singly = {key: own for key, own in rows.items() if within_budget[key]}
+        if not wanted.exact:
+            singly = _with_doubtful(run, space, direct, singly, wanted.refits)
+        _refit_singly(run, space, direct, singly, workers)
         beyond = {key: fit for key, fit in direct.items() if not within_budget[key] and len(fit.unreliable)}
         _refit_by_folds(run, space, beyond, wanted.refits, workers)
     if None in fits and None not in direct and probability is not None:
         # The joint draws may hold too few of a model for the average's own k to show that model's trouble.
-        _refit_average(fits, probability, np.unique(np.concatenate([fits[None].unreliable, *rows.values()])))
+        _refit_average(fits, probability, np.union1d(fits[None].unreliable, suspect))
     if wanted.exact:
         _record_exact(fits, n)
     if wanted.folds:
         _k_fold(run, space, fits, direct, wanted, workers)
+
+
+def _with_doubtful(
+    run: Run, space: ModelSpace, fits: dict[Key, ScoredModel], rows: dict[Key, IntArray], budget: int
+) -> dict[Key, IntArray]:
+    """Add to the rows that must be refitted the worst of the doubtful ones, while refits are cheap."""
+    extended = {}
+    for together in [[key] for key in rows] if run.evidence else [list(rows)]:
+        chosen = {row for key in together for row in rows[key].tolist()}
+        # The average comes first, since it is what a jump chain is mostly run for.
+        doubtful = [
+            row
+            for key in sorted(together, key=lambda key: key is not None)
+            for row in fits[key].doubtful.tolist()
+        ]
+        further = [row for row in dict.fromkeys(doubtful) if row not in chosen]
+        if further and not conjugate(space):
+            cheap = affordable_refits(run, space, together[0] if run.evidence else None)
+            further = further[: max(0, min(cheap, budget - len(chosen)))]
+        for key in together:
+            own = fits[key].doubtful
+            extended[key] = np.union1d(rows[key], own[np.isin(own, [*chosen, *further])])
+    return extended
 
 
 def _record_exact(fits: dict[Key, ScoredModel], n: int) -> None:
@@ -84,13 +109,18 @@ def _refit_singly(
     results = iter(() if exact else held_out(run, space, list(requests), workers))
     for key, own in rows.items():
         if exact and key is not None:
-            elpd, mcse = exact.exact_loo(key, own), np.zeros(len(own))
+            elpd, mcse, shared = exact.exact_loo(key, own), np.zeros(len(own)), np.zeros(len(own))
         else:
             parts = [next(results) or _LOST for _ in own]
             elpd, mcse = np.array([part.elpd[0] for part in parts]), np.array([p.mcse[0] for p in parts])
+            shared = np.array([part.shared_error for part in parts])
         usable = mcse < _USABLE_ERROR
-        flagged = np.intersect1d(fits[key].unreliable, own[usable])
-        fits[key].replace_with_refits(own[usable], elpd[usable], math.hypot(*mcse[usable]))
+        flagged = np.intersect1d(np.union1d(fits[key].unreliable, fits[key].doubtful), own[usable])
+        error = math.sqrt(np.sum(mcse[usable] ** 2 - shared[usable] ** 2) + shared[usable].sum() ** 2)
+        fits[key].replace_with_refits(own[usable], elpd[usable], mcse[usable], error)
+        if len(failed := own[np.isinf(mcse)]):
+            where = named_rows(run.data.rows[failed])
+            fits[key].remark(f"The refit without {where} did not converge, and is not used.", code="refitted")
         if len(flagged):
             where = named_rows(run.data.rows[flagged])
             fits[key].remark(f"Pareto k was too high at {where}, so LOO was refitted there.", code="refitted")
@@ -102,10 +132,11 @@ def _refit_by_folds(
     folds = random_folds(np.arange(len(run.data)), FOLDS) if fits else []
     for key, parts in _by_fold(run, space, list(fits), folds, workers).items():
         fit, (elpd, mcse, error) = fits[key], _joined(folds, parts)
-        flagged = fit.unreliable
+        flagged = np.union1d(fit.unreliable, fit.doubtful)
         usable = flagged[mcse[flagged] < _USABLE_ERROR]
-        fit.record("elpd_kfold", elpd, error)
-        fit.replace_with_refits(usable, elpd[usable], math.hypot(*mcse[usable]))
+        if np.isfinite(error):
+            fit.record("elpd_kfold", elpd, error)
+        fit.replace_with_refits(usable, elpd[usable], mcse[usable], math.hypot(*mcse[usable]))
         fit.remark(
             f"Pareto k was too high at {len(flagged)} rows, past the budget of {budget} refits, so their "
             f"values come from K-fold cross-validation with {FOLDS} folds.",
@@ -124,9 +155,18 @@ def _refit_average(fits: dict[Key, ScoredModel], probability: FloatArray, rows: 
         terms - total > math.log(_NEGLIGIBLE)
     )
     usable = ~doubtful.any(axis=0)
-    shares = np.exp(terms - total).mean(axis=1)
-    error = shares @ [fits[m].row["elpd_loo_mcse"] for m in models] * math.sqrt(len(rows) / len(average.elpd))
-    average.replace_with_refits(rows[usable], -total[usable], error)
+    rows, shares = rows[usable], np.exp(terms - total)[:, usable]
+    mcse = np.linalg.norm(shares * [fits[m].by_row.mcse[rows] for m in models], axis=0)
+    bias = np.sum(shares * [fits[m].bias[rows] for m in models], axis=0)
+    # Each model's rows err together as much here as they do in its own total.
+    together = max(1.0, *(_inflation(fits[m]) for m in models))
+    average.replace_with_refits(rows, -total[usable], mcse, together * math.hypot(*mcse), bias)
+
+
+def _inflation(fit: ScoredModel) -> float:
+    """Return the noise in `elpd_loo` over what it would be if the rows' errors were independent."""
+    noise = math.sqrt(max(0.0, fit.row["elpd_loo_mcse"] ** 2 - float(fit.bias.sum()) ** 2))
+    return noise / (float(np.linalg.norm(fit.by_row.mcse)) or 1.0)
 
 
 def _k_fold(
@@ -150,6 +190,9 @@ def _k_fold(
             fits[key].remark("No K-fold value: some refits rarely visit this model.", code="not_applicable")
             continue
         elpd, mcse, error = _joined(wanted.folds, found[key])
+        if not np.isfinite(error):
+            fits[key].remark("No K-fold value: a refit did not converge.", code="not_applicable")
+            continue
         rough = run.data.rows[mcse > _USABLE_ERROR]
         if len(rough) and key in space.no_evidence:
             fits[key].remark(

@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 from rjmcmc.comparison.criterion import Criteria
 from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.criteria import dic, predictive_loss
 from rjmcmc.criteria.likelihood import aic, bic
+from rjmcmc.criteria.loo_bias import doubtful_rows, likely_bias, total_error
 from rjmcmc.models.abilities import deviance_at_mean, maximum_likelihood
 from rjmcmc.models.space import NO_MOMENTS, NotApplicable, blocks
 from rjmcmc.rows import Row
@@ -70,15 +73,16 @@ def _loo(fit: ScoredModel) -> Row:
     psis, plain, truncated = fit.pointwise.loo, fit.pointwise.loo_is, fit.pointwise.loo_tis
     is_even = psis.pointwise_ess[psis.high_k] > _EVEN_WEIGHTS * fit.pointwise.deviance.size
     fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k[~is_even]
+    fit.doubtful, fit.bias = doubtful_rows(psis), likely_bias(psis).astype(np.float32)
     if len(psis.tied):
         text = "Repeated draws inflate Pareto k at some rows, which are not counted in high_k."
         fit.remark(text, "high_k", "max_k", code="repeated_draws")
     return _estimates(
-        elpd_loo=(psis.elpd, psis.mcse),
-        p_loo=(psis.p, psis.p_mcse),
-        elpd_psis=(psis.elpd, psis.mcse),
-        elpd_is=(plain.elpd, plain.mcse),
-        elpd_tis=(truncated.elpd, truncated.mcse),
+        elpd_loo=(psis.elpd, total_error(psis)),
+        p_loo=(psis.p, math.hypot(psis.p_mcse, fit.bias.sum())),
+        elpd_psis=(psis.elpd, total_error(psis)),
+        elpd_is=(plain.elpd, total_error(plain)),
+        elpd_tis=(truncated.elpd, total_error(truncated)),
     ) | {
         "elpd_loo_se": psis.se,
         "high_k": len(psis.high_k),

@@ -1,5 +1,7 @@
 """Predicting rows from fits that never saw them. The prior stays that of the full data."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,13 +15,19 @@ from rjmcmc.inference.rounds import gathered
 from rjmcmc.models.abilities import code_of, conjugate, integration_order, left_out_densities
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.numerics.bridge import log_ratio
-from rjmcmc.numerics.convergence import mcse_mean
+from rjmcmc.numerics.convergence import diagnose, mcse_mean
 from rjmcmc.records import POSTERIOR, Draws, Run, Settings
 from rjmcmc.registry import sampler_for
-from rjmcmc.samplers.sampler import Tuning
+from rjmcmc.samplers.sampler import GroupPlan, Tuning
 
 _CHAINS, _DRAWS, _MAX_SWEEPS = 2, 1000, 10**6
 _LESS_THINNING = 3  # than in the full fit, since a refit needs only means
+_MAX_RHAT, _MIN_ESS = 1.02, 400  # of the held-out log densities, for a refit to stop
+_USABLE_RHAT, _USABLE_ESS = 1.05, 100  # and for it to be used, once it can go no further
+_DOUBLINGS = 4  # of a refit's length, at most
+_CHECKED_ROWS = 16  # of a fold, beside its total
+_SPARE_WORK = 5e8  # nanoseconds, by declared costs, for a model's refits that Pareto k does not demand
+_LEAST_LOG_DENSITY = -1e300
 Key = int | None  # a model, or None for the model average
 
 
@@ -30,6 +38,7 @@ class HeldOut(NamedTuple):
     mcse: FloatArray
     influence: float  # the Monte Carlo error of their sum
     log_evidence: float = np.nan  # of the other rows
+    shared_error: float = 0.0  # the part of a single row's `mcse` that other rows' values have too
 
 
 @dataclass(frozen=True)
@@ -42,24 +51,34 @@ class _Task:
     tuning: Tuning | None  # of the full fit
     full: dict[Key, FloatArray]  # a single row's (chain, draw) log density under the full fit
     evidence: tuple[float, float]
+    sharers: int  # how many refits may lean on that evidence
 
     def __call__(self) -> dict[Key, HeldOut]:
-        run = self._refit()
+        run, values, has_converged = self._refit()
+        found = {self.model: self._estimate(run, self.model, values)}
+        if self.model is None:
+            for model, draws in run.within.items():
+                found[model] = self._estimate(run, model, self._held_out_densities(run.space, draws))
+        if has_converged:
+            return found
+        return {
+            key: own._replace(mcse=np.full(len(self.rows), np.inf), influence=np.inf)
+            for key, own in found.items()
+        }
+
+    def _estimate(self, refit: Run, key: Key, values: FloatArray) -> HeldOut:
         log_evidence, evidence_mcse = np.nan, np.nan
-        if run.evidence is not None and self.model is not None:
-            log_evidence, evidence_mcse = run.evidence.log[self.model], run.evidence.mcse[self.model]
-        found = {}
-        for key, draws in run.all_draws().items():
-            if self.model is None or key == self.model:
-                values = self._held_out_densities(run.space, draws)
-                found[key] = _averaged(values)._replace(log_evidence=log_evidence)
-                if key in self.full:
-                    # For a far outlier the mean over draws is far too low, and either ratio is not.
-                    by_evidence = self.evidence[0] - log_evidence, np.hypot(self.evidence[1], evidence_mcse)
-                    elpd, mcse = log_ratio(self.full[key], values[..., 0])
-                    elpd, mcse = by_evidence if by_evidence[1] < mcse / 2 else (elpd, mcse)
-                    found[key] = HeldOut(np.array([elpd]), np.array([mcse]), mcse, log_evidence)
-        return found
+        if refit.evidence is not None and self.model is not None:
+            log_evidence, evidence_mcse = refit.evidence.log[self.model], refit.evidence.mcse[self.model]
+        if key not in self.full:
+            return _averaged(values)._replace(log_evidence=log_evidence)
+        # For a far outlier the mean over draws is far too low, and either ratio is not.
+        (elpd, mcse), shared = log_ratio(self.full[key], values[..., 0]), 0.0
+        full_log, full_mcse = self.evidence
+        # The full fit's evidence errs alike for every row, so its error counts for more in their sum.
+        if math.hypot(math.sqrt(self.sharers) * full_mcse, evidence_mcse) < mcse / 2:
+            elpd, mcse, shared = full_log - log_evidence, math.hypot(full_mcse, evidence_mcse), full_mcse
+        return HeldOut(np.array([elpd]), np.array([mcse]), mcse, log_evidence, shared)
 
     def _held_out_densities(self, reduced: ModelSpace, draws: Draws) -> FloatArray:
         draws = code_of(reduced).at(draws, self.space.data)
@@ -67,16 +86,27 @@ class _Task:
         is_integrated = integration_order(reduced, draws) is not None
         return _log_densities(reduced if is_integrated else self.space, draws, self.rows)
 
-    def _refit(self) -> Run:
+    def _refit(self) -> tuple[Run, FloatArray, bool]:
+        """Return the refit, the held-out log densities under it, and whether they have converged."""
+        driver = self._driver()
+        length = _first_length(driver.plans[POSTERIOR], self.model)
+        longest = min(length * 2**_DOUBLINGS, driver.sampler.max_sweeps, _MAX_SWEEPS)
+        while True:
+            driver.due = {POSTERIOR: min(length, _MAX_SWEEPS)}
+            driver.advance()
+            run = gathered(driver)
+            values = self._held_out_densities(run.space, run.all_draws()[self.model])
+            rhat, ess = _mixing(values)
+            length *= 2
+            if (rhat <= _MAX_RHAT and ess >= _MIN_ESS) or length > longest:
+                return run, values, rhat <= _USABLE_RHAT and ess >= _USABLE_ESS and not run.failures
+
+    def _driver(self) -> Driver:
         is_kept = ~np.isin(np.arange(len(self.space.data)), self.rows)
         sampler = sampler_for(self.space.with_weights(is_kept, self.model))
         workers = Workers(Inline())
         tuning = adapted(sampler, self.log_prior, self.settings.seed, workers, start=self.tuning)
-        driver = Driver(sampler, self.log_prior, self.settings, workers, state={"tuning": tuning})
-        if self.model is not None:
-            driver.due = {POSTERIOR: _DRAWS * max(1, driver.plans[POSTERIOR].thinning // _LESS_THINNING)}
-        driver.advance()
-        return gathered(driver)
+        return Driver(sampler, self.log_prior, self.settings, workers, state={"tuning": tuning})
 
 
 def held_out(
@@ -84,7 +114,8 @@ def held_out(
 ) -> list[HeldOut | None]:
     """Refit for each model and set of rows; None where a refit never visits the model.
 
-    Where there are evidences, each model is refitted alone and the average cannot be asked for.
+    A refit that does not converge gives infinite errors. Where there are evidences, each model is refitted
+    alone and the average cannot be asked for.
     """
     requests = list(requests)
     if closed_form := conjugate(space):
@@ -92,22 +123,50 @@ def held_out(
         return [HeldOut(elpd, np.zeros(len(elpd)), 0.0, log_evidence) for elpd, log_evidence in exact]
     keys = [(model if run.evidence else None, rows.tobytes()) for model, rows in requests]
     distinct = dict(zip(keys, (rows for _, rows in requests), strict=True))
-    tasks = [_task(run, space, model, rows) for (model, _), rows in distinct.items()]
+    counts = Counter(model for model, _ in distinct)
+    tasks = [_task(run, space, model, rows, counts[model]) for (model, _), rows in distinct.items()]
     found = dict(zip(distinct, workers.widest.map(_Task.__call__, tasks) if tasks else (), strict=True))
     return [found[key].get(model) for key, (model, _) in zip(keys, requests, strict=True)]
 
 
-def _task(run: Run, space: ModelSpace, model: Key, rows: IntArray) -> _Task:
+def affordable_refits(run: Run, space: ModelSpace, model: Key) -> int:
+    """Return how many refits are cheap. That never depends on the clock, so a seed fixes the results."""
+    sampler = sampler_for(space).tuned(run.state["tuning"], _log_prior(run, model))
+    sweeps = sampler.warm_up + _first_length(sampler.chain_groups(jumps=True)[POSTERIOR], model)
+    return int(_SPARE_WORK / (_CHAINS * sweeps * sampler.sweep_cost))
+
+
+def _first_length(plan: GroupPlan, model: Key) -> int:
+    if model is None:
+        return max(plan.least_sweeps, _DRAWS * plan.thinning)
+    return _DRAWS * max(1, plan.thinning // _LESS_THINNING)
+
+
+def _log_prior(run: Run, model: Key) -> FloatArray:
+    if model is None:
+        return run.state["log_prior"]
+    return np.where(np.arange(len(run.names)) == model, 0.0, -np.inf)
+
+
+def _mixing(values: FloatArray) -> tuple[float, float]:
+    """Return the worst R-hat and effective sample size of some (chain, draw, row) log densities."""
+    values = np.maximum(values, _LEAST_LOG_DENSITY)
+    checked = values[..., :: math.ceil(values.shape[2] / _CHECKED_ROWS)]
+    rhat, ess = diagnose(np.dstack([checked, values.mean(axis=2)]))
+    # Both are NaN for a row that no parameter affects, whose value is exact.
+    return np.nan_to_num(rhat, nan=1.0).max(), np.nan_to_num(ess, nan=np.inf).min()
+
+
+def _task(run: Run, space: ModelSpace, model: Key, rows: IntArray, sharers: int) -> _Task:
     seed = int(np.random.SeedSequence([run.settings.seed, int(rows[0]), len(rows)]).generate_state(1)[0])
     settings = replace(
         run.settings, seed=seed, chains=_CHAINS, draws=_DRAWS, sweeps=None, max_sweeps=_MAX_SWEEPS
     )
-    log_prior, evidence, sets = run.state["log_prior"], (np.nan, np.nan), run.all_draws()
+    log_prior, evidence, sets = _log_prior(run, model), (np.nan, np.nan), run.all_draws()
     if model is not None and run.evidence:
-        log_prior = np.where(np.arange(len(run.names)) == model, 0.0, -np.inf)
         evidence, sets = (run.evidence.log[model], run.evidence.mcse[model]), {model: run.within[model]}
     full = {key: _log_densities(space, draws, rows)[..., 0] for key, draws in sets.items() if len(rows) == 1}
-    return _Task(space, rows, model, log_prior, settings, run.state["tuning"], full, evidence)
+    return _Task(space, rows, model, log_prior, settings, run.state["tuning"], full, evidence, sharers)
 
 
 def _log_densities(space: ModelSpace, draws: Draws, rows: IntArray) -> FloatArray:
@@ -116,7 +175,7 @@ def _log_densities(space: ModelSpace, draws: Draws, rows: IntArray) -> FloatArra
 
 
 def _averaged(values: FloatArray) -> HeldOut:
-    peak = np.maximum(values.max(axis=(0, 1)), -1e300)
+    peak = np.maximum(values.max(axis=(0, 1)), _LEAST_LOG_DENSITY)
     density = np.exp(values - peak)
     mean = np.maximum(density.mean(axis=(0, 1)), 1e-300)
     return HeldOut(peak + np.log(mean), mcse_mean(density / mean), mcse_mean((density / mean).sum(axis=2)))

@@ -43,6 +43,8 @@ class ScoredModel:
     remarks: dict[tuple[NoteCode, str], tuple[str, ...]] = field(default_factory=dict)  # with their keys
     elpd: Any = None  # our best leave-one-out value for each row
     unreliable: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # among those
+    doubtful: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # likewise, worst first
+    bias: Any = None  # that each of those values may have
     folded: FloatArray | None = None  # each row's K-fold value, or each group's
     by_row: Any = None
 
@@ -92,17 +94,21 @@ class ScoredModel:
     def record(self, key: str, pointwise: FloatArray, mcse: float) -> None:
         self.row |= {key: pointwise.sum(), f"{key}_mcse": mcse, f"{key}_se": standard_error(pointwise)}
 
-    def replace_with_refits(self, rows: IntArray, elpd: FloatArray, mcse: float) -> None:
-        """Put refitted values in the place of some rows' importance-sampling ones."""
+    def replace_with_refits(
+        self, rows: IntArray, elpd: FloatArray, mcse: FloatArray, error: float, bias: FloatArray | float = 0.0
+    ) -> None:
+        """Put refitted values in the place of some rows' importance-sampling ones. `error` is their sum's."""
         if not len(rows):
             return
         self.elpd[rows], self.unreliable = elpd, np.setdiff1d(self.unreliable, rows)
+        self.doubtful = self.doubtful[~np.isin(self.doubtful, rows)]
+        self.by_row.mcse[rows], self.bias[rows] = mcse, bias
         left = 0.0
         if len(rows) < len(self.elpd):  # rows share draws, so the others' error is not a sum of squares
             space, draws = self.sampled
             replaced = smoothed_loo(left_out_densities(space, draws, rows), draws.chains)
             left = mcse_mean(self._influence - replaced.influence)
-        self.record("elpd_loo", self.elpd, math.hypot(left, mcse))
+        self.record("elpd_loo", self.elpd, math.hypot(left, error, self.bias.sum()))
         self.row |= {"p_loo": self.row["lppd"] - self.row["elpd_loo"], "reliable": not len(self.unreliable)}
         self.row["p_loo_mcse"] = math.hypot(self.row["lppd_mcse"], self.row["elpd_loo_mcse"])
         self.row["refitted"] += len(rows)

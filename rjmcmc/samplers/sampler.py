@@ -67,6 +67,7 @@ class Sampler(ABC):
     warm_up: int  # sweeps discarded from each chain
     first_round: int  # sweeps of each jump chain before convergence is first judged
     max_sweeps: int  # the default cap on each chain
+    sweep_cost: float = np.inf  # declared, roughly in nanoseconds; without one, refits never count as cheap
     largest_start: int | None = None  # chains start spread over this many of the first models
     sorted_models: int | None = None  # how many of the first models have their draws kept apart
     marks: IntArray = np.zeros(0, dtype=np.int64)  # places in a position that are 0 when a term is out

@@ -31,6 +31,7 @@ _EVALUATIONS, _EVALUATIONS_WITH_GRADIENT = 3, 12  # in a sweep
 
 # Importance sampling's efficiency on new data, above which tuning is kept, and below which it is of no use.
 _READAPT_DRAWS, _EFFICIENT, _HOPELESS = 400, 0.3, 0.01
+_PROBE_SDS, _PROBE_SLACK = 5.0, 3.0  # how far out a wider posterior is looked for; its rise in log weight
 
 # The share of sweeps with local moves.
 _LEAST_RATE, _LEAST_RATE_IN_LONG_TAILS, _RATE_SLOPE, _NO_NEED = 0.05, 0.5, 2, 0.75  # with a gradient
@@ -84,11 +85,22 @@ def readapt(rng: Generator, tuned: ModelTuning) -> ModelTuning | None:
     logs = tuned.density.at(points) - tuned.proposal.log_density(points)
     weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.eye(len(logs))[0]
     efficiency = weights.sum() ** 2 / (weights @ weights) / len(weights)
-    if efficiency > _EFFICIENT:
+    if efficiency > _EFFICIENT and not _has_widened(tuned, points):
         return tuned
     if len(tuned.proposal.weights) > 1 and efficiency < _HOPELESS:
         return None
     return _adapted(rng, tuned.density, tuned.proposal)
+
+
+def _has_widened(tuned: ModelTuning, points: FloatArray) -> bool:
+    """Look far out along each parameter, since the proposal's own draws cannot show what lies beyond them.
+
+    Leaving out a group's only row frees its effect, yet all the draws of the old proposal still fit well.
+    """
+    centre, steps = points.mean(axis=0), _PROBE_SDS * np.diag(points.std(axis=0))
+    probes = np.vstack([centre, centre + steps, centre - steps])
+    logs = tuned.density.at(probes) - tuned.proposal.log_density(probes)
+    return bool(logs[1:].max() > logs[0] + _PROBE_SLACK)
 
 
 def _pilots(rng: Generator, tuned: ModelTuning) -> FloatArray:

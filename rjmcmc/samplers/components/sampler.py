@@ -58,7 +58,7 @@ class ComponentsSampler(Sampler):
         self.target = space.code.target(space.largest.elements, counted=space.row_weights)
         self.width = Z + space.largest.count
         cost = space.code.traits.cost * (self.tries + self.layout.length(_USUAL_COUNT))
-        self.stage_sweeps = _STAGE.sweeps(cost)
+        self.stage_sweeps, self.sweep_cost = _STAGE.sweeps(cost), cost
         self.warm_up = _WARM_UP_STAGES * self.stage_sweeps
         self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
 

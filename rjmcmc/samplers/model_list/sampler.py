@@ -44,7 +44,7 @@ class ModelListSampler(FewModelsSampler):
         self.width = Z + max(density.dimension for density in self._densities)
         cost = max(density.traits.cost + 2 * density.dimension**2 for density in self._densities)
         self.first_round, self.spare_sweeps = _FIRST_ROUND.sweeps(cost), _SPARE.sweeps(cost)
-        self.max_sweeps = _CAP.sweeps(cost)
+        self.max_sweeps, self.sweep_cost = _CAP.sweeps(cost), cost
 
     def adapt(
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None

@@ -59,7 +59,7 @@ class SubsetsSampler(Sampler):
             np.random.default_rng(0).integers(2**52, size=count), *np.zeros((2, 0), int)
         )
         cost = _SWEEP_COST + _TERM_COST * count + (0 if prior.exact else _ROW_COST * n)
-        self.warm_up = 300
+        self.warm_up, self.sweep_cost = 300, cost
         self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
 
         scales, family = prior.scales, structure.family
