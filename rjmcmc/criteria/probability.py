@@ -56,7 +56,11 @@ class ModelProbabilities:
 
 
 def model_probabilities(
-    visits: Visits, log_prior: FloatArray, evidence: Evidence | None, tolerance: float, unreported: int = 0
+    visits: Visits,
+    log_prior: FloatArray,
+    evidence: Evidence | None,
+    tolerance: FloatArray | float,
+    unreported: int = 0,
 ) -> ModelProbabilities:
     """Estimate the probabilities of the models under `log_prior`.
 
@@ -151,7 +155,7 @@ def _from_visits(visits: Visits) -> LogEvidences:
 
 
 def _from_evidence(
-    chain: LogEvidences, evidence: Evidence, log_prior: FloatArray, tolerance: float
+    chain: LogEvidences, evidence: Evidence, log_prior: FloatArray, tolerance: FloatArray | float
 ) -> tuple[LogEvidences, BoolArray]:
     """Use marginal likelihoods for the Bayes factors, against the best model, that visits leave vague."""
     known = np.isfinite(evidence.log)

@@ -23,8 +23,11 @@ from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Run
 
 MIN_ESS = 400
 MAX_RHAT = 1.01
-LOG_FACTOR_MCSE = 0.02
-_ROUGH_LOG_FACTOR_MCSE = 0.25  # what a chain of fixed length must reach for its Bayes factor to be used
+LOG_FACTOR_MCSE = 0.02  # asked of a close contest
+_RELATIVE_MCSE = 0.01  # asked of a decisive log Bayes factor, as a share of it
+_ROUGH_LOG_FACTOR_MCSE = 0.25  # past which the jumps have too few visits for their error to be believed
+_SURE_ERRORS = 3  # that are taken off a log Bayes factor, so that noise cannot make it look decisive
+_CLEARLY_BETTER = 3  # times as precise as the evidence, for the jumps alone to be asked for more
 _USUAL_DRAWS = 1000  # kept from each chain, for which the limits above are meant
 _DRAWS_AN_EFFECTIVE_DRAW = 10  # that are allowed, where few are kept
 _GROWTH, _GENTLE_GROWTH = 2, 1.5  # where no error says how much further to go
@@ -57,7 +60,10 @@ def estimated_probabilities(run: Run, space: ModelSpace) -> ModelProbabilities |
     """Return None if there are no draws yet, or a model has no evidence."""
     if not run.has_draws or not space.comparable(run.log_prior):
         return None
-    tolerance = LOG_FACTOR_MCSE if run.settings.sweeps is None else _ROUGH_LOG_FACTOR_MCSE
+    adaptive = run.settings.sweeps is None
+    tolerance = (
+        np.minimum(_wanted_errors(run), _ROUGH_LOG_FACTOR_MCSE) if adaptive else _ROUGH_LOG_FACTOR_MCSE
+    )
     return model_probabilities(
         run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.index.unreported
     )
@@ -79,7 +85,7 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
         shortfalls += [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
         shortfalls += _precision(run, found) if adaptive else []
     if adaptive:
-        shortfalls += _evidence_precision(run)
+        shortfalls += _factor_precision(run, found)
     if adaptive and included and (worst := included[1].max()) > run.settings.precision:
         text = f"an inclusion probability has an error of {worst:.2g}, over {run.settings.precision:g}"
         shortfalls.append(Shortfall(POSTERIOR, (worst / run.settings.precision) ** 2, text))
@@ -102,6 +108,24 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
     return Diagnosis(
         found, included, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls
     )
+
+
+def _wanted_errors(run: Run) -> FloatArray:
+    """Return the Monte Carlo error allowed in each model's log Bayes factor against the leader."""
+    if run.evidence is None or (leader := _leader(run)) is None:
+        return np.full(len(run.names), LOG_FACTOR_MCSE)
+    factor = run.evidence.log - run.evidence.log[leader]
+    # A factor that the model prior cancels still leaves a close contest.
+    lead = np.minimum(np.abs(factor), np.abs(factor + run.log_prior - run.log_prior[leader]))
+    lead -= _SURE_ERRORS * np.hypot(run.evidence.mcse, run.evidence.mcse[leader])
+    return np.fmax(LOG_FACTOR_MCSE, _RELATIVE_MCSE * lead)
+
+
+def _leader(run: Run) -> int | None:
+    """Return the most probable of the models that have an evidence."""
+    if run.evidence is None or np.isnan(run.evidence.log).all():
+        return None
+    return int(np.nanargmax(run.evidence.log + run.log_prior))
 
 
 def _home(run: Run, model: int) -> ChainGroup:
@@ -181,15 +205,31 @@ def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
             jumps = BALANCED if run.balanced else POSTERIOR
             groups = (model, found.best) if found.source[model] == EVIDENCE else (jumps,)
             yield from (Shortfall(group, (error / precision) ** 2, text) for group in groups)
-    if run.balanced:
+
+
+def _factor_precision(run: Run, found: ModelProbabilities | None) -> Iterator[Shortfall]:
+    """Ask for each Bayes factor from the jumps or else the evidence. An evidence alone needs no precision."""
+    wanted = _wanted_errors(run)
+    by_jumps = np.full(len(wanted), np.nan)
+    if found and run.balanced:
         # The jumps go on for each Bayes factor that they can afford to resolve; the evidence has the rest.
-        factors = (found.chain_log_bayes_factor_mcse / LOG_FACTOR_MCSE) ** 2
-        yield from (Shortfall(BALANCED, factor, None) for factor in factors if factor > 1)
-
-
-def _evidence_precision(run: Run) -> Iterator[Shortfall]:
-    wanted = LOG_FACTOR_MCSE / np.sqrt(2)  # a Bayes factor has two
-    for model in run.within if run.evidence else ():
-        if run.evidence and (error := run.evidence.mcse[model]) > wanted:
-            text = f"the log evidence of {run.names[model]} has an error of {error:.2g}, over {wanted:.2g}"
-            yield Shortfall(_home(run, model), (error / wanted) ** 2, text)
+        by_jumps = found.chain_log_bayes_factor_mcse
+        growths = (by_jumps / np.minimum(wanted, _ROUGH_LOG_FACTOR_MCSE)) ** 2
+        yield from (Shortfall(BALANCED, growth, None) for growth in growths if growth > 1)
+    best = found.best if found else _leader(run)
+    if run.evidence is None or best is None:
+        return
+    mcse = run.evidence.mcse
+    for model in sorted(run.within.keys() - {best}):
+        by_evidence, limit = np.hypot(mcse[model], mcse[best]), wanted[model]
+        jumps_count = by_jumps[model] <= _ROUGH_LOG_FACTOR_MCSE
+        if np.isnan(by_evidence) or by_evidence <= limit or (jumps_count and by_jumps[model] <= limit):
+            continue
+        error = np.fmin(by_evidence, by_jumps[model]) if jumps_count else by_evidence
+        text = f"the log Bayes factor of {run.names[model]} has an error of {error:.2g}, over {limit:.2g}"
+        if jumps_count and _CLEARLY_BETTER * by_jumps[model] < by_evidence:
+            yield Shortfall(BALANCED, (error / limit) ** 2, text)
+            continue
+        for each in (model, best):
+            if (growth := 2 * (mcse[each] / limit) ** 2) > 1:  # each may have half of the variance
+                yield Shortfall(each, growth, text)
