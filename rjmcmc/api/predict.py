@@ -12,19 +12,25 @@ from rjmcmc.comparison.model_weights import WEIGHTS, posterior_average, weighted
 from rjmcmc.comparison.predictions import (
     density_estimates,
     joined_columns,
+    mean_estimates,
     new_data_notes,
     observation_estimates,
     reasons_for_blanks,
     rows_to_predict,
 )
+from rjmcmc.comparison.reduced_spaces import population_space, without_absent_errors
 from rjmcmc.comparison.run_notes import run_notes
 from rjmcmc.errors import InputError
 from rjmcmc.inference.executors import workers
 from rjmcmc.inference.stopping import diagnose
+from rjmcmc.models.abilities import from_formulas
 from rjmcmc.models.space import NotApplicable, blocks
 from rjmcmc.records import Note
 from rjmcmc.results.prediction import Prediction
 from rjmcmc.rows import plain
+from rjmcmc.tables import read_table
+
+_OF_AN_OBSERVATION = ("sd", "lower", "upper")  # the columns that need its standard error
 
 
 def predict(
@@ -34,6 +40,7 @@ def predict(
     model: str | int | None = None,
     weights: str = "posterior",
     level: float = 0.9,
+    population: bool = False,
     models: Any = None,
     jobs: int | None = None,
 ) -> Prediction:
@@ -49,6 +56,8 @@ def predict(
         One model to predict from, or how to weigh all: "posterior", "stacking", "pseudo-bma" or "akaike".
     level
         The probability between `lower` and `upper`.
+    population
+        Put every group effect at 0, as lme4's ``re.form = NA`` does. `data` then needs no groups.
     models
         For users' own models and new data: the candidates that were fitted, or the file that defines them.
     jobs
@@ -66,9 +75,17 @@ def predict(
     else:
         run = replace(run, space=space)
         average, average_notes = weighted_average(run, weights, score(run, jobs=jobs))
+    run_remarks = list(run_notes(run, space, diagnosis))
+    if data is not None and from_formulas(space):
+        data = read_table(data)
+    space = population_space(space) if population else space
+    space, lacking = without_absent_errors(space, data)
+    # Fresh records, since a space may keep what it has worked out from draws for as long as they live.
+    average = replace(average, draws=[replace(draws) for draws in average.draws])
     numbers, shown, new = rows_to_predict(space, data)
     places = np.isin(numbers, new.rows)
-    estimate = density_estimates if space.gives_densities else observation_estimates
+    of_rows = mean_estimates if lacking else observation_estimates
+    estimate = density_estimates if space.gives_densities else of_rows
     pieces = blocks(new, max(draws.model.size for draws in average.draws))
     try:
         with workers(jobs) as pool:
@@ -78,18 +95,25 @@ def predict(
         raise InputError(str(reason)) from None
 
     columns = joined_columns(parts, places)
+    reasons = list(reasons_for_blanks(columns, numbers, places, level))
+    if lacking:
+        columns |= {
+            key + end: np.full(len(places), np.nan) for key in _OF_AN_OBSERVATION for end in ("", "_mcse")
+        }
+        reasons.append(
+            f"The new rows have no {lacking!r}, so only the mean is predicted. Add it for an interval."
+        )
     shown = {f"{name} (data)" if name in columns else name: values for name, values in shown.items()}
     rows = [
         dict(zip([*shown, *columns], row, strict=True))
         for row in zip(*shown.values(), *columns.values(), strict=True)
     ]
-    notes = [*run_notes(run, space, diagnosis), *average_notes, *new_data_notes(space, new)]
-    notes += [
-        Note(None, text, code="prediction") for text in reasons_for_blanks(columns, numbers, places, level)
-    ]
+    notes = [*run_remarks, *average_notes, *new_data_notes(space, new)]
+    notes += [Note(None, text, code="prediction") for text in reasons]
     source = (
         f"Averaged over the models by {weights} weights" if chosen is None else f"From {run.names[chosen]}"
     )
+    source += ", with every group effect at 0" if population else ""
     subject = "the density" if space.gives_densities else "a new observation"
     legend = f"{source}; lower and upper hold {subject} with probability {level:g}."
     return Prediction(plain(rows), notes, tuple(shown), legend)

@@ -1,40 +1,42 @@
 """Posterior summaries of each model's parameters."""
 
-import numpy as np
-
 from rjmcmc.api.open_run import RunOrPath, open_run, require_draws, sampled_model
 from rjmcmc.comparison.labels import labelled, labels_of
 from rjmcmc.comparison.run_notes import run_notes
-from rjmcmc.comparison.summaries import parameter_rows
 from rjmcmc.inference.stopping import diagnose
+from rjmcmc.models.abilities import group_effect_labels
 from rjmcmc.records import AVERAGED, Note
-from rjmcmc.results.summary import Summary
-from rjmcmc.rows import Row, plain
+from rjmcmc.results.summary import Summary, rows_of
 
 _POOR_RHAT = 1.05
 
 
-def summary(run: RunOrPath, *, model: str | int | None = None) -> Summary:
-    """Summarise the parameters of every model that has draws, or of the one named."""
+def summary(run: RunOrPath, *, model: str | int | None = None, groups: bool = False) -> Summary:
+    """Summarise the parameters of every model that has draws, or of the one named.
+
+    Single group effects are printed only with `groups`. The rows, the JSON and the CSV always hold them.
+    """
     run, space = open_run(run)
     require_draws(run)
     diagnosis = diagnose(labelled(run, space), space)
     chosen = list(run.all_draws()) if model is None else [sampled_model(run, space, model)]
     if len(run.names) == 1:  # whose average is itself
         chosen = chosen[:1]
-    rows, notes = [], list(run_notes(run, space, diagnosis))
+    printed, notes = {}, list(run_notes(run, space, diagnosis))
     priors: dict[str | None, list[str]] = {None: space.priors(None)}
+    unprinted, deferred = set() if groups else group_effect_labels(space), {}
     for index in chosen:
         name, draws = run.name_of(index), run.all_draws()[index]
-        own: list[Row] = [{"model": name} | row for row in parameter_rows(space.parameters(index, draws))]
-        if any(row["rhat"] > _POOR_RHAT for row in own):
+        parameters = space.parameters(index, draws)
+        deferred[name] = {label: values for label, values in parameters.items() if label in unprinted}
+        own = rows_of(name, {label: values for label, values in parameters.items() if label not in unprinted})
+        if any((row["rhat"] or 0) > _POOR_RHAT for row in own):
             notes.append(
                 Note(
                     name, f"An R-hat passes {_POOR_RHAT}, so these summaries are rough.", code="not_converged"
                 )
             )
-        rows += own
+        printed[name] = own
         priors[name] = [] if index is None else space.priors(index)
-    found = diagnosis.probabilities
-    probabilities = dict(zip(run.names, found.probability if found else np.exp(run.log_prior), strict=True))
-    return Summary(plain(rows), notes, priors, probabilities, labels_of(run, space) | {AVERAGED: AVERAGED})
+    drawless = [run.names[m] for m in space.index.reported if m not in run.within] if model is None else []
+    return Summary(notes, printed, deferred, drawless, priors, labels_of(run, space) | {AVERAGED: AVERAGED})

@@ -38,8 +38,9 @@ def score(runs: Sequence[str], data: str | None, form: str | None, **settings: A
 @click.command()
 @_run
 @options.model
+@click.option("--groups", is_flag=True, help="Also print each group's own effects.")
 @options.printing
-def summary(run: str, model: str | None, form: str | None) -> None:
+def summary(run: str, model: str | None, groups: bool, form: str | None) -> None:
     """Print the parameters' posteriors and priors.
 
     \b
@@ -47,7 +48,7 @@ def summary(run: str, model: str | None, form: str | None) -> None:
       rjmcmc summary cars.h5 --model "degree 2"
     """
     _note_newer_runs(run)
-    options.show(rjmcmc.summary(run, model=model), form)
+    options.show(rjmcmc.summary(run, model=model, groups=groups), form)
 
 
 @click.command()
@@ -60,6 +61,7 @@ def summary(run: str, model: str | None, form: str | None) -> None:
     type=click.Choice(["posterior", "stacking", "pseudo-bma", "akaike"]),
     help="How to weigh the models.",
 )
+@click.option("--population", is_flag=True, help="Put every group effect at 0.")
 @options.models
 @options.level
 @options.jobs

@@ -42,7 +42,7 @@ def reasons_for_blanks(
     if any(blank[key].any() for key in ("mean", "mean_sd", "sd") if key in blank):
         yield f"A mean or sd is blank, because {NO_MOMENTS}."
     for key in ("lower", "upper"):
-        if blank[key].any():
+        if key in blank and blank[key].any():
             yield (
                 f"{key} is blank at {named_rows(numbers[blank[key]])}, because it has no finite value: "
                 f"over {50 * (1 - level):.3g}% of the prediction lies past every number, as when 1/y falls "
@@ -71,6 +71,15 @@ def observation_estimates(
             "lower": average.quantile(space, rows, parts, (1 - level) / 2),
             "upper": average.quantile(space, rows, parts, (1 + level) / 2),
         }
+
+
+def mean_estimates(
+    space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
+) -> dict[str, Estimate]:
+    with np.errstate(all="ignore"):
+        means = [part.mean for part in average.predictive(space, rows)]
+        mean = average.estimate(means)
+        return {"mean": mean, "mean_sd": average.spread([(own - mean[0][:, None]) ** 2 for own in means])}
 
 
 def density_estimates(

@@ -1,7 +1,7 @@
 """The left-hand side: one column, through steps that can be undone, so that densities keep its scale."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +75,9 @@ class Response:
     trials: str | int | None = None
     steps: tuple[Step, ...] = ()
     failures: str | None = None  # of cbind(), whose `trials` names their sum with the successes
+    standard_errors: str | None = (
+        None  # of 'y | se(s)', which is short for a formula for sigma; `text` omits it
+    )
 
     @property
     def auxiliary(self) -> dict[str, str | int]:
@@ -149,6 +152,8 @@ def read_response(node: Node) -> Response:
     text, node = node.text, node.bare()
     if node.calls("cbind"):
         return _successes_and_failures(text, node)
+    if node.kind == "bar" and any(part.calls("se") for part in node.walk()):
+        return _with_standard_errors(text, node)
     if node.kind == "bar" or node.calls("p", "prop", "proportion"):
         return _counts(text, node)
     if node.calls(*FACTORS):
@@ -167,6 +172,31 @@ def read_response(node: Node) -> Response:
     if not all(math.isfinite(step.by) and step.by for step in steps):
         raise InputError(f"The response {quote(text)} cannot be undone. Check the numbers in it.")
     return Response(text, node.columns()[0], steps=steps)
+
+
+def _with_standard_errors(text: str, node: Node) -> Response:
+    left, *rest = node.parts
+    if node.value == ("|",) and rest[0].calls("se"):
+        errors, *options = (part.text.replace("sigma=", "") for part in rest[0].parts)
+        if options in (["TRUE"], ["T"], ["1"]):
+            raise InputError(
+                f"For a residual sd beside the standard errors, write '{left.text} | se({errors})' and add "
+                "(1 | study) on the right, where the column study has a different label in each row."
+            )
+        response, columns = read_response(left), rest[0].parts[0].columns()
+        is_plain = response.trials is None and response.standard_errors is None
+        if (
+            is_plain
+            and options in ([], ["FALSE"], ["F"], ["0"])
+            and columns
+            and response.column not in columns
+        ):
+            require_arithmetic(rest[0].parts[0])
+            return replace(response, standard_errors=errors)
+    raise InputError(
+        f"The response {quote(text)} cannot be read. Write 'y | se(s)', where s is another column that holds "
+        "the standard errors, or 'y | se(sqrt(v))' for variances."
+    )
 
 
 def _successes_and_failures(text: str, node: Node) -> Response:

@@ -3,13 +3,17 @@
 The function below each protocol is the one place that tests for it, and says what follows without it.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, ModelSpace, NotApplicable
 from rjmcmc.records import Conflict, Dataset, Draws
+
+if TYPE_CHECKING:
+    from rjmcmc.models.regression.predictors import LinearPredictors
+    from rjmcmc.models.regression.specification import Change
 
 NO_SENSITIVITY = "No sensitivity: these models have no coefficients whose priors could be widened."
 
@@ -110,6 +114,30 @@ def with_prior_scale(space: ModelSpace, factor: float) -> ModelSpace:
     if not isinstance(space, Rescalable):
         raise NotApplicable(NO_SENSITIVITY)
     return space.with_prior_scale(factor)
+
+
+@runtime_checkable
+class FromFormulas(Protocol):
+    """The models are formulas, whose group effects and known standard errors can be told from the rest."""
+
+    def linear_predictors(self) -> Sequence["LinearPredictors"]:
+        """Return those of each formula."""
+
+    def respecified(self, change: "Change") -> ModelSpace:
+        """Return a space to predict with, whose formulas have only some of these ones' coefficients."""
+
+
+def from_formulas(space: ModelSpace) -> FromFormulas | None:
+    return space if isinstance(space, FromFormulas) else None
+
+
+def group_effect_labels(space: ModelSpace) -> set[str]:
+    """Return the labels that `parameters` gives to single group effects, in any of the models."""
+    formulas = from_formulas(space)
+    blocks = (
+        [block for own in formulas.linear_predictors() for block in own.blocks.values()] if formulas else []
+    )
+    return {label for block in blocks if block.is_group_effect for label in block.labels}
 
 
 class Signature(NamedTuple):

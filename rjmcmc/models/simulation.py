@@ -106,6 +106,10 @@ def _formula(text: str, table: Table) -> Formula:
         raise ModelError(
             f"A design has no failures yet, so write the response of {text!r} as 'y | trials(n)'."
         )
+    if read_response(left).standard_errors:
+        raise ModelError(
+            f"A power study estimates sigma, so it cannot take se(). Leave that out of {text!r}."
+        )
     response = read_response(left).column
     # The response is yet to be measured, but its name must resolve.
     known = table if table.has(response) else replace(table, constants={**table.constants, response: 0.0})

@@ -110,7 +110,6 @@ def _section(subject: Subject, name: str) -> Row:
 
     scored, summarised = subject.score, summary(subject.run)
     page, found = summarised.page(), scored.diagnostics
-    summarised_models = {row["model"] for row in summarised.rows}
     priors = {"": subject.space.priors(None)}
     priors |= {subject.label(model): subject.space.priors(model) for model in subject.run.within}
     measures = [
@@ -126,7 +125,7 @@ def _section(subject: Subject, name: str) -> Row:
         "diagnostics": [["measure", "value"], *measures],
         "failures": subject.diagnosis.failures,
         "parameters": page.cells,
-        "has_more_parameters": len(page.cells) - 1 < len(summarised.rows) + len(summarised_models),
+        "has_more_parameters": summarised.left_out > 0,
         "priors": {name: lines for name, lines in priors.items() if lines},
         "methods": methods(subject),
         "reproduction": reproduction(subject.run, subject.space),

@@ -1,29 +1,50 @@
 """The result of `summary`, and how it is laid out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from rjmcmc.comparison.summaries import QUANTILES
+from rjmcmc.arrays import FloatArray
+from rjmcmc.comparison.summaries import QUANTILES, parameter_rows
 from rjmcmc.records import AVERAGED, Note
 from rjmcmc.results.format import BRACKETS, with_error
 from rjmcmc.results.labels import legend, mentioned
 from rjmcmc.results.result import Page, Result
-from rjmcmc.rows import Row
+from rjmcmc.rows import Row, plain
 from rjmcmc.words import listed
 
-_MOST_PRINTED = 45  # rows, beyond those of the most probable model
+_AT_ONCE = 500  # parameters, whose draws are copied to be summarised
 
 
-@dataclass(frozen=True, repr=False)
+def rows_of(model: str, parameters: Mapping[str, FloatArray]) -> list[Row]:
+    pairs = list(parameters.items())
+    pieces = (dict(pairs[start : start + _AT_ONCE]) for start in range(0, len(pairs), _AT_ONCE))
+    return plain([{"model": model} | row for piece in pieces for row in parameter_rows(piece)])
+
+
+def _every_row(summary: "Summary") -> list[Row]:
+    return [
+        row for model, own in summary.printed.items() for row in own + rows_of(model, summary.deferred[model])
+    ]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Summary(Result):
     """A row for each parameter of each model, with the priors."""
 
+    # Worked out when first asked for, since printing does not need thousands of group effects.
+    rows: list[Row] = field(init=False, default=cached_property(_every_row))  # type: ignore[arg-type]
+    printed: dict[str, list[Row]]  # by model
+    deferred: dict[str, dict[str, FloatArray]]  # the draws of each model's other parameters
+    drawless: list[str]  # the candidates that have nothing to summarise
     priors_of: dict[str | None, list[str]]  # each model; under None, those that all share
-    probabilities: dict[str, float]
     labels: dict[str, str]  # what is printed for each model's name
+
+    @property
+    def left_out(self) -> int:
+        """How many rows are not printed."""
+        return sum(map(len, self.deferred.values()))
 
     @property
     def priors(self) -> list[str]:
@@ -37,33 +58,29 @@ class Summary(Result):
         return self.labels
 
     def _shows(self, note: Note) -> bool:
-        return super()._shows(note) and (note.model is None or note.model in self._leading_models()[0])
+        return super()._shows(note) and (note.model is None or note.model in self.printed)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"priors": self.priors}
 
     def page(self) -> Page:
-        shown, hidden = self._leading_models()
         cells = [["parameter", "mean", "sd", "5%", "50%", "95%", "ess", "rhat"]]
-        called = {row["model"]: self.labels[row["model"]] for row in self.rows if row["model"] in shown}
+        called = {
+            model: self.labels[model] for model in self.printed if model != AVERAGED or self.printed[model]
+        }
         for model, label in called.items():
             cells.append([f"[{label}]", *[""] * 7])
-            cells += [_cells(row) for row in self.rows if row["model"] == model]
+            cells += map(_cells, self.printed[model])
         below = [BRACKETS]
-        if hidden:
-            others = listed([self.labels[model] for model in hidden])
-            below.append(f"Not shown: {others}. Name one with --model, or use --csv for all.")
-        named = dict.fromkeys([*called, *mentioned(self.labels, below[-1])])
+        if self.left_out:
+            below.append(f"Not shown: {self.left_out:,} single group effects. Add --groups, or use --csv.")
+        others = listed([self.labels[model] for model in self.drawless]) if self.drawless else ""
+        if others:
+            below.append(f"No draws to summarise, since rarely visited or excluded: {others}.")
+        named = dict.fromkeys([*called, *mentioned(self.labels, others)])
         return Page(
             [], cells, [*below, "", "Priors:", *self._priors(called)], legend=legend(self.labels, named)
         )
-
-    def _leading_models(self) -> tuple[list[str], list[str]]:
-        models = [row["model"] for row in self.rows]
-        ranked = sorted(dict.fromkeys(models), key=lambda model: -self.probabilities.get(model, np.inf))
-        totals = np.cumsum([models.count(model) for model in ranked])
-        count = max(2 if AVERAGED in ranked else 1, int(np.sum(totals <= _MOST_PRINTED)))
-        return ranked[:count], ranked[count:]
 
 
 def _cells(row: Row) -> list[str]:

@@ -27,6 +27,7 @@ from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.prior import RegressionPrior
 from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.specification import (
+    Change,
     Specification,
     read_study,
     select,
@@ -277,6 +278,16 @@ class RegressionSpace(ModelList):
         for member in members:
             member.prior = RegressionPrior(member.structure, factor)
         return self._replaced(members=members)
+
+    def linear_predictors(self) -> list[LinearPredictors]:
+        return [member.structure for member in self.members]
+
+    def respecified(self, change: Change) -> "RegressionSpace":
+        members = []
+        for old in self.members:
+            structure = LinearPredictors(change(old.structure.specification), self.data)
+            members.append(BoundRegression(structure, old.stated, old.notes, old.separated, old.improper))
+        return RegressionSpace(members, self.data)
 
     def fit_options(self) -> FitOptions:
         return fit_options([model["specification"] for model in self.describe()["models"]])

@@ -1,7 +1,7 @@
 """One regression as the user asked for it, and reading several from a study file."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from rjmcmc.errors import InputError, ModelError, unreadable
 from rjmcmc.formulas import Formula, Response, parse
+from rjmcmc.formulas.syntax import read
 from rjmcmc.models.families import FAMILIES, family_named
 from rjmcmc.models.priors.parse import canonical
 from rjmcmc.models.regression.formula_data import take, with_trials
@@ -20,6 +21,7 @@ from rjmcmc.tables import Table
 WITH_FORMULAS = tuple(
     dict.fromkeys(each.name for family in FAMILIES.values() for each in family.others if each.varies)
 )
+WITH_STANDARD_ERRORS = ("normal", "student")  # whose sigma they can be, and whose mean does not depend on it
 SETTINGS = ("formula", "family", *WITH_FORMULAS, "priors")
 
 
@@ -102,12 +104,39 @@ class Specification:
             if own.response or formula.response.column in own.columns:
                 raise ModelError(f"The formula for {name} must be a right-hand side without the response.")
             right_sides[name] = own.text
-        return replace(self, formula=formula.text, family=family.name, parameter_formulas=right_sides)
+        text = formula.text
+        if errors := formula.response.standard_errors:
+            _require_known_sigma(self, family.name, errors, table)
+            text = f"{formula.response.text} ~ {read(text)[1].text}"
+            right_sides["sigma"] = f"0 + offset(log({errors}))"
+        return replace(self, formula=text, family=family.name, parameter_formulas=right_sides)
+
+
+Change = Callable[[Specification], Specification]
+
+
+def _require_known_sigma(specification: Specification, family: str, errors: str, table: Table) -> None:
+    if family not in WITH_STANDARD_ERRORS:
+        raise ModelError(f"se() goes with the normal or student family, not {family}. Change one of them.")
+    if "sigma" in specification.parameter_formulas:
+        raise ModelError(
+            f"In {specification.name!r}, se({errors}) already gives sigma. Drop sigma's formula."
+        )
+    column = read(errors)[1]
+    if column.kind == "column" and table.kind(column.value) != "text":
+        values = table.numbers(column.value)
+        if (is_bad := values <= 0).any():
+            raise InputError(
+                f"Column {column.value!r}, row {table.row_numbers[is_bad.argmax()]}: a standard error must "
+                f"be above 0, not {values[is_bad][0]:g}. Correct that row, or empty the cell to leave it out."
+            )
 
 
 def _family_for(response: Response, table: Table, given: str | None) -> str:
     if response.trials is not None:
         return given or "binomial"
+    if response.standard_errors is not None:
+        return given or "normal"
     if given is not None and family_named(given).name != "binomial":
         return given
     if not response.transformed and has_two_outcomes(table, response.column):

@@ -29,7 +29,7 @@ from rjmcmc.models.regression.identifiability import (
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.space import BoundRegression
-from rjmcmc.models.regression.specification import Specification, select
+from rjmcmc.models.regression.specification import Change, Specification, select
 from rjmcmc.models.regression.user_priors import same_term
 from rjmcmc.models.space import NO_AVERAGE_DIC, FitOptions, NotApplicable
 from rjmcmc.models.subsets.prior import SubsetPrior
@@ -60,6 +60,8 @@ class Subsets:
     def bind(self, table: Table) -> "SubsetsSpace":
         specification = Specification("subsets", self.formula, self.family, priors=dict(self.priors or {}))
         specification = specification.resolved(table)
+        if specification.parameter_formulas:
+            raise ModelError("Subsets cannot take se(). Compare the formulas with `fit regression`.")
         structure = LinearPredictors(specification, select([specification], table))
         _check(structure)
         typed = [self.always] if isinstance(self.always, str) else list(self.always)
@@ -169,6 +171,13 @@ class SubsetsSpace(FamilySpace):
 
     def family_name(self, model: int) -> str:
         return self.structure.family.name
+
+    def linear_predictors(self) -> list[LinearPredictors]:
+        return [self.structure]
+
+    def respecified(self, change: Change) -> "SubsetsSpace":
+        structure = LinearPredictors(change(self.structure.specification), self.data)
+        return SubsetsSpace(structure, self.always, self.g, self.stated, [], self.leading)
 
     def signature(self, model: int) -> Signature | None:
         """Two subsets can be one model only if some columns are made of others."""
