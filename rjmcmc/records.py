@@ -104,7 +104,7 @@ class Dataset:
         return replace(self, columns=columns, rows=self.rows[rows], dropped=0, notes=(), span=rows)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Draws:
     """Kept draws. Every array starts with the axes (chain, draw); a parameter that is absent is 0."""
 

@@ -12,6 +12,7 @@ from rjmcmc.inference.rounds import run_rounds, unstarted
 from rjmcmc.inference.settings import checked_settings, checked_spacing
 from rjmcmc.models.abilities import code_of
 from rjmcmc.models.candidates import as_candidates
+from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Run
 from rjmcmc.registry import sampler_for
 from rjmcmc.tables import read_table
@@ -25,7 +26,7 @@ def sample(
     overwrite: bool = False,
     seed: int | None = None,
     chains: int = 4,
-    draws: int = 1000,
+    draws: int | None = None,
     precision: float = 0.005,
     sweeps: int | None = None,
     max_sweeps: int | None = None,
@@ -50,7 +51,8 @@ def sample(
     seed
         Fixes every draw, whatever `jobs` is. By default one is chosen at random, and recorded.
     chains, draws
-        How many chains to run, and how many draws to keep from each.
+        How many chains to run, and how many draws to keep from each: by default 1,000, or fewer if there
+        are over 250 group effects.
     precision, max_sweeps
         Run until the chains agree and every probability has a Monte Carlo error under `precision`, but
         for no more than `max_sweeps` in a chain. The default cap depends on the cost of a sweep.
@@ -66,7 +68,9 @@ def sample(
         Whether to show a progress bar; by default, only on a terminal.
     """
     candidates = as_candidates(candidates)
-    settings = checked_settings(seed, chains, draws, precision, sweeps, max_sweeps)
+    settings = checked_settings(
+        seed, chains, ModelSpace.default_draws if draws is None else draws, precision, sweeps, max_sweeps
+    )
     with (
         new_archive(output, overwrite, [data], checked_spacing(checkpoint_seconds)) as archive,
         workers(jobs, executor) as pool,
@@ -74,6 +78,8 @@ def sample(
     ):
         # Only users' models take constants, among which the response tells the rows apart.
         space = candidates.bind(read_table(data, rows_like=getattr(candidates, "response", None)))
+        if draws is None:
+            settings = replace(settings, draws=space.default_draws)
         code_of(space).check_size(settings.chains * settings.draws)
         log_prior = space.index.log_prior(model_prior)
         sampler = sampler_for(space)

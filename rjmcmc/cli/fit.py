@@ -17,7 +17,9 @@ _fitting = options.together(
     click.option("--overwrite", is_flag=True, help="Replace the archive if it exists."),
     click.option("--seed", type=int, help="Fixes every draw.  [default: random, and recorded]"),
     click.option("--chains", default=4, help="Independent chains."),
-    click.option("--draws", default=1000, help="Draws kept from each chain."),
+    click.option(
+        "--draws", type=int, help="Draws kept from each chain.  [default: 1000, or fewer of many groups]"
+    ),
     click.option("--precision", default=0.005, help="Run until every probability's error is under this."),
     options.max_sweeps,
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),

@@ -17,7 +17,7 @@ from rjmcmc.formulas.variables import Factor, Levels, Numeric
 from rjmcmc.records import Dataset
 from rjmcmc.words import quote
 
-MAX_COLUMNS, MAX_GROUP_TERMS, MAX_GROUP_EFFECTS = 10_000, 200, 1_000_000
+MAX_COLUMNS, MAX_GROUP_TERMS, MAX_GROUP_EFFECTS = 10_000, 200, 200_000
 
 _Block = list[tuple[int, int]]  # variables to multiply, each with how many of its first columns to skip
 
@@ -37,6 +37,8 @@ class GroupTerm:
     name: str
     sd_name: str
     levels: tuple[str, ...]
+    label: str  # of the column that varies
+    grouping: str
 
 
 class Design:
@@ -53,16 +55,30 @@ class Design:
         self.offset(data)
         groups: dict[tuple[str, frozenset[Node]], GroupTerm] = {}
         self._varying: list[tuple[_Grouping, _Columns, list[int]]] = []
-        for effects, by in formula.groups:
+        self.covariances: list[range] = []  # the terms among `groups` that are correlated with one another
+        names: dict[frozenset[Node], str] = {}
+        # Correlated slopes come first, so that (1 | g) + (x | g) is (x | g).
+        for effects, by, correlated in sorted(
+            formula.groups, key=lambda own: not own.correlated or own.terms == ((),)
+        ):
             grouping, columns = _Grouping(by, data), _Columns(effects, data, logical_factors)
-            name, kept = name_of(by), []
+            name, kept, first = names.setdefault(frozenset(by), name_of(by)), [], len(groups)
             for index, label in enumerate(label for term in columns.terms for label in term.labels):
-                if (label, frozenset(by)) not in groups:  # (1 | g) + (x | g) has one intercept per group
+                if (label, frozenset(by)) not in groups:
                     own = f"1|{name}" if label == "Intercept" else f"{label}|{name}"
                     sd = f"sd({name if label == 'Intercept' else own})"
-                    groups[label, frozenset(by)] = GroupTerm(own, sd, grouping.labels)
+                    groups[label, frozenset(by)] = GroupTerm(own, sd, grouping.labels, label, name)
                     kept.append(index)
             self._varying.append((grouping, columns, kept))
+            if not correlated:
+                self.covariances += [range(term, term + 1) for term in range(first, len(groups))]
+            elif 0 < len(kept) < sum(len(term.labels) for term in columns.terms):
+                raise InputError(
+                    f"Two terms give {quote(name)} one effect twice. Join them, as in (x + z | {name}), or "
+                    f"drop the second's intercept, as in (0 + z | {name})."
+                )
+            elif kept:
+                self.covariances.append(range(first, len(groups)))
             count = sum(len(group.levels) for group in groups.values())
             if max(len(groups), len(self._varying)) > MAX_GROUP_TERMS or count > MAX_GROUP_EFFECTS:
                 raise InputError(

@@ -7,7 +7,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.formulas.arithmetic import column_uses
 from rjmcmc.formulas.response import Response, read_response
 from rjmcmc.formulas.syntax import Node, branch, column, read, require_short, spell
-from rjmcmc.formulas.terms import Expander, Product, is_group, name_of
+from rjmcmc.formulas.terms import Expander, GroupEffects, Product, is_group, name_of
 from rjmcmc.tables import Table
 from rjmcmc.tables.cells import fold
 from rjmcmc.words import quote
@@ -24,7 +24,7 @@ class Formula:
     covariates: tuple[str, ...] = field(repr=False)  # the columns needed to predict
     terms: tuple[Product, ...] = field(repr=False)
     offsets: tuple[Node, ...] = field(repr=False)
-    groups: tuple[tuple[tuple[Product, ...], Product], ...] = field(repr=False)  # what varies, and by what
+    groups: tuple[GroupEffects, ...] = field(repr=False)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -42,9 +42,9 @@ class Formula:
 
     def columns_used(self, *, as_labels: bool) -> set[str]:
         """Return the columns used for their labels alone, in C(), groups and tests; or for their values."""
-        terms = [*self.terms, self.offsets, *(term for effects, _ in self.groups for term in effects)]
+        terms = [*self.terms, self.offsets, *(term for group in self.groups for term in group.terms)]
         uses = {use for term in terms for variable in term for use in column_uses(variable)}
-        uses |= {(variable.value, True) for _, grouping in self.groups for variable in grouping}
+        uses |= {(variable.value, True) for group in self.groups for variable in group.by}
         if response := self.response:
             counts = (response.column, response.trials, response.failures)
             uses |= {(name, False) for name in counts if isinstance(name, str)}
@@ -79,7 +79,7 @@ def _build(left: Node | None, right: Node) -> Formula:
             offsets.append(term[0])
         else:
             terms.append(term)
-    used = [*terms, offsets, *(term for effects, grouping in groups for term in (*effects, grouping))]
+    used = [*terms, offsets, *(term for group in groups for term in (*group.terms, group.by))]
     variables = dict.fromkeys(variable for term in used for variable in term)
     covariates = dict.fromkeys(name for variable in variables for name in variable.columns())
     if response and response.column in covariates:

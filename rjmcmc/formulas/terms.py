@@ -1,6 +1,7 @@
 """The right-hand side: expanding + - : * / into terms (Wilkinson and Rogers 1973)."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rjmcmc.errors import InputError
 from rjmcmc.formulas.arithmetic import FACTORS, LOGICAL, require_arithmetic, unwrapped
@@ -13,6 +14,17 @@ _MAX_WORK = 2_000_000  # characters of terms written on the way, those merged or
 Product = tuple[Node, ...]  # the variables that a term multiplies; none for the intercept
 _Terms = dict[frozenset[Node], Product]  # keyed so that b:a repeats a:b
 _WORK_PER_TERM = 10  # beside its characters
+
+
+class GroupEffects(NamedTuple):
+    terms: tuple[Product, ...]  # that vary
+    by: Product
+    correlated: bool
+
+    @property
+    def text(self) -> str:
+        terms = ["1" if () in self.terms else "0", *(name_of(term) for term in self.terms if term)]
+        return f"({' + '.join(terms)} {'|' if self.correlated else '||'} {name_of(self.by)})"
 
 
 def name_of(term: Product) -> str:
@@ -61,7 +73,7 @@ class Expander:
         """Return the terms, lowest order first. Offsets and group effects pass as terms of one variable."""
         return tuple(sorted(self._sum(node, outermost=True).values(), key=len))
 
-    def group(self, node: Node) -> list[tuple[tuple[Product, ...], Product]]:
+    def group(self, node: Node) -> list[GroupEffects]:
         """Return the terms that vary and the columns that they vary by, for each grouping in (x | a/b)."""
         left, right, *more = node.bare().parts
         effects = self.side(left)
@@ -74,7 +86,7 @@ class Expander:
         ):
             raise InputError(f"{quote(node.text)} cannot be read. Write (1 | g), (x | g) or (1 | a/b).")
         self._charge(term for _ in groupings for term in effects)
-        return [(effects, grouping) for grouping in groupings]
+        return [GroupEffects(effects, by, correlated=node.bare().value == ("|",)) for by in groupings]
 
     def _sum(self, node: Node, outermost: bool) -> _Terms:
         terms: _Terms = {frozenset(): ()} if outermost else {}

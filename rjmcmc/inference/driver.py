@@ -176,11 +176,14 @@ class Driver:
         counts = [chain.visits.counts[:, len(self.log_prior) :] for chain in self.groups.get(POSTERIOR, ())]
         return np.stack(counts) if self.sampler.tallies else None
 
-    def posterior(self) -> Draws | None:
-        return self.sampler.draws(self._positions(POSTERIOR)) if POSTERIOR in self.groups else None
-
-    def within(self) -> dict[int, Draws]:
-        return {model: self.sampler.draws(positions) for model, positions in self._by_model().items()}
+    def draws(self, monitored: bool = False) -> tuple[Draws | None, dict[int, Draws]]:
+        """Return the joint draws and each model's own; if `monitored`, only what convergence is judged on."""
+        named, by_model = self.sampler.monitored_draws if monitored else self.sampler.draws, self._by_model()
+        within = dict(zip(by_model, self.executor.map(named, by_model.values()), strict=True))
+        if POSTERIOR not in self.groups:
+            return None, within
+        alone = self.plans[POSTERIOR].model
+        return named(self._positions(POSTERIOR)) if alone is None else within[alone], within
 
     def evidence(self) -> Evidence | None:
         if not self._homes:

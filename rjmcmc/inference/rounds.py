@@ -60,27 +60,27 @@ def run_rounds(
                 archive.rescue(checkpoint)
                 signals.release()
             elif is_round_over:
-                run = gathered(driver)
-                driver.due = _next_lengths(run, driver)
+                driver.due = _next_lengths(gathered(driver, monitored=True), driver)
             elif archive.seconds_to_checkpoint() <= 0:
                 archive.checkpoint(checkpoint)
-        run = _completed(run, driver, workers)
+        run = _completed(gathered(driver), driver, workers)
         archive.finish(run)
         if signals.arrived():
             archive.rescue(lambda: run)
     return run
 
 
-def gathered(driver: Driver) -> Run:
-    space = driver.sampler.space
+def gathered(driver: Driver, monitored: bool = False) -> Run:
+    """Return the run so far; if `monitored`, with only the variables on which convergence is judged."""
+    space, (posterior, within) = driver.sampler.space, driver.draws(monitored)
     return Run(
         candidates=space.describe(),
         names=space.names,
         response=space.response,
         data=space.data,
         settings=driver.settings,
-        posterior=driver.posterior(),
-        within=driver.within(),
+        posterior=posterior,
+        within=within,
         visits=driver.visits(),
         balanced=driver.balanced(),
         evidence=driver.evidence(),

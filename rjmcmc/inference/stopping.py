@@ -133,7 +133,7 @@ def _home(run: Run, model: int) -> ChainGroup:
 
 
 def _mixing(run: Run, space: ModelSpace, model: int | None, draws: Draws) -> Mixing | None:
-    parameters = space.parameters(model, draws)
+    parameters = space.monitored(model, draws)
     if not parameters:
         return None
     rhat, ess = rhat_and_ess(np.stack(list(parameters.values()), axis=-1))

@@ -34,10 +34,11 @@ class BlockLayout:
         return slice(self.count, self.count + length)
 
     def named(self, vectors: FloatArray) -> dict[str, FloatArray]:
-        """Split the last axis among the blocks, on their natural scales."""
+        """Split the last axis among the blocks, on their natural scales. It may lack the last blocks."""
         return {
             name: from_link(block.link, vectors[..., block.place if block.size else block.place.start])
             for name, block in self.blocks.items()
+            if block.place.stop <= vectors.shape[-1]
         }
 
     def joined(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
@@ -48,10 +49,13 @@ class BlockLayout:
             vectors[:, block.place] = to_link(block.link, values)
         return vectors
 
-    def labelled(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+    def labelled(
+        self, variables: Mapping[str, FloatArray], with_effects: bool = True
+    ) -> dict[str, FloatArray]:
         """Give each element its own label, with the many group effects last."""
         return {
             label: variables[block.name][..., j] if block.size else variables[block.name]
             for block in sorted(self.blocks.values(), key=lambda block: block.is_group_effect)
+            if with_effects or not block.is_group_effect
             for j, label in enumerate(block.labels)
         }

@@ -1,6 +1,6 @@
 """One model's log density, as the search and warm-up use it from Python."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +14,7 @@ from rjmcmc.models.target import Target, TargetInfo, Workspace, log_densities
 class Density:
     target: Target
     traits: TargetInfo
+    noise: FloatArray | float = 0.0  # at which it is evaluated, if it takes any
 
     @property
     def dimension(self) -> int:
@@ -22,10 +23,15 @@ class Density:
     def without_prior(self) -> "Density":
         elements = self.target.elements.copy()
         elements["ignored"] = True
-        return Density(self.target._replace(elements=elements), self.traits)
+        return replace(self, target=self.target._replace(elements=elements))
 
     def work(self) -> Workspace:
-        return Workspace.empty(self.dimension, self.traits.scratch)
+        work = Workspace.empty(self.dimension, self.traits.scratch, self.traits.noise)
+        work.noise[:] = self.noise
+        return work
+
+    def at_noise(self, noise: FloatArray) -> "Density":
+        return replace(self, noise=noise)
 
     def at(self, points: FloatArray) -> FloatArray:
         return self._evaluate(points, 0)[0]

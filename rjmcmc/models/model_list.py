@@ -13,7 +13,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.index import ModelIndex
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.predictive import FamilyDraws, FamilySpace
+from rjmcmc.models.predictive import FamilyDraws, FamilySpace, once_for
 from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, NO_MIXTURE_DIC, NotApplicable
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import AVERAGED, Dataset, Draws
@@ -58,6 +58,10 @@ class BoundModel(ABC):
         """Name the parameters, as users are to see them."""
         return self.parameters.named(theta)
 
+    def latent(self, theta: FloatArray, noise: FloatArray, with_effects: bool) -> dict[str, FloatArray]:
+        """Return any variables that theta lacks."""
+        return {}
+
     def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
         """Undo `variables`, for `count` draws. Vectors may be padded."""
         return self.parameters.joined(variables, count)
@@ -101,17 +105,19 @@ class ModelList(FamilySpace):
         self.discrete = kinds.pop() if len(kinds) == 1 else None  # type: ignore[assignment]
         self.no_evidence = {m: member.no_evidence for m, member in enumerate(members) if member.no_evidence}
 
-    def draws(self, model: IntArray, z: FloatArray) -> Draws:
+    def draws(self, model: IntArray, z: FloatArray, noise: FloatArray, with_effects: bool) -> Draws:
         """Name (chain, draw, dimension) values of z. Models that use one name share one variable."""
         found = []
         for m in np.unique(model):
             member, where = self.members[m], model == m
             theta = member.parameters.constrained(z[where, : member.parameters.count])
-            found += [(name, where, values) for name, values in member.variables(theta).items()]
+            own = member.variables(theta) | member.latent(theta, noise[where], with_effects)
+            found += [(name, where, values) for name, values in own.items()]
         shapes: dict[str, tuple[int, ...]] = {}
         for name, _, values in found:
             shapes[name] = max(shapes.get(name, ()), values.shape[1:])
-        variables = {name: np.zeros((*model.shape, *shape)) for name, shape in shapes.items()}
+        kinds = {name: values.dtype for name, _, values in found}
+        variables = {name: np.zeros((*model.shape, *shape), kinds[name]) for name, shape in shapes.items()}
         for name, where, values in found:
             columns = values.reshape(len(values), -1)
             variables[name].reshape(*model.shape, -1)[where, : columns.shape[1]] = columns
@@ -134,14 +140,20 @@ class ModelList(FamilySpace):
         members[model].row_weights = row_weights
         return self._replaced(members=members)
 
-    def thetas(self, draws: Draws) -> Iterator[tuple[BoundModel, IntArray, FloatArray]]:
-        """Yield each model among the draws, with which draws are its own and their parameters."""
-        models = draws.model.ravel()
+    def thetas(self, draws: Draws) -> list[tuple[BoundModel, IntArray, FloatArray]]:
+        """Return each model among the draws, with which draws are its own and their parameters."""
+        return [
+            (self.members[m], own, theta) for m, own, theta in once_for(draws, lambda: self._joined(draws))
+        ]
+
+    def _joined(self, draws: Draws) -> list[tuple[int, IntArray, FloatArray]]:
+        models, found = draws.model.ravel(), []
         for m in np.unique(models):
             own = np.flatnonzero(models == m)
             rows = own if len(own) < len(models) else slice(None)
             variables = {name: draws.pooled(name)[rows] for name in draws.variables}
-            yield self.members[m], own, self.members[m].theta(variables, len(own))
+            found.append((m, own, self.members[m].theta(variables, len(own))))
+        return found
 
     def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         for member, own, theta in self.thetas(draws):

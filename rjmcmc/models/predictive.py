@@ -1,10 +1,11 @@
 """Spaces whose likelihood is a family applied to outputs: the family's parameters at each row and draw."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from rjmcmc.models.space import NO_PREDICTIVE, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws
 
 NO_POINTWISE = "The likelihood is one number for all the data, so there are no pointwise criteria."
+Joined = TypeVar("Joined")
+_JOINED: WeakKeyDictionary[Draws, Any] = WeakKeyDictionary()
 
 
 class FamilyDraws(NamedTuple):
@@ -29,6 +32,13 @@ class FamilyDraws(NamedTuple):
         if self.family is not None:
             return self.family.log_density(y, self.outputs)
         return np.broadcast_to(self.outputs[0], (len(self.draws), len(y) if self.pointwise else 1))
+
+
+def once_for(draws: Draws, join: Callable[[], Joined]) -> Joined:
+    """Keep draws' joined parameters while they live: to join many effects for each block is quadratic."""
+    if draws not in _JOINED:
+        _JOINED[draws] = join()
+    return _JOINED[draws]
 
 
 class FamilySpace(ModelSpace):

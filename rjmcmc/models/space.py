@@ -14,8 +14,7 @@ from rjmcmc.models.index import ModelIndex
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
-_VALUES_IN_A_BLOCK = 2**19
-_FEWEST_ROWS_IN_A_BLOCK = 16
+_VALUES_IN_A_BLOCK, _FEWEST_ROWS = 2**19, 16
 NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
 NO_MOMENTS = (
     "under some draws there is no finite variance, "
@@ -86,6 +85,7 @@ class ModelSpace(ABC):
     trials: str | None = None  # the column that holds a binomial response's
     resolution: float | None = None  # of a mixture's values; 0 if they are exact
 
+    default_draws = 1000  # that are kept from each chain
     proper = True  # whether no prior has an arbitrary constant, even one that its models share
     no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor
 
@@ -123,7 +123,11 @@ class ModelSpace(ABC):
 
     @abstractmethod
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        """Return the (chain, draw) arrays worth summarising and checking for convergence, by label."""
+        """Return the (chain, draw) arrays worth summarising, by label."""
+
+    def monitored(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        """Return those on which convergence is judged."""
+        return self.parameters(model, draws)
 
     @abstractmethod
     def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
@@ -189,9 +193,13 @@ class ModelSpace(ABC):
 
 def blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> Iterator[Dataset]:
     """Cut the rows, or some of them, into pieces, so that draws times rows is never held at once."""
-    step = max(_FEWEST_ROWS_IN_A_BLOCK, _VALUES_IN_A_BLOCK // draws)
-    if rows is not None and len(rows) == len(data) and np.array_equal(rows, np.arange(len(data))):
-        rows = None  # a slice copies nothing
-    for start in range(0, len(data if rows is None else rows), step):
-        piece = slice(start, start + step)
-        yield data.take(piece if rows is None else rows[piece])
+    for own in row_blocks(data, draws, rows):
+        is_run = np.all(np.diff(own) == 1)  # a slice copies nothing
+        yield data.take(slice(own[0], own[-1] + 1) if is_run else own)
+
+
+def row_blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> list[IntArray]:
+    """Return the indices of the rows in each piece, in the order given."""
+    rows = np.arange(len(data)) if rows is None else rows
+    step = max(_FEWEST_ROWS, _VALUES_IN_A_BLOCK // draws)
+    return [rows[start : start + step] for start in range(0, len(rows), step)]

@@ -30,6 +30,11 @@ class TargetInfo(NamedTuple):
     cost: float  # of one evaluation, roughly in nanoseconds
     has_gradient: bool = False
     scratch: int = 0
+    # Standard normal numbers that the likelihood reads at the end of the scratch. It is then an importance
+    # weight, whose mean over them is the likelihood, and any gradient that it gives is by them.
+    noise: int = 0
+    start: FloatArray | None = None  # a z from which to climb, if the model is too dear to search blindly
+    is_unimodal: bool = False  # whether that one start is enough
 
     @property
     def is_cheap(self) -> bool:
@@ -41,10 +46,12 @@ class Workspace(NamedTuple):
     theta: FloatArray
     scratch: FloatArray
     undefined: FloatArray  # one number: how often the likelihood was NaN or +inf
+    noise: FloatArray  # the end of the scratch
 
     @classmethod
-    def empty(cls, dimension: int, scratch: int) -> "Workspace":
-        return cls(np.zeros(dimension), np.zeros(scratch), np.zeros(1))
+    def empty(cls, dimension: int, scratch: int, noise: int = 0) -> "Workspace":
+        room = np.zeros(scratch + noise)
+        return cls(np.zeros(dimension), room, np.zeros(1), room[scratch:])
 
 
 @inline_kernel

@@ -53,3 +53,9 @@ def draw_truncated_normal(rng: Generator, low: float, high: float) -> float:
         z = low + rng.standard_exponential() / rate
         if z <= high and accepts(rng, -0.5 * (z - rate) ** 2):
             return sign * z
+
+
+@inline_kernel
+def fill_normal(rng: Generator, values: FloatArray) -> None:
+    for i in range(len(values)):
+        values[i] = rng.standard_normal()

@@ -144,6 +144,10 @@ class Sampler(ABC):
     def draws(self, positions: FloatArray) -> Draws:
         """Turn (chain, draw, width) positions into named variables in the user's units."""
 
+    def monitored_draws(self, positions: FloatArray) -> Draws:
+        """Return as much of `draws` as convergence is judged on, which is asked for after every round."""
+        return self.draws(positions)
+
 
 class FewModelsSampler(Sampler):
     """A sampler of few enough models that each can also be sampled, and its evidence found, alone."""

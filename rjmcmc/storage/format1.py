@@ -6,6 +6,8 @@ It imports nothing from the package, so that no later change alters what an old 
 import re
 from typing import Any
 
+import numpy as np
+
 Entry = dict[str, Any]
 
 # Format 1 recorded these three facts only as text.
@@ -56,6 +58,7 @@ def _tuning(old: Entry) -> Entry:
     return _renamed(old, reference="proposal", complete="found_all_modes") | {
         "proposal": _renamed(old["reference"], bends="splines"),
         "elements": _renamed(old["elements"], simplex="run"),
+        "steps": np.append(old["steps"], 0.0),  # it had no move for the noise behind group effects
     }
 
 
@@ -101,6 +104,7 @@ def _specification(old: Entry) -> Entry:
         "family": _family(old["family"]),
         "parameter_formulas": {name: _independent(old[name]) for name in ("sigma", "extra") if old[name]},
         "priors": old["priors"],
+        "collapsed": False,  # group effects were sampled like any other coefficients
         "unit_information": False,  # counts and log odds had normal priors of a fixed scale
         "logical_factors": False,  # a comparison was a number, 0 or 1
     }

@@ -38,6 +38,7 @@ _SPECIFICATION = {
     "parameter_formulas": ByName(str),
     "priors": ByName(str),
     "unit_information": bool,
+    "collapsed": bool,
     "logical_factors": bool,
 }
 _REGRESSION = {
@@ -108,6 +109,7 @@ TUNING: dict[str, dict[str, Any]] = {
     "models": {"models": [_MODEL_TUNING]},
     "subsets": {
         "steps": ARRAY,
+        "group_steps": ARRAY,
         "surrogate": Nullable({"curvature": ARRAY, "slope": ARRAY}),
         "leading": [[int]],
     },

@@ -83,6 +83,10 @@ class Normal(Family):
         value, by_mean, by_sigma, _ = _normal_terms(y - mean, exp(-2 * log_sigma), log_sigma)
         return value, (by_mean, by_sigma, 0.0), NONE
 
+    @property
+    def is_normal(self) -> bool:
+        return self.row is Normal.row  # which a subclass may replace
+
     def moments(self, mean: Any, sigma: Any) -> Any:
         return mean, sigma**2
 

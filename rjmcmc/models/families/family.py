@@ -102,6 +102,11 @@ class Family(ABC):
         return {name: value for name, value in vars(self).items() if name not in ("total", "_pointwise")}
 
     @property
+    def is_normal(self) -> bool:
+        """Whether the prepared response is normal."""
+        return False
+
+    @property
     def location(self) -> FamilyParameter:
         return self.parameters[0]
 

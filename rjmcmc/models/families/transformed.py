@@ -28,11 +28,23 @@ def on_recorded_scale(family: Family, response: Response) -> Family:
 class _Transformed(Family):
     def __init__(self, base: Family, response: Response) -> None:
         self.base, self.response = base, response
-        for shared in ("name", "parameters", "auxiliary", "row", "mixed", "support", "_pointwise"):
+        for shared in (
+            "name",
+            "parameters",
+            "auxiliary",
+            "row",
+            "mixed",
+            "support",
+            "_pointwise",
+        ):
             setattr(self, shared, getattr(base, shared))
 
     def __reduce__(self) -> Any:
         return _Transformed, (self.base, self.response)
+
+    @property
+    def is_normal(self) -> bool:
+        return self.base.is_normal
 
     def supports(self, y: FloatArray) -> BoolArray:
         return self.base.supports(self.response.forward(y))

@@ -1,7 +1,9 @@
 """Priors as people type them, such as "normal(0, 10)"."""
 
 import inspect
+import math
 import re
+from contextlib import suppress
 
 from rjmcmc.errors import ModelError
 from rjmcmc.models.priors import distributions as priors
@@ -21,7 +23,20 @@ _LONGEST_TEXT, _LONGEST_QUOTED = 1000, 60  # characters
 def canonical(given: object) -> str:
     """Return the text that an archive stores for a prior, given as text or as an object."""
     text = str(given).strip()
+    if (eta := lkj_shape(text)) is not None:
+        return f"lkj({eta:.12g})"
     return text.lower() if text.lower() in SHRINKAGE else repr(parse_prior(text))
+
+
+def lkj_shape(text: str) -> float | None:
+    """Return the shape of an LKJ prior on correlations; None if the text is some other prior."""
+    match = _CALL.fullmatch(text[:_LONGEST_TEXT])
+    if not match or match[1].lower() not in ("lkj", "lkj_corr", "lkj_corr_cholesky"):
+        return None
+    with suppress(TypeError, ValueError):
+        if 0 < float(match[2]) < math.inf:
+            return float(match[2])
+    raise ModelError("An LKJ prior needs one number above 0, as in lkj(2).")
 
 
 def parse_prior(text: str, size: int | None = None) -> Prior:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.jit.decorators import interleaved_kernel, kernel, specialised
-from rjmcmc.jit.function_pointers import address_of
+from rjmcmc.jit.decorators import inner_kernel, interleaved_kernel, kernel, specialised
+from rjmcmc.jit.function_pointers import address_of, call
 from rjmcmc.models.families import FAMILIES
-from rjmcmc.models.families.family import IDENTITY, LOG
+from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, Family, to_link
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.sufficient_statistics import Rows
 from rjmcmc.models.target import Target, TargetInfo
@@ -48,6 +48,33 @@ def _rows(y: FloatArray, linear: FloatArray, shared: FloatArray, slopes: FloatAr
     return total
 
 
+@inner_kernel
+def set_coefficients(
+    theta: FloatArray,
+    links: IntArray,
+    base: FloatArray,
+    mapped: IntArray,
+    mapping: FloatArray,
+    linked: FloatArray,
+    beta: FloatArray,
+) -> None:
+    """Overwrite `beta` with `base + mapping @ link(theta)`. `mapped` has each entry's row and column."""
+    for j in range(len(theta)):
+        x = theta[j]
+        linked[j] = x if links[j] == IDENTITY else math.log(x if links[j] == LOG else x / (1 - x))
+        beta[j] = base[j]
+    for e in range(len(mapping)):
+        beta[mapped[2 * e]] += mapping[e] * linked[mapped[2 * e + 1]]
+
+
+def coefficients_of(theta: FloatArray, links: IntArray, base: FloatArray, mapping: FloatArray) -> FloatArray:
+    """Return the same for each row of theta."""
+    linked = theta.copy()
+    for link in (LOG, LOGIT):
+        linked[:, links == link] = to_link(link, theta[:, links == link])
+    return base + linked @ mapping.T
+
+
 _family_rows: Any = None
 
 
@@ -62,12 +89,7 @@ def _likelihood(
     linked, beta, by_beta, shared = scratch[:d], scratch[d : 2 * d], scratch[2 * d : 3 * d], scratch[3 * d :]
     linear, slopes = shared[3 : 3 + 3 * n], shared[3 + 3 * n :]
 
-    for j in range(d):
-        x = theta[j]
-        linked[j] = x if links[j] == IDENTITY else math.log(x if links[j] == LOG else x / (1 - x))
-        beta[j] = base[j]
-    for e in range(entries):
-        beta[table[2 * e]] += weights[e] * linked[table[2 * e + 1]]
+    set_coefficients(theta, links, base, table, weights[:entries], linked, beta)
     for s in range(3):
         shared[s] = beta[ints[3 + s]] if ints[3 + s] >= 0 else 0.0
     copy(offsets, linear)
@@ -110,6 +132,20 @@ def _compiled(template: Any, name: str) -> Any:
 def rows_address(name: str) -> int:
     """Return the address of a family's log-likelihood given the rows' linear predictors."""
     return address_of(_compiled(_given_rows, name))
+
+
+def row_slopes(family: Family, y: FloatArray, linear: FloatArray, shared: FloatArray) -> FloatArray:
+    """Return the slope of each row's log density by its location, given (linear predictor, row) values."""
+    slopes, no_ints = np.zeros(3 * len(y) + 3), np.zeros(0, dtype=np.int64)
+    call(
+        rows_address(family.name),
+        np.append(shared, np.zeros(3)),
+        slopes,
+        np.array(y),
+        no_ints,
+        linear.flatten(),
+    )
+    return slopes[: len(y)]
 
 
 def packed(

@@ -1,12 +1,13 @@
 """A regression's coefficients, and how they give the family's parameters at any rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
-from rjmcmc.formulas import Design, parse
+from rjmcmc.formulas import Design, GroupTerm, parse
 from rjmcmc.models.blocks import Block, BlockLayout
 from rjmcmc.models.data import require_variation
 from rjmcmc.models.families import family_named
@@ -17,6 +18,8 @@ from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
 
+MAX_CORRELATED = 10  # effects in one covariance
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -26,6 +29,7 @@ class Predictor:
     terms: list[Block]
     effects: list[Block]  # of each group term
     sds: list[Block]
+    correlations: list[list[Block]]  # of each covariance, in the order of `np.tril_indices`
 
     @property
     def place(self) -> slice:
@@ -35,14 +39,34 @@ class Predictor:
         total = coefficients[:, self.place] @ self.design.matrix(data).T
         if self.design.formula.offsets:
             total += self.design.offset(data)
-        groups = zip(self.effects, self.sds, self.design.group_values(data), strict=True)
-        for effect, sd, (level, value) in groups:
-            effects = coefficients[:, effect.place][:, level]
-            if np.any(level < 0):  # a group that was not fitted is a fresh draw from the groups' prior
-                noise = np.random.default_rng(sd.place.start).standard_normal((len(coefficients), 1))
-                effects[:, level < 0] = noise * np.exp(coefficients[:, sd.place])
-            total += effects * value
+        for term, (level, value) in enumerate(self.design.group_values(data)):
+            effects = coefficients[:, self.effects[term].place][:, level]
+            if np.any(level < 0):
+                effects[:, level < 0] = self._new_group(coefficients, term)[:, None]
+            effects *= value
+            total += effects
         return total
+
+    def covariance(self, coefficients: FloatArray, terms: Sequence[int]) -> FloatArray:
+        """Return the (draw, term, term) covariance of the effects of some terms of one grouping."""
+        correlation = np.tile(np.eye(len(terms)), (len(coefficients), 1, 1))
+        for own, blocks in zip(self.design.covariances, self.correlations, strict=True):
+            for block, *pair in zip(blocks, *np.tril_indices(len(own), -1), strict=True):
+                if own[0] in terms:
+                    a, b = (terms.index(own[each]) for each in pair)
+                    correlation[:, a, b] = correlation[:, b, a] = coefficients[:, block.place.start]
+        sds = np.exp(coefficients[:, [self.sds[term].place.start for term in terms]])
+        return correlation * sds[:, :, None] * sds[:, None, :]
+
+    def _new_group(self, coefficients: FloatArray, term: int) -> FloatArray:
+        """Draw one term's effect in a group that was not fitted, jointly with those correlated with it."""
+        terms = next(terms for terms in self.design.covariances if term in terms)
+        noise = np.random.default_rng(self.sds[terms[0]].place.start).standard_normal(
+            (len(coefficients), len(terms))
+        )
+        return np.sum(
+            np.linalg.cholesky(self.covariance(coefficients, terms))[:, term - terms[0]] * noise, axis=1
+        )
 
 
 class LinearPredictors(BlockLayout):
@@ -55,14 +79,25 @@ class LinearPredictors(BlockLayout):
         assert formula.response and specification.family, "settled by Specification.resolved"
         self.response = formula.response
         self.family = on_recorded_scale(family_named(specification.family), self.response)
-        self.mean = self._predictor(Design(formula, data, specification.logical_factors), "")
+        design = Design(formula, data, specification.logical_factors)
+        others = {
+            name: Design(parse(text), data, specification.logical_factors)
+            for name, text in specification.parameter_formulas.items()
+        }
+        # Then the mean's effects come last, and have no place among the parameters that are sampled.
+        self.is_mixed = bool(
+            specification.collapsed and design.groups and not any(own.groups for own in others.values())
+        )
+        self.mean = self._predictor(design, "")
         self.predictors = {self.family.location.name: self.mean}
         for name, link, *_ in self.family.others:
-            if (text := specification.parameter_formulas.get(name)) is not None:
-                design = Design(parse(text), data, specification.logical_factors)
-                self.predictors[name] = self._predictor(design, f"log_{name}:")
+            if name in others:
+                self.predictors[name] = self._predictor(others[name], f"log_{name}:")
             else:
                 self._add(name, (name,), link)
+        self.sampled = self.count
+        if self.is_mixed:
+            self.mean.effects.extend(self._effects(design, ""))
 
     @property
     def covariates(self) -> list[str]:
@@ -139,10 +174,35 @@ class LinearPredictors(BlockLayout):
         if not prefix and self.specification.priors.get("coefficients") in ("ridge", "lasso"):
             self._add("shrinkage", ("shrinkage",), LOG)
         sds = [self._add(own(group.sd_name), (own(group.sd_name),), LOG) for group in design.groups]
-        effects = [
-            self._add(
-                own(group.name), tuple(own(f"{group.name}[{level}]") for level in group.levels), effects=True
-            )
-            for group in design.groups
+        correlations = [
+            self._correlations(design.groups[each.start : each.stop]) for each in design.covariances
         ]
-        return Predictor(design, terms, effects, sds)
+        return Predictor(
+            design, terms, [] if self.is_mixed else self._effects(design, prefix), sds, correlations
+        )
+
+    def _correlations(self, terms: Sequence[GroupTerm]) -> list[Block]:
+        if len(terms) > 1 and not self.is_mixed:
+            raise ModelError(
+                f"With group effects in a scale's formula, none can be correlated. "
+                f"Write (x || {terms[0].grouping})."
+            )
+        if len(terms) > MAX_CORRELATED:
+            raise ModelError(
+                f"{len(terms)} effects of {terms[0].grouping} are correlated; the most is {MAX_CORRELATED}. "
+                f"Let fewer terms vary, or write (x || {terms[0].grouping})."
+            )
+        names = [
+            f"cor({first.label},{second.label}|{first.grouping})"
+            for a, second in enumerate(terms)
+            for first in terms[:a]
+        ]
+        return [self._add(name, (name,)) for name in names]
+
+    def _effects(self, design: Design, prefix: str) -> list[Block]:
+        names = [prefix + group.name for group in design.groups]
+        labels = [
+            tuple(f"{name}[{level}]" for level in group.levels)
+            for name, group in zip(names, design.groups, strict=True)
+        ]
+        return [self._add(*pair, effects=True) for pair in zip(names, labels, strict=True)]

@@ -7,13 +7,16 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.blocks import Block
-from rjmcmc.models.families.family import LOG, LOGIT, FamilyParameter, to_link
+from rjmcmc.models.families.family import LOG, LOGIT, FamilyParameter
+from rjmcmc.models.mixed.model import Parametrisation
+from rjmcmc.models.mixed.prior import covariance_priors, sd_prior
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import distributions as priors
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS, Prior
 from rjmcmc.models.priors.parse import SHRINKAGE, bounded, parse_prior
 from rjmcmc.models.regression import block_prior, default_priors
 from rjmcmc.models.regression.data_scale import data_scale
+from rjmcmc.models.regression.likelihood import coefficients_of
 from rjmcmc.models.regression.predictors import LinearPredictors, Predictor
 from rjmcmc.models.regression.user_priors import UserPriors
 
@@ -27,24 +30,28 @@ class RegressionPrior:
 
     def __init__(self, structure: LinearPredictors, width: float = 1.0) -> None:
         """`width` multiplies the scales of the priors of the mean's terms."""
-        if structure.count > MAX_PARAMETERS:
+        if structure.sampled > MAX_PARAMETERS:
             raise ModelError(
-                f"{structure.specification.name!r} has {structure.count:,} parameters; the most is "
+                f"{structure.specification.name!r} has {structure.sampled:,} parameters; the most is "
                 f"{MAX_PARAMETERS:,}. Use fewer terms or levels."
             )
         self.structure, self.scales = structure, data_scale(structure)
         self.given = UserPriors(structure.specification.priors)
-        self.base, self.mapping = np.zeros(structure.count), np.eye(structure.count)
-        self.links = np.array(
-            [block.link for block in structure.blocks.values() for _ in block.labels], dtype=int
-        )
+        self.base, self.mapping = np.zeros(structure.sampled), np.eye(structure.sampled)
+        sampled = [block for block in structure.blocks.values() if block.place.stop <= structure.sampled]
+        self.links = np.array([block.link for block in sampled for _ in block.labels], dtype=int)
+        self.transforms: list[FloatArray] = []  # from each covariance's sampled effects to the user's
         self.descriptions: list[str] = []
         self.notes: list[str] = []
         self._priors: dict[str, Prior] = {}
         self._information: dict[str, FloatArray] = {}
         self._student_blocks: list[IntArray] = []
         self._mean(structure.mean)
-        self._groups(structure.mean)
+        self.of_terms = len(self.descriptions)  # how many of the descriptions are theirs
+        if structure.is_mixed:
+            self._covariances(structure.mean)
+        else:
+            self._groups(structure.mean)
         for parameter in structure.family.others:
             if predictor := structure.predictors.get(parameter.name):
                 self._scale(parameter, predictor)
@@ -55,16 +62,17 @@ class RegressionPrior:
             block.name: self._priors[block.name].with_prior_scale(width) for block in structure.mean.terms
         }
         self.parameters = Parameters(
-            {name: self._priors[name] for name in structure.blocks}, self._information
+            {block.name: self._priors[block.name] for block in sampled}, self._information
         )
         for places in self._student_blocks:
             self.parameters.join_as_student(places, block_prior.NU)
 
     def coefficients(self, theta: FloatArray) -> FloatArray:
-        linked = theta.copy()
-        for link in (LOG, LOGIT):
-            linked[:, self.links == link] = to_link(link, theta[:, self.links == link])
-        return self.base + linked @ self.mapping.T
+        return coefficients_of(theta, self.links, self.base, self.mapping)
+
+    @property
+    def parametrisation(self) -> Parametrisation:
+        return Parametrisation(self.parameters.elements, self.links, self.base, self.mapping, self.transforms)
 
     def _set(self, block: Block, prior: Prior, shown: str | None = None) -> None:
         self._priors[block.name] = prior
@@ -139,7 +147,7 @@ class RegressionPrior:
             math.sqrt(len(matrix)), lengths, out=np.zeros(len(places)), where=lengths > _CONSTANT * sizes
         )
         self.mapping[places, places] = factors
-        information = np.zeros(self.structure.count)
+        information = np.zeros(self.structure.sampled)
         if len(places) < len(matrix):  # or else no one coefficient is identified
             information[places] = self.scales.weights @ (matrix * factors) ** 2
         for block in blocks:
@@ -147,13 +155,18 @@ class RegressionPrior:
             self._information[block.name] = information[block.place]
         self.descriptions.append(f"standardised coefficients ~ {SHRINKAGE[kind](0, 'shrinkage')}")
 
+    def _covariances(self, predictor: Predictor) -> None:
+        found = covariance_priors(self.structure, self.given, self.scales.spread)
+        self._priors |= found.priors
+        self.transforms = found.transforms
+        self.descriptions += found.descriptions
+        self.links[[block.place.start for blocks in predictor.correlations for block in blocks]] = LOGIT
+
     def _groups(self, predictor: Predictor) -> None:
         is_mean = predictor is self.structure.mean
         values = predictor.design.group_values(self.structure.data)
         for effect, sd, (level, value) in zip(predictor.effects, predictor.sds, values, strict=True):
-            rate = (np.sqrt(np.mean(value**2)) or 1.0) / (self.scales.spread if is_mean else 1.0)
-            text = self.given.group_sd(sd.name)
-            self._set(sd, bounded(sd.name, parse_prior(text), math.inf) if text else priors.Exponential(rate))
+            self._set(sd, sd_prior(sd.name, self.given, value, self.scales.spread if is_mean else 1.0))
             self._set(effect, priors.Normal(0, sd.name, size=effect.size))
             information = (self.scales.weights if is_mean else _LOG_SCALE_INFORMATION) * value**2
             self._information[effect.name] = np.bincount(level, information, len(effect.labels)).astype(float)

@@ -4,6 +4,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.abilities import Signature
+from rjmcmc.models.priors.parse import lkj_shape
 from rjmcmc.models.regression.conflict_check import user_priors
 from rjmcmc.models.regression.predictors import LinearPredictors, Predictor
 from rjmcmc.numerics.orthogonal import orthonormal
@@ -22,6 +23,7 @@ def signature(structure: LinearPredictors) -> Signature:
     response = structure.family.prepare(data.columns[structure.response.column])[0]
     numbers = [probes[0] @ response, *(probes[0] @ values for values in structure.auxiliary(data).values())]
     words = [structure.family.name, given.get("shrinkage", "")]
+    words += [text for text in structure.specification.priors.values() if lkj_shape(text)]
     for name in (parameter.name for parameter in structure.family.parameters):
         predictor = structure.predictors.get(name)
         parts = _parts(predictor, structure, given, probes) if predictor else [(given.get(name, ""), 0.0)]
@@ -47,6 +49,10 @@ def _parts(
     parts.append(("span", float((left @ basis) @ (right @ basis) / len(basis))))
     for sd, (level, value) in zip(predictor.sds, design.group_values(structure.data), strict=True):
         parts.append((f"groups {given.get(sd.name, '')}", _covariance(level, value, left, right)))
+    by_term = [number for _, number in parts[len(parts) - len(design.groups) :]]
+    for terms, blocks in zip(design.covariances, predictor.correlations, strict=True):
+        if blocks:
+            parts.append(("correlated", sum(by_term[term] for term in terms)))
     return parts
 
 

@@ -1,7 +1,7 @@
 """Rival regressions, compared as a list."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
-from rjmcmc.models.families.continuous import Normal
+from rjmcmc.models.mixed.bound import BoundMixedModel, default_draws, monitored
+from rjmcmc.models.mixed.integrated import IntegratedLikelihood, group_order
+from rjmcmc.models.mixed.model import noise_starts
 from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import transforms
@@ -36,7 +38,7 @@ from rjmcmc.models.regression.specification import (
 )
 from rjmcmc.models.regression.sufficient_statistics import Rows, qr_reduced, rows_of
 from rjmcmc.models.regression.user_priors import refuse_unused
-from rjmcmc.models.space import FitOptions, NotApplicable
+from rjmcmc.models.space import FitOptions, NotApplicable, row_blocks
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -118,6 +120,8 @@ def formulas_or_study(formulas: Sequence[str], models: str | None, **settings: A
 class BoundRegression(BoundModel):
     """Its theta, once sampled, is the vector of coefficients."""
 
+    noise_starts: Mapping[str, int] = {}  # shared with the rest of its list
+
     def __init__(
         self,
         structure: LinearPredictors,
@@ -152,18 +156,30 @@ class BoundRegression(BoundModel):
         return self.prior.parameters
 
     def __getstate__(self) -> dict[str, Any]:
-        # A copy may count other rows, or be in a process where the code has another address.
+        # In another process the code has another address.
         return {name: value for name, value in vars(self).items() if name != "_packed"}
+
+    def __copy__(self) -> "BoundRegression":
+        # A copy is made to count other rows, or to have another prior.
+        other = object.__new__(BoundRegression)
+        vars(other).update({name: value for name, value in self.__getstate__().items() if name != "mixed"})
+        return other
+
+    @cached_property
+    def mixed(self) -> BoundMixedModel:
+        starts = self.noise_starts or noise_starts([self.structure])
+        return BoundMixedModel(
+            self.structure, self.prior.parametrisation, self.prior.scales, starts, self.row_weights
+        )
 
     @cached_property
     def _packed(self) -> tuple[Target, TargetInfo]:
+        family = self.structure.family
+        if self.structure.is_mixed:
+            density, is_unimodal = self.mixed.density, family.is_normal or not family.additive_sd
+            return density.target, density.traits._replace(start=self.mixed.start, is_unimodal=is_unimodal)
         rows = rows_of(self.structure, self.row_weights)
-        return self._on(qr_reduced(rows) if self._is_normal else rows)
-
-    @property
-    def _is_normal(self) -> bool:
-        """Whether the response is normal once it is prepared, as a lognormal or transformed one is too."""
-        return self.structure.family.row is Normal.row
+        return self._on(qr_reduced(rows) if family.is_normal else rows)
 
     def _on(self, rows: Rows) -> tuple[Target, TargetInfo]:
         own = self.prior
@@ -175,7 +191,8 @@ class BoundRegression(BoundModel):
         size = place.stop - place.start + _SPARE_ROWS
         if (
             not family.additive_sd
-            or self._is_normal
+            or family.is_normal
+            or self.structure.is_mixed
             or size > min(_MOST_FEW_ROWS, len(self.structure.data) / 2)
         ):
             return []
@@ -199,7 +216,12 @@ class BoundRegression(BoundModel):
         return self.structure.outputs(theta, data)
 
     def variables(self, theta: FloatArray) -> dict[str, FloatArray]:
-        return self.structure.named(self.prior.coefficients(theta))
+        return self.structure.named(
+            (self.mixed if self.structure.is_mixed else self.prior).coefficients(theta)
+        )
+
+    def latent(self, theta: FloatArray, noise: FloatArray, with_effects: bool) -> dict[str, FloatArray]:
+        return self.mixed.latent(theta, noise, with_effects) if self.structure.is_mixed else {}
 
     def theta(self, variables: Mapping[str, FloatArray], count: int) -> FloatArray:
         return self.structure.joined(variables, count)
@@ -256,10 +278,37 @@ class RegressionSpace(ModelList):
         self.covariates = tuple(
             dict.fromkeys(name for member in members for name in member.structure.covariates)
         )
+        starts = noise_starts([member.structure for member in members])
+        for member in members:
+            member.noise_starts = starts
+        self.default_draws = default_draws(
+            max(each.structure.count - each.structure.sampled for each in members)
+        )
         self.trials = members[0].structure.trials_column
         self.notes = tuple(
             Note(member.name, text, code="model") for member in members for text in member.notes
         )
+
+    def monitored(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        if model is None or not self.members[model].structure.is_mixed:
+            return super().monitored(model, draws)
+        return monitored(self.members[model].structure, draws.variables)
+
+    def integration_order(self, draws: Draws) -> IntArray | None:
+        grouped = [own for m in np.unique(draws.model) if (own := self.members[m].structure).mean.effects]
+        return group_order(grouped[0]) if grouped else None
+
+    def integrated_pointwise(self, draws: Draws, rows: IntArray | None = None) -> Iterator[FloatArray]:
+        parts = []
+        for m, (_, own, theta) in zip(np.unique(draws.model), self.thetas(draws), strict=True):
+            parts.append(
+                (own, IntegratedLikelihood(self.members[m].structure, theta, self.members[m].row_weights))
+            )
+        for block in row_blocks(self.data, draws.model.size, rows):
+            found = np.empty((len(block), draws.model.size))
+            for own, integrated in parts:
+                found[:, own if len(parts) > 1 else slice(None)] = integrated.at(block)
+            yield found
 
     def nested(self, small: int, large: int) -> bool:
         inner, outer = self.members[small], self.members[large]

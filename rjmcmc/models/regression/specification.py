@@ -36,6 +36,7 @@ class Specification:
     priors: dict[str, str] = field(default_factory=dict)
     # The rest are no settings: they differ only in archives of format 1.
     unit_information: bool = True  # whether that scales the default prior of counts and log odds
+    collapsed: bool = True  # whether the mean's group effects are kept out of the parameters, if they can be
     logical_factors: bool = True  # whether a comparison such as I(x > 0) is a factor
 
     def __post_init__(self) -> None:
@@ -59,6 +60,7 @@ class Specification:
             "parameter_formulas": dict(self.parameter_formulas),
             "priors": dict(self.priors),
             "unit_information": self.unit_information,
+            "collapsed": self.collapsed,
             "logical_factors": self.logical_factors,
         }
 
@@ -71,6 +73,7 @@ class Specification:
             parameter_formulas=description["parameter_formulas"],
             priors=description["priors"],
             unit_information=description["unit_information"],
+            collapsed=description["collapsed"],
             logical_factors=description["logical_factors"],
         )
 

@@ -15,6 +15,7 @@ from rjmcmc.models.regression import block_prior, default_priors
 from rjmcmc.models.regression.data_scale import data_scale
 from rjmcmc.models.regression.information import row_information
 from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.regression.prior import RegressionPrior
 from rjmcmc.models.regression.user_priors import UserPriors, refuse_unused
 
 _LEAST_UNEXPLAINED = 3e-7  # of the response's sd: sums of squares cannot resolve a smaller sigma
@@ -52,11 +53,11 @@ class SubsetPrior:
 
         texts = {block.name: given.term(block.name) for block in terms}
         self.independent = any(texts[block.name] for block in terms[1:])
-        self.exact = structure.family.name in ("normal", "lognormal")
+        self.exact = structure.family.is_normal and not structure.is_mixed
         self.conjugate = self.exact and not self.independent
         self.fully_conjugate = self.conjugate and not given.texts  # with flat priors on the rest
         if g is not None and not self.conjugate:
-            raise ModelError("g belongs to the normal family's default prior. Leave it out here.")
+            raise ModelError("g belongs to the normal family's default prior without groups. Leave it out.")
         self.g_prior = GPrior.of(g, len(structure.data), width)
         self.raw_intercept = texts["Intercept"] is not None
         self.descriptions: list[str] = []
@@ -67,8 +68,12 @@ class SubsetPrior:
             self.mixture = self._by_information([texts[block.name] is None for block in terms])
         else:
             self.mixture = self._by_gram()
+        # With group effects, all but the terms have the prior of the full formula as a regression.
+        self.full = RegressionPrior(structure) if structure.is_mixed else None
         self._others(given)
-        refuse_unused([given], structure.blocks)
+        if self.full:
+            self.descriptions += self.full.descriptions[self.full.of_terms :]
+        refuse_unused([given, self.full.given] if self.full else [given], structure.blocks)
 
     def _of_term(self, j: int, text: str | None) -> Prior:
         """Return a term's own prior. The sampler ignores it for one in the mixture."""
@@ -142,7 +147,7 @@ class SubsetPrior:
         """Set the priors of the family's other parameters, and the factors from their logs to links."""
         found, self.factors = {}, []
         scales = self.scales._replace(saturated=False)  # that describes the full model, not its subsets
-        for parameter in self.structure.family.others:
+        for parameter in () if self.full else self.structure.family.others:
             own = given.of_parameter(parameter)
             if own.text is not None:
                 prior, shown = own.prior(), own.label

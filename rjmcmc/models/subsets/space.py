@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.checks import positive_number
 from rjmcmc.errors import ModelError
 from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.families.family import LOG, Family
 from rjmcmc.models.index import InclusionIndex
+from rjmcmc.models.mixed.bound import default_draws, monitored
+from rjmcmc.models.mixed.integrated import IntegratedLikelihood, group_order
 from rjmcmc.models.optimise.subset_maxima import subset_maximum
-from rjmcmc.models.predictive import FamilyDraws, FamilySpace
+from rjmcmc.models.predictive import FamilyDraws, FamilySpace, once_for
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.regression.conflict_check import set_priors
 from rjmcmc.models.regression.formula_data import take_new
@@ -31,10 +33,12 @@ from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.space import BoundRegression
 from rjmcmc.models.regression.specification import Change, Specification, select
 from rjmcmc.models.regression.user_priors import same_term
-from rjmcmc.models.space import NO_AVERAGE_DIC, FitOptions, NotApplicable
+from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, FitOptions, NotApplicable, row_blocks
 from rjmcmc.models.subsets.prior import SubsetPrior
 from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
+
+MAX_MIXED_COLUMNS = 200  # in a formula with group effects
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Subsets:
             block.name for block in structure.mean.terms for _ in range(block.place.start, block.place.stop)
         ]
         refuse_near_dependence(prior.columns, names)
-        is_wide = structure.count > len(structure.data) / 2  # where chance alone separates the full model
+        is_wide = structure.sampled > len(structure.data) / 2  # where chance alone separates the full model
         notes = [*prior.notes, SEPARATED] if not is_wide and is_separated(structure) else prior.notes
         return SubsetsSpace(structure, _always(structure, typed), g, prior.descriptions, notes, prior=prior)
 
@@ -85,15 +89,19 @@ def takes(family: Family) -> bool:
 def _check(structure: LinearPredictors) -> None:
     structure.check()
     design, family = structure.mean.design, structure.family
-    if design.groups or not design.intercept:
-        raise ModelError(
-            "Subsets take a formula with an intercept and no group effects. "
-            "Compare others with `fit regression`."
-        )
+    if not design.intercept:
+        raise ModelError("Subsets take a formula with an intercept. Compare others with `fit regression`.")
     if not takes(family):
         raise ModelError(f"Subsets cannot take the {family.name} family. Compare with `fit regression`.")
-    if structure.count > MAX_PARAMETERS:
-        raise ModelError(f"The formula has {structure.count:,} coefficients; the most is {MAX_PARAMETERS:,}.")
+    if structure.is_mixed and structure.mean.place.stop > MAX_MIXED_COLUMNS:
+        raise ModelError(
+            f"The formula has {structure.mean.place.stop:,} coefficients; beside group effects the most is "
+            f"{MAX_MIXED_COLUMNS}."
+        )
+    if structure.sampled > MAX_PARAMETERS:
+        raise ModelError(
+            f"The formula has {structure.sampled:,} coefficients; the most is {MAX_PARAMETERS:,}."
+        )
 
 
 def _always(structure: LinearPredictors, typed: list[str]) -> list[str]:
@@ -136,6 +144,7 @@ class SubsetsSpace(FamilySpace):
         self.free = [term for term in structure.mean.design.terms[1:] if term.name not in always]
         self.index = InclusionIndex.of([term.name for term in self.free], always, leading)
         self.discrete, self.proper, self.trials = structure.family.discrete, False, structure.trials_column
+        self.default_draws = default_draws(structure.count - structure.sampled)
         if prior is not None:
             self.prior = prior
 
@@ -159,11 +168,20 @@ class SubsetsSpace(FamilySpace):
 
     def as_regression(self, model: int) -> LinearPredictors:
         formula, terms = self.structure.mean.design.formula, self._names(model)
-        right = " + ".join(["1", *terms, *(offset.text for offset in formula.offsets)])
+        right = " + ".join(
+            [
+                "1",
+                *terms,
+                *(offset.text for offset in formula.offsets),
+                *(group.text for group in formula.groups),
+            ]
+        )
         text = f"{self.structure.response.text} ~ {right}"
         return LinearPredictors(replace(self.structure.specification, formula=text, priors={}), self.data)
 
     def free_parameters(self, model: int) -> int:
+        if self.structure.is_mixed:
+            raise NotApplicable(NO_LIKELIHOOD_CRITERIA)
         structure = self.as_regression(model)
         if is_separated(structure):
             raise NotApplicable(NO_MAXIMUM)
@@ -194,7 +212,7 @@ class SubsetsSpace(FamilySpace):
         if model is not None or not priors:
             return []
         structure = self.structure
-        if 2 * structure.count > len(self.data):
+        if 2 * structure.sampled > len(self.data):
             structure = LinearPredictors(
                 replace(self.as_regression(0).specification, priors=priors), self.data
             )
@@ -271,11 +289,23 @@ class SubsetsSpace(FamilySpace):
         return self.stated if model is None else []
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        labelled = self.structure.labelled(draws.variables)
+        return self._included(model, self.structure.labelled(draws.variables))
+
+    def monitored(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        return self._included(model, monitored(self.structure, draws.variables))
+
+    def _included(self, model: int | None, labelled: dict[str, FloatArray]) -> dict[str, FloatArray]:
         if model is None:
             return labelled
         absent = set(range(self.structure.mean.place.stop)) - set(self._columns(model))
         return {label: values for j, (label, values) in enumerate(labelled.items()) if j not in absent}
+
+    def integration_order(self, draws: Draws) -> IntArray | None:
+        return group_order(self.structure) if self.structure.mean.effects else None
+
+    def integrated_pointwise(self, draws: Draws, rows: IntArray | None = None) -> Iterator[FloatArray]:
+        integrated = IntegratedLikelihood(self.structure, self._coefficients(draws), self.row_weights)
+        return (integrated.at(own) for own in row_blocks(self.data, draws.model.size, rows))
 
     def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         outputs = self.structure.outputs(self._coefficients(draws), data)
@@ -291,7 +321,8 @@ class SubsetsSpace(FamilySpace):
         return take_new(source, self.covariates, [self.structure.response], self.data)
 
     def _coefficients(self, draws: Draws) -> FloatArray:
-        return self.structure.joined({name: draws.pooled(name) for name in draws.variables}, draws.model.size)
+        pooled = {name: draws.pooled(name) for name in draws.variables}
+        return once_for(draws, lambda: self.structure.joined(pooled, draws.model.size))
 
     def _columns(self, model: int) -> list[int]:
         assert self.leading is not None

@@ -49,6 +49,11 @@ def search(rng: Generator, density: Density, few_rows: Sequence[Target] = ()) ->
     affordable = int(np.clip(_SEARCH_NANOSECONDS / (traits.cost * evaluations), _FEWEST_STARTS, _MOST_STARTS))
     modes: list[Mode] = []
     made, wanted, rugged = 0, min(affordable, _FIRST_STARTS if traits.has_gradient else _USUAL_STARTS), False
+    if traits.start is not None:
+        density = density.at_noise(rng.standard_normal(traits.noise))
+        if density.at(traits.start[None])[0] > -np.inf:
+            _explore(modes, density, traits.start[None].copy())
+            made, wanted = 1, 0 if traits.is_unimodal else min(wanted, _FEWEST_STARTS)
     while wanted:
         starts = _starts(rng, density, wanted)
         maxima = _explore(modes, density, starts)

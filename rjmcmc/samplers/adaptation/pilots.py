@@ -16,10 +16,13 @@ from rjmcmc.samplers.model_list.tuning import MOST_THINNING, ModelListKernel, Mo
 from rjmcmc.samplers.proposal.fit import refitted, reweighted
 from rjmcmc.samplers.proposal.t_mixture import TMixture, united
 
-_STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1))
+_STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1), stays=True)
 _PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
 _NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
 _NANOSECONDS_A_DRAW = 4e5
+_NANOSECONDS_WITH_A_START, _FIRST_SHARE = 5e8, 0.15  # for a mixed model; that of its first round
+_LONG_TAILS_BUDGET = 3  # times that
+_DRAWS_TO_REFIT = 30  # for each parameter
 _MOST_ADAPTED_MODES = 4
 _STRAY_SLACK = 20.0  # in log weight: within this of the evidence, a point belongs to a known mode
 _WIDE, _CARE = 0.3, 10  # an sd of z that may hide a long tail; times the usual pilots' ESS, if so
@@ -81,6 +84,8 @@ def warm_up(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning
 
 def readapt(rng: Generator, tuned: ModelTuning) -> ModelTuning | None:
     """Carry tuning over to slightly different data, adapting if need be; None if the posterior has left."""
+    if tuned.density.traits.noise:  # importance sampling says little of so many dimensions
+        return _adapted(rng, tuned.density, tuned.proposal)
     points = tuned.proposal.draw(rng, _READAPT_DRAWS)
     logs = tuned.density.at(points) - tuned.proposal.log_density(points)
     weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.eye(len(logs))[0]
@@ -134,7 +139,7 @@ def _minor_mode(rng: Generator, known: ModelTuning, component: TMixture) -> TMix
 def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:
     """Run rounds of doubling length, refitting the proposal after each, until that gains little."""
     d, has_gradient = density.dimension, density.traits.has_gradient
-    steps = [move.first_step(d) if move.with_gradient == has_gradient else 0.0 for move in LOCAL_MOVES]
+    steps = [move.first_step(d) if move.suits(density.traits) else 0.0 for move in LOCAL_MOVES]
     tuned = ModelTuning(density, proposal, np.append(1.0, steps))
     positions = _pilots(rng, tuned)
     sweeps, enough = (_SHORT.at(d), _LONG.at(d)) if has_gradient else (_SHORT_BLIND.at(d), _LONG_BLIND.at(d))
@@ -145,28 +150,40 @@ def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTunin
         * (_EVALUATIONS_WITH_GRADIENT if has_gradient else _EVALUATIONS)
         * _PILOTS
     )
+    budget = _NANOSECONDS
+    if density.traits.start is not None:
+        cost, budget = density.traits.cost * tuned.evaluations * _PILOTS, _NANOSECONDS_WITH_A_START
+        if _may_have_long_tails(tuned):
+            budget *= _LONG_TAILS_BUDGET
+        sweeps = int(np.clip(_FIRST_SHARE * budget / cost, 2 * _STAGES, sweeps))
+        if _PILOTS * sweeps < _DRAWS_TO_REFIT * d:  # so much data that Laplace's approximation is the better
+            tuned, _, acceptance = _round(rng, tuned, positions, sweeps)
+            return _finished(rng, tuned, positions, sweeps, acceptance)
     for done in range(_MOST_ROUNDS):
         tuned, paths, acceptance = _round(rng, tuned, positions, sweeps)
-        draws = paths[..., Z:]
-        ess = np.nan_to_num(ess_bulk(paths[..., LOG_P:])).min() if d else np.inf
+        draws = paths[..., Z : Z + d]
+        ess = np.nan_to_num(ess_bulk(paths[..., LOG_P : Z + d])).min() if d else np.inf
         gradients = density.gradients(draws.reshape(-1, d)) if has_gradient else None
-        better = refitted(tuned.proposal, draws, gradients)
+        better = refitted(tuned.proposal, draws, gradients, long_tails=density.traits.start is not None)
         gain = better.log_density(draws[:, ::4].reshape(-1, d)).mean() - paths[:, ::4, LOG_Q].mean()
         settled = ess > enough and (
             acceptance > _AMPLE_ACCEPTANCE or gain < _SMALL_GAIN + d * (d + 3) / (4 * ess)
         )
         tuned = replace(tuned, proposal=better)
-        positions[:, LOG_Q] = better.log_density(positions[:, Z:])
-        if done and (settled or 4 * sweeps * cost > _NANOSECONDS):
+        positions[:, LOG_Q] = better.log_density(positions[:, Z : Z + d])
+        if done and (settled or 4 * sweeps * cost > budget):
             break
         sweeps *= 2
+    if density.traits.start is not None:  # thinned pilots could not show how little thinning is needed
+        sweeps = min(sweeps, _MOST_KEPT)
     return _finished(rng, tuned, positions, sweeps, acceptance)
 
 
 def _may_have_long_tails(tuned: ModelTuning) -> bool:
     """The log of a loosely known scale has one. It takes long pilots, which a cheap model affords."""
     traits, widths = tuned.density.traits, np.linalg.norm(tuned.proposal.factors, axis=2)
-    return traits.has_gradient and traits.is_cheap and bool(widths.max() > _WIDE)
+    is_affordable = traits.start is not None or (traits.has_gradient and traits.is_cheap)
+    return is_affordable and bool(widths.max() > _WIDE)
 
 
 def _round(
@@ -180,7 +197,7 @@ def _round(
         paths = np.zeros((_PILOTS, sweeps // _STAGES, positions.shape[1]))
         for position, path in zip(positions, paths, strict=True):
             tally += kernel.advance(rng, _STAY, position, path)
-        kept.append(paths[:, ::stride].copy())
+        kept.append(paths[:, ::stride, : positions.shape[1] - tuned.density.traits.noise].copy())
         total += tally
         if adapt:
             excess = tally[1:, 1] / np.maximum(tally[1:, 0], 1) - [move.acceptance for move in LOCAL_MOVES]
@@ -200,13 +217,15 @@ def _finished(
         least = _LEAST_RATE_IN_LONG_TAILS if _may_have_long_tails(tuned) else _LEAST_RATE
         rate = max(least, _RATE_SLOPE * (_NO_NEED - acceptance))
     else:
-        rate = _RATE_TIMES_ACCEPTANCE / max(acceptance, 1e-3)
+        least = _LEAST_RATE_IN_LONG_TAILS if _may_have_long_tails(tuned) else 0.0
+        rate = max(least, _RATE_TIMES_ACCEPTANCE / max(acceptance, 1e-3))
     tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
     _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
-    ess = np.nan_to_num(ess_bulk(paths[..., Z:]), nan=1.0).min()
+    ess = np.nan_to_num(ess_bulk(paths[..., Z : Z + tuned.density.dimension]), nan=1.0).min()
     log_evidence, _ = bridge(log_weights(paths))
     thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, MOST_THINNING))
-    if tuned.density.traits.has_gradient:  # a dear model starts short, and the stopping rule extends it
+    if tuned.density.traits.has_gradient or tuned.density.traits.start is not None:
+        # A dear model starts short, and the stopping rule extends it.
         thinning = min(
             thinning, math.ceil(_NANOSECONDS_A_DRAW / (tuned.density.traits.cost * tuned.evaluations))
         )

@@ -15,7 +15,11 @@ class KernelBuffers(NamedTuple):
     gradient: FloatArray
     logs: FloatArray  # each component's term in the proposal's log density
     tally: FloatArray  # (move, 2): tries and acceptances
+    noise_momentum: FloatArray
+    noise_gradient: FloatArray
 
     @classmethod
-    def empty(cls, dimension: int, components: int, moves: int) -> "KernelBuffers":
-        return cls._make([*np.zeros((5, dimension)), np.zeros(components), np.zeros((moves, 2))])
+    def empty(cls, dimension: int, components: int, moves: int, noise: int = 0) -> "KernelBuffers":
+        return cls._make(
+            [*np.zeros((5, dimension)), np.zeros(components), np.zeros((moves, 2)), *np.zeros((2, noise))]
+        )

@@ -4,9 +4,11 @@ import math
 
 from numpy.random import Generator
 
+from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.target import Target, Workspace, log_density
 from rjmcmc.numerics.linear import add_scaled, dot
+from rjmcmc.numerics.random import fill_normal
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
 from rjmcmc.samplers.proposal.marginal_transform import forward
 from rjmcmc.samplers.proposal.t_mixture import PackedProposals, unwhiten
@@ -15,6 +17,23 @@ _QUARTER_TURN = math.pi / 2  # which takes a standard normal to an independent d
 _LEAST_DURATION, _DURATION_RANGE = 0.7, 0.6  # in quarter turns
 _MOST_LOG_JITTER, _JITTER_SCALE = 0.4, 0.5  # of the step: now and then small, to get out of a funnel's neck
 _MOST_LEAPFROG_STEPS = 64
+
+
+@inner_kernel
+def draw_trajectory(rng: Generator, step: float) -> tuple[int, float]:
+    """Return a number of leapfrog steps, and their jittered size, that make about a quarter turn."""
+    duration = _QUARTER_TURN * (_LEAST_DURATION + _DURATION_RANGE * rng.random())
+    step *= math.exp(_MOST_LOG_JITTER - _JITTER_SCALE * rng.standard_exponential())
+    leapfrog_steps = min(math.ceil(duration / step), _MOST_LEAPFROG_STEPS)
+    return leapfrog_steps, min(step, duration / leapfrog_steps)
+
+
+@inner_kernel
+def rotate(angle: float, point: FloatArray, momentum: FloatArray) -> None:
+    """Overwrite both with the exact flow of a standard normal's Hamiltonian."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    for i in range(len(point)):
+        point[i], momentum[i] = cos * point[i] + sin * momentum[i], cos * momentum[i] - sin * point[i]
 
 
 @inner_kernel
@@ -61,17 +80,12 @@ def propose_split_hmc(
     the log proposal ratio, and the log density at the end.
     """
     white, momentum = buffers.white[: len(target.elements)], buffers.momentum[: len(target.elements)]
-    duration = _QUARTER_TURN * (_LEAST_DURATION + _DURATION_RANGE * rng.random())
-    step *= math.exp(_MOST_LOG_JITTER - _JITTER_SCALE * rng.standard_exponential())
-    leapfrog_steps = min(math.ceil(duration / step), _MOST_LEAPFROG_STEPS)
-    step = min(step, duration / leapfrog_steps)
-    for i in range(len(white)):
-        momentum[i] = rng.standard_normal()
-    before, cos, sin = dot(momentum, momentum), math.cos(step), math.sin(step)
+    leapfrog_steps, step = draw_trajectory(rng, step)
+    fill_normal(rng, momentum)
+    before = dot(momentum, momentum)
     log_p = _momentum_step(target, packed, component, 0.5 * step, work, buffers)
     for leapfrog_step in range(leapfrog_steps):
-        for i in range(len(white)):
-            white[i], momentum[i] = cos * white[i] + sin * momentum[i], cos * momentum[i] - sin * white[i]
+        rotate(step, white, momentum)
         log_p = _momentum_step(
             target,
             packed,

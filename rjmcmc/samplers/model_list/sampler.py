@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.density import Density
 from rjmcmc.models.model_list import BoundModel, ModelList
 from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
@@ -31,6 +31,13 @@ from rjmcmc.samplers.sampler import (
 _FIRST_ROUND = SweepBudget(2e7, 500, 10_000)
 _SPARE = SweepBudget(5e8, 5000, 1_000_000)
 _CAP = SweepBudget(2e10, 50_000, 20_000_000)
+# A mixed model's sweeps are dear and mix well. These are for warm-up, then as above.
+_MIXED = (
+    SweepBudget(1e7, 10, 200),
+    _FIRST_ROUND._replace(least=100),
+    SweepBudget(1e8, 100, 1_000_000),
+    _CAP._replace(least=2000),
+)
 _MAXIMUM_STARTS = 50  # drawn from the proposal, beside its centres
 
 
@@ -41,10 +48,15 @@ class ModelListSampler(FewModelsSampler):
     def __init__(self, space: ModelList) -> None:
         self.space = space
         self._densities = [Density(member.target, member.traits) for member in space.members]
-        self.width = Z + max(density.dimension for density in self._densities)
+        self._noise = max(density.traits.noise for density in self._densities)
+        self.width = Z + max(density.dimension for density in self._densities) + self._noise
         cost = max(density.traits.cost + 2 * density.dimension**2 for density in self._densities)
         self.first_round, self.spare_sweeps = _FIRST_ROUND.sweeps(cost), _SPARE.sweeps(cost)
         self.max_sweeps, self.sweep_cost = _CAP.sweeps(cost), cost
+        if any(density.traits.start is not None for density in self._densities):
+            self.warm_up, self.first_round, self.spare_sweeps, self.max_sweeps = (
+                budget.sweeps(cost) for budget in _MIXED
+            )
 
     def adapt(
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
@@ -76,23 +88,31 @@ class ModelListSampler(FewModelsSampler):
         return max_log_likelihood(tuned.density, np.concatenate([tuned.proposal.centres, drawn]))
 
     def start(self, rng: Generator, model: int) -> FloatArray:
-        position = self._kernel.models[model].start(rng)
-        position[MODEL] = model
-        return np.pad(position, (0, self.width - len(position)))
+        own, noise = np.split(self._kernel.models[model].start(rng), [Z + self._densities[model].dimension])
+        own[MODEL], unread = model, rng.standard_normal(self._noise - len(noise))
+        return np.concatenate([own, np.zeros(self.width - len(own) - self._noise), unread, noise])
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         to = destinations(log_prior, self.rough_log_evidence)
         with np.errstate(divide="ignore"):
-            jumps = Jumps(log_prior, np.log(to), np.cumsum(to))
+            jumps = Jumps(log_prior, np.log(to), np.cumsum(to), stays=bool(np.count_nonzero(to) == 1))
         self._kernel.advance(rng, jumps, position, path)
 
     def draws(self, positions: FloatArray) -> Draws:
-        model, z = positions[..., MODEL].astype(np.int64), positions[..., Z:].copy()
+        return self.space.draws(*self._split(positions), with_effects=True)
+
+    def monitored_draws(self, positions: FloatArray) -> Draws:
+        return self.space.draws(*self._split(positions), with_effects=False)
+
+    def _split(self, positions: FloatArray) -> tuple[IntArray, FloatArray, FloatArray]:
+        """Return the models, their own z, and the noise."""
+        end = self.width - self._noise
+        model, z = positions[..., MODEL].astype(np.int64), positions[..., Z:end].copy()
         for m in np.unique(model):
             density = self._kernel.models[m].density
             if density.target.elements.tobytes() != self._densities[m].target.elements.tobytes():
                 z[model == m, : density.dimension] = uncentred(density, z[model == m, : density.dimension])
-        return self.space.draws(model, z)
+        return model, z, positions[..., end:]
 
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         return [] if model is None else undefined_note(self.space.names[model], positions[:, UNDEFINED].sum())

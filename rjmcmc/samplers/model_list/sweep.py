@@ -9,11 +9,13 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.jit.decorators import allocating_kernel, inner_kernel
-from rjmcmc.models.target import Target, Workspace, log_density
+from rjmcmc.models.priors.transforms import constrain
+from rjmcmc.models.target import Target, TargetInfo, Workspace, log_density
 from rjmcmc.numerics.linear import clear, copy
-from rjmcmc.numerics.random import accepts, draw_category
+from rjmcmc.numerics.random import accepts, draw_category, fill_normal
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
 from rjmcmc.samplers.kernels.independence import propose_independent
+from rjmcmc.samplers.kernels.noise_hmc import update_noise
 from rjmcmc.samplers.kernels.pcn import propose_pcn
 from rjmcmc.samplers.kernels.random_walk import propose_random_walk
 from rjmcmc.samplers.kernels.split_hmc import propose_split_hmc
@@ -27,7 +29,7 @@ from rjmcmc.samplers.proposal.t_mixture import (
 from rjmcmc.samplers.sampler import MODEL
 
 # A position is the model, a count of NaN likelihoods, log(posterior / proposal) at the last jump's proposal,
-# the log posterior, the log proposal, and z.
+# the log posterior, the log proposal, z, and at the end any noise behind group effects.
 UNDEFINED, PROPOSED, LOG_P, LOG_Q, Z = range(1, 6)
 
 
@@ -37,14 +39,20 @@ class LocalMove(NamedTuple):
     first_step: Callable[[int], float]  # given the dimension
     largest_step: float
     acceptance: float  # that is wanted
-    with_gradient: bool  # whether it is for the models that have one, or for the others
+    suits: Callable[[TargetInfo], bool]
 
 
-JUMP, PCN, WALK, HAMILTONIAN = range(4)
+JUMP, PCN, WALK, HAMILTONIAN, NOISE = range(5)
 LOCAL_MOVES = (
-    LocalMove(lambda d: 0.5, largest_step=1.2, acceptance=0.3, with_gradient=False),
-    LocalMove(lambda d: 1.5 / math.sqrt(d), largest_step=10.0, acceptance=0.25, with_gradient=False),
-    LocalMove(lambda d: 0.6, largest_step=2.0, acceptance=0.75, with_gradient=True),
+    LocalMove(lambda d: 0.5, largest_step=1.2, acceptance=0.3, suits=lambda info: not info.has_gradient),
+    LocalMove(
+        lambda d: 1.5 / math.sqrt(d),
+        largest_step=10.0,
+        acceptance=0.25,
+        suits=lambda info: not info.has_gradient,
+    ),
+    LocalMove(lambda d: 0.6, largest_step=2.0, acceptance=0.75, suits=lambda info: info.has_gradient),
+    LocalMove(lambda d: 0.8, largest_step=2.0, acceptance=0.7, suits=lambda info: info.noise > 0),
 )
 MOVES = 1 + len(LOCAL_MOVES)
 
@@ -65,6 +73,7 @@ class Jumps(NamedTuple):
     log_prior: FloatArray
     log_destination: FloatArray
     cumulative: FloatArray
+    stays: bool  # in one model, whose evidence is wanted
 
 
 @inner_kernel
@@ -108,7 +117,8 @@ def try_jump(
     """Reversible jump by an independence sampler: propose any model, and all its parameters afresh.
 
     Both densities are normalised and on z, so no Jacobian is left over (Dellaportas, Forster and
-    Ntzoufras 2002). A fresh draw may land in any mode, so this is mode jumping too.
+    Ntzoufras 2002). A fresh draw may land in any mode, so this is mode jumping too. The noise is kept,
+    so group effects follow the new parameters (Papaspiliopoulos, Roberts and Sköld 2007).
     Overwrites `position`; returns whether the jump was accepted.
     """
     m, to = int(position[MODEL]), draw_category(rng, jumps.cumulative)
@@ -116,6 +126,11 @@ def try_jump(
     new = buffers.new[: len(target.elements)]
     log_p, log_q = propose_independent(rng, target, packed, to, work, buffers)
     position[PROPOSED] = log_p - log_q
+    if jumps.stays and targets.steps[to, NOISE] > 0:  # the bridge needs a draw that owes nothing to the chain
+        copy(work.noise, buffers.noise_momentum)
+        fill_normal(rng, work.noise)
+        position[PROPOSED] = log_density(target, new, new[:0], work) - log_q
+        copy(buffers.noise_momentum, work.noise)
     log_posterior_ratio = log_p + jumps.log_prior[to] - position[LOG_P] - jumps.log_prior[m]
     log_forward, log_backward = jumps.log_destination[to] + log_q, jumps.log_destination[m] + position[LOG_Q]
     return accept_or_reject(
@@ -170,6 +185,29 @@ def try_local(
     )
 
 
+@inner_kernel
+def _refresh_noise(
+    rng: Generator,
+    targets: Targets,
+    position: FloatArray,
+    noise: FloatArray,
+    work: Workspace,
+    buffers: KernelBuffers,
+) -> None:
+    """Overwrite the noise. Under a model that reads none, it has a standard normal pseudo-prior."""
+    m = int(position[MODEL])
+    if targets.steps[m, NOISE] == 0:
+        fill_normal(rng, noise)
+        copy(noise, work.noise)
+        return
+    target = _target(targets, m)
+    constrain(target.elements, position[Z:], work.theta)
+    moved, gain = update_noise(rng, target, targets.steps[m, NOISE], noise, work, buffers)
+    position[LOG_P] += gain
+    buffers.tally[NOISE, 0] += 1
+    buffers.tally[NOISE, 1] += moved
+
+
 @allocating_kernel
 def sweep(
     rng: Generator,
@@ -182,15 +220,19 @@ def sweep(
     path: FloatArray,
 ) -> None:
     """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
+    own, noise = position[: len(position) - len(work.noise)], position[len(position) - len(work.noise) :]
     work.undefined[0] = position[UNDEFINED]
+    copy(noise, work.noise)
     for t in range(len(path)):
         buffers.tally[JUMP, 0] += 1
-        buffers.tally[JUMP, 1] += try_jump(rng, targets, packed, jumps, position, work, buffers)
+        buffers.tally[JUMP, 1] += try_jump(rng, targets, packed, jumps, own, work, buffers)
         m = int(position[MODEL])
         if rng.random() < targets.steps[m, JUMP]:
-            for move in range(JUMP + 1, MOVES):
+            for move in range(JUMP + 1, NOISE):
                 if targets.steps[m, move] > 0:
                     buffers.tally[move, 0] += 1
-                    buffers.tally[move, 1] += try_local(rng, move, targets, packed, position, work, buffers)
+                    buffers.tally[move, 1] += try_local(rng, move, targets, packed, own, work, buffers)
+        if len(noise):
+            _refresh_noise(rng, targets, own, noise, work, buffers)
         position[UNDEFINED] = work.undefined[0]
         copy(position, path[t])

@@ -18,6 +18,7 @@ from rjmcmc.samplers.model_list.sweep import (
     LOG_P,
     LOG_Q,
     MOVES,
+    NOISE,
     Jumps,
     Targets,
     Z,
@@ -45,7 +46,8 @@ class ModelTuning:
         step, local = self.steps[HAMILTONIAN], 2.0  # pCN and the random walk, or the ends of a trajectory
         if step:
             local += min(_USUAL_DURATION / step, _USUAL_MOST_STEPS)
-        return 1 + self.steps[JUMP] * local
+        for_noise = 2 + _USUAL_DURATION / self.steps[NOISE] if self.steps[NOISE] else 0.0
+        return 1 + self.steps[JUMP] * local + for_noise
 
     def state(self) -> dict[str, Any]:
         """Return what `restored` needs, as JSON values and arrays."""
@@ -66,20 +68,22 @@ class ModelTuning:
         proposal = TMixture.restored(state["proposal"], len(elements))
         steps = state["steps"]
         require(steps.shape == (MOVES,) and 1 <= state["thinning"] <= MOST_THINNING)
+        require(not (density.traits.noise and steps[HAMILTONIAN]))  # whose gradient has another length
         density = replace(density, target=density.target._replace(elements=elements))
         return cls(density, proposal, steps, state["thinning"], state["log_evidence"])
 
     def start(self, rng: Generator) -> FloatArray:
         """Return a widely scattered position, as if this were the only model."""
+        noise = rng.standard_normal(self.density.traits.noise)
         widening = 1 + 1 / np.sqrt(max(1, self.proposal.dimension))
         for factor in (widening, 1.0, 0.1, 0.0):
             points = self.proposal.inflated(factor).draw(rng, _START_DRAWS)
-            log_densities = self.density.at(points)
+            log_densities = self.density.at_noise(noise).at(points)
             if log_densities.max() > -np.inf:
                 break
         least = log_densities.max() - _START_SLACK - _START_SLACK_A_PARAMETER * len(points[0])
         first = int(np.argmax(log_densities > least))
-        position = np.append(np.zeros(Z), points[first])
+        position = np.concatenate([np.zeros(Z), points[first], noise])
         position[LOG_P], position[LOG_Q] = log_densities[first], self.proposal.log_density(points[[first]])[0]
         return position
 
@@ -91,8 +95,9 @@ class ModelListKernel:
     def advance(self, rng: Generator, jumps: Jumps, position: FloatArray, path: FloatArray) -> FloatArray:
         """Sweep once for each row of `path`, and return each move's tries and acceptances."""
         dimension, components = self._packed.centres.shape[1], len(self._packed.log_peaks)
-        work = Workspace.empty(dimension, max(model.density.traits.scratch for model in self.models))
-        buffers = KernelBuffers.empty(dimension, components, MOVES)
+        noise = max(model.density.traits.noise for model in self.models)
+        work = Workspace.empty(dimension, max(model.density.traits.scratch for model in self.models), noise)
+        buffers = KernelBuffers.empty(dimension, components, MOVES, noise)
         sweep(rng, self._targets, self._packed, jumps, position, work, buffers, path)
         return buffers.tally
 

@@ -13,7 +13,7 @@ _DEGREES_OF_FREEDOM = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 1024.
 _SPREAD_WEIGHT = 0.02  # shared evenly, so that a component that warm-up missed is still proposed
 _WORTH_A_COMPONENT = 0.03  # gain in mean log density
 _WORTH_SPLINES = 80  # gain in total log density, beyond what splines fitted to noise make
-_ENOUGH_FOR_SPLINES = 300  # draws in a component
+_ENOUGH_FOR_SPLINES, _SPLINE_EM_STEPS = 300, 2  # draws in a component
 _FIRST_NU, _WORTH_LIGHTER_TAILS = 4.0, 0.03  # the latter is a gain in mean log density
 _MOST_POINTS, _FRESH_ROUNDS, _FRESH_EM_STEPS = 4000, 3, 4  # of a fit from nothing
 
@@ -30,8 +30,13 @@ _LEAST_WEIGHT = 1e-300  # of a component, so that an empty one divides by no zer
 _LEAST_EIGENVALUE = 1e-12  # as a share of the largest
 
 
-def refitted(proposal: TMixture, draws: FloatArray, gradients: FloatArray | None = None) -> TMixture:
-    """Improve a proposal, given (chain, draw, dimension) draws and perhaps the log density's gradients."""
+def refitted(
+    proposal: TMixture, draws: FloatArray, gradients: FloatArray | None = None, long_tails: bool = False
+) -> TMixture:
+    """Improve a proposal, given (chain, draw, dimension) draws and perhaps the log density's gradients.
+
+    Without gradients, splines are tried only if the model is known to have `long_tails`.
+    """
     points = draws.reshape(-1, proposal.dimension)
     if gradients is not None:
         gradients = gradients.reshape(points.shape)
@@ -43,6 +48,16 @@ def refitted(proposal: TMixture, draws: FloatArray, gradients: FloatArray | None
         gain = len(points) * (_score(options[-1], points) - _score(options[0], points))
         return options[-1] if gain > _WORTH_SPLINES else options[0]
     train, test = np.array_split(points, 2)
+    if long_tails and len(points) >= _ENOUGH_FOR_SPLINES:
+        splined = _with_best_nu(
+            _em(_with_splines(proposal, points), points, _FULL_SHARE, _SPLINE_EM_STEPS), points
+        )
+        plain = _with_best_nu(_em(proposal, points, _FULL_SHARE), points)
+        if (
+            proposal.splines is not None
+            or len(points) * (_score(splined, points) - _score(plain, points)) > _WORTH_SPLINES
+        ):
+            return splined
     share = max(_SHARES, key=lambda share: _score(_em(proposal, train, share), test))
     proposal = _with_best_nu(_em(proposal, points, 2 * share / (1 + share)), points)  # twice the draws now
     return _split_where_it_helps(proposal, train, test) if share >= _SHARE_TO_SPLIT else proposal

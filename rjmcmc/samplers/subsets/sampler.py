@@ -11,14 +11,19 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError, require
+from rjmcmc.models.density import Density
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.regression.likelihood import rows_address
+from rjmcmc.models.subsets.mixed import MixedSubsets
 from rjmcmc.models.subsets.space import SubsetsSpace
+from rjmcmc.models.target import Target, TargetInfo, Workspace
 from rjmcmc.records import Draws
+from rjmcmc.samplers.kernels.buffers import KernelBuffers
 from rjmcmc.samplers.sampler import MODEL, Executors, Sampler, Streams, SweepBudget, Tuning, gaps_filled
 from rjmcmc.samplers.subsets import surrogate
 from rjmcmc.samplers.subsets import sweep as moves
 from rjmcmc.samplers.subsets.add_delete_swap import Subset, Terms
+from rjmcmc.samplers.subsets.groups import GroupBuffers
 from rjmcmc.samplers.subsets.sweep import (
     BETA,
     LOG_LIKELIHOOD,
@@ -42,6 +47,21 @@ _FIRST_ROUND, _CAP = SweepBudget(5e7, 1000, 10_000), SweepBudget(4e10, 10_000, 2
 _MOST_EXTRA_TERMS, _ROWS_AN_EXTRA_TERM = 10, 5  # in a start, beyond those that least squares needs
 _SHAPE_GUESS, _START_SPREAD = 8.0, 0.3  # a start's shape or degrees of freedom, and the sd of its log
 _DIFFERENCE_STEP = 0.01  # in widths of a row's likelihood
+# With group effects: budgets for warm-up and as above; evaluations in a sweep, beside one for each parameter.
+_MIXED, _MORE_EVALUATIONS = (
+    (SweepBudget(5e7, 20, 300), SweepBudget(1e8, 150, 10_000), _CAP._replace(least=3000)),
+    4,
+)
+_GROUP_STEP, _NOISE_STEP, _LARGEST_GROUP_STEP, _NOISE_ACCEPTANCE, _GROUP_START_SPREAD = (
+    0.2,
+    0.8,
+    3.0,
+    0.7,
+    0.1,
+)
+_NO_GROUPS = Density(
+    Target(np.zeros(0, transforms.ELEMENT), 0, np.zeros(0), np.zeros(0, np.int64), 0.0), TargetInfo(0)
+)
 _TRACKED = 128  # subsets whose visits are counted; if there are no more than this, all of them
 
 
@@ -53,14 +73,22 @@ class SubsetsSampler(Sampler):
         self.space, prior, structure = space, space.prior, space.structure
         counted = slice(None) if space.row_weights is None else space.row_weights
         n, count = len(space.observed[counted]), len(space.free)
-        self.width = BETA + len(prior.columns)
+        self._mixed = MixedSubsets(prior, space.row_weights) if structure.is_mixed else None
+        density = self._mixed.bound.density if self._mixed else _NO_GROUPS
+        of_groups = self._mixed.others if self._mixed else density.target.elements
+        self._end, self._info = BETA + len(prior.columns), density.traits  # of the coefficients in a position
+        self.width = self._end + len(of_groups) + density.traits.noise
         self.marks = BETA + np.array([term.columns.start for term in space.free])
         self._tracked = TrackedSubsets(
             np.random.default_rng(0).integers(2**52, size=count), *np.zeros((2, 0), int)
         )
-        cost = _SWEEP_COST + _TERM_COST * count + (0 if prior.exact else _ROW_COST * n)
-        self.warm_up, self.sweep_cost = 300, cost
+        cost: float = _SWEEP_COST + _TERM_COST * count + (0 if prior.exact else _ROW_COST * n)
+        self.warm_up = 300
         self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
+        if self._mixed:
+            cost = _SWEEP_COST + density.traits.cost * (len(of_groups) + _MORE_EVALUATIONS)
+            self.warm_up, self.first_round, self.max_sweeps = (budget.sweeps(cost) for budget in _MIXED)
+        self.sweep_cost = cost
 
         scales, family = prior.scales, structure.family
         offsets = [structure.mean.design.offset(space.data) + scales.centre]
@@ -76,11 +104,27 @@ class SubsetsSampler(Sampler):
             y,
             y,
             float(working @ working),
+            density.target,
         )
         weights = np.ones(n) if prior.exact else scales.weights[counted]
         self._use(surrogate.with_rows(rows, weights, weights * working))
         # Terms that help only together are beyond the reach of single flips, so chains start with them.
         needed = surrogate.needed_columns(self._likelihood, float(weights @ working**2))
+        if self._mixed:
+            (curvature, slope), none = self._mixed.surrogate(), np.zeros(0)
+            self._use(
+                Likelihood(
+                    address,
+                    none,
+                    none,
+                    np.zeros((len(slope), 0)),
+                    False,
+                    curvature,
+                    slope,
+                    0.0,
+                    density.target,
+                )
+            )
         found = [term for term in space.free if needed[term.columns].any()]
         names = {name for term in found for name in (term.name, *term.requires)}
         self._needed = [j for j, name in enumerate(space.terms) if name in names]
@@ -92,11 +136,15 @@ class SubsetsSampler(Sampler):
             prior.sds,
             float(scales.centre),
             prior.others.elements,
-            np.array(prior.factors),
+            np.array(prior.factors, dtype=float),
+            of_groups,
         )
         tries = max(int(_TRIES_A_TERM * count), _FEWEST_TRIES)
         self._moves = SubsetsMoves(
-            np.array([_SIGMA_STEP / np.sqrt(n), _SHAPE_STEP, _BETA_STEP]), tries, skip_correction=False
+            np.array([_SIGMA_STEP / np.sqrt(n), _SHAPE_STEP, _BETA_STEP]),
+            tries,
+            skip_correction=False,
+            group_steps=np.append(np.full(len(of_groups), _GROUP_STEP), _NOISE_STEP),
         )
 
     def adapt(
@@ -127,15 +175,19 @@ class SubsetsSampler(Sampler):
             self._moves = self._moves._replace(skip_correction=skip_correction)
             paths = np.zeros((_PILOTS, sweeps, self.width))
             taken = np.mean(list(executor.map(self._sweep, rngs, positions, paths)), axis=0)
-            log_change = _GAIN * (taken - _ACCEPTANCE)
+            log_change, of_groups = np.split(_GAIN * (taken - _ACCEPTANCE), [len(self._moves.steps)])
+            of_groups[-1] -= _GAIN * (_NOISE_ACCEPTANCE - _ACCEPTANCE)
+            group_steps = np.minimum(self._moves.group_steps * np.exp(of_groups), _LARGEST_GROUP_STEP)
             if skip_correction:  # the coefficients made no random walk
                 log_change[-1] = 0.0
-            self._moves = self._moves._replace(steps=self._moves.steps * np.exp(log_change))
+            self._moves = self._moves._replace(
+                steps=self._moves.steps * np.exp(log_change), group_steps=group_steps
+            )
             return paths
 
         for stage in range(first_stage, _STAGES):
-            paths = run(_STAGE_SWEEPS, skip_correction=stage < _UNCORRECTED_STAGES)
-            if self._likelihood.address:
+            paths = run(min(_STAGE_SWEEPS, self.warm_up // 2), skip_correction=stage < _UNCORRECTED_STAGES)
+            if self._likelihood.address and not self._mixed:
                 draws = paths[:, _STAGE_SWEEPS // 2 :: 2].reshape(-1, self.width)
                 draws = draws.mean(axis=0, keepdims=True) if self._moves.skip_correction else draws
                 self._use(surrogate.with_rows(self._likelihood, *surrogate.averaged(self._slopes(draws))))
@@ -147,6 +199,7 @@ class SubsetsSampler(Sampler):
         fitted = {"curvature": self._likelihood.curvature, "slope": self._likelihood.slope}
         return {
             "steps": self._moves.steps,
+            "group_steps": self._moves.group_steps,
             "surrogate": fitted if self._likelihood.address else None,  # the normal's follows from the data
             "leading": [list(subset) for subset in leading],
         }
@@ -157,16 +210,19 @@ class SubsetsSampler(Sampler):
         require((fitted is None) == (not self._likelihood.address))
         require(self.space.leading is None or list(map(list, self.space.leading)) == leading)
         self._set_prior(self.log_prior)
-        self._moves = self._moves._replace(steps=steps)
+        require(
+            tuning["group_steps"].shape == self._moves.group_steps.shape and np.all(tuning["group_steps"] > 0)
+        )
+        self._moves = self._moves._replace(steps=steps, group_steps=tuning["group_steps"])
         if fitted is not None:
-            curvature, slope, columns = fitted["curvature"], fitted["slope"], self.width - BETA
+            curvature, slope, columns = fitted["curvature"], fitted["slope"], self._end - BETA
             require(curvature.shape == (columns, columns) and slope.shape == (columns,))
             require(np.isfinite(curvature).all() and np.isfinite(slope).all())
             self._use(self._likelihood._replace(curvature=curvature, slope=slope))
         self._track(leading)
 
     def start(self, rng: Generator, model: int) -> FloatArray:
-        position, path = self._scattered(rng), np.zeros((_START_SWEEPS, self.width))
+        position, path = self._scattered(rng), np.zeros((min(_START_SWEEPS, self.warm_up), self.width))
         self._sweep(rng, position, path, self._moves._replace(skip_correction=True))
         return position
 
@@ -177,7 +233,28 @@ class SubsetsSampler(Sampler):
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         self._sweep(rng, position, path)
 
+    def monitored_draws(self, positions: FloatArray) -> Draws:
+        return (
+            self._mixed_draws(self._mixed, positions, with_effects=False)
+            if self._mixed
+            else self.draws(positions)
+        )
+
+    def _mixed_draws(self, mixed: MixedSubsets, positions: FloatArray, with_effects: bool) -> Draws:
+        ends = [BETA, self._end, self._end + len(mixed.others)]
+        _, beta, others, noise = np.split(positions.reshape(-1, self.width), ends, axis=1)
+        theta = mixed.theta(beta, others)
+        found = self.space.structure.named(mixed.bound.coefficients(theta)) | mixed.bound.latent(
+            theta, noise, with_effects
+        )
+        variables = {
+            name: values.reshape(*positions.shape[:2], *values.shape[1:]) for name, values in found.items()
+        }
+        return Draws(positions[..., MODEL].astype(np.int64), variables)
+
     def draws(self, positions: FloatArray) -> Draws:
+        if self._mixed:
+            return self._mixed_draws(self._mixed, positions, with_effects=True)
         prior, shape = self.space.prior, positions.shape[:2]
         z = positions[..., OTHERS : OTHERS + prior.others.count].reshape(np.prod(shape), -1)
         is_flat = prior.others.elements["kind"] == transforms.FLAT
@@ -205,7 +282,7 @@ class SubsetsSampler(Sampler):
             )
         starts, most = (
             np.searchsorted(links[:, 0], np.arange(len(free) + 1)),
-            min(len(self.space.data) - 1, self.width - BETA),
+            min(len(self.space.data) - 1, self._end - BETA),
         )
         return Terms(spans, always, starts, np.ascontiguousarray(links[:, 1:]), log_prior, most)
 
@@ -227,8 +304,12 @@ class SubsetsSampler(Sampler):
                 "No subset has a size that the model prior allows. Give smaller ones some weight."
             )
         position[BETA + np.array(self.space.columns_of(chosen))] = 1e-9 * prior.scales.spread
+        if self._mixed:
+            position[self._end :] = rng.standard_normal(self.width - self._end)
+            others = position[self._end : self._end + len(self._mixed.others)]
+            others[:] = self._mixed.start + _GROUP_START_SPREAD * others
         family = self.space.structure.family
-        for j, (parameter, element) in enumerate(zip(family.others, prior.others.elements, strict=True)):
+        for j, (parameter, element) in enumerate(zip(family.others, prior.others.elements, strict=False)):
             guess = np.log(prior.scales.noise if parameter == family.residual_sd else _SHAPE_GUESS)
             guess += _START_SPREAD * rng.standard_normal()
             z = transforms.unconstrain(
@@ -240,10 +321,16 @@ class SubsetsSampler(Sampler):
 
     def _buffers(self) -> SubsetsBuffers:
         rows = 2 * len(self.space.data) if self._likelihood.address else 0
-        vectors = [np.zeros(size) for size in (self.width - BETA, self.width, 2, 3, rows, 3)]
+        vectors = [np.zeros(size) for size in (self._end - BETA, self.width, 2, 3, rows, 3)]
         blocks = self.space.prior.mixture.blocks.max() + 1
         vectors += [np.zeros(blocks), np.zeros(blocks), np.ones(blocks)]
-        return SubsetsBuffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most))])
+        count, noise = len(self._likelihood.mixed.elements), self._info.noise
+        work, taken = (
+            Workspace.empty(count, self._info.scratch, noise),
+            np.zeros(len(self._moves.group_steps)),
+        )
+        groups = GroupBuffers(work, KernelBuffers.empty(0, 0, 0, noise), np.zeros(count), taken)
+        return SubsetsBuffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most)), groups])
 
     def _sweep(
         self, rng: Generator, position: FloatArray, path: FloatArray, settings: SubsetsMoves | None = None
@@ -252,7 +339,7 @@ class SubsetsSampler(Sampler):
         subset, buffers = Subset.empty(self._terms, self._gaussian), self._buffers()
         model = self._terms, self._gaussian, self._likelihood, self._priors
         moves.sweep(rng, *model, settings or self._moves, self._tracked, position, subset, buffers, path)
-        return buffers.taken / len(path)
+        return np.append(buffers.taken, buffers.groups.taken) / len(path)
 
     def _slopes(self, positions: FloatArray) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
         """Yield the rows' linear predictors with the first two derivatives of their log-likelihoods."""

@@ -15,6 +15,8 @@ from rjmcmc.jit.decorators import allocating_kernel, inline_kernel, inner_kernel
 from rjmcmc.jit.function_pointers import call
 from rjmcmc.models.priors.transforms import FLAT, NORMAL, constrain, transform
 from rjmcmc.models.subsets.prior import MixtureOfG
+from rjmcmc.models.target import Target
+from rjmcmc.models.target import log_likelihood as target_log_likelihood
 from rjmcmc.numerics.cholesky import factorise, solve_back
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.random import accepts
@@ -30,8 +32,10 @@ from rjmcmc.samplers.subsets.add_delete_swap import (
     load,
     residual_squares,
 )
+from rjmcmc.samplers.subsets.groups import GroupBuffers, load_groups, update_groups
 
 # A position is the model, the log-likelihood, z for up to two other parameters, and the coefficients.
+# With group effects, all the other parameters' z follow the coefficients instead, and then any noise.
 LOG_LIKELIHOOD, OTHERS, BETA = 1, 2, 4
 WIDENING = 1.5  # of the normal that is the surrogate for a heavy-tailed prior
 _STEP_JITTER = 0.5  # the sd of the log of a random walk's step size
@@ -48,6 +52,7 @@ class Likelihood(NamedTuple):
     curvature: FloatArray  # the surrogate is exp(slope'x - x' curvature x / 2), over sigma**2 if normal
     slope: FloatArray
     squares: float  # of the response, for the normal family
+    mixed: Target  # with group effects, the whole likelihood, and the rows above are empty; otherwise this is
 
 
 class Priors(NamedTuple):
@@ -57,12 +62,14 @@ class Priors(NamedTuple):
     centre: float
     others: np.ndarray
     factors: FloatArray
+    of_groups: np.ndarray  # with group effects, the elements of all the other parameters
 
 
 class SubsetsMoves(NamedTuple):
     steps: FloatArray  # for each other parameter, then the coefficients
     tries: int
     skip_correction: bool  # in early warm-up, take the surrogate as true
+    group_steps: FloatArray  # for each of `Priors.of_groups`, then the noise
 
 
 class TrackedSubsets(NamedTuple):
@@ -84,6 +91,7 @@ class SubsetsBuffers(NamedTuple):
     squares: FloatArray  # and their coefficients' quadratic form in its precision
     inverse_g: FloatArray
     lower: FloatArray  # the Cholesky factor of the included columns' precision, then their whitened mean
+    groups: GroupBuffers
 
 
 @inline_kernel
@@ -198,8 +206,14 @@ def _try_coefficients(
     old, new, fit = position[BETA:], buffers.beta, 0.0
     log_ratio = log_proposal + _log_prior_excess(priors, new) - _log_prior_excess(priors, old)
     if likelihood.address:
-        set_linear(likelihood, new, buffers)
-        fit = log_likelihood(likelihood, subset.order, new[:0], buffers)
+        if len(priors.of_groups):
+            copy(new, buffers.groups.work.theta)
+            fit = target_log_likelihood(
+                likelihood.mixed, buffers.groups.work.theta, new[:0], buffers.groups.work
+            )
+        else:
+            set_linear(likelihood, new, buffers)
+            fit = log_likelihood(likelihood, subset.order, new[:0], buffers)
         log_ratio += fit - dot(new, likelihood.slope) + 0.5 * _quadratic(likelihood.curvature, new)
         log_ratio -= (
             position[LOG_LIKELIHOOD]
@@ -326,10 +340,21 @@ def sweep(
     path: FloatArray,
 ) -> None:
     """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
+    own, tail = position[: BETA + len(buffers.beta)], position[BETA + len(buffers.beta) :]
+    load_groups(priors.of_groups, tail, buffers.groups)
     for t in range(len(path)):
-        _sweep_once(
-            rng, terms, gaussian, likelihood, priors, moves, tracked, position, subset, buffers, t == 0
-        )
+        _sweep_once(rng, terms, gaussian, likelihood, priors, moves, tracked, own, subset, buffers, t == 0)
+        if len(tail):
+            copy(own[BETA:], buffers.groups.work.theta)
+            own[LOG_LIKELIHOOD] = update_groups(
+                rng,
+                likelihood.mixed,
+                priors.of_groups,
+                moves.group_steps,
+                own[LOG_LIKELIHOOD],
+                tail,
+                buffers.groups,
+            )
         copy(position, path[t])
 
 
@@ -375,5 +400,5 @@ def _sweep_once(
     log_proposal = math.inf if moves.skip_correction else 0.0
     if _try_coefficients(rng, likelihood, priors, log_proposal, position, buffers, subset):
         position[MODEL] = _rank(tracked, subset)
-    if not gaussian.collapsed_df:
+    if not gaussian.collapsed_df and len(priors.others):
         _update_others(rng, likelihood, priors, gaussian.mixture, moves.steps, position, buffers, subset)
