@@ -31,7 +31,16 @@ def test_the_reliability_table_tells_honest_probabilities_from_bold_or_timid_one
 
 
 @pytest.mark.parametrize(
-    "name", ["mixture", "model-list-formulas", "model-list-models", "subsets", "components"]
+    "name",
+    [
+        "mixture",
+        "model-list-formulas",
+        "model-list-models",
+        "subsets",
+        "components",
+        "loo-meta-analysis",
+        "loo-own-hierarchy",
+    ],
 )
 def test_errors_cover_the_exact_answers(name):
     for label, result in coverage_test(name, scale=2 / STUDIES[name][1]).items():

@@ -105,6 +105,14 @@ def test_the_population_has_every_group_effect_at_zero(archive, tmp_path):
     assert "every group effect at 0" in command("predict", archive, "--population").stdout
 
 
+def test_subsets_have_a_population_too_even_once_they_are_scored():
+    run = rjmcmc.sample(rjmcmc.Subsets("y ~ a + b + (1 | g)"), GROUPED, **QUICK)
+    assert "Not shown" in rjmcmc.summary(run).table() and rjmcmc.score(run, refits=0).averaged["waic"]
+    mean = {name: values.mean() for name, values in run.posterior.variables.items()}
+    (row,) = rjmcmc.predict(run, {"a": [1], "b": [2]}, population=True).rows
+    assert row["mean"] == pytest.approx(mean["Intercept"] + mean["a"] + 2 * mean["b"])
+
+
 def test_only_formulas_have_a_population():
     with pytest.raises(InputError, match="--population"):
         rjmcmc.predict(rjmcmc.sample(KINDS["polynomial"], DATA, **QUICK), population=True)
