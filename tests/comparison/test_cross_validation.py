@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 import rjmcmc
+from calibration.hierarchy import own_model, simulated
 from rjmcmc.comparison.folds import random_folds
 from rjmcmc.errors import InputError
 from rjmcmc.priors import HalfNormal, Normal
@@ -99,11 +100,11 @@ def test_groups_are_left_out_whole(tmp_path):
 
 
 def test_past_the_budget_it_turns_to_folds():
-    data = {"y": np.random.default_rng(1).normal(0, 4, 24), "unit": ROWS}
-    run = rjmcmc.sample(rjmcmc.Regression("y ~ (1 | unit)", sigma="0"), data, seed=1)
+    data = simulated(studies=14)  # as a user's model, whose effects cannot be integrated out
+    run = rjmcmc.sample(own_model(data), data, seed=1)
     singly, folded = (rjmcmc.score(run, refits=budget) for budget in (24, 2))
     assert singly.rows[0]["elpd_kfold"] is None and folded.rows[0]["elpd_kfold"] is not None
-    assert "past the budget of 2" in notes(folded, "y ~ (1 | unit)")
+    assert "past the budget of 2" in notes(folded, "own")
     assert (
         abs(folded.rows[0]["elpd_loo"] - singly.rows[0]["elpd_loo"])
         < 2

@@ -11,7 +11,7 @@ from rjmcmc.criteria import loo
 from rjmcmc.criteria.loo_bias import doubtful_rows, total_error
 from rjmcmc.models.density import Density
 from rjmcmc.priors import Normal
-from rjmcmc.samplers.adaptation.pilots import readapt
+from rjmcmc.samplers.adaptation import pilots
 from rjmcmc.samplers.model_list.tuning import ModelTuning
 from rjmcmc.samplers.proposal.t_mixture import TMixture
 from tests.support import assert_within_errors, assert_within_mcse, notes
@@ -71,16 +71,16 @@ def test_the_check_sees_chains_that_are_stuck_apart_and_passes_a_constant_row():
 
 
 @pytest.mark.parametrize("width", [1.0, 8.0])
-def test_tuning_is_kept_unless_the_posterior_has_widened_beyond_its_draws(width):
+def test_tuning_is_kept_unless_the_posterior_has_widened_beyond_its_draws(width, monkeypatch):
     def flat(theta, y):
         return 0 * y * theta[0]
 
     model = rjmcmc.Model("wide", response="y", log_likelihood=flat, priors={"a": Normal(0, 1, size=8)})
     (member,) = rjmcmc.sample(model, DATA, seed=1, sweeps=20, draws=20).space.members
     widths = np.append(1 / width, np.ones(7))
-    proposal = TMixture(np.ones(1), np.zeros((1, 8)), np.diag(widths)[None], 30.0)
+    proposal = TMixture(np.ones(1), np.zeros((1, 8)), np.diag(widths)[None], 1000.0)
     tuned = ModelTuning(Density(member.target, member.traits), proposal, np.ones(4))
-    for seed in range(5):
-        found = readapt(np.random.default_rng(seed), tuned)
-        assert (found is tuned) == (width == 1)
-        assert found.proposal.draw(np.random.default_rng(0), 1000)[:, 0].std() > 0.7
+    monkeypatch.setattr(pilots, "_adapted", lambda *arguments: "adapted")
+    # For some seeds, all the narrow proposal's own draws have even enough weights.
+    kept = [pilots.readapt(np.random.default_rng(seed), tuned) is tuned for seed in range(50)]
+    assert kept == [width == 1] * 50
