@@ -173,3 +173,20 @@ def test_too_many_crossed_levels_are_refused():
     }
     with pytest.raises(InputError, match="limit of 5,000"):
         rjmcmc.sample(Regression("y ~ (1 | a) + (1 | b)"), data)
+
+
+def test_a_nearly_singular_covariance_of_three_effects_gives_the_right_likelihood_or_none():
+    """Partial correlations that are each harmless compound, and rounding once made a mode of them."""
+    rng, data = np.random.default_rng(0), table(30)
+    model = member("y ~ (x + z | g)", data, priors={"Intercept": "normal(0, 1)", "cor": "lkj(1)"})
+    z, same = np.column_stack([np.ones(30), data["x"], data["z"]]), data["g"][:, None] == data["g"]
+    found, exact = np.zeros((2, 300))
+    for s in range(300):
+        level, sds, logits = rng.normal(0, 10), np.exp(rng.uniform(-10, 2, 3)), rng.uniform(-26, 26, 3)
+        (a, b, c), (left_a, left_b, left_c) = np.tanh(logits / 2), 1 / np.cosh(logits / 2)
+        root = z * sds @ [[1, 0, 0], [a, left_a, 0], [b, left_b * c, left_b * left_c]]
+        exact[s] = stats.multivariate_normal.logpdf(data["y"] - level, cov=root @ root.T * same + np.eye(30))
+        found[s] = log_likelihood(model, np.array([level, *sds, *special.expit(logits), 1.0]))
+    is_finite = found > -np.inf
+    assert is_finite.sum() > 100
+    assert_allclose(found[is_finite], exact[is_finite], rtol=1e-3)

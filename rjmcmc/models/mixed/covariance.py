@@ -11,9 +11,9 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import kernel
 from rjmcmc.numerics.linear import dot
 
-# An effect's sd given the earlier ones, as a share of its own. Below this, rounding swamps the data in the
-# precision matrix. The uniform LKJ prior has under 1e-10 of its mass there.
-_SINGULAR = 3e-6
+# An effect's variance over its variance given all the others. Above this, rounding swamps the data in the
+# precision matrix. The uniform LKJ prior has under 1e-9 of its mass there.
+_MOST_INFLATION = 1e11
 
 
 def beta_shapes(size: int, eta: float) -> list[float]:
@@ -45,8 +45,7 @@ def precision_of(factor: FloatArray, size: int, precision: FloatArray) -> float:
     """
     for a in range(size):
         row = factor[a * size : a * size + a + 1]
-        if not row[a] ** 2 > _SINGULAR**2 * dot(row, row):
-            return math.nan
+        precision[a * (a + 3) // 2] = dot(row, row)  # the variance, until the diagonal takes its place
     log_determinant, entry = 0.0, 0
     for a in range(size):
         log_determinant -= 2 * math.log(factor[a * size + a])
@@ -58,9 +57,12 @@ def precision_of(factor: FloatArray, size: int, precision: FloatArray) -> float:
             factor[a * size + b] = -total * factor[a * size + a]
     for a in range(size):
         for b in range(a + 1):
-            precision[entry] = 0.0
+            total = 0.0
             for c in range(a, size):
-                precision[entry] += factor[c * size + a] * factor[c * size + b]
+                total += factor[c * size + a] * factor[c * size + b]
+            if a == b and not total * precision[entry] < _MOST_INFLATION:
+                return math.nan
+            precision[entry] = total
             entry += 1
     return log_determinant
 
