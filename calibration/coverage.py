@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from calibration import exact, exact_loo
+from calibration import exact, exact_loo, exact_mixed
 from calibration.findings import Finding
 
 Misses = dict[str, np.ndarray]  # (seed, estimate), in units of the stated errors
@@ -20,6 +20,8 @@ STUDIES = {  # with their numbers of seeds
     "model-list-models": (exact.models, 100),
     "subsets": (exact.subsets, 100),
     "components": (exact.components, 100),
+    "mixed-alike-groups": (exact_mixed.alike_groups, 25),
+    "mixed-unlike-groups": (exact_mixed.unlike_groups, 25),
     "loo-meta-analysis": (exact_loo.meta_analysis, 100),
     "loo-own-hierarchy": (exact_loo.own_hierarchy, 100),
 }

@@ -22,7 +22,7 @@ class Estimates(NamedTuple):
     exact: Any
 
 
-def _of_models(
+def of_models(
     run: rjmcmc.Run, log_evidence: np.ndarray, evidence: bool = False, names: list[str] | None = None
 ) -> Iterator[Estimates]:
     """Compare a score with the truth, for models that are equally likely beforehand."""
@@ -44,7 +44,7 @@ def polynomial(**settings: Any) -> Iterator[Estimates]:
     cars, speeds = example("cars"), np.array([5.0, 15, 21, 25, 30])
     exact = ExactPolynomials(cars["speed"], cars["dist"])
     run = rjmcmc.sample(rjmcmc.Polynomial("speed", "dist"), cars, **settings)
-    yield from _of_models(run, exact.log_evidence)
+    yield from of_models(run, exact.log_evidence)
     predicted = rjmcmc.predict(run, {"speed": speeds}, jobs=1).to_frame()
     for key, values in exact.averaged(speeds).items():
         yield Estimates(f"predicted {key}", predicted[key], predicted[f"{key}_mcse"], values)
@@ -60,7 +60,7 @@ def _few_log_evidence() -> np.ndarray:
 
 def mixture(**settings: Any) -> Iterator[Estimates]:
     """So few values that every partition of them can be summed."""
-    yield from _of_models(rjmcmc.sample(rjmcmc.Mixture("y", 5), {"y": _FEW}, **settings), _few_log_evidence())
+    yield from of_models(rjmcmc.sample(rjmcmc.Mixture("y", 5), {"y": _FEW}, **settings), _few_log_evidence())
 
 
 def galaxy(**settings: Any) -> Iterator[Estimates]:
@@ -94,7 +94,7 @@ def formulas(**settings: Any) -> Iterator[Estimates]:
     terms = ["", "a", "ab", "abcd"]
     candidates = rjmcmc.Regression([f"y ~ {' + '.join(['1', *own])}" for own in terms], priors=_PRIORS)
     exact = np.array(list(map(_linear_log_evidence, terms)))
-    yield from _of_models(rjmcmc.sample(candidates, _TABLE, **settings), exact, evidence=True)
+    yield from of_models(rjmcmc.sample(candidates, _TABLE, **settings), exact, evidence=True)
 
 
 def subsets(**settings: Any) -> Iterator[Estimates]:
@@ -107,7 +107,7 @@ def subsets(**settings: Any) -> Iterator[Estimates]:
     yield Estimates(
         "inclusion", list(score["inclusion"].values()), list(score["inclusion_mcse"].values()), exact
     )
-    yield from _of_models(run, log_evidence, names=[" + ".join(own) or "intercept only" for own in every])
+    yield from of_models(run, log_evidence, names=[" + ".join(own) or "intercept only" for own in every])
 
 
 def _rates(theta, period):
@@ -127,7 +127,7 @@ def models(**settings: Any) -> Iterator[Estimates]:
             np.sum(special.gammaln(shapes) - shapes * np.log(1 + 6 / k)) - special.gammaln(y + 1).sum()
         )
     run = rjmcmc.sample(candidates, {"y": y, "period": (np.arange(6) + 0.5) / 6}, **settings)
-    yield from _of_models(run, np.array(exact), evidence=True)
+    yield from of_models(run, np.array(exact), evidence=True)
 
 
 def components(**settings: Any) -> Iterator[Estimates]:
@@ -139,4 +139,4 @@ def components(**settings: Any) -> Iterator[Estimates]:
         fit[0],
         *(np.trapezoid(fit * stats.gamma.pdf(total, 2 * k, scale=1 / 3), total) for k in range(1, 5)),
     ]
-    yield from _of_models(rjmcmc.sample(PARTS, data, **settings), np.log(exact))
+    yield from of_models(rjmcmc.sample(PARTS, data, **settings), np.log(exact))

@@ -17,8 +17,9 @@ def mutant_pool(jobs: int) -> ProcessPoolExecutor:
 
 def teeth_test(name: str, seed: int = 0, scale: float = 1) -> dict[Mutant | None, Finding]:
     """In such a worker, test a case with no mutant on, then with each of its own, on the same data sets."""
-    found, samplers = {}, {}  # all are tuned with no mutant on, so only the move itself can be caught
+    # Samplers are tuned with no mutant on, so only the move itself can be caught.
+    case, found, samplers = CASES[name], {}, {}
     for mutant in [None, *(mutant for mutant in mutants() if mutant.case == name)]:
         switch.chosen.value = mutant.number if mutant else switch.NONE
-        found[mutant] = joint_test(CASES[name], seed, scale, samplers)
+        found[mutant] = joint_test(case, seed, scale, samplers if case.reuses_samplers else None)
     return found

@@ -20,6 +20,7 @@ class Truth(NamedTuple):
     model: Any
     parameters: dict[str, Any]  # named and padded with 0 as a run's draws are
     data: dict[str, np.ndarray]  # only the response, y, varies between data sets
+    hidden: dict[str, Any] | None = None  # what a sampler holds, but its draws do not show
 
 
 @dataclass(kw_only=True)
@@ -30,6 +31,7 @@ class Case(ABC):
     fits: int = 0  # data sets for ranks, which use every move
     sweeps: int = 20  # between the two of a pair
     model_prior: tuple[float, ...]  # uneven, so that dropping it shows
+    reuses_samplers: bool = True  # across mutants; if not, those in a sampler's set-up take effect too
     flat = False  # whether the intercept and log sigma have flat priors
 
     @property

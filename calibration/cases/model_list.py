@@ -1,6 +1,6 @@
 """The sampler of model lists, on every family of regression and on users' models with every kind of prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,11 @@ from calibration.cases import families
 from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc import priors
 from rjmcmc.models.families import FAMILIES
-from rjmcmc.samplers.model_list.sweep import HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, PCN, WALK, Z
+from rjmcmc.registry import sampler_for
+from rjmcmc.samplers.model_list.sweep import HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, NOISE, PCN, WALK, Z
 from rjmcmc.samplers.proposal.marginal_transform import KNOTS
 
-_STEPS = {JUMP: 1.0, PCN: 0.7, WALK: 0.8}
+_STEPS = {JUMP: 1.0, PCN: 0.7, WALK: 0.8, NOISE: 1.0}
 
 
 class Listed(Case):
@@ -50,6 +51,17 @@ def _crude_proposal(dimension: int, jumps: bool) -> dict:
     }
 
 
+def crudely_tuned(sampler, moves: tuple[int, ...], log_prior: np.ndarray):
+    models = []
+    for member in sampler.space.members:
+        steps = np.array([_STEPS.get(move, 0.5) if move in (JUMP, *moves) else 0.0 for move in range(MOVES)])
+        if not member.traits.noise:
+            steps[NOISE] = 0.0
+        fixed = {"elements": {}, "steps": steps, "thinning": 1, "log_evidence": 0.0, "found_all_modes": True}
+        models.append(fixed | {"proposal": _crude_proposal(member.parameters.count, JUMP in moves)})
+    return sampler.tuned({"models": models}, log_prior)
+
+
 @dataclass(kw_only=True)
 class Formulas(Listed):
     """An intercept alone against a slope or, with `groups`, against group effects."""
@@ -82,16 +94,14 @@ class Formulas(Listed):
         return Truth(model, {"Intercept": intercept} | own | others, data | {"y": y})
 
     def sampler(self, data):
-        sampler = self.untuned(data)
-        steps = np.array(
-            [_STEPS.get(move, 0.5) if move in (JUMP, *self.moves) else 0.0 for move in range(MOVES)]
-        )
-        fixed = {"elements": {}, "steps": steps, "thinning": 1, "log_evidence": 0.0, "found_all_modes": True}
-        models = [
-            fixed | {"proposal": _crude_proposal(member.parameters.count, JUMP in self.moves)}
-            for member in sampler.space.members
-        ]
-        return sampler.tuned({"models": models}, self.log_prior)
+        return crudely_tuned(self.untuned(data), self.moves, self.log_prior)
+
+    def untuned(self, data):
+        """Group effects are parameters, as in format 1's archives and beside groups in a scale's formula."""
+        sampler = super().untuned(data)
+        if not self.groups:
+            return sampler
+        return sampler_for(sampler.space.respecified(lambda own: replace(own, collapsed=False)))
 
 
 def _chances(theta, side):
@@ -155,6 +165,6 @@ CASES = {
     "model-list-pcn": Formulas(pairs=10_000, moves=(PCN,)),
     "model-list-walk": Formulas(pairs=20_000, moves=(WALK,)),
     "model-list-split-hmc": Formulas(pairs=10_000, moves=(HAMILTONIAN,)),
-    "model-list-groups": Formulas(pairs=10_000, fits=100, groups=True),
+    "model-list-groups": Formulas(pairs=10_000, groups=True),
     "model-list-models": Models(pairs=10_000, fits=100),
 } | {f"model-list-{name}": Formulas(pairs=1000, fits=80, family=name, rows=8) for name in FAMILIES}

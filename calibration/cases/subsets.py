@@ -90,12 +90,17 @@ class Terms(Case):
     def advance(self, sampler, rng, position, path):
         sampler._sweep(rng, position, path)
 
-    def position(self, sampler, truth):
-        prior, position = sampler.space.prior, np.zeros(sampler.width)
+    def coefficients(self, sampler, truth):
+        prior = sampler.space.prior
         raw = np.array([truth.parameters[name] for name in prior.coefficients.priors])
         raw[0] -= prior.scales.centre
-        position[BETA:] = np.linalg.solve(prior.raw(np.eye(len(raw))).T, raw)
-        position[BETA + 1 :][~truth.model] = 0.0
+        beta = np.linalg.solve(prior.raw(np.eye(len(raw))).T, raw)
+        beta[1:][~truth.model] = 0.0
+        return beta
+
+    def position(self, sampler, truth):
+        prior, position = sampler.space.prior, np.zeros(sampler.width)
+        position[BETA:] = self.coefficients(sampler, truth)
         others = [truth.parameters[name] for name in prior.others.priors]
         z = np.log(others) if prior.fully_conjugate else unconstrained(prior.others.elements, others)
         position[OTHERS:BETA] = padded(z, BETA - OTHERS)

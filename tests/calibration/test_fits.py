@@ -8,7 +8,7 @@ from calibration.cases import CASES
 from calibration.coverage import STUDIES, coverage_test, judged
 from calibration.ranks import rank_test
 
-ONE_OF_EACH = ["polynomial", "mixture", "model-list-normal", "subsets-g-prior", "components"]
+ONE_OF_EACH = ["polynomial", "mixture", "model-list-normal", "subsets-g-prior", "mixed-subsets", "components"]
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
@@ -38,6 +38,7 @@ def test_the_reliability_table_tells_honest_probabilities_from_bold_or_timid_one
         "model-list-models",
         "subsets",
         "components",
+        "mixed-unlike-groups",
         "loo-meta-analysis",
         "loo-own-hierarchy",
     ],
