@@ -15,7 +15,17 @@ from benchmarks.common.commands import Failure
 from benchmarks.common.report import Row, table
 from benchmarks.common.timing import Stopwatch
 
-USUAL = "degree", "mixture", "change_points", "subsets", "stutter", "criteria", "polynomials", "cores"
+USUAL = (
+    "degree",
+    "mixture",
+    "change_points",
+    "subsets",
+    "stutter",
+    "mixed",
+    "criteria",
+    "polynomials",
+    "cores",
+)
 OTHERS = "curve", "power", "priors", "refits", "scale", "stress"
 
 

@@ -71,6 +71,7 @@ def caches_in(folder: Path) -> dict[str, str]:
 
 PYTHON = CondaForge("python", "python=3.12")
 R = CondaForge("r", "r-nimble>=1.4", "jags>=4.3", "r-rjags", "r-loo>=2.8", "r-codetools")
+MIXED_MODELS = CondaForge("mixed", "r-lme4", "r-rstanarm", "r-posterior")
 SAMPLERS = PyPI("samplers", "bayesbay>=0.4", "eryn>=1.2.6", "emcee>=3.1", "numba")
 PYMC = PyPI("pymc", "pymc>=5.28", "nutpie>=0.16", needs_python_3_12=True)
 # ArviZ uses Numba where it finds it.
