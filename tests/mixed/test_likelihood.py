@@ -190,3 +190,30 @@ def test_a_nearly_singular_covariance_of_three_effects_gives_the_right_likelihoo
     is_finite = found > -np.inf
     assert is_finite.sum() > 100
     assert_allclose(found[is_finite], exact[is_finite], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("family", "others"),
+    [
+        ("student", np.log([0.3, 3])),
+        ("student", np.log([0.1, 1.5])),
+        ("contaminated-normal", [-1.6, 1.4, 2.2]),
+    ],
+)
+def test_rows_that_disagree_under_heavy_tails_are_integrated_over_every_mode(family, others):
+    data, grid = (
+        {"y": np.array([0, 0.1, 0, 8, 5, 7]), "g": np.repeat(range(3), 2)},
+        np.linspace(-35, 35, 7001),
+    )
+    predictors, rng = member("y ~ (1 | g)", data, family=family).structure, np.random.default_rng(0)
+
+    def with_effects(effects):
+        return np.column_stack([np.tile([0, np.log(5), *others], (len(effects), 1)), effects])
+
+    outputs = predictors.outputs(with_effects(np.column_stack([grid] * 3)), predictors.data)
+    rows = predictors.family.log_density(data["y"], outputs)
+    without = stats.norm.logpdf(grid, 0, 5)[:, None] + rows[:, [1, 0, 3, 2, 5, 4]]
+    exact = special.logsumexp(without + rows, axis=0) - special.logsumexp(without, axis=0)
+    effects = [rng.choice(grid, 50, p=special.softmax(own)) for own in (without + rows).T[::2]]
+    found = IntegratedLikelihood(predictors, with_effects(np.transpose(effects)), None).at(np.arange(6))
+    assert_allclose(found, np.tile(exact, (50, 1)).T, atol=0.05)

@@ -26,6 +26,7 @@ _HIGH_LEVERAGE = 0.15
 _DIFFERENCE = 0.01  # the step of a finite difference, in sds
 _NEWTON_STEPS, _HALVINGS, _CONVERGED = 30, 30, 0.3  # the last is a step, in sds
 _NODES, _SPACING = 10, 0.36  # on each side of the mode, in the inverse hyperbolic sine of a distance in sds
+_MOST_MODES, _NEGLIGIBLE, _APART = 6, 12.0, 2.0  # a mode's fall in log density; its distance in sds
 
 
 class _Groups(NamedTuple):
@@ -115,6 +116,7 @@ class IntegratedLikelihood:
                 linear,
                 shared,
                 self._directions[members],
+                family.additive_sd is not None,
                 found,
             )
         return found + self.constants[rows, None]
@@ -206,6 +208,8 @@ class _Line(NamedTuple):
     linear: FloatArray
     slopes: FloatArray
     no_ints: IntArray
+    has_heavy_tails: bool  # so that rows which disagree give a mode each
+    modes: FloatArray  # the place and sd of each
 
 
 @inner_kernel
@@ -221,13 +225,9 @@ def _along(line: _Line, t: float, wants_slope: bool) -> tuple[float, float]:
 
 
 @inner_kernel
-def _log_integral(line: _Line, distances: FloatArray, widths: FloatArray) -> float:
-    """Find the mode by Newton's method, then use the trapezoidal rule on nodes that reach the tails."""
-    if not len(line.y):
-        return (
-            0.5 * (line.prior_slope**2 / line.prior_curvature - math.log(line.prior_curvature)) + HALF_LOG_2PI
-        )
-    mode, sd = 0.0, min(1.0, 1 / math.sqrt(line.prior_curvature))
+def _climb(line: _Line, mode: float) -> tuple[float, float, float]:
+    """Return the mode that Newton's method finds from here, with its sd and log density."""
+    sd = min(1.0, 1 / math.sqrt(line.prior_curvature))
     peak, slope = _along(line, mode, True)
     for _ in range(_NEWTON_STEPS):
         curvature = (slope - _along(line, mode + _DIFFERENCE * sd, True)[1]) / (_DIFFERENCE * sd)
@@ -241,10 +241,57 @@ def _log_integral(line: _Line, distances: FloatArray, widths: FloatArray) -> flo
                 mode, peak, slope = mode + step, value, new_slope
                 break
             step /= 2
-    total = 0.0
-    for node in range(len(distances)):
-        total += widths[node] * math.exp(_along(line, mode + sd * distances[node], False)[0] - peak)
-    return peak + math.log(total * sd)
+    return mode, sd, peak
+
+
+@inner_kernel
+def _find_modes(line: _Line) -> tuple[int, float]:
+    """Overwrite `line.modes`. Return their number, and the highest log density."""
+    modes, n = line.modes, len(line.y)
+    modes[0, 0], modes[0, 1], peak = _climb(line, 0.0)
+    count = 1
+    for i in range(n + 1 if line.has_heavy_tails else 0):  # from each row's own peak, then the prior's
+        t = (
+            (line.y[i] - line.start[i]) / line.velocity[i]
+            if i < n
+            else line.prior_slope / line.prior_curvature
+        )
+        if count == len(modes) or not _along(line, t, False)[0] > peak - _NEGLIGIBLE:
+            continue
+        mode, sd, height = _climb(line, t)
+        is_new = True
+        for k in range(count):
+            is_new &= abs(mode - modes[k, 0]) > _APART * min(sd, modes[k, 1])
+        if is_new:
+            modes[count, 0], modes[count, 1] = mode, sd
+            count, peak = count + 1, max(peak, height)
+    return count, peak
+
+
+@inner_kernel
+def _share(modes: FloatArray, own: int, t: float) -> float:
+    """Split the integrand smoothly among the modes, in favour of that whose nodes are densest at t."""
+    gap, total = modes[own, 1] ** 2 + (t - modes[own, 0]) ** 2, 0.0
+    for k in range(len(modes)):
+        total += (gap / (modes[k, 1] ** 2 + (t - modes[k, 0]) ** 2)) ** 2
+    return 1 / total
+
+
+@inner_kernel
+def _log_integral(line: _Line, distances: FloatArray, widths: FloatArray) -> float:
+    """Use the trapezoidal rule about each mode, on nodes that reach the tails."""
+    if not len(line.y):
+        return (
+            0.5 * (line.prior_slope**2 / line.prior_curvature - math.log(line.prior_curvature)) + HALF_LOG_2PI
+        )
+    (count, peak), total = _find_modes(line), 0.0
+    for k in range(count):
+        mode, sd = line.modes[k, 0], line.modes[k, 1]
+        for node in range(len(distances)):
+            t = mode + sd * distances[node]
+            share = _share(line.modes[:count], k, t) if count > 1 else 1.0
+            total += share * sd * widths[node] * math.exp(_along(line, t, False)[0] - peak)
+    return peak + math.log(total)
 
 
 @allocating_kernel
@@ -255,11 +302,13 @@ def _by_quadrature(
     linear: FloatArray,
     shared: FloatArray,
     directions: FloatArray,
+    has_heavy_tails: bool,
     found: FloatArray,
 ) -> None:
     """Overwrite `found` with the log ratio of a group's integrals with and without each wanted row."""
     grid = _SPACING * np.arange(-_NODES, _NODES + 1)
     distances, widths, (draws, slots, _) = np.sinh(grid), _SPACING * np.cosh(grid), linear.shape
+    modes = np.empty((_MOST_MODES, 2))
     for j in range(len(groups.starts) - 1):
         members = np.arange(groups.starts[j], groups.starts[j + 1])
         start, moved, slopes = (
@@ -295,5 +344,7 @@ def _by_quadrature(
                         moved,
                         slopes,
                         others,
+                        has_heavy_tails,
+                        modes,
                     )
                     found[groups.wanted[i], s] += sign * _log_integral(line, distances, widths)
