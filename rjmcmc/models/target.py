@@ -35,6 +35,7 @@ class TargetInfo(NamedTuple):
     noise: int = 0
     start: FloatArray | None = None  # a z from which to climb, if the model is too dear to search blindly
     is_unimodal: bool = False  # whether that one start is enough
+    group_sds: tuple[int, ...] = ()  # their places in z
 
     @property
     def is_cheap(self) -> bool:

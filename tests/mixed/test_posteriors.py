@@ -183,3 +183,15 @@ def test_groups_that_explain_all_but_a_millionth_leave_sigma_resolved():
     found = summarised(scored(Regression("y ~ (1 | g)"), {"y": y, "g": g})[0])["sigma"]
     within = np.sqrt(y.reshape(30, 10).var(axis=1, ddof=1).mean())
     assert found["mean"] == pytest.approx(within, rel=0.02)
+
+
+@pytest.mark.parametrize("stray", [10.0, 11.5])
+def test_a_second_mode_at_a_small_sd_is_found(stray):
+    """One imprecise study lies far from many precise ones: either it is unlucky, or the sd is large."""
+    se, y = np.append(np.full(15, 0.02), 1), np.append(np.random.default_rng(0).normal(0, 0.02, 15), stray)
+    sds = np.exp(np.linspace(-12, 4, 321))
+    logs = [stats.multivariate_normal.logpdf(y, cov=9 + np.diag(se**2 + sd**2)) for sd in sds]
+    logs += stats.expon.logpdf(sds, scale=3) + np.log(0.05 * sds)
+    priors = {"Intercept": "normal(0, 3)", "sd": f"exponential({1 / 3})"}
+    run, _ = scored(Regression("y | se(s) ~ (1 | g)", priors=priors), {"y": y, "s": se, "g": np.arange(16)})
+    assert_within_mcse([summarised(run)["sd(g)"]], "mean", [special.softmax(logs) @ sds], 0.06, 1e-4)

@@ -143,7 +143,8 @@ class MixedModel:
         floats, ints, scratch = packed_arrays(indices, values, precisions)
         cost = _CALL_NANOSECONDS + layout.cost + _EFFECT_NANOSECONDS * layout.size + projected.size / 4
         cost += _ROW_NANOSECONDS * len(values.y) + values.design.size / 4 + values.multipliers.size
-        info = TargetInfo(cost, scratch=scratch, noise=self.noise_size)
+        sds = tuple(sd.place.start for sd in self.predictors.mean.sds)
+        info = TargetInfo(cost, scratch=scratch, noise=self.noise_size, group_sds=sds)
         return Density(Target(own.elements, address_of(mixed_likelihood), floats, ints, constant), info)
 
     def effects(self, density: Density, thetas: FloatArray, noise: FloatArray) -> FloatArray:

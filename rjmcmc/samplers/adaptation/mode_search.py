@@ -1,6 +1,7 @@
 """Searching for a posterior's modes from many starts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.density import Density
 from rjmcmc.models.optimise.bfgs import BfgsState, maximise, quasi_newton, rprop
+from rjmcmc.models.priors import transforms
 from rjmcmc.models.target import Target
 from rjmcmc.samplers.proposal.fit import MOST_COMPONENTS
 from rjmcmc.samplers.proposal.laplace import Mode, laplace_factor, laplace_mixture, mass_shares
@@ -31,6 +33,7 @@ _WITH_GRADIENT, _WITHOUT_GRADIENT = (100, 20, 0), (0, 60, 8)
 _LOOSE = 0.1  # a posterior sd of z, whose prior sd is near 1
 _SPIKE = 1e-13  # a width, over its z
 _SEARCH_NANOSECONDS = 2e10
+_SMALL_SD = -8.0  # its z
 
 
 class NoStart(Exception):
@@ -53,7 +56,9 @@ def search(rng: Generator, density: Density, few_rows: Sequence[Target] = ()) ->
         density = density.at_noise(rng.standard_normal(traits.noise))
         if density.at(traits.start[None])[0] > -np.inf:
             _explore(modes, density, traits.start[None].copy())
-            made, wanted = 1, 0 if traits.is_unimodal else min(wanted, _FEWEST_STARTS)
+            if traits.is_cheap:
+                _explore(modes, density, _with_small_sds(density, modes[0]))
+            made, wanted = 1, 0 if traits.is_unimodal and len(modes) == 1 else min(wanted, _FEWEST_STARTS)
     while wanted:
         starts = _starts(rng, density, wanted)
         maxima = _explore(modes, density, starts)
@@ -123,6 +128,25 @@ def _restarts(rng: Generator, density: Density, mode: Mode, few_rows: Sequence[T
         starts += [by_data, *np.where(rng.random((_BLENDS, len(by_data))) < 0.5, by_data, mode.centre)]
     # Start from fits to a few rows, in case other rows are the outliers.
     starts += [mode_of(Density(target, density.traits)) for target in few_rows]
+    points = np.reshape(starts, (-1, density.dimension))
+    return points[density.at(points) > -np.inf]
+
+
+def _with_small_sds(density: Density, mode: Mode) -> FloatArray:
+    """Return the best fit with each sd of group effects held near 0, where a second mode may lie.
+
+    It takes a stray group, or a prior, as wrong rather than as a sign of a large sd.
+    """
+    starts = []
+    for place in density.traits.group_sds:
+        z, theta, elements = mode.centre.copy(), np.zeros(density.dimension), density.target.elements.copy()
+        z[place] = _SMALL_SD
+        transforms.constrain(elements, z, theta)
+        own = elements["index"] == place
+        elements["kind"][own], elements["arguments"][own] = transforms.NORMAL, (theta[place], 0, 0)
+        z = _maximised(replace(density, target=density.target._replace(elements=elements)), z, [])[1]
+        z[place] = _SMALL_SD
+        starts.append(z)
     points = np.reshape(starts, (-1, density.dimension))
     return points[density.at(points) > -np.inf]
 
