@@ -80,7 +80,11 @@ def ours(work: Work, table: Path, archive: Path, *more: str) -> tuple[float, flo
     formulas = [word for formula in work.formulas for word in ("-f", formula)]
     options = "--family", work.family, "--seed", "1", "--jobs", "1", "-o", archive, "--overwrite", *more
     command = [sys.executable, "-m", "rjmcmc", "fit", "regression", table, *formulas, *options]
-    process = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL)
+    # An installed package has its bytecode, as R's packages do.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    process = subprocess.Popen(
+        command, cwd=ROOT, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status and not more:
         raise Failure(f"{work.title} failed, or did not converge.")
@@ -99,7 +103,7 @@ def race(work: Work, folder: Path, with_rstanarm: bool) -> Iterator[Row]:
     table, few, archive, values = folder / "table.csv", folder / "few.csv", folder / "run.h5", work.table()
     values.to_csv(table, index=False, float_format="%.9g")
     values.iloc[:: 1 + len(values) // 2000].to_csv(few, index=False)
-    ours(work, few, archive, "--sweeps", "20", "--draws", "20")  # which compiles
+    ours(work, few, archive, "--sweeps", "50", "--draws", "50")  # which compiles
     (seconds, memory), (theirs, printed) = ours(work, table, archive), peer("lme4", work, table)
 
     run, (estimates, errors) = rjmcmc.load(archive), printed.reshape(-1, 2).T

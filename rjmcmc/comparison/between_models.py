@@ -5,6 +5,7 @@ Each takes the candidates' fits, with None for what they lack, and any average o
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,11 @@ from rjmcmc.criteria import akaike_weights, elpd_difference, pseudo_bma_weights,
 from rjmcmc.criteria.likelihood import evidence_against, likelihood_ratio_test
 from rjmcmc.models.abilities import maximum_likelihood
 
-_WEIGHTS = {"stacking_weight": stacking_weights, "pseudo_bma_weight": pseudo_bma_weights}
+# Each with a rougher version, which is enough to show how far the weights move.
+_WEIGHTS: dict[str, tuple[Callable[..., FloatArray], Callable[..., FloatArray]]] = {
+    "stacking_weight": (stacking_weights, stacking_weights),
+    "pseudo_bma_weight": (pseudo_bma_weights, partial(pseudo_bma_weights, replicates=400)),
+}
 _REPLICATES, _MOST_REPLICATED_VALUES = 10, 200_000
 _FEW_REPLICATES = 3  # of more values than that
 CRITERIA = Criteria()
@@ -59,9 +64,10 @@ def _weights(fits: Sequence[ScoredModel], average: ScoredModel | None) -> None:
     # Errors come from working the weights out again on values perturbed by their own errors.
     rng, noise = np.random.default_rng(0), np.array([_pointwise_errors(fit) for fit in fits])
     replicates = _REPLICATES if elpd.size < _MOST_REPLICATED_VALUES else _FEW_REPLICATES
-    for key, weigh in _WEIGHTS.items():
+    for key, (weigh, roughly) in _WEIGHTS.items():
         weights = weigh(elpd)
-        perturbed = [weigh(_perturbed(rng, elpd, noise)) - weights for _ in range(replicates)]
+        centre = weights if roughly is weigh else roughly(elpd)
+        perturbed = [roughly(_perturbed(rng, elpd, noise)) - centre for _ in range(replicates)]
         errors = np.sqrt(np.mean(np.square(perturbed), axis=0))
         for fit, weight, error in zip(fits, weights, errors, strict=True):
             fit.row |= {key: weight, f"{key}_mcse": error}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -70,6 +71,14 @@ class ScoredModel:
             integrated = left_out_densities(self.space, self.draws, order)
             return assess_integrated(self.blocks(), integrated, order, self.chains)
         return assess(self.blocks(), self.chains)
+
+    def share_pointwise(self, other: "ScoredModel") -> None:
+        """Take another's `pointwise` if the draws are the same, as a lone candidate's are the average's."""
+        ours, theirs = self.sampled[1].variables, other.sampled[1].variables
+        if ours and all(np.array_equal(values, theirs.get(name, ())) for name, values in ours.items()):
+            other.thin()
+            with suppress(NotApplicable):
+                self.pointwise = other.pointwise
 
     def thin(self) -> None:
         """Drop draws until the criteria are affordable."""

@@ -191,6 +191,8 @@ class _Grouping:
         return zip(*(part.index(data).tolist() for part in self._parts), strict=True)
 
     def index(self, data: Dataset) -> IntArray:
+        if len(self._parts) == 1 and len(self.labels) == len(self._parts[0].labels):
+            return self._parts[0].index(data)
         return np.array([self._places.get(key, -1) for key in self._keys(data)], dtype=np.int64)
 
 

@@ -134,7 +134,9 @@ def _next_lengths(run: Run, driver: Driver) -> dict[ChainGroup, int]:
 
 def _with_pointwise(draws: Draws, space: ModelSpace) -> Draws:
     """Add the pointwise log-likelihood, which other tools need, unless it is too large."""
-    if 8 * draws.model.size * len(space.data) > _MAX_POINTWISE_BYTES:
+    # A space that keeps fewer draws does so to stay small, so they make no room for this.
+    limit = _MAX_POINTWISE_BYTES * space.default_draws / ModelSpace.default_draws
+    if 8 * draws.model.size * len(space.data) > limit:
         return draws
     try:
         parts = [block.T for block in space.pointwise(draws)]

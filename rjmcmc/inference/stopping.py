@@ -29,6 +29,7 @@ _ROUGH_LOG_FACTOR_MCSE = 0.25  # past which the jumps have too few visits for th
 _SURE_ERRORS = 3  # that are taken off a log Bayes factor, so that noise cannot make it look decisive
 _CLEARLY_BETTER = 3  # times as precise as the evidence, for the jumps alone to be asked for more
 _USUAL_DRAWS = 1000  # kept from each chain, for which the limits above are meant
+_MOST_WORTH = 4  # in usual draws; past it, even independent draws would often miss the limits
 _DRAWS_AN_EFFECTIVE_DRAW = 10  # that are allowed, where few are kept
 _GROWTH, _GENTLE_GROWTH = 2, 1.5  # where no error says how much further to go
 _WORST_MODELS = 3  # whose probabilities' errors are followed up in a round
@@ -90,6 +91,8 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
         text = f"an inclusion probability has an error of {worst:.2g}, over {run.settings.precision:g}"
         shortfalls.append(Shortfall(POSTERIOR, (worst / run.settings.precision) ** 2, text))
 
+    # Where fewer draws are kept by default, each must be worth more, so that "converged" means as much.
+    worth = min(_MOST_WORTH, _USUAL_DRAWS / space.default_draws)
     rhats, esses = [model_rhat] if model_rhat else [], []
     for model, draws in run.all_draws().items():
         if model is not None and run.evidence is None:
@@ -104,7 +107,7 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
         rhats.append(mixing.rhat)
         esses.append(mixing.ess)
         group = POSTERIOR if model is None else _home(run, model)
-        shortfalls += poor_mixing(group, mixing, run.settings.chains, run.settings.draws)
+        shortfalls += poor_mixing(group, mixing, run.settings.chains, run.settings.draws * worth)
     return Diagnosis(
         found, included, model_ess, max(rhats, default=None), min(esses, default=None), shortfalls
     )
@@ -143,7 +146,7 @@ def _mixing(run: Run, space: ModelSpace, model: int | None, draws: Draws) -> Mix
     return Mixing(np.nanmax(rhat), labels[np.nanargmax(rhat)], np.nanmin(ess), labels[np.nanargmin(ess)])
 
 
-def poor_mixing(group: ChainGroup, mixing: Mixing, chains: int, draws: int) -> Iterator[Shortfall]:
+def poor_mixing(group: ChainGroup, mixing: Mixing, chains: int, draws: float) -> Iterator[Shortfall]:
     # Fewer kept draws than the default make R-hat noisier and cap the ESS, so the limits give way.
     max_rhat = 1 + (MAX_RHAT - 1) * max(1.0, _USUAL_DRAWS / draws)
     min_ess = min(MIN_ESS, chains * draws / _DRAWS_AN_EFFECTIVE_DRAW)

@@ -5,7 +5,7 @@ is that with the most effects. A row that a refit leaves out is predicted from t
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -295,6 +295,51 @@ def _log_integral(line: _Line, distances: FloatArray, widths: FloatArray) -> flo
 
 
 @allocating_kernel
+def _log_integrals(
+    address: int,
+    groups: _Groups,
+    group: int,
+    rows: IntArray,
+    direction: FloatArray,
+    y: FloatArray,
+    linear: FloatArray,
+    shared: FloatArray,
+    has_heavy_tails: bool,
+) -> FloatArray:
+    """Return each draw's log integral of some rows' likelihood, over their group's effects along a line."""
+    grid = _SPACING * np.arange(-_NODES, _NODES + 1)
+    distances, widths, (draws, slots, _), n = np.sinh(grid), _SPACING * np.cosh(grid), linear.shape, len(rows)
+    start, moved, slopes, found = np.empty(slots * n), np.empty(3 * n), np.empty(3 * n + 3), np.empty(draws)
+    response, velocity, modes = y[rows], np.empty(n), np.empty((_MOST_MODES, 2))
+    for place in range(n):
+        velocity[place] = dot(direction, groups.multipliers[rows[place]])
+    for s in range(draws):
+        slope = curvature = 0.0
+        for a in range(len(direction)):
+            slope += direction[a] * groups.pull[group, a, s]
+            for b in range(len(direction)):
+                curvature += direction[a] * direction[b] * groups.precision[a, b, s]
+        for slot in range(slots):
+            for place in range(n):
+                start[slot * n + place] = linear[s, slot, rows[place]]
+        line = _Line(
+            address,
+            response,
+            start,
+            velocity,
+            shared[s],
+            slope,
+            curvature,
+            moved,
+            slopes,
+            rows,
+            has_heavy_tails,
+            modes,
+        )
+        found[s] = _log_integral(line, distances, widths)
+    return found
+
+
 def _by_quadrature(
     address: int,
     groups: _Groups,
@@ -306,45 +351,17 @@ def _by_quadrature(
     found: FloatArray,
 ) -> None:
     """Overwrite `found` with the log ratio of a group's integrals with and without each wanted row."""
-    grid = _SPACING * np.arange(-_NODES, _NODES + 1)
-    distances, widths, (draws, slots, _) = np.sinh(grid), _SPACING * np.cosh(grid), linear.shape
-    modes = np.empty((_MOST_MODES, 2))
-    for j in range(len(groups.starts) - 1):
-        members = np.arange(groups.starts[j], groups.starts[j + 1])
-        start, moved, slopes = (
-            np.empty(3 * len(members)),
-            np.empty(3 * len(members)),
-            np.empty(3 * len(members) + 3),
+
+    @lru_cache(maxsize=2)  # the rows of a group with one effect all share the integral of the whole
+    def integrals(group: int, rows: frozenset[int], direction: tuple[float, ...]) -> FloatArray:
+        own = np.array(sorted(rows), dtype=np.int64)
+        return _log_integrals(
+            address, groups, group, own, np.array(direction), y, linear, shared, has_heavy_tails
         )
-        for i in members:
-            if groups.wanted[i] < 0:
-                continue
-            others, direction = members[groups.is_counted[members] & (members != i)], directions[i]
-            rows = np.append(others, i)
-            response, velocity = y[rows], np.array([dot(direction, groups.multipliers[row]) for row in rows])
-            for s in range(draws):
-                slope = curvature = 0.0
-                for a in range(len(direction)):
-                    slope += direction[a] * groups.pull[j, a, s]
-                    for b in range(len(direction)):
-                        curvature += direction[a] * direction[b] * groups.precision[a, b, s]
-                found[groups.wanted[i], s] = 0.0
-                for n, sign in ((len(rows), 1.0), (len(others), -1.0)):
-                    for slot in range(slots):
-                        for place in range(n):
-                            start[slot * n + place] = linear[s, slot, rows[place]]
-                    line = _Line(
-                        address,
-                        response[:n],
-                        start[: slots * n],
-                        velocity[:n],
-                        shared[s],
-                        slope,
-                        curvature,
-                        moved,
-                        slopes,
-                        others,
-                        has_heavy_tails,
-                        modes,
-                    )
-                    found[groups.wanted[i], s] += sign * _log_integral(line, distances, widths)
+
+    for i in np.flatnonzero(groups.wanted >= 0).tolist():
+        j, direction = int(np.searchsorted(groups.starts, i, side="right")) - 1, tuple(directions[i])
+        members = np.arange(groups.starts[j], groups.starts[j + 1])
+        counted = frozenset(members[groups.is_counted[members]].tolist())
+        with_row, without = integrals(j, counted | {i}, direction), integrals(j, counted - {i}, direction)
+        found[groups.wanted[i]] = with_row - without

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.formulas import Design, GroupTerm, parse
+from rjmcmc.jit.decorators import kernel
 from rjmcmc.models.blocks import Block, BlockLayout
 from rjmcmc.models.data import require_variation
 from rjmcmc.models.families import family_named
@@ -19,6 +20,17 @@ from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
 
 MAX_CORRELATED = 10  # effects in one covariance
+
+
+@kernel
+def _add_effects(
+    total: FloatArray, coefficients: FloatArray, start: int, level: IntArray, value: FloatArray
+) -> None:
+    """Add a group term to (draw, row) values, except at rows whose level is new."""
+    for s in range(len(total)):
+        for i in range(len(level)):
+            if level[i] >= 0:
+                total[s, i] += value[i] * coefficients[s, start + level[i]]
 
 
 @dataclass(frozen=True)
@@ -40,11 +52,11 @@ class Predictor:
         if self.design.formula.offsets:
             total += self.design.offset(data)
         for term, (level, value) in enumerate(self.design.group_values(data)):
-            effects = coefficients[:, self.effects[term].place][:, level]
-            if np.any(level < 0):
-                effects[:, level < 0] = self._new_group(coefficients, term)[:, None]
-            effects *= value
-            total += effects
+            _add_effects(
+                total, coefficients, self.effects[term].place.start, level, np.ascontiguousarray(value)
+            )
+            if np.any(is_new := level < 0):
+                total[:, is_new] += np.outer(self._new_group(coefficients, term), value[is_new])
         return total
 
     def covariance(self, coefficients: FloatArray, terms: Sequence[int]) -> FloatArray:
