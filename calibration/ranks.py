@@ -54,5 +54,6 @@ def _scores(ranks: dict[str, list], summaries: np.ndarray) -> dict[str, float]:
         scores[f"spread of {name}"] = np.sqrt(5 / 4) * np.sum(shift**2 - 1) / np.sqrt(len(shift))
         # A sampler that ignored the data would have uniform ranks too, but they would follow the data.
         for j, sign in enumerate(signs.T):
-            scores[f"{name} against summary {j}"] = shift @ sign / np.linalg.norm(sign)
+            if sign.any():  # a few small data sets may all tie
+                scores[f"{name} against summary {j}"] = shift @ sign / np.linalg.norm(sign)
     return scores

@@ -125,7 +125,7 @@ class Terms(Case):
 
 _OTHER_FAMILIES = [name for name, family in FAMILIES.items() if name != "normal" and takes(family)]
 CASES = {
-    "subsets-g-prior": Terms(pairs=4000, fits=200, prior=None, g=30.0),
+    "subsets-g-prior": Terms(pairs=8000, fits=200, prior=None, g=30.0),
     "subsets-zellner-siow": Terms(pairs=6000, fits=200, prior=None),
     "subsets-sigma-prior": Terms(pairs=4000, prior=None, sigma_prior=True),
     "subsets-normal": Terms(pairs=2000, fits=100),

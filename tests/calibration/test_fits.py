@@ -6,7 +6,7 @@ import pytest
 from calibration import reliability
 from calibration.cases import CASES
 from calibration.coverage import STUDIES, coverage_test, judged
-from calibration.ranks import rank_test
+from calibration.ranks import _scores, rank_test
 
 ONE_OF_EACH = ["polynomial", "mixture", "model-list-normal", "subsets-g-prior", "mixed-subsets", "components"]
 
@@ -21,6 +21,11 @@ def test_ranks_fail_if_the_fit_is_to_other_data(monkeypatch):
     case, simulate = CASES["mixture"], CASES["mixture"].simulate
     monkeypatch.setattr(case, "simulate", lambda rng: simulate(rng)._replace(data=simulate(rng).data))
     assert not rank_test(case, scale=15 / case.fits)[0].passed
+
+
+def test_a_summary_on_which_all_data_sets_tie_is_left_out():
+    scores = _scores({"a": [0.2, 0.7]}, np.array([[1.0, 0], [1, 2]]))
+    assert set(scores) == {"rank of a", "spread of a", "a against summary 1"}
 
 
 @pytest.mark.parametrize(("power", "is_honest"), [(1, True), (1.5, False), (0.7, False)])
