@@ -55,7 +55,8 @@ class ModelAverage:
         """Return a quantile of the mixture of the draws' predictive distributions, `parts`, at some rows."""
         rows, rough_scale = np.arange(len(data)), space.rough_scale
         if all(part.discrete for part in parts):
-            return np.round(self._root(parts, probability, rough_scale)[0]), np.zeros(len(rows))
+            counts = np.round(self._root(parts, probability, rough_scale)[0])
+            return counts + 0.0, np.zeros(len(rows))  # so that none is -0
         # A few of the draws are enough to come within a step of it.
         sketches = [
             space.predictive(draws.take(slice(None, None, _SKETCH_STRIDE)), data) for draws in self.draws

@@ -9,6 +9,7 @@ from rjmcmc.rows import Row
 from rjmcmc.words import listed
 
 _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is better
+_MORE_LIKELY_THAN_NOT = 0.52  # by a margin that Monte Carlo error at the default precision does not reach
 _DECISIVE = 0.95
 _SWAY = 0.1  # of the model prior on the winner's probability, past which the verdict owns up to it
 _SMALL_LEAD = 4  # in elpd, under which standard errors are too small (Sivula et al. 2025)
@@ -87,7 +88,7 @@ def _support(rows: list[Row], the_data: str) -> str:
     rivals = listed(
         [f"{row['label']} ({_rounded(row['probability'])})" for row in plausible[1:]] or ["the rest"]
     )
-    if ranked[0]["probability"] > 0.5:
+    if ranked[0]["probability"] > _MORE_LIKELY_THAN_NOT:
         return f"{the_data} favour {best}, but do not rule out {rivals}."
     return f"{the_data} leave the choice open: {best} is the most probable, followed by {rivals}."
 

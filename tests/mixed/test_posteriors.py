@@ -83,12 +83,12 @@ def test_no_origin_or_units_alter_a_probability_or_a_prediction():
     assert first[1]["sd"] > 2 * first[0]["sd"]  # a new subject
 
 
-# Estimates and standard errors from lme4 1.1 by maximum likelihood, then its sds and correlations.
+# Estimates and standard errors from lme4's defaults, then its sds and correlations.
 LME4 = {
     "datasets::ChickWeight": (
         Regression("weight ~ Time + C(Diet) + (Time | Chick)"),
-        {"Time": (8.444, 0.535), "C(Diet)[3]": (2.0, 2.3)},
-        {"sd(Time|Chick)": 3.72, "cor(Intercept,Time|Chick)": -0.98, "sigma": 12.8},
+        {"Time": (8.444, 0.540), "C(Diet)[3]": (2.004, 2.363)},
+        {"sd(Time|Chick)": 3.76, "cor(Intercept,Time|Chick)": -0.98, "sigma": 12.8},
     ),
     "lme4::cbpp": (
         Regression("cbind(incidence, size - incidence) ~ C(period) + (1 | herd)"),
@@ -142,6 +142,8 @@ def test_subsets_with_groups_have_the_probabilities_of_the_list(family, groups):
     best = int(np.argmax(column(listed, "probability")))
     own, other = summarised(run, run.names.index(terms[best])), summarised(whole, best)
     assert own.keys() == other.keys()
+    new = rjmcmc.predict(run, {"x": [0], "z": [-40], "g": ["unseen"]})
+    assert "predicted as a new group" in str(new.notes) and str(new.rows[0]["lower"]) != "-0.0"
     for name in ("sd(g)", "1|g[0]"):
         assert_within_mcse([own[name]], "mean", other[name]["mean"], 0.03, other[name]["mean_mcse"])
     assert_within_mcse([rows[best]], "elpd_loo", listed[best]["elpd_loo"], 1.5, listed[best]["elpd_loo_mcse"])
@@ -175,6 +177,23 @@ def test_many_effects_are_kept_in_fewer_draws():
     run = rjmcmc.sample(Regression("y ~ x + (1 | g)"), data, seed=1)
     assert run.within[0].variables["1|g"].shape == (4, 100, 6000)
     assert run.within[0].variables["1|g"].dtype == np.float32
+    assert run.posterior.log_likelihood is None
+    assert rjmcmc.score(run, refits=0).diagnostics["min_ess"] > 160
+
+
+def test_fewer_default_draws_do_not_pass_chains_that_repeat_themselves():
+    run = rjmcmc.sample(Regression("y ~ x + (1 | g)"), simulated("normal", sizes=2, groups=1000), seed=1)
+    assert rjmcmc.score(run, refits=0).converged
+    sigma = run.within[0].variables["sigma"]
+    sigma[:] = np.repeat(sigma[:, ::5], 5, axis=1)  # an effective sample size of about 200
+    assert "effective sample size of sigma" in str(rjmcmc.score(run, refits=0).remarks())
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson"])
+def test_a_prior_that_holds_a_group_sd_near_zero_is_found_to_conflict(family):
+    candidates = Regression("y ~ x + (1 | g)", family=family, priors={"sd": "half_normal(0.002)"})
+    run = rjmcmc.sample(candidates, simulated(family, 1.5), seed=1, sweeps=200, draws=100)
+    assert [each.parameter for each in run.space.conflicts(0, run.within[0])] == ["sd(g)"]
 
 
 def test_groups_that_explain_all_but_a_millionth_leave_sigma_resolved():

@@ -27,6 +27,7 @@ _LEVEL_GROUND = 0.1  # a fall in log-likelihood that is too small to mark a maxi
 # has 0.94, and the limit is 1.
 _PILED_UP = 0.93
 _AT_BOUND = 1e-3  # of a uniform prior's width
+_RAISES = np.arange(0.0, 16.0)  # of the log of a scale
 _NUDGE = 1e-6  # of a finite difference, in posterior sds
 
 
@@ -87,7 +88,7 @@ class _Lifted:
                 element["kind"] = transforms.NORMAL if link == IDENTITY else transforms.LOG_NORMAL
                 centre = theta[j] if link == IDENTITY else math.log(theta[j])
                 element["arguments"], self.start[j] = (centre, self._unit(j, link), 0.0), 0.0
-        self.height, self.summit = self._climb(self.elements, self.start)
+        self.height, self.summit = self._climb(self.elements, self._off_plateaus())
         self.estimate = _theta(self.elements, self.summit)
 
     def suspects(self, level: float) -> list[int]:
@@ -137,6 +138,14 @@ class _Lifted:
         z = max((self._climb(elements, start) for start in starts), key=lambda found: found[0])[1]
         _element(elements, j)["ignored"] = True
         return self.height - float(self._density(elements).at(z[None])[0]), float(_theta(elements, z)[j])
+
+    def _off_plateaus(self) -> FloatArray:
+        """Return the start, with each scale raised if that fits better: near 0 its log has no gradient."""
+        density, z = self._density(self.elements), self.start.copy()
+        for j in (j for j in self.lifted if self.given.priors[j].link == LOG):
+            trials = z + np.outer(_RAISES, np.arange(len(z)) == j)
+            z = trials[np.argmax(np.nan_to_num(density.at(trials), nan=-np.inf))]
+        return z
 
     def _has_no_maximum(self) -> bool:
         """Say whether the likelihood is as high twice as far out, as when a term separates the outcomes."""

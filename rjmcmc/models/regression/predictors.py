@@ -160,6 +160,21 @@ class LinearPredictors(BlockLayout):
             for name, source in self.response.auxiliary.items()
         }
 
+    def new_groups(self, new: Dataset) -> list[str]:
+        """Return a note for each grouping that has a level in these rows that was not fitted."""
+        names = [
+            group.name.partition("|")[2]
+            for predictor in self.predictors.values()
+            for group, (level, _) in zip(
+                predictor.design.groups, predictor.design.group_values(new), strict=True
+            )
+            if np.any(level < 0)
+        ]
+        return [
+            f"A value of {name} that was not fitted is predicted as a new group."
+            for name in dict.fromkeys(names)
+        ]
+
     def outputs(self, coefficients: FloatArray, data: Dataset) -> list[FloatArray]:
         """Return the family's parameters on their link scales, for (draw, coefficient) values."""
         outputs = []

@@ -369,17 +369,5 @@ class RegressionSpace(ModelList):
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
         responses = [member.structure.response for member in self.members]
         table, new = take_new(source, self.covariates, responses, self.data)
-        groups = [
-            group.name.partition("|")[2]
-            for member in self.members
-            for predictor in member.structure.predictors.values()
-            for group, (level, _) in zip(
-                predictor.design.groups, predictor.design.group_values(new), strict=True
-            )
-            if np.any(level < 0)
-        ]
-        notes = [
-            f"A value of {name} that was not fitted is predicted as a new group."
-            for name in dict.fromkeys(groups)
-        ]
+        notes = dict.fromkeys(note for member in self.members for note in member.structure.new_groups(new))
         return table, replace(new, notes=(*new.notes, *notes))

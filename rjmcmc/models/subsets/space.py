@@ -318,7 +318,8 @@ class SubsetsSpace(FamilySpace):
         return self.deviance(replace(draws.take(slice(1)), model=draws.model[:1, :1], variables=mean)).item()
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
-        return take_new(source, self.covariates, [self.structure.response], self.data)
+        table, new = take_new(source, self.covariates, [self.structure.response], self.data)
+        return table, replace(new, notes=(*new.notes, *self.structure.new_groups(new)))
 
     def _coefficients(self, draws: Draws) -> FloatArray:
         pooled = {name: draws.pooled(name) for name in draws.variables}
