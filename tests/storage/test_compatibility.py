@@ -11,7 +11,7 @@ import rjmcmc
 from rjmcmc.storage import format1
 from rjmcmc.storage.schema import FORMAT_VERSION
 from rjmcmc.storage.writing import save
-from testbed.kinds import KINDS
+from tests.storage.archives.make import ARCHIVED
 from tests.storage.archives.make_version_1_meanings import FORMS, RESUMED_SWEEPS, estimates, results
 
 FOLDER = Path(__file__).with_name("archives")
@@ -27,7 +27,7 @@ def visit_shares(path):
 
 
 def test_the_current_version_has_an_archive_of_every_kind():
-    assert {path.stem for path in FOLDER.glob(f"version_{FORMAT_VERSION}/*.h5")} == set(KINDS)
+    assert {path.stem for path in FOLDER.glob(f"version_{FORMAT_VERSION}/*.h5")} == set(ARCHIVED)
 
 
 @pytest.mark.parametrize("path", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.stem}")
