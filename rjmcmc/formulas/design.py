@@ -39,6 +39,9 @@ class GroupTerm:
     levels: tuple[str, ...]
     label: str  # of the column that varies
     grouping: str
+    variables: frozenset[str]  # the table's columns that it is made of
+    degree: int  # 0 for an intercept, 1 for a main effect, and more for an interaction
+    is_level: bool  # of a factor's main effect
 
 
 class Design:
@@ -63,11 +66,18 @@ class Design:
         ):
             grouping, columns = _Grouping(by, data), _Columns(effects, data, logical_factors)
             name, kept, first = names.setdefault(frozenset(by), name_of(by)), [], len(groups)
-            for index, label in enumerate(label for term in columns.terms for label in term.labels):
+            pairs = zip(columns.terms, effects, strict=True)
+            for index, (label, nodes) in enumerate(
+                (label, own) for term, own in pairs for label in term.labels
+            ):
                 if (label, frozenset(by)) not in groups:
                     own = f"1|{name}" if label == "Intercept" else f"{label}|{name}"
                     sd = f"sd({name if label == 'Intercept' else own})"
-                    groups[label, frozenset(by)] = GroupTerm(own, sd, grouping.labels, label, name)
+                    variables = frozenset(column for node in nodes for column in node.columns())
+                    is_level = len(nodes) == 1 and nodes[0] in columns.factors
+                    groups[label, frozenset(by)] = GroupTerm(
+                        own, sd, grouping.labels, label, name, variables, len(nodes), is_level
+                    )
                     kept.append(index)
             self._varying.append((grouping, columns, kept))
             if not correlated:

@@ -7,12 +7,12 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
+from rjmcmc.models.mixed.basis import prior_basis
 from rjmcmc.models.mixed.covariance import beta_shapes
 from rjmcmc.models.priors.distributions import Beta, Exponential, Prior
 from rjmcmc.models.priors.parse import bounded, lkj_shape, parse_prior
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.user_priors import UserPriors
-from rjmcmc.numerics.orthogonal import orthonormal
 
 _DEFAULT_LKJ = 1.0  # uniform over correlation matrices
 
@@ -43,11 +43,8 @@ def covariance_priors(predictors: LinearPredictors, given: UserPriors, spread: f
         names = [block.name for block in correlations]
         text = given.text(*names, f"cor({grouping})", "cor") if names else None
         if names and not (text or any(given.group_sd(sd.name) for sd in sds)):
-            (columns, transform), basis = orthonormal(columns), " on orthonormal columns"
-            if columns.shape[1] < len(terms):
-                raise ModelError(
-                    f"A term that varies by {grouping} is constant, or made of the others. Leave it out."
-                )
+            columns, transform = prior_basis(mean.design.groups[terms.start : terms.stop], columns)
+            basis = " on orthonormal columns"
         found.transforms.append(transform)
         for sd, column in zip(sds, columns.T, strict=True):
             found.priors[sd.name] = sd_prior(sd.name, given, column, spread)

@@ -1,9 +1,13 @@
 """What a regression is, apart from how its formula was written."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import ModelError
 from rjmcmc.models.abilities import Signature
+from rjmcmc.models.mixed.basis import prior_basis
 from rjmcmc.models.priors.parse import lkj_shape
 from rjmcmc.models.regression.conflict_check import user_priors
 from rjmcmc.models.regression.predictors import LinearPredictors, Predictor
@@ -47,12 +51,17 @@ def _parts(
             by_default += columns
     basis = orthonormal(matrix[:, by_default])[0]
     parts.append(("span", float((left @ basis) @ (right @ basis) / len(basis))))
-    for sd, (level, value) in zip(predictor.sds, design.group_values(structure.data), strict=True):
+    by_row = design.group_values(structure.data)
+    for sd, (level, value) in zip(predictor.sds, by_row, strict=True):
         parts.append((f"groups {given.get(sd.name, '')}", _covariance(level, value, left, right)))
     by_term = [number for _, number in parts[len(parts) - len(design.groups) :]]
     for terms, blocks in zip(design.covariances, predictor.correlations, strict=True):
         if blocks:
             parts.append(("correlated", sum(by_term[term] for term in terms)))
+            values = np.column_stack([by_row[term][1] for term in terms])
+            with suppress(ModelError):  # dependent columns, which only a prior of the user's allows
+                own = prior_basis(design.groups[terms.start : terms.stop], values)[0].T
+                parts += [("basis", _covariance(by_row[terms[0]][0], each, left, right)) for each in own]
     return parts
 
 
