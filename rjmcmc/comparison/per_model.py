@@ -8,13 +8,12 @@ from rjmcmc.comparison.criterion import Criteria
 from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.criteria import dic, predictive_loss
 from rjmcmc.criteria.likelihood import aic, bic
-from rjmcmc.criteria.loo_bias import doubtful_rows, likely_bias, total_error
+from rjmcmc.criteria.loo_bias import doubtful_rows, likely_bias, total_error, unreliable_rows
 from rjmcmc.models.abilities import deviance_at_mean, maximum_likelihood
 from rjmcmc.models.space import NO_MOMENTS, NotApplicable, blocks
 from rjmcmc.rows import Row
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
-_EVEN_WEIGHTS = 0.99  # share of the sample size that is left, above which no tail can matter
 _CLEARLY_NEGATIVE, _ROUNDING = 4, 1e-6  # Monte Carlo errors below 0; and the slack if there is no error
 
 CRITERIA = Criteria()
@@ -71,8 +70,7 @@ def _waic(fit: ScoredModel) -> Row:
 )
 def _loo(fit: ScoredModel) -> Row:
     psis, plain, truncated = fit.pointwise.loo, fit.pointwise.loo_is, fit.pointwise.loo_tis
-    is_even = psis.pointwise_ess[psis.high_k] > _EVEN_WEIGHTS * fit.pointwise.deviance.size
-    fit.elpd, fit.unreliable = psis.pointwise.copy(), psis.high_k[~is_even]
+    fit.elpd, fit.unreliable = psis.pointwise.copy(), unreliable_rows(psis)
     fit.doubtful, fit.bias = doubtful_rows(psis), likely_bias(psis).astype(np.float32)
     if len(psis.tied):
         text = "Repeated draws inflate Pareto k at some rows, which are not counted in high_k."

@@ -15,6 +15,15 @@ from rjmcmc.criteria.loo import Loo
 _UNEVEN = 0.4  # share of the sample size that the weights keep
 _LIGHT_TAIL = 0.3  # a Pareto k under which even uneven weights can be trusted
 _MISSED_TAIL = 3  # such a row's mean bias, in its own Monte Carlo errors, in hierarchies with exact answers
+_EVEN, _NEARLY_EVEN = 0.99, 0.9  # shares of the sample size; above the first, no tail can matter
+_NEGLIGIBLE_ERROR = 0.01  # of a row, as a share of the total's
+
+
+def unreliable_rows(loo: Loo) -> IntArray:
+    """Return the rows with a high k that could affect the total. Among very many, some pass by chance."""
+    kept = loo.pointwise_ess[loo.high_k] / loo.influence.size
+    is_negligible = (kept > _NEARLY_EVEN) & (loo.pointwise_mcse[loo.high_k] < _NEGLIGIBLE_ERROR * loo.mcse)
+    return loo.high_k[~((kept > _EVEN) | is_negligible)]
 
 
 def doubtful_rows(loo: Loo) -> IntArray:

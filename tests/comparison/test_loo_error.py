@@ -1,5 +1,7 @@
 """The stated error of `elpd_loo` where importance sampling is biased, and the checks on refits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,7 +10,7 @@ import rjmcmc
 from calibration.hierarchy import exact_elpd, own_model, simulated
 from rjmcmc.comparison import refits
 from rjmcmc.criteria import loo
-from rjmcmc.criteria.loo_bias import doubtful_rows, total_error
+from rjmcmc.criteria.loo_bias import doubtful_rows, total_error, unreliable_rows
 from rjmcmc.models.density import Density
 from rjmcmc.priors import Normal
 from rjmcmc.samplers.adaptation import pilots
@@ -84,3 +86,11 @@ def test_tuning_is_kept_unless_the_posterior_has_widened_beyond_its_draws(width,
     # For some seeds, all the narrow proposal's own draws have even enough weights.
     kept = [pilots.readapt(np.random.default_rng(seed), tuned) is tuned for seed in range(50)]
     assert kept == [width == 1] * 50
+
+
+def test_a_high_k_is_not_refitted_if_the_row_cannot_affect_the_total():
+    rng = np.random.default_rng(0)
+    found = loo(rng.normal(0, [0.25, 1.0], (400, 2)))  # weights that keep about 94% and 40%
+    flagged = replace(found, high_k=np.array([0, 1]))
+    assert unreliable_rows(flagged).tolist() == [0, 1]
+    assert unreliable_rows(replace(flagged, mcse=50.0)).tolist() == [1]

@@ -57,7 +57,7 @@ def test_a_process_that_never_saw_the_code_gives_the_same_scores(dose):
         # Only a refit needs the code.
         keys = ["probability", "log_evidence", "waic", "dic", "aic", "loss", "elpd_psis", "high_k"]
         assert [row[key] for key in keys] == pytest.approx([fitted[key] for key in keys])
-        assert row["reliable"] == (not fitted["refitted"])
+        assert row["reliable"] == (not row["high_k"]) and not row["refitted"]
 
 
 def test_new_rows_need_the_code_that_was_fitted(dose, tmp_path):

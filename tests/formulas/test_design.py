@@ -105,7 +105,7 @@ def test_other_rows_use_what_was_learnt_in_fitting():
 
 
 def test_group_effects():
-    design = design_of("(1 | year) + (x || year) + (0 + b | a) + (1 | a/b) + (1 | id)")
+    design = design_of("(1 | year) + (x || year) + (0 + b || a) + (1 | a/b) + (1 | id)")
     assert [(group.name, group.sd_name) for group in design.groups] == [
         ("1|year", "sd(year)"),
         ("x|year", "sd(x|year)"),

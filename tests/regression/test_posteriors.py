@@ -1,5 +1,7 @@
 """Regressions against exact answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -34,7 +36,9 @@ def converged(candidates, table, **settings):
 
 
 def density_of(candidates, table):
-    (member,) = candidates.bind(rjmcmc.read_table(table)).members
+    """Return the density in which any group effects are parameters, and which has a gradient."""
+    space = candidates.bind(rjmcmc.read_table(table))
+    (member,) = space.respecified(lambda own: replace(own, collapsed=False)).members
     return member, Density(member.target, member.traits)
 
 
@@ -98,8 +102,9 @@ def test_local_moves_keep_the_posterior_under_a_poor_proposal_with_splines(steps
     assert splines[0, place, 1].all()
     factors = np.array([0.5 * np.eye(d), 0.4 * np.eye(d)])
     proposal = TMixture(np.array([0.7, 0.3]), np.zeros((2, d)), factors, 20.0, splines)
-    tuned, path = ModelTuning(density, proposal, np.array(steps, dtype=float)), np.zeros((200_000, Z + d))
-    ModelListKernel([tuned]).advance(rng, Jumps(np.zeros(1), np.zeros(1), np.ones(1)), tuned.start(rng), path)
+    tuned, path = ModelTuning(density, proposal, np.append(steps, 0.0)), np.zeros((200_000, Z + d))
+    stay = Jumps(np.zeros(1), np.zeros(1), np.ones(1), stays=True)
+    ModelListKernel([tuned]).advance(rng, stay, tuned.start(rng), path)
     sd, masses, _ = funnel_by_quadrature()
     assert_mean(np.log(member.parameters.constrained(path[:, Z:])[:, place]), masses @ np.log(sd), 0.04)
 
@@ -117,7 +122,7 @@ def test_the_inverse_undoes_the_spline_and_gives_its_slope():
 def test_the_gradient_is_that_of_the_density_and_the_density_that_of_the_draws():
     priors = {"coefficients": "lasso", "extra": "half_normal(1)"}
     candidates = Regression(
-        "y ~ x + z + (z | f)",
+        "y ~ x + z + (z || f)",
         family="contaminated-student",
         sigma="z + (1 | f)",
         extra="0 + f",

@@ -165,7 +165,7 @@ def test_three_real_predictors_are_found_among_more_than_there_are_rows():
 @pytest.mark.parametrize(
     "candidates, message",
     [
-        (Subsets("y ~ x + (1 | f)"), "no group effects"),
+        (Subsets("y ~ x + (1 | f)", g=3), "g belongs to the normal"),
         (Subsets("y ~ x", always="x"), "no term that may be left out"),
         (Subsets("y ~ x + z", always="f"), "no term of the formula"),
         (Subsets("y ~ x", "student", g=3), "g belongs to the normal"),
