@@ -121,10 +121,14 @@ def _log_integral(line: _Line, distances: FloatArray, widths: FloatArray) -> flo
     (count, peak), total = _find_modes(line), 0.0
     for k in range(count):
         mode, sd = line.modes[k, 0], line.modes[k, 1]
-        for node in range(len(distances)):
-            t = mode + sd * distances[node]
-            share = _share(line.modes[:count], k, t) if count > 1 else 1.0
-            total += share * sd * widths[node] * math.exp(_along(line, t, False)[0] - peak)
+        for side in (-1, 1):
+            for node in range(1 if side < 0 else 0, len(distances)):  # the mode's own counts once
+                t = mode + side * sd * distances[node]
+                share = _share(line.modes[:count], k, t) if count > 1 else 1.0
+                fall = peak - _along(line, t, False)[0]
+                total += share * sd * widths[node] * math.exp(-fall)
+                if fall > _NEGLIGIBLE and not line.has_heavy_tails:
+                    break
     return peak + math.log(total)
 
 
@@ -141,7 +145,7 @@ def _log_integrals(
     has_heavy_tails: bool,
 ) -> FloatArray:
     """Return each draw's log integral of some rows' likelihood, over their group's effects along a line."""
-    grid = _SPACING * np.arange(-_NODES, _NODES + 1)
+    grid = _SPACING * np.arange(_NODES + 1)
     distances, widths, (draws, slots, _), n = np.sinh(grid), _SPACING * np.cosh(grid), linear.shape, len(rows)
     start, moved, slopes, found = np.empty(slots * n), np.empty(3 * n), np.empty(3 * n + 3), np.empty(draws)
     response, velocity, modes = y[rows], np.empty(n), np.empty((_MOST_MODES, 2))
