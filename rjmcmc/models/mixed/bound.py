@@ -14,16 +14,17 @@ from rjmcmc.models.mixed.model import MixedModel, Parametrisation
 from rjmcmc.models.mixed.sites import fitted_sites
 from rjmcmc.models.regression.data_scale import DataScale
 from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.space import ModelSpace
 
 _NOISE_VARIANCE = "variance of the standardised group effects"  # a variable by which their mixing is judged
-_USUAL_DRAWS, _FEWER_DRAWS, _FEWEST_DRAWS = 1000, 100, 50  # of a chain
+_FEWER_DRAWS, _FEWEST_DRAWS = 100, 50  # of a chain
 _USUAL_VALUES, _MOST_VALUES = 2.5e5, 3.2e6  # of effects times those draws
 _SINGLE_PRECISION_FROM = 5000  # effects; their Monte Carlo error is far above its rounding
 
 
 def default_draws(effects: int) -> int:
     """Keep fewer draws of many effects, so that the criteria and the archive stay in proportion."""
-    usual = np.clip(_USUAL_VALUES / max(effects, 1), _FEWER_DRAWS, _USUAL_DRAWS)
+    usual = np.clip(_USUAL_VALUES / max(effects, 1), _FEWER_DRAWS, ModelSpace.default_draws)
     return int(max(min(usual, _MOST_VALUES / max(effects, 1)), _FEWEST_DRAWS))
 
 

@@ -163,7 +163,7 @@ class LinearPredictors(BlockLayout):
     def new_groups(self, new: Dataset) -> list[str]:
         """Return a note for each grouping that has a level in these rows that was not fitted."""
         names = [
-            group.name.partition("|")[2]
+            group.grouping
             for predictor in self.predictors.values()
             for group, (level, _) in zip(
                 predictor.design.groups, predictor.design.group_values(new), strict=True
