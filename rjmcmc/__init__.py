@@ -15,6 +15,7 @@ _HOMES = {
     "Subsets": "models.subsets.space",
     "Run": "records",
     "InputError": "errors",
+    "draws": "api.draws",
     "ensemble": "api.ensemble",
     "export": "api.export",
     "load": "api.load",
@@ -31,6 +32,7 @@ _MODULES = ("criteria", "densities", "plots", "priors")
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
+    from rjmcmc.api.draws import draws as draws
     from rjmcmc.api.ensemble import ensemble as ensemble
     from rjmcmc.api.export import export as export
     from rjmcmc.api.load import load as load

@@ -75,3 +75,12 @@ def sampled_model(run: Run, space: ModelSpace, name: str | int) -> int:
             "Fit again with a --model-prior that favours it."
         )
     return model
+
+
+def only_model(run: Run) -> int:
+    """Return the index of a lone candidate, which need not be named."""
+    require_draws(run)
+    if len(run.names) > 1:
+        example = run.names[next(iter(run.within), 0)]
+        raise InputError(f"There are several candidates. Name one with --model, such as {example!r}.")
+    return 0

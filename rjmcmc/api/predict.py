@@ -1,14 +1,12 @@
 """Predictions, averaged over the models or from one of them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rjmcmc.api.open_run import RunOrPath, open_run, require_draws, sampled_model
-from rjmcmc.api.score import score
+from rjmcmc.api.averaging import chosen_average
+from rjmcmc.api.open_run import RunOrPath, open_run
 from rjmcmc.checks import positive_number
-from rjmcmc.comparison.model_weights import WEIGHTS, posterior_average, weighted_average
 from rjmcmc.comparison.predictions import (
     density_estimates,
     joined_columns,
@@ -19,10 +17,8 @@ from rjmcmc.comparison.predictions import (
     rows_to_predict,
 )
 from rjmcmc.comparison.reduced_spaces import population_space, without_absent_errors
-from rjmcmc.comparison.run_notes import run_notes
 from rjmcmc.errors import InputError
 from rjmcmc.inference.executors import workers
-from rjmcmc.inference.stopping import diagnose
 from rjmcmc.models.abilities import from_formulas
 from rjmcmc.models.space import NotApplicable, blocks
 from rjmcmc.records import Note
@@ -55,7 +51,7 @@ def predict(
     model, weights
         One model to predict from, or how to weigh all: "posterior", "stacking", "pseudo-bma" or "akaike".
     level
-        The probability between `lower` and `upper`.
+        The probability between `lower` and `upper`, and between `mean_lower` and `mean_upper`.
     population
         Put every group effect at 0, as lme4's ``re.form = NA`` does. `data` then needs no groups.
     models
@@ -65,23 +61,11 @@ def predict(
     """
     level = positive_number("level", level, below=1)
     run, space = open_run(run, models)
-    require_draws(run)
-    if weights not in WEIGHTS or (model is not None and weights != "posterior"):
-        raise InputError(f"Give either one model, or weights from {', '.join(WEIGHTS)}; not {weights!r}.")
-    diagnosis = diagnose(run, space)
-    chosen = None if model is None else sampled_model(run, space, model)
-    if weights == "posterior":
-        average, average_notes = posterior_average(run, space, diagnosis.probabilities, chosen)
-    else:
-        run = replace(run, space=space)
-        average, average_notes = weighted_average(run, weights, score(run, jobs=jobs))
-    run_remarks = list(run_notes(run, space, diagnosis))
+    average, run_remarks, source = chosen_average(run, space, model, weights, jobs)
     if data is not None and from_formulas(space):
         data = read_table(data)
     space = population_space(space) if population else space
     space, lacking = without_absent_errors(space, data)
-    # Fresh records, since a space may keep what it has worked out from draws for as long as they live.
-    average = replace(average, draws=[replace(draws) for draws in average.draws])
     numbers, shown, new = rows_to_predict(space, data)
     places = np.isin(numbers, new.rows)
     of_rows = mean_estimates if lacking else observation_estimates
@@ -108,12 +92,10 @@ def predict(
         dict(zip([*shown, *columns], row, strict=True))
         for row in zip(*shown.values(), *columns.values(), strict=True)
     ]
-    notes = [*run_remarks, *average_notes, *new_data_notes(space, new)]
+    notes = [*run_remarks, *new_data_notes(space, new)]
     notes += [Note(None, text, code="prediction") for text in reasons]
-    source = (
-        f"Averaged over the models by {weights} weights" if chosen is None else f"From {run.names[chosen]}"
-    )
     source += ", with every group effect at 0" if population else ""
-    subject = "the density" if space.gives_densities else "a new observation"
-    legend = f"{source}; lower and upper hold {subject} with probability {level:g}."
+    held = "the density" if space.gives_densities else "a new observation"
+    legend = f"{source}; lower and upper hold {held} with probability {level:g}"
+    legend += "." if space.gives_densities else ", and mean_lower and mean_upper hold the mean."
     return Prediction(plain(rows), notes, tuple(shown), legend)

@@ -10,16 +10,17 @@ from rjmcmc.cli import options
 
 @click.command()
 @click.argument("run", type=options.FILE)
-@click.option("--model", required=True, metavar="NAME", help="The candidate, by its name or its size.")
-@click.option("-o", "--output", required=True, type=click.Path(), metavar="ONE.nc", help="Where to write it.")
+@click.option("--model", metavar="NAME", help="The candidate, if there are several: its name, label or size.")
+@click.option("-o", "--output", required=True, type=click.Path(), metavar="FILE", help="A .csv or .nc.")
 @options.overwrite
 def export(run: str, **settings: Any) -> None:
-    """Write one candidate as an ArviZ file.
+    """Write one candidate's draws as CSV or as an ArviZ file.
 
-    It holds the draws, their pointwise log-likelihood and the response.
+    The ArviZ file also holds their pointwise log-likelihood and the response.
 
     \b
     Example:
+      rjmcmc export cars.h5 --model "degree 2" -o quadratic.csv
       rjmcmc export cars.h5 --model "degree 2" -o quadratic.nc
     """
     rjmcmc.export(run, **settings)

@@ -39,8 +39,10 @@ def score(runs: Sequence[str], data: str | None, form: str | None, **settings: A
 @_run
 @options.model
 @click.option("--groups", is_flag=True, help="Also print each group's own effects.")
+@options.level
+@click.option("--exp", is_flag=True, help="Give odds ratios and rate ratios.")
 @options.printing
-def summary(run: str, model: str | None, groups: bool, form: str | None) -> None:
+def summary(run: str, form: str | None, **settings: Any) -> None:
     """Print the parameters' posteriors and priors.
 
     \b
@@ -48,7 +50,7 @@ def summary(run: str, model: str | None, groups: bool, form: str | None) -> None
       rjmcmc summary cars.h5 --model "degree 2"
     """
     _note_newer_runs(run)
-    options.show(rjmcmc.summary(run, model=model, groups=groups), form)
+    options.show(rjmcmc.summary(run, **settings), form)
 
 
 @click.command()

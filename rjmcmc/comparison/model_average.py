@@ -49,6 +49,18 @@ class ModelAverage:
         sd = np.sqrt(variance)
         return sd, np.divide(error, 2 * sd, out=np.zeros_like(sd), where=sd > 0)
 
+    def summary(self, values: Sequence[FloatArray], level: float) -> dict[str, Estimate]:
+        """Return the mean, sd and central interval of the values; NaN where one of them does not exist."""
+        mean = self.estimate(values)
+        found = {"mean": mean, "sd": self.spread([(own - mean[0][:, None]) ** 2 for own in values])}
+        for key, probability in (("lower", (1 - level) / 2), ("upper", (1 + level) / 2)):
+            quantile, error = self.sample_quantile(values, probability)
+            found[key] = (
+                np.where(np.isnan(mean[0]), np.nan, quantile),
+                np.where(np.isnan(mean[0]), np.nan, error),
+            )
+        return found
+
     def quantile(
         self, space: ModelSpace, data: Dataset, parts: Sequence[Predictive], probability: float
     ) -> Estimate:

@@ -60,11 +60,9 @@ def observation_estimates(
 ) -> dict[str, Estimate]:
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
         parts = average.predictive(space, rows)
-        mean = average.estimate([part.mean for part in parts])
-        squares = [(part.mean - mean[0][:, None]) ** 2 for part in parts]
-        return {
-            "mean": mean,
-            "mean_sd": average.spread(squares),
+        found = average.summary([part.mean for part in parts], level)
+        squares = [(part.mean - found["mean"][0][:, None]) ** 2 for part in parts]
+        return _of_the_mean(found) | {
             "sd": average.spread(
                 [square + part.variance for square, part in zip(squares, parts, strict=True)]
             ),
@@ -77,9 +75,11 @@ def mean_estimates(
     space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
     with np.errstate(all="ignore"):
-        means = [part.mean for part in average.predictive(space, rows)]
-        mean = average.estimate(means)
-        return {"mean": mean, "mean_sd": average.spread([(own - mean[0][:, None]) ** 2 for own in means])}
+        return _of_the_mean(average.summary([part.mean for part in average.predictive(space, rows)], level))
+
+
+def _of_the_mean(summary: dict[str, Estimate]) -> dict[str, Estimate]:
+    return {key if key == "mean" else f"mean_{key}": estimate for key, estimate in summary.items()}
 
 
 def density_estimates(

@@ -7,7 +7,9 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
 
 from rjmcmc.records import Note
 from rjmcmc.results.format import WIDTH, aligned
@@ -104,6 +106,13 @@ def as_csv(rows: list[Row]) -> str:
     lines = [keys, *([row.get(key) for key in keys] for row in plain(rows))]
     csv.writer(out, lineterminator="\n").writerows([_inert(cell) for cell in line] for line in lines)
     return out.getvalue()
+
+
+def write_columns(file: TextIO, columns: Mapping[str, np.ndarray]) -> None:
+    """Write CSV a row at a time, since draws of many group effects would not fit in memory as text."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows(map(_inert, row) for row in zip(*columns.values(), strict=True))
 
 
 def _inert(cell: Any) -> Any:

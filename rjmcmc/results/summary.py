@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.comparison.summaries import QUANTILES, parameter_rows
+from rjmcmc.comparison.ratios import as_ratios
+from rjmcmc.comparison.summaries import parameter_rows
 from rjmcmc.records import AVERAGED, Note
 from rjmcmc.results.format import BRACKETS, with_error
 from rjmcmc.results.labels import legend, mentioned
@@ -17,15 +18,20 @@ from rjmcmc.words import listed
 _AT_ONCE = 500  # parameters, whose draws are copied to be summarised
 
 
-def rows_of(model: str, parameters: Mapping[str, FloatArray]) -> list[Row]:
-    pairs = list(parameters.items())
-    pieces = (dict(pairs[start : start + _AT_ONCE]) for start in range(0, len(pairs), _AT_ONCE))
-    return plain([{"model": model} | row for piece in pieces for row in parameter_rows(piece)])
+def rows_of(model: str, parameters: Mapping[str, FloatArray], level: float, ratios: set[str]) -> list[Row]:
+    """Summarise parameters, taking the exponential of those in `ratios`."""
+    pairs, rows = list(parameters.items()), []
+    for start in range(0, len(pairs), _AT_ONCE):
+        for row in parameter_rows(as_ratios(dict(pairs[start : start + _AT_ONCE]), ratios), level):
+            rows.append({"model": model} | row | {"exp": row["parameter"] in ratios})
+    return plain(rows)
 
 
 def _every_row(summary: "Summary") -> list[Row]:
     return [
-        row for model, own in summary.printed.items() for row in own + rows_of(model, summary.deferred[model])
+        row
+        for model, own in summary.printed.items()
+        for row in own + rows_of(model, summary.deferred[model], summary.level, summary.ratios[model])
     ]
 
 
@@ -40,6 +46,8 @@ class Summary(Result):
     drawless: list[str]  # the candidates that have nothing to summarise
     priors_of: dict[str | None, list[str]]  # each model; under None, those that all share
     labels: dict[str, str]  # what is printed for each model's name
+    level: float
+    ratios: dict[str, set[str]]  # by model, the parameters whose exponential is summarised
 
     @property
     def left_out(self) -> int:
@@ -61,10 +69,11 @@ class Summary(Result):
         return super()._shows(note) and (note.model is None or note.model in self.printed)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"priors": self.priors}
+        return super().to_dict() | {"level": self.level, "priors": self.priors}
 
     def page(self) -> Page:
-        cells = [["parameter", "mean", "sd", "5%", "50%", "95%", "ess", "rhat"]]
+        lower, upper = (f"{50 * (1 + side * self.level):.10g}%" for side in (-1, 1))
+        cells = [["parameter", "mean", "sd", lower, "50%", upper, "ess", "rhat"]]
         called = {
             model: self.labels[model] for model in self.printed if model != AVERAGED or self.printed[model]
         }
@@ -72,6 +81,11 @@ class Summary(Result):
             cells.append([f"[{label}]", *[""] * 7])
             cells += map(_cells, self.printed[model])
         below = [BRACKETS]
+        if any(self.ratios.values()):
+            below.append(
+                "exp() of a coefficient is the factor by which it multiplies the odds, under a logit link, "
+                "or else the mean or scale. Priors are those of the coefficients."
+            )
         if self.left_out:
             below.append(f"Not shown: {self.left_out:,} single group effects. Add --groups, or use --csv.")
         others = listed([self.labels[model] for model in self.drawless]) if self.drawless else ""
@@ -84,5 +98,6 @@ class Summary(Result):
 
 
 def _cells(row: Row) -> list[str]:
-    estimates = [with_error(row[key], row[f"{key}_mcse"]) for key in ("mean", "sd", *QUANTILES)]
-    return [f"  {row['parameter']}", *estimates, with_error(row["ess"], 0, 0), with_error(row["rhat"], 0, 2)]
+    estimates = [with_error(row[key], row[f"{key}_mcse"]) for key in ("mean", "sd", "lower", "q50", "upper")]
+    name = f"exp({row['parameter']})" if row["exp"] else row["parameter"]
+    return [f"  {name}", *estimates, with_error(row["ess"], 0, 0), with_error(row["rhat"], 0, 2)]

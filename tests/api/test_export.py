@@ -63,3 +63,25 @@ def test_a_failed_write_leaves_nothing(cars_archive, tmp_path):
     assert done.returncode == 1
     assert "Could not write" in done.stderr and "Traceback" not in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_draws_are_a_table_under_the_names_of_summary(cars_archive, cars_run, tmp_path):
+    import pandas
+
+    frame = rjmcmc.draws(cars_run, "degree 2")
+    assert list(frame) == ["chain", "draw", "Intercept", "speed", "speed^2", "sigma"]
+    np.testing.assert_array_equal(frame[frame.chain == 2].sigma, cars_run.within[2].variables["sigma"][1])
+    command("export", cars_archive, "--model", 2, "-o", tmp_path / "two.csv")
+    pandas.testing.assert_frame_equal(pandas.read_csv(tmp_path / "two.csv"), frame, rtol=1e-12)
+    joint = rjmcmc.draws(cars_run, "averaged")
+    assert np.mean(joint.model == "degree 1") == np.mean(cars_run.posterior.model == 1)
+    assert "--model" in command("export", cars_archive, "-o", tmp_path / "any.csv", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("chain", ".chain,draw,Intercept,chain"), ("=x", "chain,draw,Intercept,'=x")]
+)
+def test_no_parameter_is_lost_or_read_as_a_formula(name, start, tmp_path):
+    run = rjmcmc.sample(rjmcmc.Polynomial(name, "y", 1), {name: CARS["speed"], "y": CARS["dist"]}, sweeps=100)
+    rjmcmc.export(run, 1, tmp_path / "one.csv")
+    assert (tmp_path / "one.csv").read_text(encoding="utf-8").startswith(start)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rjmcmc import InputError, summary
+from rjmcmc import InputError, Polynomial, Regression, draws, sample, summary
 from testbed.answers import ExactPolynomials
 from tests.support import CARS, assert_within_mcse, column
 
@@ -32,3 +32,35 @@ def test_a_model_without_draws_is_explained(galaxy_run):
         summary(galaxy_run, model=1)
     with pytest.raises(InputError, match="Did you mean '5 components'"):
         summary(galaxy_run, model="5 componants")
+
+
+def test_the_level_sets_lower_and_upper(cars_run):
+    found = summary(cars_run, model=1, level=0.95)
+    sigma = cars_run.within[1].variables["sigma"]
+    assert [found.rows[-1][key] for key in ("lower", "q5", "upper")] == pytest.approx(
+        np.quantile(sigma, [0.025, 0.05, 0.975])
+    )
+    assert found.page().cells[0][3:6] == ["2.5%", "50%", "97.5%"]
+
+
+@pytest.mark.parametrize(
+    ("candidates", "ratios"),
+    [
+        (Regression("dist ~ speed", family="gamma"), ["Intercept", "speed"]),
+        (Regression("dist ~ speed", sigma="speed"), ["log_sigma:Intercept", "log_sigma:speed"]),
+        (Polynomial("speed", "dist", 1, family="gamma"), ["Intercept", "speed"]),
+    ],
+)
+def test_only_logs_of_ratios_are_exponentiated(candidates, ratios):
+    run = sample(candidates, CARS, seed=1, sweeps=200, draws=100)
+    rows = summary(run, model=run.names[-1], exp=True).rows
+    assert [row["parameter"] for row in rows if row["exp"]] == ratios
+    frame = draws(run, run.names[-1])
+    for row in rows:
+        values = frame[row["parameter"]]
+        assert row["mean"] == pytest.approx(np.mean(np.exp(values) if row["exp"] else values))
+
+
+def test_exp_is_refused_where_nothing_is_a_log_ratio(cars_run):
+    with pytest.raises(InputError, match="log or logit link"):
+        summary(cars_run, exp=True)

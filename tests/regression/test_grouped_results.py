@@ -131,6 +131,8 @@ def test_group_effects_are_printed_on_request_and_hide_no_candidate(archive):
 
 def test_effects_that_are_not_printed_are_not_summarised(archive, monkeypatch):
     seen, summarise = [], layout.parameter_rows
-    monkeypatch.setattr(layout, "parameter_rows", lambda draws: seen.extend(draws) or summarise(draws))
+    monkeypatch.setattr(
+        layout, "parameter_rows", lambda draws, level: seen.extend(draws) or summarise(draws, level)
+    )
     assert "sd(g)" in repr(rjmcmc.summary(archive))
     assert "sd(g)" in seen and not any(label.startswith("1|g[") for label in seen)
