@@ -8,6 +8,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.jit.decorators import inline_kernel, inner_kernel, kernel
 from rjmcmc.jit.function_pointers import call
+from rjmcmc.models.calls import LIMIT, MADE, OutOfCalls, meter
 from rjmcmc.models.priors.transforms import constrain, pull_back
 
 
@@ -36,6 +37,8 @@ class TargetInfo(NamedTuple):
     start: FloatArray | None = None  # a z from which to climb, if the model is too dear to search blindly
     is_unimodal: bool = False  # whether that one start is enough
     group_sds: tuple[int, ...] = ()  # their places in z
+    guesses: FloatArray | None = None  # the user's, as (guess, parameter) z, with NaN where there is none
+    most_calls: float = math.inf  # that this model's adaptation may make, search and pilots together
 
     @property
     def is_cheap(self) -> bool:
@@ -48,16 +51,20 @@ class Workspace(NamedTuple):
     scratch: FloatArray
     undefined: FloatArray  # one number: how often the likelihood was NaN or +inf
     noise: FloatArray  # the end of the scratch
+    meter: FloatArray  # of the thread that made it, which alone may use it
 
     @classmethod
     def empty(cls, dimension: int, scratch: int, noise: int = 0) -> "Workspace":
         room = np.zeros(scratch + noise)
-        return cls(np.zeros(dimension), room, np.zeros(1), room[scratch:])
+        return cls(np.zeros(dimension), room, np.zeros(1), room[scratch:], meter())
 
 
 @inline_kernel
 def log_likelihood(target: Target, theta: FloatArray, gradient: FloatArray, work: Workspace) -> float:
     """Return the log-likelihood, with any value that cannot be used turned into a rejection."""
+    if work.meter[MADE] >= work.meter[LIMIT]:
+        raise OutOfCalls
+    work.meter[MADE] += 1
     value = call(target.address, theta, gradient, target.floats, target.ints, work.scratch)
     if not value < math.inf:
         work.undefined[0] += 1
