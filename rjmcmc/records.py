@@ -14,6 +14,7 @@ from rjmcmc.words import date_text
 ChainGroup = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
 POSTERIOR, BALANCED = "posterior", "balanced"
 AVERAGED = "averaged"  # the name of the model average, whose index is None
+NO_RESPONSE = ""  # the response of a likelihood that has none, and the name of a column of zeros in its place
 MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12
 MAX_KEPT_DRAWS = 400_000  # of all the chains
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?")  # a label that loses nothing as a float
@@ -201,7 +202,10 @@ class Run:
         return int(np.sum(self.visits.counts))
 
     def __repr__(self) -> str:
+        data = (
+            f"for {self.response!r}, {len(self.data)} observations" if self.response else "with no response"
+        )
         return (
-            f"<Run: {len(self.names)} candidates for {self.response!r}, {len(self.data)} observations, "
+            f"<Run: {len(self.names)} candidates {data}, "
             f"{self.sweeps:,} sweeps. Pass it to rjmcmc.score, summary or predict.>"
         )

@@ -41,6 +41,7 @@ class Command(NamedTuple):
     example: str  # its arguments
     candidates: str  # makes them, from the options as keywords
     options: tuple[Option, ...]
+    needs_data: bool = True
 
 
 class Kind(NamedTuple):
@@ -119,7 +120,7 @@ _SUBSETS = Command(
 )
 _CUSTOM = Command(
     "custom",
-    "Compare your own models, written as Python functions.",
+    "Compare your own models, written as Python functions.\n\nModels with no response may need no DATA.",
     "puromycin.csv --models dose_response.py -o dose.h5",
     "rjmcmc.models.candidates:candidates_in",
     (
@@ -127,6 +128,7 @@ _CUSTOM = Command(
             "models", "--models", "A Python file that defines `candidates`.", Value.FILE, "MODELS.py", True
         ),
     ),
+    needs_data=False,
 )
 
 KINDS = {

@@ -61,6 +61,8 @@ def predict(
     """
     level = positive_number("level", level, below=1)
     run, space = open_run(run, models)
+    if not run.response:
+        raise InputError("These models have no response, so there is nothing to predict.")
     average, run_remarks, source = chosen_average(run, space, model, weights, jobs)
     if data is not None and from_formulas(space):
         data = read_table(data)

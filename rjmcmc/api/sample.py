@@ -5,6 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from rjmcmc.errors import InputError
 from rjmcmc.inference.checkpoints import new_archive
 from rjmcmc.inference.executors import workers
 from rjmcmc.inference.progress import progress_bar
@@ -13,14 +14,15 @@ from rjmcmc.inference.settings import checked_settings, checked_spacing
 from rjmcmc.models.abilities import code_of
 from rjmcmc.models.candidates import as_candidates
 from rjmcmc.models.space import ModelSpace
-from rjmcmc.records import Run
+from rjmcmc.records import NO_RESPONSE, Run
 from rjmcmc.registry import sampler_for
-from rjmcmc.tables import read_table
+from rjmcmc.tables import Table, read_table
+from rjmcmc.tables.sources import read_table_or_constants
 
 
 def sample(
     candidates: Any,
-    data: Any,
+    data: Any = None,
     *,
     output: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -45,7 +47,8 @@ def sample(
     candidates
         The rival models, such as ``Polynomial(x="speed", y="dist")`` or a list of `Model`.
     data
-        A DataFrame, a mapping of arrays, the path of a table, or the result of `read_table`.
+        A DataFrame, a mapping of arrays, the path of a table, or the result of `read_table`. Users'
+        models with no response may need none.
     output, overwrite
         Where to write the archive, and whether to replace a file that is there once the run has finished.
     seed
@@ -76,8 +79,7 @@ def sample(
         workers(jobs, executor) as pool,
         progress_bar(progress) as report,
     ):
-        # Only users' models take constants, among which the response tells the rows apart.
-        space = candidates.bind(read_table(data, rows_like=getattr(candidates, "response", None)))
+        space = candidates.bind(_table(candidates, data))
         if draws is None:
             settings = replace(settings, draws=space.default_draws)
         code_of(space).check_size(settings.chains * settings.draws)
@@ -87,3 +89,13 @@ def sample(
             settings = replace(settings, max_sweeps=max(sampler.max_sweeps, settings.draws))
         archive.checkpoint(lambda: unstarted(space, log_prior, settings, {"log_prior": log_prior}))
         return run_rounds(sampler, log_prior, settings, pool, archive, report)
+
+
+def _table(candidates: Any, data: Any) -> Table:
+    # Only users' models take constants, among which the response tells the rows apart.
+    response = getattr(candidates, "response", None)
+    if response == NO_RESPONSE:
+        return read_table_or_constants(data)
+    if data is None:
+        raise InputError("These models explain a response, so they need data. Give the table that has it.")
+    return read_table(data, rows_like=response)

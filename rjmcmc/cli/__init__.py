@@ -63,7 +63,8 @@ class _Commands(Commands):
             from rjmcmc.words import printable
 
             failure = _BadInput if isinstance(error, InputError) else click.ClickException
-            raise failure("\n".join(map(printable, str(error).split("\n")))) from None
+            lines = [*str(error).split("\n"), *getattr(error, "__notes__", ())]
+            raise failure("\n".join(map(printable, lines))) from None
         except KeyboardInterrupt as interrupt:
             with suppress(OSError):
                 click.echo("Interrupted.", err=True)

@@ -12,7 +12,6 @@ from rjmcmc.cli.fitting import fit_and_show
 from rjmcmc.registry import KINDS, Command, Value
 
 _fitting = options.together(
-    click.argument("data", type=options.TABLE),
     click.option("-o", "--output", type=click.Path(), metavar="RUN.h5", help="Where to write the archive."),
     click.option("--overwrite", is_flag=True, help="Replace the archive if it exists."),
     click.option("--seed", type=int, help="Fixes every draw.  [default: random, and recorded]"),
@@ -59,7 +58,8 @@ def subcommand(command: Command) -> click.Command:
         _fit(resolve_name(command.candidates)(**own), inputs=list(filter(None, files)), **settings)
 
     text = f"{command.help}\n\n\b\nExample:\n  rjmcmc fit {command.name} {command.example}"
-    with_options = options.together(*map(options.declared, command.options), _fitting)
+    data = click.argument("data", type=options.TABLE, required=command.needs_data)
+    with_options = options.together(data, *map(options.declared, command.options), _fitting)
     return click.command(command.name, help=text)(with_options(run))
 
 
@@ -85,7 +85,7 @@ def resume(run: str, form: str | None, **settings: Any) -> None:
 
 def _fit(
     candidates: Any,
-    data: str,
+    data: str | None,
     criteria: str | None,
     form: str | None,
     inputs: Sequence[str] = (),

@@ -43,7 +43,8 @@ class Source:
     @classmethod
     def ours(cls, label: str, files: str, run: Run, space: ModelSpace) -> "Source":
         """Its fits come later, so that runs that cannot be compared are refused before any work."""
-        return cls(label, files, [], len(run.data), space.observed, space.proper, space.discrete)
+        observed = space.observed if run.response else None
+        return cls(label, files, [], len(run.data), observed, space.proper, space.discrete)
 
     @classmethod
     def foreign(cls, draws: ForeignDraws) -> "Source":

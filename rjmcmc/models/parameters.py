@@ -98,8 +98,8 @@ class Parameters(BlockLayout):
         return ModelError(
             f"The log-likelihood of {name!r} is NaN or -inf at every start that was tried, such as "
             f"{', '.join(values[:_MOST_SHOWN]) or 'with no parameters'}. Look for a log or root of a "
-            "negative number, a scale that is not positive, or priors that exclude all values that could "
-            "give the data."
+            "negative number, a scale that is not positive, a matrix that raises LinAlgError, or priors that "
+            "exclude all values that could give the data."
         )
 
     def _parents_first(self) -> list[str]:

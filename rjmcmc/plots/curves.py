@@ -31,6 +31,8 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
     """
     subject, level = subject_of(run), positive_number("level", level, below=1)
     space, averages = subject.space, _averages(subject, model)
+    if not space.response:
+        raise NothingToDraw("These models have no response, so there is no fit to draw.")
     if space.gives_densities and (space.covariates != (space.response,)):
         raise NothingToDraw("A log-likelihood that uses other columns gives no curve or density to draw.")
     x, *others = [name for name in space.covariates if name != space.trials] or [""]

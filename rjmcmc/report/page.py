@@ -82,7 +82,9 @@ def report(
             if len(ours) < len(given):  # another tool's draws have no section to fall back on
                 raise
             apart = str(error)
-    responses = " and ".join(dict.fromkeys(subject.run.response for subject in subjects))
+    responses = " and ".join(
+        dict.fromkeys(subject.run.response for subject in subjects if subject.run.response)
+    )
     environment = Environment(
         loader=PackageLoader("rjmcmc.report", "."),
         autoescape=True,

@@ -37,9 +37,8 @@ def methods(subject: Subject) -> str:
     models = f"one {kind.noun}" if count == 1 else counted(count, kind.noun)
     words = {"models": models, "count": count, "terms": len(space.index.terms)}
     what = kind.fitted.format_map(run.candidates | words)
-    parts = [
-        f"We fitted {what} to {len(run.data):,} observations of {run.response}, with rjmcmc {__version__}."
-    ]
+    data = f" to {len(run.data):,} observations of {run.response}" if run.response else ""
+    parts = [f"We fitted {what}{data}, with rjmcmc {__version__}."]
     if run.data.dropped:
         parts.append(f"Rows with an empty cell ({run.data.dropped:,}) were left out of every model.")
     if len(run.names) == 1:

@@ -38,7 +38,7 @@ class Score(Comparison, Result):
     def to_dict(self) -> dict[str, Any]:
         return plain(
             {
-                "observations": self.observations,
+                "observations": self.observations if self.response else None,
                 "dropped_rows": self.dropped_rows,
                 "models": self.rows,
                 "averaged": self.averaged,
@@ -158,6 +158,7 @@ class Score(Comparison, Result):
         found = self.diagnostics
         dropped = f" ({self.dropped_rows:,} incomplete left out)" if self.dropped_rows else ""
         sample = f"{self.observations:,} observations of {self.response}{dropped}"
+        sample = sample if self.response else f"No response{dropped}"
         measures = [f"{found['sweeps']:,} sweeps"] if found["sweeps"] is not None else []
         measures += [f"R-hat {found['max_rhat']:.3f}"] if found["max_rhat"] else []
         status = "converged" if self.converged else "NOT CONVERGED" if found["finished"] else "UNFINISHED"

@@ -6,7 +6,7 @@ import os
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +74,15 @@ def read_table(
     except InputError as error:
         source = "standard input" if data == "-" else repr(os.fspath(data)[-200:])
         raise InputError(f"Cannot read {source}. {error}") from None
+
+
+def read_table_or_constants(data: Any) -> Table:
+    """Read data that need have no columns. None, or a mapping of constants alone, makes one empty row."""
+    constants = {} if data is None else data
+    if not isinstance(constants, Mapping) or any(length_of(entry) for _, entry in entries_of(constants)):
+        return read_table(data)
+    named = {str(name).strip(): entry for name, entry in constants.items()}
+    return Table((), [], np.ones(1, dtype=np.int64), Spelling(), constants=named, _in_memory=True)
 
 
 def _require_encoding(encoding: str | None) -> None:

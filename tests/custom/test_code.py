@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import subprocess
 import sys
 
@@ -63,8 +64,11 @@ def fragile(theta, x, fault):
 
 @pytest.mark.parametrize(("fault", "error"), [(1, OwnError), (2, IndexError), (3, ModelError)])
 def test_a_fault_deep_in_the_space_reaches_the_user(fault, error):
-    with pytest.raises(error):
+    with pytest.raises(error) as caught:
         rjmcmc.sample(model(fragile), LINE | {"fault": fault}, seed=1)
+    (note,) = caught.value.__notes__
+    assert float(re.fullmatch(r"Model 'm' raised this at a=(\S+), s=\S+\.", note)[1]) > 2.5
+    assert fault == 3 or caught.traceback[-1].name == "fragile"
 
 
 def with_scipy(theta, x):

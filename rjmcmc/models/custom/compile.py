@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from rjmcmc.errors import ModelError
 from rjmcmc.jit.cache import code_digest
 from rjmcmc.jit.decorators import generated
 from rjmcmc.jit.function_pointers import address_of, call
-from rjmcmc.models.custom import runtime
+from rjmcmc.models.custom import linear_algebra, runtime
+from rjmcmc.models.custom.domain_errors import unless_undefined
 from rjmcmc.models.custom.fingerprint import Cloner
 from rjmcmc.models.custom.runtime import HEADER, MODE, OUTPUTS, POSTERIOR, PRIOR, PYTHON, ROWS
 from rjmcmc.models.families.family import IDENTITY, Family
@@ -25,6 +27,7 @@ from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import Dataset
 
 _VALUES_AT_ONCE = 2**20
+_MOST_SHOWN = 100  # parameters, in the note on an exception
 _NOT_THE_USERS = Path(numba.__file__).parent, Path(__file__).parents[2]
 
 # An exception sends the same call to Python, so that it reaches the user whole, with its traceback.
@@ -74,6 +77,8 @@ class CallSignature:
     key: int = 0  # the column by which those rows are sorted
     pointwise: bool = True
     indices: frozenset[str] = frozenset()  # columns that are passed as integers
+    name: str = ""  # of the model
+    labels: tuple[str, ...] = ()  # of the longest theta
 
     @property
     def entries(self) -> list[str]:
@@ -91,6 +96,20 @@ class CallSignature:
         rows = theta[self.shared :].reshape(-1, self.component)
         return [theta[: self.shared], rows[rows[:, self.key].argsort()]]
 
+    def unless_undefined(self, theta: FloatArray, evaluate: Callable[[], Any], otherwise: Any) -> Any:
+        """Return `otherwise` after a numerical failure. Any other exception is told where it was raised."""
+        try:
+            return unless_undefined(evaluate, otherwise)
+        except Exception as error:
+            values = [f"{label}={x!r}" for label, x in zip(self.labels, theta.tolist(), strict=False)]
+            shown = ", ".join(values[:_MOST_SHOWN]) + (", ..." if len(values) > _MOST_SHOWN else "")
+            error.add_note(f"Model {self.name!r} raised this at {shown or 'its only point'}.")
+            raise
+
+
+def _in_python(form: CallSignature, evaluate: Callable[..., float], theta: FloatArray, *rest: Any) -> float:
+    return form.unless_undefined(theta, lambda: evaluate(theta.copy(), *rest), np.nan)
+
 
 class CompiledModel:
     """Compiled if Numba can, and otherwise run by Python, with the reason in `note`."""
@@ -100,16 +119,21 @@ class CompiledModel:
         source = _source(form, data)
         functions = {"main": form.main.function, "log_prior": form.log_prior and form.log_prior.function}
         names = {"np": np, "call": call, "family_total": form.family and form.family.total}
-        names |= {name: getattr(runtime, name) for name in ("per_row", "sort_rows", "summed", "store")}
+        names |= {
+            name: getattr(runtime, name) for name in ("per_row", "in_total", "sort_rows", "summed", "store")
+        }
 
         python: dict[str, Any] = names | functions
         exec(source, python)
-        self._python = runtime.IN_PYTHON[id(self)] = python["evaluate"]
+        self._python = partial(_in_python, form, python["evaluate"])
+        runtime.IN_PYTHON[id(self._python)] = self._python
         cloner = Cloner()
         clones = {name: cloner.clone(function) for name, function in functions.items()}
         self.fingerprint = cloner.fingerprint
-        # The user's functions may have our densities compiled into them.
-        ours = code_digest([*names.values(), *(getattr(densities, name) for name in densities.__all__)])
+        cloner.replace_linear_algebra()
+        # The user's functions may have our densities and stand-ins compiled into them.
+        inside = [*(getattr(densities, name) for name in densities.__all__), linear_algebra.cholesky]
+        ours = code_digest([*names.values(), *inside])
         self._compiled = generated(source, cloner.cache_key() + ours, names | clones)
         try:
             with warnings.catch_warnings():
@@ -174,7 +198,9 @@ class CompiledModel:
         """Lay the data end to end, with each entry's start and stop after the header."""
         values = [np.asarray(value) for value in self.form.values(data).values()]
         floats = [np.zeros(len(data)) if response is None else response]
-        ints = [np.array([mode, runtime.python_address(), id(self), len(data), *[0] * 2 * len(values)])]
+        ints = [
+            np.array([mode, runtime.python_address(), id(self._python), len(data), *[0] * 2 * len(values)])
+        ]
         for j, (value, fitted) in enumerate(zip(values, self.form.values(self.data).values(), strict=True)):
             if value.shape[1:] != np.shape(fitted)[1:] or value.ndim != np.ndim(fitted):
                 raise ModelError(
@@ -219,7 +245,7 @@ def _source(form: CallSignature, data: Dataset) -> str:
         unpacking="\n    ".join(lines),
         prior=f"float({called('log_prior', form.log_prior)})" if form.log_prior else "0.0",
         results=", ".join(results),
-        function=called("main", form.main),
+        function=called("main", form.main) if form.response else f"in_total({called('main', form.main)})",
         checking="; ".join(f"v{j} = per_row(r{j}, rows)" for j in range(len(links))),
         storing="; ".join(f"store(out, {j}, {link}, v{j}, {count})" for j, link in enumerate(links)),
         likelihood=f"family_total(floats[:rows], {slots})"

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.compile import Call, CallSignature
@@ -12,7 +14,7 @@ from rjmcmc.models.data import complete_rows
 from rjmcmc.models.families import family_named
 from rjmcmc.models.priors.distributions import Dirichlet, Prior
 from rjmcmc.models.response import checked_response
-from rjmcmc.records import Dataset
+from rjmcmc.records import NO_RESPONSE, Dataset
 from rjmcmc.tables import Table
 
 MAX_COUNT = 200
@@ -22,7 +24,7 @@ MAX_COUNT = 200
 class Definition:
     name: str
     _: KW_ONLY
-    response: str
+    response: str = NO_RESPONSE
     priors: Mapping[str, Prior] = field(default_factory=dict)
     family: str | None = None
     predictor: Callable[..., Any] | None = None
@@ -38,6 +40,10 @@ class Definition:
         with_likelihood = callable(self.log_likelihood) and self.predictor is None and self.family is None
         if not (with_predictor or with_likelihood):
             raise ModelError(f"Model {self.name!r} needs either predictor= with family=, or log_likelihood=.")
+        if not self.response:
+            object.__setattr__(self, "response", NO_RESPONSE)  # which may have been given as None
+            if with_predictor:
+                raise ModelError(f"Model {self.name!r} has a family, so it needs response=, a column's name.")
         if not isinstance(self.priors, Mapping):
             raise ModelError(f"The priors of {self.name!r} must be a dict, such as {{'mean': Normal(0, 1)}}.")
         if self.family:
@@ -88,7 +94,7 @@ class Model(Definition):
     Parameters
     ----------
     name, response
-        What the model is called, and the column that it explains.
+        What the model is called, and the column that it explains. A log-likelihood needs no response.
     priors
         A prior for each parameter. The function's first argument, ``theta``, holds their values in this
         order, with vectors spread out. Its other arguments are matched to the data by name.
@@ -98,7 +104,11 @@ class Model(Definition):
         Instead of those, a function that returns each row's log density, or one number for them all.
     log_prior
         A function with the same kind of arguments, whose value is added to the log prior.
+    starts
+        Guesses at some or all of the parameters, such as ``[{"period": 4.2}]``, which add to the search.
     """
+
+    starts: Sequence[Mapping[str, Any]] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,24 +166,32 @@ def select(definitions: Sequence[Definition], table: Table) -> Dataset:
     for definition in definitions:
         if definition.response != response:
             raise ModelError(
-                f"{definitions[0].name!r} explains {response!r} but {definition.name!r} explains "
-                f"{definition.response!r}. Only models of one response can be compared."
+                f"{definitions[0].name!r} explains {_named(response)} but {definition.name!r} explains "
+                f"{_named(definition.response)}. Only models of one response can be compared."
             )
         for name, needed in definition.arguments().items():
             if needed or table.has(name):
                 names.append(_found(definition, name, table))
-    if table.resolve(response) in table.constants:
+    if response and table.resolve(response) in table.constants:
         raise InputError(f"The response {response!r} must have one number for each row.")
-    columns = [name for name in (response, *names) if table.resolve(name) not in table.constants]
-    text = [name for name in columns if table.kind(name) == "text"]
-    return checked_response(complete_rows(table, [response, *names], text, response), table, response)
+    names = [response, *names] if response else names
+    text = [n for n in names if table.resolve(n) not in table.constants and table.kind(n) == "text"]
+    data = complete_rows(table, names, text, response)
+    if not response:
+        return replace(data, columns=data.columns | {NO_RESPONSE: np.zeros(len(data))})
+    return checked_response(data, table, response)
+
+
+def _named(response: str) -> str:
+    return repr(response) if response else "no response"
 
 
 def _found(definition: Definition, name: str, table: Table) -> str:
     try:
         table.resolve(name)
     except InputError as error:
+        hint = error if table.names else "Pass data that have it, or give the argument a default."
         raise ModelError(
-            f"Model {definition.name!r} has an argument {name!r} that the data lack. {error}"
+            f"Model {definition.name!r} has an argument {name!r} that the data lack. {hint}"
         ) from None
     return name

@@ -1,7 +1,7 @@
-"""Where compiled code carries on with NaN or an infinity, Python's `math` raises. This tells when it did.
+"""Telling numerical failures, which count as NaN, from mistakes in a user's function.
 
-A domain error is a plain ValueError, whose words change with Python's version. So it is known by the
-function that raised it.
+Where compiled code carries on with NaN or an infinity, Python's `math` raises a plain ValueError, whose
+words change with Python's version. So it is known by the function that raised it.
 """
 
 import sys
@@ -17,14 +17,14 @@ _calls_math: dict[Site, bool] = {}
 
 
 def unless_undefined(evaluate: Callable[[], Any], otherwise: Any) -> Any:
-    """Return the result, or `otherwise` after an overflow or a domain error. Other errors pass."""
+    """Return the result, or `otherwise` after a numerical failure. Other errors pass."""
     try:
         with np.errstate(all="ignore"):
             return evaluate()
-    except OverflowError:
+    except (OverflowError, np.linalg.LinAlgError):
         return otherwise
     except ValueError as error:
-        if type(error) is ValueError and _is_from_math(error, evaluate):
+        if type(error) is ValueError and (_is_not_finite(error) or _is_from_math(error, evaluate)):
             return otherwise
         raise
 
@@ -36,6 +36,11 @@ def innermost(error: BaseException) -> TracebackType:
     while entry.tb_next:
         entry = entry.tb_next
     return entry
+
+
+def _is_not_finite(error: ValueError) -> bool:
+    """SciPy's linear algebra refuses a matrix that has overflowed, by way of this function."""
+    return innermost(error).tb_frame.f_code is np.asarray_chkfinite.__code__
 
 
 def _is_from_math(error: ValueError, evaluate: Callable[[], Any]) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.custom.compile import Call, CallSignature
-from rjmcmc.models.custom.domain_errors import innermost, unless_undefined
+from rjmcmc.models.custom.domain_errors import innermost
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.records import Dataset
 from rjmcmc.words import counted
@@ -27,15 +27,24 @@ class OutOfRange(ModelError, IndexError):
 
 
 def infer_signature(
-    name: str, form: CallSignature, data: Dataset, sizes: Sequence[Parameters], labels: Sequence[str]
+    name: str,
+    form: CallSignature,
+    data: Dataset,
+    sizes: Sequence[Parameters],
+    labels: Sequence[str],
+    guesses: FloatArray | None = None,
 ) -> CallSignature:
     """Return the signature with `indices` and `pointwise` filled in, or raise an error that says why not.
 
     The function is tried with each of `sizes`, since a count of components may matter to it.
+    The first is tried at any `guesses` of z too, in case it is defined only near them.
     """
     form = replace(form, indices=frozenset(set(data.levels) & set(form.entries)))
+    form = replace(form, name=name, labels=tuple(sizes[-1].labels))
     _refuse_labels(name, form, data)
     thetas = [parameters.typical(_TRIES) for parameters in sizes]
+    if guesses is not None:
+        thetas[0] = np.concatenate([sizes[0].constrained(np.nan_to_num(guesses)), thetas[0]])
     try:
         form = _with_indices(form, data, thetas)
         results = [found for options in thetas for found in _results(form, data, options)]
@@ -45,9 +54,12 @@ def infer_signature(
     for main, log_prior in results:
         if _shape(log_prior) != ():
             raise ModelError(f"The log_prior of {name!r} must return one number. Sum its terms.")
-        _check_outputs(name, form, main, len(data))
+        if form.response:
+            _check_outputs(name, form, main, len(data))
+        elif _shape(main) is None:
+            raise ModelError(f"Model {name!r} returns {repr(main)[:_LONGEST_SHOWN]}. Return a number.")
     one_number = form.family is None and bool(results) and not any(np.ndim(main) for main, _ in results)
-    return replace(form, pointwise=not one_number)
+    return replace(form, pointwise=bool(form.response) and not one_number)
 
 
 def _refuse_labels(name: str, form: CallSignature, data: Dataset) -> None:
@@ -93,7 +105,7 @@ def _results(
         return (result(form.main, theta), log_prior) if is_possible else None
 
     for theta in options:
-        if found := unless_undefined(partial(both, theta), None):
+        if found := form.unless_undefined(theta, partial(both, theta), None):
             return [found]
     return []
 

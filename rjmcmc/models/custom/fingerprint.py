@@ -1,5 +1,6 @@
 """Making a user's function, and the helpers that it calls, ready for Numba; and fingerprinting them."""
 
+import dis
 import hashlib
 import secrets
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from rjmcmc.jit.numba_private import is_vectorised
+from rjmcmc.models.custom.linear_algebra import without_errors
 
 _LIBRARIES = {"numba", "numpy", "pandas", "rjmcmc", "scipy", *sys.stdlib_module_names} - {"__main__"}
 
@@ -26,7 +28,8 @@ class Cloner:
     def __init__(self) -> None:
         self._digest = hashlib.sha256()
         self._clones: dict[FunctionType, Any] = {}
-        self._opaque = False
+        self._namespaces: list[tuple[dict[str, Any], tuple[str, ...]]] = []
+        self._opaque = self._handles_errors = False
 
     @property
     def fingerprint(self) -> str:
@@ -38,6 +41,12 @@ class Cloner:
         for j, clone in enumerate(self._clones.values()):
             getattr(clone, "py_func", clone).__qualname__ = f"user_{key}_{j}"
         return key
+
+    def replace_linear_algebra(self) -> None:
+        """Make the copies give NaN for a LinAlgError, unless one of them might catch it."""
+        if not self._handles_errors:
+            for namespace, names in self._namespaces:
+                namespace |= {name: without_errors(value, names) for name, value in namespace.items()}
 
     def clone(self, value: Any, names: tuple[str, ...] = ()) -> Any:
         """Return what compiled code should see in place of a value; `names` are those its user mentions."""
@@ -67,6 +76,7 @@ class Cloner:
         namespace |= {
             n: self.clone(function.__globals__[n], names) for n in names if n in function.__globals__
         }
+        self._namespaces.append((namespace, names))
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = self.clone(original.cell_contents, names)
         return self._clones[function]
@@ -74,6 +84,7 @@ class Cloner:
     def _code(self, code: CodeType, docstring: str | None) -> Iterator[str]:
         """Fingerprint code, with any functions inside it, and yield the globals and attributes it names."""
         self._note(code.co_code, code.co_names, code.co_varnames, code.co_argcount, code.co_exceptiontable)
+        self._handles_errors |= any(step.opname == "PUSH_EXC_INFO" for step in dis.get_instructions(code))
         yield from code.co_names
         for constant in code.co_consts:
             if isinstance(constant, CodeType):

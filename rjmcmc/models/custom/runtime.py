@@ -13,7 +13,6 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.jit.decorators import inline_kernel, kernel, python_kernel
 from rjmcmc.jit.function_pointers import address_of, call
-from rjmcmc.models.custom.domain_errors import unless_undefined
 from rjmcmc.models.families.family import at, linked
 
 # The ints begin with what is asked for, the address and key of the Python version, and the number of rows.
@@ -46,6 +45,18 @@ def _compiled_per_row(value: Any, rows: Any) -> Any:
 
 
 overload(per_row)(lambda value, rows: _compiled_per_row(value, rows))
+
+
+def in_total(value: Any) -> Any:
+    """Return the sum of a result that has no rows to belong to."""
+    return float(np.sum(value))
+
+
+def _compiled_in_total(value: Any) -> Any:
+    return (lambda value: value) if isinstance(value, types.Number) else lambda value: np.asarray(value).sum()
+
+
+overload(in_total)(lambda value: _compiled_in_total(value))
 
 
 @inline_kernel
@@ -83,7 +94,7 @@ def call_each(
 
 
 def _run_in_python(theta: FloatArray, floats: FloatArray, ints: IntArray, out: FloatArray) -> float:
-    return float(unless_undefined(lambda: IN_PYTHON[ints[KEY]](theta.copy(), floats, ints, out), np.nan))
+    return float(IN_PYTHON[ints[KEY]](theta, floats, ints, out))
 
 
 @python_kernel

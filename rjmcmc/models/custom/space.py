@@ -13,6 +13,7 @@ from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.custom.compile import CompiledModel
 from rjmcmc.models.custom.definition import Model, select
 from rjmcmc.models.custom.dry_run import infer_signature
+from rjmcmc.models.custom.guesses import guesses_of
 from rjmcmc.models.custom.normalise import USABLE_ERROR, Normaliser, normalisers
 from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel
@@ -44,9 +45,13 @@ class Models:
 
 class BoundUserModel(BoundModel):
     def __init__(
-        self, outline: StoredModel, rescaling: Normaliser, code: CompiledModel | None = None
+        self,
+        outline: StoredModel,
+        rescaling: Normaliser,
+        code: CompiledModel | None = None,
+        guesses: FloatArray | None = None,
     ) -> None:
-        self.outline, self.rescaling, self._code = outline, rescaling, code
+        self.outline, self.rescaling, self._code, self._guesses = outline, rescaling, code, guesses
         self.name, self.family, self.pointwise = outline.name, outline.family, outline.pointwise
         self.parameters = Parameters(outline.parsed_priors())
         self.size, self.prior_mcse = self.parameters.count, rescaling.mcse
@@ -54,8 +59,9 @@ class BoundUserModel(BoundModel):
     @classmethod
     def compiled(cls, model: Model, data: Dataset) -> "BoundUserModel":
         parameters = Parameters(model.priors)
+        guesses = guesses_of(model.name, parameters, model.starts)
         form = infer_signature(
-            model.name, model.form(data, parameters.count), data, [parameters], parameters.labels
+            model.name, model.form(data, parameters.count), data, [parameters], parameters.labels, guesses
         )
         code, rescaling, notes = CompiledModel(form, data), Normaliser(0.0, 0.0), []
         if model.log_prior and all(prior.proper for prior in model.priors.values()):
@@ -66,7 +72,7 @@ class BoundUserModel(BoundModel):
                     "so it was rescaled to 1."
                 )
         outline = StoredModel.of(model.name, code, model.priors, notes)
-        return cls(outline, rescaling._replace(mcse=min(rescaling.mcse, 1)), code)
+        return cls(outline, rescaling._replace(mcse=min(rescaling.mcse, 1)), code, guesses)
 
     @property
     def code(self) -> CompiledModel:
@@ -80,7 +86,7 @@ class BoundUserModel(BoundModel):
 
     @property
     def traits(self) -> TargetInfo:
-        return self.code.traits
+        return self.code.traits._replace(guesses=self._guesses)
 
     @property
     def no_evidence(self) -> str | None:
@@ -150,9 +156,15 @@ class ModelsSpace(UserSpace, ModelList):
 
     def _find_conflicts(self, draws: Draws) -> list[Conflict]:
         ((member, _, theta),) = self.thetas(draws)
-        return conflicts_in(
-            of_own_model(member.parameters, member.target, member.traits, theta), len(self.data)
-        )
+        rows = len(self.data) if self.response else 0
+        return conflicts_in(of_own_model(member.parameters, member.target, member.traits, theta), rows)
+
+    def free_parameters(self, model: int) -> int:
+        if not self.response:
+            raise NotApplicable(
+                "No AIC, BIC or test: with no response, there are no observations to predict."
+            )
+        return super().free_parameters(model)
 
     def outline_of(self, model: int) -> StoredModel:
         return self.outlines[model]

@@ -94,7 +94,7 @@ class UserSpace(FamilySpace):
     def _entries(self) -> list[str]:
         predicting = [o for o in self.outlines if o.family_name] or self.outlines
         entries = [entry for outline in predicting for entry in outline.entries]
-        if self.gives_densities:
+        if self.gives_densities and self.response:
             entries.append(self.response)
         return list(dict.fromkeys(entries))
 
