@@ -26,7 +26,7 @@ USUAL = (
     "polynomials",
     "cores",
 )
-OTHERS = "curve", "power", "priors", "refits", "scale", "stress"
+OTHERS = "curve", "effects", "power", "priors", "refits", "scale", "stress"
 
 
 def rows_of(name: str, options: list[str]) -> Iterator[Row]:

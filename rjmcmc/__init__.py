@@ -15,7 +15,9 @@ _HOMES = {
     "Subsets": "models.subsets.space",
     "Run": "records",
     "InputError": "errors",
+    "check": "api.check",
     "draws": "api.draws",
+    "effects": "api.effects",
     "ensemble": "api.ensemble",
     "export": "api.export",
     "load": "api.load",
@@ -32,7 +34,9 @@ _MODULES = ("criteria", "densities", "plots", "priors")
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
+    from rjmcmc.api.check import check as check
     from rjmcmc.api.draws import draws as draws
+    from rjmcmc.api.effects import effects as effects
     from rjmcmc.api.ensemble import ensemble as ensemble
     from rjmcmc.api.export import export as export
     from rjmcmc.api.load import load as load

@@ -121,9 +121,14 @@ class Draws:
     def chains(self) -> int:
         return int(self.model.shape[0])
 
-    def take(self, draws: slice) -> "Draws":
+    def take(self, draws: slice | IntArray) -> "Draws":
         variables = {name: values[:, draws] for name, values in self.variables.items()}
         return Draws(self.model[:, draws], variables, outputs=[values[:, draws] for values in self.outputs])
+
+    def spaced(self, count: int, phase: float = 0.5) -> "Draws":
+        """Return about `count` of the draws, evenly spaced along every chain."""
+        each, length = math.ceil(count / self.chains), self.model.shape[1]
+        return self if each >= length else self.take(((np.arange(each) + phase) * length / each).astype(int))
 
     def pooled(self, name: str) -> FloatArray:
         """Return a variable with its chains laid end to end."""

@@ -7,7 +7,7 @@ from rjmcmc.api.open_run import require_draws, sampled_model
 from rjmcmc.api.score import score
 from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.comparison.model_weights import WEIGHTS, posterior_average, weighted_average
-from rjmcmc.comparison.run_notes import run_notes
+from rjmcmc.comparison.run_notes import run_notes, run_warning
 from rjmcmc.errors import InputError
 from rjmcmc.inference.stopping import diagnose
 from rjmcmc.models.space import ModelSpace
@@ -18,6 +18,7 @@ class Chosen(NamedTuple):
     average: ModelAverage
     notes: list[Note]
     source: str  # for a legend
+    warning: str  # for a figure
 
 
 def chosen_average(
@@ -38,4 +39,4 @@ def chosen_average(
     source = f"Averaged over the models by {weights} weights"
     if index is not None or len(run.names) == 1:
         source = f"From {run.names[index or 0]}"
-    return Chosen(average, [*run_notes(run, space, diagnosis), *notes], source)
+    return Chosen(average, [*run_notes(run, space, diagnosis), *notes], source, run_warning(run, diagnosis))

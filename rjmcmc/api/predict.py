@@ -63,7 +63,7 @@ def predict(
     run, space = open_run(run, models)
     if not run.response:
         raise InputError("These models have no response, so there is nothing to predict.")
-    average, run_remarks, source = chosen_average(run, space, model, weights, jobs)
+    average, run_remarks, source, _ = chosen_average(run, space, model, weights, jobs)
     if data is not None and from_formulas(space):
         data = read_table(data)
     space = population_space(space) if population else space

@@ -19,7 +19,7 @@ from rjmcmc.cli.fit import fit, resume
 from rjmcmc.cli.options import Commands
 from rjmcmc.cli.output import checked_output
 from rjmcmc.cli.power import power
-from rjmcmc.cli.results import predict, score, summary
+from rjmcmc.cli.results import check, effects, predict, score, summary
 from rjmcmc.errors import InputError, RjmcmcError
 
 _INTERRUPTED, _TERMINATED = 130, 143
@@ -76,7 +76,7 @@ class _Commands(Commands):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, resume, score, summary, predict, plot, report, export, power, ensemble],
+    commands=[fit, resume, score, summary, predict, effects, check, plot, report, export, power, ensemble],
     context_settings={"show_default": True},
 )
 @click.version_option(__version__)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import click
@@ -14,7 +13,7 @@ from rjmcmc.cli import options
 # Spelt out, so that help and completion need not import matplotlib.
 KINDS = (
     *("overview", "probabilities", "inclusion", "fit", "criteria", "profile", "variances", "pareto-k"),
-    *("loss", "calibration", "trace", "running", "posterior"),
+    *("loss", "calibration", "trace", "running", "posterior", "effects", "check"),
 )
 _scoring = options.together(options.refitting, options.models, options.jobs)
 plotting = options.together(
@@ -34,7 +33,7 @@ plotting = options.together(
 @click.option(
     "--parameter", "parameters", multiple=True, metavar="NAME", help="For trace and posterior; repeat it."
 )
-@click.option("--level", type=float, help="The probability in the bands of a fit.  [default: 0.9]")
+@click.option("--level", type=float, help="The probability in the bands of a fit or effect.  [default: 0.9]")
 @_scoring
 def plot(run: str, kind: str, output: str, overwrite: bool, **settings: Any) -> None:
     """Draw a figure of a run.
@@ -83,13 +82,13 @@ def check(figure: str | None, overwrite: bool, inputs: Sequence[str | None]) -> 
 
 
 def draw(name: str, result: Any, figure: str | None, overwrite: bool, **settings: Any) -> None:
-    """Write one of `rjmcmc.plots` to a file, if one was asked for."""
+    """Write the figure of a command's result to a file, if one was asked for."""
     if figure is not None:
-        from rjmcmc.plots.figures import single
+        from rjmcmc.plots.figures import of_result
         from rjmcmc.plots.files import save
 
         with _font_note():
-            save(single(partial(getattr(rjmcmc.plots, name), result, **settings)), figure, overwrite)
+            save(of_result(name, result, **settings), figure, overwrite)
 
 
 @contextmanager

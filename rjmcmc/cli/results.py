@@ -7,9 +7,18 @@ from typing import Any
 import click
 
 import rjmcmc
-from rjmcmc.cli import options
+from rjmcmc.cli import drawing, options
 
 _run = click.argument("run", type=options.FILE)
+_averaging = options.together(
+    click.option(
+        "--weights",
+        default="posterior",
+        type=click.Choice(["posterior", "stacking", "pseudo-bma", "akaike"]),
+        help="How to weigh the models.",
+    ),
+    click.option("--population", is_flag=True, help="Put every group effect at 0."),
+)
 
 
 @click.command()
@@ -57,13 +66,7 @@ def summary(run: str, form: str | None, **settings: Any) -> None:
 @_run
 @click.option("--data", type=options.TABLE, help="A table of new rows.")
 @options.model
-@click.option(
-    "--weights",
-    default="posterior",
-    type=click.Choice(["posterior", "stacking", "pseudo-bma", "akaike"]),
-    help="How to weigh the models.",
-)
-@click.option("--population", is_flag=True, help="Put every group effect at 0.")
+@_averaging
 @options.models
 @options.level
 @options.jobs
@@ -81,6 +84,52 @@ def predict(run: str, data: str | None, form: str | None, **settings: Any) -> No
     _note_newer_runs(run)
     table = options.read(data, settings)
     options.show(rjmcmc.predict(run, table, **settings), form)
+
+
+@click.command()
+@_run
+@click.option("--of", required=True, metavar="COLUMN", help="The column whose effect is wanted.")
+@click.option("--by", metavar="COLUMN", help="A second column: give the effect at its levels or quartiles.")
+@click.option("--contrasts", is_flag=True, help="Give the differences between levels or quartiles.")
+@click.option("--at", metavar="V1,V2,...", help="The values of --of.  [default: its levels, or its range]")
+@click.option("--points", default=20, help="About how many values cover the range.")
+@options.together(options.model, _averaging, options.models, options.level)
+@options.together(drawing.plotting, options.jobs, options.printing)
+def effects(run: str, form: str | None, figure: str | None, overwrite: bool, **settings: Any) -> None:
+    """Print the response's mean against one column.
+
+    The mean is averaged over the rows of the other columns, and over the models.
+
+    \b
+    Example:
+      rjmcmc effects cars.h5 --of speed --plot speed.png
+      rjmcmc effects cars.h5 --of speed --at 10,20 --contrasts
+    """
+    _note_newer_runs(run)
+    drawing.check(figure, overwrite, [run, settings["models"]])
+    result = rjmcmc.effects(run, **settings)
+    options.show(result, form)
+    drawing.draw("effects", result, figure, overwrite)
+
+
+@click.command()
+@_run
+@click.option(
+    "--model", metavar="NAME", help="By its name, short label or size.  [default: the most probable]"
+)
+@options.together(options.level, drawing.plotting, options.printing)
+def check(run: str, form: str | None, figure: str | None, overwrite: bool, **settings: Any) -> None:
+    """Check whether a model could have given the data.
+
+    \b
+    Example:
+      rjmcmc check cars.h5 --plot residuals.png
+    """
+    _note_newer_runs(run)
+    drawing.check(figure, overwrite, [run])
+    result = rjmcmc.check(run, **settings)
+    options.show(result, form)
+    drawing.draw("check", result, figure, overwrite)
 
 
 def _note_newer_runs(*runs: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rjmcmc.comparison.limits import BindingLimit
+from rjmcmc.comparison.misfit import Misfit
 from rjmcmc.models.abilities import conflicts_of
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Conflict, Run
@@ -18,6 +19,7 @@ class Caveats:
     limits: Sequence[BindingLimit] = ()
     conflicts: Sequence[tuple[str | None, Conflict]] = ()
     identical: Sequence[Sequence[str]] = ()
+    misfit: Misfit | None = None  # of the winner
 
 
 def telling_conflicts(

@@ -30,3 +30,8 @@ def run_notes(run: Run, space: ModelSpace, diagnosis: Diagnosis) -> Iterator[Not
         )
     yield from (Note(None, text, code="data") for text in run.data.notes)
     yield from (*space.notes, *run.notes)
+
+
+def run_warning(run: Run, diagnosis: Diagnosis) -> str:
+    """Return what every figure of the run must be marked with, if anything."""
+    return "UNFINISHED" if not run.finished else "NOT CONVERGED" if diagnosis.failures else ""

@@ -12,6 +12,7 @@ from rjmcmc.comparison.folds import Validation
 from rjmcmc.comparison.identical import identical
 from rjmcmc.comparison.labels import labelled, labels_of
 from rjmcmc.comparison.limits import binding_limit
+from rjmcmc.comparison.misfit import winners_misfit
 from rjmcmc.comparison.per_model import assess
 from rjmcmc.comparison.run_notes import run_notes
 from rjmcmc.comparison.scored_model import ScoredModel
@@ -75,6 +76,9 @@ class ScoredRun:
     def alone(self) -> Comparison:
         compare(self.fits, self.average)
         averaged = {key: value for key, value in self.average.row.items() if key not in posterior_rows.KEYS}
+        misfit = None
+        if self.diagnostics["converged"]:
+            misfit = winners_misfit(self.run, self.space, self.diagnosis.probabilities)
         return Comparison(
             rows=plain([fit.row for fit in self.fits]),
             notes=self.notes + [note for fit in (*self.fits, self.average) for note in fit.notes()],
@@ -88,7 +92,7 @@ class ScoredRun:
             grouped_by=self.grouped_by,
             pointwise=by_row([*self.fits, self.average]),
             row_numbers=self.run.data.rows,
-            caveats=Caveats(self.limits, self.conflicts, identical(signatures(self.fits))),
+            caveats=Caveats(self.limits, self.conflicts, identical(signatures(self.fits)), misfit),
         )
 
 

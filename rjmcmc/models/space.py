@@ -201,5 +201,9 @@ def blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> Iterator[
 def row_blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> list[IntArray]:
     """Return the indices of the rows in each piece, in the order given."""
     rows = np.arange(len(data)) if rows is None else rows
-    step = max(_FEWEST_ROWS, _VALUES_IN_A_BLOCK // draws)
+    step = rows_in_a_block(draws)
     return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def rows_in_a_block(draws: int) -> int:
+    return max(_FEWEST_ROWS, _VALUES_IN_A_BLOCK // draws)

@@ -8,10 +8,12 @@ from rjmcmc.plots.chains import posterior, running, trace
 from rjmcmc.plots.choice import inclusion, probabilities
 from rjmcmc.plots.comparisons import criteria, loss, profile
 from rjmcmc.plots.curves import fit
+from rjmcmc.plots.effect_curves import effects
 from rjmcmc.plots.figures import KINDS, figure, plot
 from rjmcmc.plots.forecasts import ensemble, power
 from rjmcmc.plots.pit import calibration, loo_pit
 from rjmcmc.plots.pointwise import pareto_k, variances
+from rjmcmc.plots.residual_panels import normal_quantiles, residuals
 from rjmcmc.plots.subject import NothingToDraw, Subject
 
 __all__ = [
@@ -20,18 +22,21 @@ __all__ = [
     "Subject",
     "calibration",
     "criteria",
+    "effects",
     "ensemble",
     "figure",
     "fit",
     "inclusion",
     "loo_pit",
     "loss",
+    "normal_quantiles",
     "pareto_k",
     "plot",
     "posterior",
     "power",
     "probabilities",
     "profile",
+    "residuals",
     "running",
     "trace",
     "variances",

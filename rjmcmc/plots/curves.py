@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
@@ -35,20 +33,25 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
         raise NothingToDraw("These models have no response, so there is no fit to draw.")
     if space.gives_densities and (space.covariates != (space.response,)):
         raise NothingToDraw("A log-likelihood that uses other columns gives no curve or density to draw.")
-    x, *others = [name for name in space.covariates if name != space.trials] or [""]
-    is_curve = x and not others and x not in space.data.levels and space.data.columns[x].ndim == 1
     ax = style.axes(ax)
     try:
         with np.errstate(all="ignore"):  # a wild curve may overflow, and is then left blank
             if space.gives_densities:
                 _density(ax, space, averages, level)
-            elif is_curve:
+            elif x := curve_column(space):
                 _curve(ax, space, averages, level, x)
             else:
                 _against_prediction(ax, subject, *next(iter(averages.items())))
     except NotApplicable as reason:
         raise NothingToDraw(str(reason)) from None
     return ax
+
+
+def curve_column(space: ModelSpace) -> str | None:
+    """Return the one column of numbers against which the whole fit can be drawn, if there is one."""
+    x, *others = [name for name in space.covariates if name != space.trials] or [""]
+    is_curve = x and not others and x not in space.data.levels and space.data.columns[x].ndim == 1
+    return x if is_curve else None
 
 
 def _averages(subject: Subject, model: str | int | None) -> _Blends:
@@ -131,8 +134,8 @@ def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: s
     ax.set_ylim(max(ax.get_ylim()[0], least - margin), min(ax.get_ylim()[1], most + margin))
     shown = f"{space.response} / {trials}" if trials else space.response
     style.label(ax, "The fit", style.text(name, 56), style.text(shown, 34, 2))
-    _show_dates(ax.xaxis, space.data, name)
-    _show_dates(ax.yaxis, space.data, space.response)
+    style.show_dates(ax.xaxis, space.data, name)
+    style.show_dates(ax.yaxis, space.data, space.response)
     style.legend(ax, entries)
 
 
@@ -158,7 +161,7 @@ def _density(ax: Axes, space: ModelSpace, averages: _Blends, level: float) -> No
     edges = y.min() - step / 2 + width * np.arange((np.ptp(y) + step / 2) // width + 2)
     ax.stairs(np.histogram(y, edges, density=True)[0], edges, fill=True, color="#CCCCCC", zorder=0)
     style.label(ax, "The fit", style.text(space.response, 56), "density")
-    _show_dates(ax.xaxis, space.data, space.response)
+    style.show_dates(ax.xaxis, space.data, space.response)
     style.legend(ax, entries)
 
 
@@ -181,16 +184,8 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAv
     x = f"predicted {style.text(space.response, 30)} ({what})"
     style.label(ax, "The fit", x, style.text(space.response, 34, 2))
     for axis in (ax.xaxis, ax.yaxis):
-        _show_dates(axis, space.data, space.response)
+        style.show_dates(axis, space.data, space.response)
     style.legend(ax, [(points, label), (diagonal, "perfect prediction")])
-
-
-def _show_dates(axis: Axis, data: Dataset, name: str) -> None:
-    """Matplotlib, too, counts days since 1970-01-01."""
-    if data.kinds.get(name) == "date":
-        locator = AutoDateLocator(minticks=3, maxticks=7)
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def _lines(ax: Axes, x: FloatArray, curves: dict[str, FloatArray]) -> list[tuple[Any, str]]:

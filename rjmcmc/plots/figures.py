@@ -1,7 +1,9 @@
 """Whole figures of a run: which panels each kind has, and how they are laid out."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -12,8 +14,20 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from rjmcmc.errors import InputError
-from rjmcmc.plots import chains, choice, comparisons, curves, pit, pointwise, style
+from rjmcmc.plots import (
+    chains,
+    choice,
+    comparisons,
+    curves,
+    effect_curves,
+    forecasts,
+    pit,
+    pointwise,
+    residual_panels,
+    style,
+)
 from rjmcmc.plots.files import check_figure, save
+from rjmcmc.plots.style import Panel
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
 from rjmcmc.results.labels import legend, mentioned
 
@@ -31,9 +45,16 @@ PANELS: dict[str, Callable[..., Axes]] = {
     "running": chains.running,
     "posterior": chains.posterior,
 }
-KINDS = ("overview", *PANELS)
-# The overview has the first four of these that apply.
+# These have a panel for each of several columns.
+GRIDS: dict[str, Callable[..., list[Panel]]] = {
+    "effects": effect_curves.panels,
+    "check": residual_panels.panels,
+}
+KINDS = ("overview", *PANELS, *GRIDS)
+_OF_RESULTS: dict[str, Callable[..., Axes]] = {"power": forecasts.power, "ensemble": forecasts.ensemble}
+# The overview has the first four of these that apply, and the leading effects if the fit is no curve.
 _OVERVIEW = ("fit", "inclusion", "probabilities", "criteria", "calibration", "running")
+_PANELS_IN_OVERVIEW, _EFFECTS_IN_OVERVIEW = 4, 2
 _MOST_PARAMETERS = {"trace": 6, "posterior": 12}
 _KEY_POINTS, _KEY_LINE_HEIGHT = 9, 0.15  # the height is in inches
 _KEY_CHARACTERS, _KEY_LINES = 12, 4  # in an inch; and for one name
@@ -59,7 +80,7 @@ def figure(
     parameters
         Those to show in "trace" and "posterior"; by default, the first 6 and 12.
     level
-        The probability in the bands of "fit"; by default 0.9.
+        The probability in the bands of "fit" and "effects"; by default 0.9.
     key
         Whether to spell out, under the figure, any short labels that it has in place of long names.
     """
@@ -69,7 +90,9 @@ def figure(
     given = {"model": model, "parameter": parameters or None, "level": level}
     options = {option: value for option, value in given.items() if value is not None}
     for option in options:
-        kinds = [name for name, draw in PANELS.items() if option in inspect.signature(draw).parameters]
+        kinds = [
+            name for name, draw in (PANELS | GRIDS).items() if option in inspect.signature(draw).parameters
+        ]
         if kind not in kinds:
             raise InputError(f"--{option} has no use in {kind!r}. It goes with --kind {', '.join(kinds)}.")
     subject = subject_of(run)
@@ -78,13 +101,13 @@ def figure(
             made = _overview(subject)
         elif kind in ("trace", "posterior"):
             made = _of_parameters(subject, kind, model, parameters)
+        elif kind in GRIDS:
+            made = _grid(GRIDS[kind](subject, **options))
         else:
             made = single(partial(PANELS[kind], subject, **options))
         if key:
             _add_key(made, subject.labels)
-        if subject.warning:
-            made.suptitle(f"{subject.warning}\n{made.get_suptitle()}".strip(), color=style.RED, weight="bold")
-            made.set_figheight(made.get_figheight() + 0.25)
+        _mark(made, subject.warning)
     return made
 
 
@@ -111,6 +134,22 @@ def single(draw: Callable[[Axes], Axes]) -> Figure:
     return made
 
 
+def of_result(command: str, result: Any, **settings: Any) -> Figure:
+    """Return the figure that a command's --plot writes."""
+    if command in _OF_RESULTS:
+        return single(partial(_OF_RESULTS[command], result, **settings))
+    with rc_context(style.STYLE):
+        made = _grid(GRIDS[command](result))
+        _mark(made, result.warning)
+    return made
+
+
+def _mark(made: Figure, warning: str) -> None:
+    if warning:
+        made.suptitle(f"{warning}\n{made.get_suptitle()}".strip(), color=style.RED, weight="bold")
+        made.set_figheight(made.get_figheight() + 0.25)
+
+
 def _add_key(made: Figure, labels: Mapping[str, str]) -> None:
     drawn = " ".join(text.get_text() for text in made.findobj(Text))
     width = int(_KEY_CHARACTERS * made.get_figwidth())
@@ -121,15 +160,34 @@ def _add_key(made: Figure, labels: Mapping[str, str]) -> None:
         made.set_figheight(made.get_figheight() + _KEY_LINE_HEIGHT * (text.count("\n") + 2))
 
 
-def _overview(subject: Subject) -> Figure:
-    made, kinds = Figure(layout="constrained"), iter(_OVERVIEW)
+def _grid(panels: Sequence[Panel]) -> Figure:
+    return _in_pairs([partial(_height_of, draw) for draw in panels])
+
+
+def _height_of(draw: Panel, ax: Axes) -> float:
+    return style.height(draw(ax))
+
+
+def _in_pairs(panels: Sequence[Callable[[Axes], float]]) -> Figure:
+    """Lay out panels two to a row. Each draws itself, and returns its height."""
+    made, columns = Figure(layout="constrained"), min(2, len(panels))
     # Subfigures, so that one panel's long names take no room from the panel under it.
-    grid = made.add_gridspec(2, 2)
-    heights = [_first(made.add_subfigure(place).add_subplot(), subject, kinds) for place in grid]  # type: ignore[attr-defined]
-    rows = [max(heights[:2]), max(*heights[2:], 0.01)]
+    grid = made.add_gridspec(math.ceil(len(panels) / columns), columns)
+    heights = [draw(made.add_subfigure(grid[j]).add_subplot()) for j, draw in enumerate(panels)]
+    rows = [max(*heights[j : j + columns], 0.01) for j in range(0, len(heights), columns)]
     grid.set_height_ratios(rows)
-    made.set_size_inches(2 * style.WIDTH, sum(rows))
+    made.set_size_inches(columns * style.WIDTH, sum(rows))
     return made
+
+
+def _overview(subject: Subject) -> Figure:
+    effects: list[Panel] = []
+    if effect_curves.adds_to_the_fit(subject):
+        with suppress(NothingToDraw):
+            effects = effect_curves.leading(subject, _EFFECTS_IN_OVERVIEW)
+    next_kind = partial(_first, subject=subject, kinds=iter(_OVERVIEW))
+    others = _PANELS_IN_OVERVIEW - len(effects) % 2  # so that no row is left half empty
+    return _in_pairs([*(partial(_height_of, draw) for draw in effects), *[next_kind] * others])
 
 
 def _first(ax: Axes, subject: Subject, kinds: Iterable[str]) -> float:

@@ -2,17 +2,20 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.records import Dataset
 from rjmcmc.words import printable
 
 # These stay apart under the common kinds of colour blindness. Dashes or markers differ as well.
@@ -35,6 +38,7 @@ STYLE: Any = {
     "svg.hashsalt": "rjmcmc",  # so that the same figure is the same file
     "pdf.fonttype": 42,
 }
+Panel = Callable[[Axes], Axes]
 _LINE = 0.165  # inches, of a line of text
 _LEGEND_CHARACTERS = 66
 _MANY_POINTS = 2000
@@ -139,3 +143,11 @@ def dots(ax: Axes, x: FloatArray, y: FloatArray, colour: str = GREY, zorder: flo
     size, alpha = (1.5, max(0.15, _MANY_POINTS / len(x))) if many else (4.5 if len(x) < 300 else 3, 0.8)
     ax.plot(x, y, "o", ms=size, mew=0, alpha=alpha, color=colour, rasterized=many, zorder=zorder)
     return Line2D([], [], marker="o", ls="", ms=4, color=colour)  # the finest would vanish in a legend
+
+
+def show_dates(axis: Axis, data: Dataset, name: str) -> None:
+    """Matplotlib, too, counts days since 1970-01-01."""
+    if data.kinds.get(name) == "date":
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(ConciseDateFormatter(locator))

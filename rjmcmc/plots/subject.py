@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from rjmcmc.api.check import checked
 from rjmcmc.api.open_run import RunOrPath, open_run, require_draws, sampled_model
 from rjmcmc.api.score import score
 from rjmcmc.comparison.labels import labels_of
+from rjmcmc.comparison.run_notes import run_warning
 from rjmcmc.errors import InputError
 from rjmcmc.inference.stopping import Diagnosis, diagnose
+from rjmcmc.models.space import NotApplicable
+from rjmcmc.results.check import Check
 from rjmcmc.results.score import Score
 from rjmcmc.rows import Row
 
@@ -35,6 +39,18 @@ class Subject:
         return score(self.run, **self._scoring)
 
     @cached_property
+    def check(self) -> Check:
+        """The checks of the leading model."""
+        return self.check_of(None)
+
+    def check_of(self, model: str | int | None) -> Check:
+        index = None if model is None else self.chosen(model)
+        try:
+            return checked(self.run, self.space, self.diagnosis, index)
+        except NotApplicable as reason:
+            raise NothingToDraw(str(reason)) from None
+
+    @cached_property
     def diagnosis(self) -> Diagnosis:
         return diagnose(self.run, self.space)
 
@@ -50,7 +66,7 @@ class Subject:
     @property
     def warning(self) -> str:
         """What every figure of the run must be marked with, if anything."""
-        return "UNFINISHED" if not self.run.finished else "NOT CONVERGED" if self.diagnosis.failures else ""
+        return run_warning(self.run, self.diagnosis)
 
     def leading(self, most: int) -> list[int]:
         """Return the models with draws of their own, the most probable first, less those under 1%."""

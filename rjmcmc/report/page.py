@@ -18,20 +18,23 @@ from rjmcmc.api.summary import summary
 from rjmcmc.checks import flattened
 from rjmcmc.comparison.columns import IN_REPORT, MORE_IN_REPORT
 from rjmcmc.errors import InputError
+from rjmcmc.plots.effect_curves import adds_to_the_fit
 from rjmcmc.plots.figures import PANELS, figure, single
 from rjmcmc.plots.files import rendered
+from rjmcmc.plots.style import WIDTH
 from rjmcmc.plots.subject import MOST_LEADING, NothingToDraw, Subject
 from rjmcmc.report.command import reproduction
 from rjmcmc.report.prose import CAPTIONS, methods
 from rjmcmc.results.labels import legend
+from rjmcmc.results.result import Page
 from rjmcmc.results.score import Score
 from rjmcmc.rows import Row
 from rjmcmc.storage.atomic import check_destination, replacing
 from rjmcmc.storage.foreign import is_foreign
 from rjmcmc.words import printable
 
-_RESULTS = ("fit", "probabilities", "inclusion", "criteria", "loss", "profile")
-_CHECKS = ("calibration", "pareto-k", "variances", "running", "trace")
+_RESULTS = ("effects", "fit", "probabilities", "inclusion", "criteria", "loss", "profile")
+_CHECKS = ("check", "calibration", "pareto-k", "variances", "running", "trace")
 _DIAGNOSTICS = {
     "chains": ("Chains", ","),
     "sweeps": ("Sweeps, all chains", ","),
@@ -119,9 +122,11 @@ def _section(subject: Subject, name: str) -> Row:
         for key, (label, form) in _DIAGNOSTICS.items()
         if found[key] is not None
     ]
+    is_idle = {"inclusion": not scored.inclusion, "effects": not adds_to_the_fit(subject)}
     return _tables(scored) | {
         "name": name,
-        "results": figures(*(kind for kind in _RESULTS if kind != "inclusion" or scored.inclusion)),
+        "results": figures(*(kind for kind in _RESULTS if not is_idle.get(kind))),
+        "fit_checks": _fit_checks(subject),
         "checks": figures(*_CHECKS),
         "posteriors": figures("posterior"),
         "diagnostics": [["measure", "value"], *measures],
@@ -132,6 +137,13 @@ def _section(subject: Subject, name: str) -> Row:
         "methods": methods(subject),
         "reproduction": reproduction(subject.run, subject.space),
     }
+
+
+def _fit_checks(subject: Subject) -> Page | None:
+    try:
+        return subject.check.page()
+    except NothingToDraw:  # whose reason is given in the figure's place
+        return None
 
 
 def _comparison(scored: Score) -> Row:
@@ -171,9 +183,10 @@ def _figures(kinds: Sequence[str], draw: Callable[[str], Figure]) -> Row:
     drawn, absent = [], []
     for kind in kinds:
         try:
-            svg = rendered(draw(kind), "svg")
+            made = draw(kind)
         except NothingToDraw as reason:
             absent.append(f"No {kind} figure. {reason}")
         else:
-            drawn.append({"kind": kind, "svg": b64encode(svg).decode(), "caption": CAPTIONS[kind]})
+            svg, is_wide = b64encode(rendered(made, "svg")).decode(), made.get_figwidth() > WIDTH
+            drawn.append({"kind": kind, "svg": svg, "caption": CAPTIONS[kind], "is_wide": is_wide})
     return {"drawn": drawn, "absent": absent}

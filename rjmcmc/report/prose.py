@@ -1,15 +1,21 @@
 """The report's words: how to read each figure, and a methods paragraph that says only what was done."""
 
+from contextlib import suppress
+
 from rjmcmc import __version__
 from rjmcmc.comparison.columns import COLUMNS
 from rjmcmc.models.abilities import conjugate
-from rjmcmc.plots.subject import Subject
+from rjmcmc.plots.subject import NothingToDraw, Subject
 from rjmcmc.registry import KINDS
 from rjmcmc.report.command import model_prior
 from rjmcmc.words import counted, listed
 
 CAPTIONS = {
     "fit": "The data and the models' predictions. A number in brackets is a model's probability.",
+    "effects": "The mean of the response with one column set to each value, averaged over the rows and the "
+    "models, for the columns that move it most.",
+    "check": "Quantile residuals under a typical draw of the most probable model. They should be standard "
+    "normal, with no pattern.",
     "probabilities": "The posterior probability of each model, with two Monte Carlo standard errors (MCSE).",
     "inclusion": "The probability that each term is in the model. Those past 0.5 make the median model.",
     "criteria": "How far each model is behind the best. An error bar that reaches 0 leaves the order open. "
@@ -74,6 +80,11 @@ def methods(subject: Subject) -> str:
         )
     if others := [column.citation for key, column in COLUMNS.items() if column.citation and has(key)]:
         parts.append(f"We also computed {listed(others, len(others))}.")
+    with suppress(NothingToDraw):
+        parts.append(
+            f"The fit of {subject.check.label} was checked by posterior predictive p-values (Gelman, Meng "
+            "and Stern 1996) of its randomised quantile residuals (Dunn and Smyth 1996)."
+        )
     parts.append(
         "Convergence was judged by R-hat and effective sample sizes (Vehtari, Gelman, Simpson, Carpenter and "
         f"Bürkner 2021), and was {'reached' if scored.converged else 'NOT reached'}."

@@ -12,6 +12,7 @@ from rjmcmc.criteria.probability import BOUND
 from rjmcmc.records import AVERAGED, Note
 from rjmcmc.results.format import BRACKETS, WIDTH, aligned, with_error
 from rjmcmc.results.labels import legend, mentioned
+from rjmcmc.results.misfit import misfit_dict
 from rjmcmc.results.result import Page, Result
 from rjmcmc.results.verdict import verdict
 from rjmcmc.rows import Row, plain
@@ -52,6 +53,7 @@ class Score(Comparison, Result):
                     {"model": name} | each._asdict() for name, each in self.caveats.conflicts
                 ],
                 "identical": self.caveats.identical,
+                "misfit": misfit_dict(self.caveats.misfit),
                 "verdict": self.verdict,
                 "notes": self._note_dicts(),
             }

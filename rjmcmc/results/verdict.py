@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rjmcmc.comparison.scores import Comparison
 from rjmcmc.results.caveats import are_identical, limit_binds, priors_conflict
+from rjmcmc.results.misfit import fits_poorly
 from rjmcmc.rows import Row
 from rjmcmc.words import listed
 
@@ -23,10 +24,18 @@ def verdict(score: Comparison) -> str:
         *(are_identical(names, labels) for names in caveats.identical),
     ]
     if score.converged:
-        parts = [*map(limit_binds, caveats.limits), *doubts, *_findings(score)]
+        parts = [*map(limit_binds, caveats.limits), *doubts, *_findings(score), _misfit(score)]
     else:
         parts = [_not_converged(score), *doubts]
     return " ".join(filter(None, parts))
+
+
+def _misfit(score: Comparison) -> str:
+    found = score.caveats.misfit
+    if found is None:
+        return ""
+    who = "It" if len(score.rows) == 1 else f"Even {score.labels.get(found.model, 'their average')}"
+    return f"{fits_poorly(who, found)} See `rjmcmc check`."
 
 
 def _not_converged(score: Comparison) -> str:

@@ -62,10 +62,23 @@ def test_nothing_overlaps(cars, kind, count, observations):
 
 @pytest.mark.parametrize(
     ("run", "kind"),
-    [("subsets", "overview"), ("counts", "overview"), ("counts", "trace"), ("cars", "posterior")],
+    [
+        ("subsets", "overview"),
+        ("counts", "overview"),
+        ("counts", "trace"),
+        ("cars", "posterior"),
+        ("subsets", "effects"),
+        ("counts", "check"),
+        ("galaxy", "check"),
+    ],
 )
 def test_figures_of_several_panels(run, kind, request):
     assert_legible(plots.figure(request.getfixturevalue(run), kind))
+
+
+def test_the_overview_leads_with_effects_unless_the_fit_is_a_curve(subsets, cars):
+    assert [ax.get_title() for ax in plots.figure(subsets).axes[:2]] == ["Effect of a", "Effect of b"]
+    assert plots.figure(cars).axes[0].get_title() == "The fit"
 
 
 def test_names_stay_text_and_a_poor_run_is_marked(marked_up):

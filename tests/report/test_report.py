@@ -54,7 +54,7 @@ def test_the_report_in_a_browser(marked_up, page, tmp_path):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         sizes = page.evaluate("[...document.images].map(image => image.naturalWidth && image.width)")
-        assert len(sizes) == 11 and min(sizes) > 300
+        assert len(sizes) == 12 and min(sizes) > 300
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from rjmcmc.models.index import COMPONENTS, Limit, OrderedIndex
 from rjmcmc.models.mixture.normal import pointwise
 from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
 from rjmcmc.models.space import NO_MIXTURE_DIC, ModelSpace, NotApplicable
+from rjmcmc.numerics.normal import normal_cdf
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 from rjmcmc.words import counted
@@ -180,10 +181,8 @@ def _moments(draws: Draws) -> tuple[FloatArray, FloatArray]:
 
 
 def _cdf(draws: Draws, y: FloatArray) -> FloatArray:
-    from scipy.special import ndtr
-
     total = np.zeros((len(y), draws.model.size))
     for weight, mean, sd in zip(*(draws.pooled(name).T for name in ("weight", "mean", "sd")), strict=True):
         has = sd > 0
-        total[:, has] += weight[has] * ndtr((y[:, None] - mean[has]) / sd[has])
+        total[:, has] += weight[has] * normal_cdf((y[:, None] - mean[has]) / sd[has])
     return total

@@ -25,6 +25,7 @@ from rjmcmc.models.polynomial.degree_range import (
 )
 from rjmcmc.models.response import has_two_outcomes
 from rjmcmc.models.space import FitOptions, ModelSpace, NotApplicable
+from rjmcmc.numerics.normal import normal_cdf
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
 
@@ -312,6 +313,4 @@ class _Normal:
     discrete = False
 
     def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
-        from scipy.special import ndtr
-
-        return ndtr((values[:, None] - self.mean[rows]) / self.sigma)
+        return normal_cdf((values[:, None] - self.mean[rows]) / self.sigma)

@@ -1,0 +1,137 @@
+"""The response's mean with some columns set to given values, averaged over the rows of the others.
+
+This is standardisation, or the g-formula (Robins 1986). A cell is one setting of those columns.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.abilities import code_of
+from rjmcmc.models.space import ModelSpace, NotApplicable, rows_in_a_block
+from rjmcmc.records import Draws
+
+_FIRST_ROWS, _FIRST_DRAWS, _GROWTH = (
+    200,
+    24,
+    4,
+)  # of the rows that stand for all, and of the draws that weigh them
+_CELLS_FITTED, _DRAWS_TESTED = 4, 12
+_TOLERANCE = 0.005  # posterior sds; the Monte Carlo error of 4,000 draws is 0.016
+_WORTHWHILE = 0.5  # of the cost of using every row
+_RIDGE, _ROUNDING = 1e-13, 1e-12
+_SAME_OUTPUT = 1e-6  # relative
+
+
+class WeightedRows(NamedTuple):
+    rows: IntArray
+    weights: FloatArray  # which sum to 1
+
+
+@dataclass(frozen=True)
+class Cells:
+    space: ModelSpace
+    values: Mapping[str, FloatArray]  # of each column that is set, in each cell
+
+    def __len__(self) -> int:
+        return len(next(iter(self.values.values())))
+
+    def take(self, cells: IntArray) -> "Cells":
+        return Cells(self.space, {name: values[cells] for name, values in self.values.items()})
+
+    def distinct_rows(self) -> WeightedRows:
+        """Return one row for each combination of the columns that are not set."""
+        data = self.space.data
+        others = [name for name in self.space.covariates if name not in self.values]
+        table = np.column_stack(
+            [np.zeros(len(data)), *(data.columns[name].reshape(len(data), -1) for name in others)]
+        )
+        _, first, counts = np.unique(table, axis=0, return_index=True, return_counts=True)
+        return WeightedRows(first, counts / counts.sum())
+
+    def means(self, draws: Draws, over: WeightedRows) -> FloatArray:
+        """Return the (cell, draw) averages over some rows."""
+        total = np.zeros((len(self), draws.model.size))
+        for cell, place, means in self._blocks(draws, over.rows):
+            for own in np.unique(cell):
+                run = slice(*np.searchsorted(cell, [own, own + 1]))
+                total[own] += over.weights[place[run]] @ means[run]
+        return total
+
+    def row_means(self, draws: Draws, rows: IntArray) -> FloatArray:
+        """Return the (cell, row, draw) means."""
+        return np.concatenate([means for *_, means in self._blocks(draws, rows)]).reshape(
+            len(self), len(rows), -1
+        )
+
+    def _blocks(self, draws: Draws, rows: IntArray) -> Iterator[tuple[IntArray, IntArray, FloatArray]]:
+        """Yield pairs of a cell and a place among `rows`, cell by cell, with their (pair, draw) means."""
+        space, pairs, step = self.space, len(self) * len(rows), rows_in_a_block(draws.model.size)
+        for start in range(0, pairs, step):
+            cell, place = np.divmod(np.arange(start, min(start + step, pairs)), len(rows))
+            data = space.data.take(rows[place])
+            columns = data.columns | {name: values[cell] for name, values in self.values.items()}
+            data = replace(data, columns=columns, span=slice(None))
+            yield cell, place, space.predictive(code_of(space).at(draws, data), data).mean
+
+
+@np.errstate(all="ignore")  # a mean that overflows, or does not exist, is left blank
+def marginal_means(cells: Cells, draws: Draws, every: WeightedRows) -> FloatArray:
+    """Return the (cell, draw) averages over all the rows.
+
+    Where there are many, a few stand for them, if that gives the same averages under draws that had no part
+    in choosing their weights.
+    """
+    rows, fitted = _FIRST_ROWS, _FIRST_DRAWS
+    count, total = len(every.rows), draws.model.size
+    tested = draws.spaced(_DRAWS_TESTED, phase=0.0)
+    exact = None
+    while rows / count + fitted / total < _WORTHWHILE:
+        exact = cells.means(tested, every) if exact is None else exact
+        if not np.isfinite(exact).all():
+            break
+        few = _representative_rows(cells, draws.spaced(fitted), every, rows)
+        if _agree(cells.means(tested, few), exact):
+            return cells.means(draws, few)
+        rows, fitted = _GROWTH * rows, _GROWTH * fitted
+    return cells.means(draws, every)
+
+
+def _representative_rows(cells: Cells, draws: Draws, every: WeightedRows, count: int) -> WeightedRows:
+    """Sample rows, and move their weights as little as gives the true averages (Deville and Särndal 1992)."""
+    cells = cells.take(np.unique(np.linspace(0, len(cells) - 1, _CELLS_FITTED).round().astype(int)))
+    places = np.searchsorted(np.cumsum(every.weights), (np.arange(count) + 0.5) / count)
+    rows, repeats = np.unique(every.rows[places], return_counts=True)
+    gaps = cells.row_means(draws, rows) - cells.means(draws, every)[:, None, :]
+    gaps = gaps.transpose(0, 2, 1).reshape(-1, len(rows))
+    weights, gram = repeats / count, gaps @ gaps.T
+    if 0 < (size := np.trace(gram)) < np.inf:
+        weights -= np.linalg.solve(gram + _RIDGE * size * np.eye(len(gram)), gaps @ weights) @ gaps
+    return WeightedRows(rows, weights / weights.sum())
+
+
+def _agree(found: FloatArray, exact: FloatArray) -> bool:
+    """Compare the cells and their differences, which the data may fix far more closely."""
+    rounding = _ROUNDING * np.abs(exact).max()
+    found, exact = (np.concatenate([each, np.diff(each, axis=0)]) for each in (found, exact))
+    error = np.sqrt(np.mean((found - exact) ** 2, axis=1))
+    return bool(np.all(error <= _TOLERANCE * exact.std(axis=1) + rounding))
+
+
+def require_separate_rows(space: ModelSpace, draws: Draws) -> None:
+    """Refuse a user's function that ties rows together, as a running sum does."""
+    if not draws.outputs:
+        return
+    few, rows = draws.spaced(_DRAWS_TESTED), np.arange(len(space.data))[::-2]
+    fitted = space.predictive(few, space.data.take(rows)).mean
+    alone = replace(space.data.take(rows), span=slice(None))
+    again = space.predictive(code_of(space).at(few, alone), alone).mean
+    slack = _SAME_OUTPUT * np.abs(fitted[np.isfinite(fitted)]).max(initial=0)
+    if not np.allclose(again, fitted, rtol=0, atol=slack, equal_nan=True):
+        raise NotApplicable(
+            "This model's prediction for a row depends on the other rows, so a column cannot be set to one "
+            "value in all of them. Use `rjmcmc predict` on whole tables."
+        )
