@@ -162,6 +162,7 @@ class Settings:
     precision: float
     sweeps: int | None
     max_sweeps: int
+    max_calls: int | None = None  # of users' likelihoods
 
 
 @dataclass(frozen=True, repr=False)
@@ -205,6 +206,11 @@ class Run:
     def sweeps(self) -> int:
         """Sweeps of the jump chains after warm-up, summed over chains."""
         return int(np.sum(self.visits.counts))
+
+    @property
+    def likelihood_calls(self) -> int | None:
+        """Of users' functions, in all. None for other models, whose likelihoods are not called whole."""
+        return self.state.get("calls")
 
     def __repr__(self) -> str:
         data = (

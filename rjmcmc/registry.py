@@ -41,7 +41,7 @@ class Command(NamedTuple):
     example: str  # its arguments
     candidates: str  # makes them, from the options as keywords
     options: tuple[Option, ...]
-    needs_data: bool = True
+    runs_code: bool = False  # the user's, which may need no data, and whose calls can be limited
 
 
 class Kind(NamedTuple):
@@ -128,7 +128,7 @@ _CUSTOM = Command(
             "models", "--models", "A Python file that defines `candidates`.", Value.FILE, "MODELS.py", True
         ),
     ),
-    needs_data=False,
+    runs_code=True,
 )
 
 KINDS = {

@@ -52,7 +52,10 @@ def _candidates_of(models: Any) -> Candidates:
 
 def require_draws(run: Run) -> None:
     if not run.has_draws:
-        raise InputError("This run stopped during warm-up, so it has no draws. `rjmcmc resume` finishes it.")
+        raise InputError(
+            "This run stopped during warm-up or under --max-calls, so it has no draws. "
+            "`rjmcmc resume` finishes it."
+        )
 
 
 def sampled_model(run: Run, space: ModelSpace, name: str | int) -> int:

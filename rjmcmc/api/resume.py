@@ -20,6 +20,7 @@ def resume(
     sweeps: int | None = None,
     precision: float | None = None,
     max_sweeps: int | None = None,
+    max_calls: int | None = None,
     models: Any = None,
     checkpoint_seconds: float | None = None,
     jobs: int | None = None,
@@ -32,8 +33,8 @@ def resume(
     ----------
     run
         The path of an archive, which is updated; or a run in memory.
-    sweeps, precision, max_sweeps
-        A new target, as for `sample`. `sweeps` is the total, not the number to add.
+    sweeps, precision, max_sweeps, max_calls
+        A new target, as for `sample`. `sweeps` and `max_calls` are totals, not numbers to add.
     models
         For users' own models: the candidates that were fitted, or the file that defines them.
     checkpoint_seconds, jobs, executor, progress
@@ -46,11 +47,11 @@ def resume(
         progress_bar(progress) as report,
     ):
         old, space = open_run(archive.saved or run, models)
-        is_new_target = (sweeps, precision, max_sweeps) != (None, None, None)
+        is_new_target = (sweeps, precision, max_sweeps, max_calls) != (None, None, None, None)
         if old.finished and not is_new_target:
             return replace(old, space=space)
         sampler, settings, state = sampler_for(space), old.settings, old.state
         if is_new_target:
-            settings = new_target(old, sampler.max_sweeps, sweeps, precision, max_sweeps)
+            settings = new_target(old, sampler.max_sweeps, sweeps, precision, max_sweeps, max_calls)
             state = state | {"due": []}
         return run_rounds(sampler, state["log_prior"], settings, pool, archive, report, state)

@@ -6,12 +6,14 @@ from os import PathLike
 from typing import Any
 
 from rjmcmc.errors import InputError
+from rjmcmc.inference.budget import limited
 from rjmcmc.inference.checkpoints import new_archive
 from rjmcmc.inference.executors import workers
 from rjmcmc.inference.progress import progress_bar
 from rjmcmc.inference.rounds import run_rounds, unstarted
 from rjmcmc.inference.settings import checked_settings, checked_spacing
-from rjmcmc.models.abilities import code_of
+from rjmcmc.models.abilities import code_of, is_users
+from rjmcmc.models.calls import calls_left, on_own_meter
 from rjmcmc.models.candidates import as_candidates
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import NO_RESPONSE, Run
@@ -32,6 +34,7 @@ def sample(
     precision: float = 0.005,
     sweeps: int | None = None,
     max_sweeps: int | None = None,
+    max_calls: int | None = None,
     model_prior: str | Sequence[float] | None = None,
     checkpoint_seconds: float | None = None,
     jobs: int | None = None,
@@ -61,25 +64,37 @@ def sample(
         for no more than `max_sweeps` in a chain. The default cap depends on the cost of a sweep.
     sweeps
         Make this many sweeps in each jump chain, after warm-up, instead.
+    max_calls
+        For users' own models: never call the likelihoods more often than this, in all.
     model_prior
         "uniform", "beta-binomial", or a weight for each candidate. A weight of 0 excludes one.
     checkpoint_seconds
         The time between checkpoints; by default 30, or more if writing one is slow.
     jobs, executor
         Threads to use, by default one for each core; and a Dask client, or its address, to run chains on.
+        An expensive likelihood in plain Python gets `jobs` processes.
     progress
         Whether to show a progress bar; by default, only on a terminal.
     """
     candidates = as_candidates(candidates)
     settings = checked_settings(
-        seed, chains, ModelSpace.default_draws if draws is None else draws, precision, sweeps, max_sweeps
+        seed,
+        chains,
+        ModelSpace.default_draws if draws is None else draws,
+        precision,
+        sweeps,
+        max_sweeps,
+        max_calls,
     )
     with (
         new_archive(output, overwrite, [data], checked_spacing(checkpoint_seconds)) as archive,
         workers(jobs, executor) as pool,
         progress_bar(progress) as report,
     ):
-        space = candidates.bind(_table(candidates, data))
+        with limited(settings.max_calls):
+            space, calls = on_own_meter(calls_left(), candidates.bind, _table(candidates, data))
+        if settings.max_calls:
+            space = code_of(space).within_calls(settings.max_calls)
         if draws is None:
             settings = replace(settings, draws=space.default_draws)
         code_of(space).check_size(settings.chains * settings.draws)
@@ -87,8 +102,9 @@ def sample(
         sampler = sampler_for(space)
         if max_sweeps is None and sweeps is None:
             settings = replace(settings, max_sweeps=max(sampler.max_sweeps, settings.draws))
-        archive.checkpoint(lambda: unstarted(space, log_prior, settings, {"log_prior": log_prior}))
-        return run_rounds(sampler, log_prior, settings, pool, archive, report)
+        state = {"log_prior": log_prior} | ({"calls": calls} if is_users(space) else {})
+        archive.checkpoint(lambda: unstarted(space, log_prior, settings, state))
+        return run_rounds(sampler, log_prior, settings, pool, archive, report, state)
 
 
 def _table(candidates: Any, data: Any) -> Table:

@@ -58,8 +58,9 @@ def subcommand(command: Command) -> click.Command:
         _fit(resolve_name(command.candidates)(**own), inputs=list(filter(None, files)), **settings)
 
     text = f"{command.help}\n\n\b\nExample:\n  rjmcmc fit {command.name} {command.example}"
-    data = click.argument("data", type=options.TABLE, required=command.needs_data)
-    with_options = options.together(data, *map(options.declared, command.options), _fitting)
+    data = click.argument("data", type=options.TABLE, required=not command.runs_code)
+    calls = [options.max_calls] if command.runs_code else []
+    with_options = options.together(data, *map(options.declared, command.options), *calls, _fitting)
     return click.command(command.name, help=text)(with_options(run))
 
 
@@ -72,6 +73,7 @@ for _kind in KINDS.values():
 @click.option("--sweeps", type=int, help="Extend each chain to this total.")
 @click.option("--precision", type=float, help="Extend until every probability's error is under this.")
 @options.max_sweeps
+@options.max_calls
 @options.together(options.models, options.checkpoints, options.jobs, options.scheduler, options.printing)
 def resume(run: str, form: str | None, **settings: Any) -> None:
     """Finish an interrupted run, or extend a finished one.

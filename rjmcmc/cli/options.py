@@ -136,6 +136,7 @@ model = click.option("--model", metavar="NAME", help="One model, by its name, sh
 level = click.option("--level", default=0.9, help="The probability between lower and upper.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 max_sweeps = click.option("--max-sweeps", type=int, help="Give up after this many sweeps of a chain.")
+max_calls = click.option("--max-calls", type=int, help="The most calls of your own likelihoods, in all.")
 refitting = together(
     click.option("--refits", default=20, help="The most rows of a model to refit for a high Pareto k."),
     click.option("--exact-loo", is_flag=True, help="Refit without each row."),

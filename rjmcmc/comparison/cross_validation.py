@@ -50,7 +50,8 @@ def cross_validate(
         for key, own in rows.items()
     }
     suspect = np.unique(np.concatenate([*rows.values(), *(fit.doubtful for fit in fits.values())]))
-    if wanted.refits or wanted.exact:
+    # A limit on calls holds for scoring too, but for refits that are asked for by name.
+    if (wanted.refits and not run.settings.max_calls) or wanted.exact:
         singly = {key: own for key, own in rows.items() if within_budget[key]}
         if not wanted.exact:
             singly = _with_doubtful(run, space, direct, singly, wanted.refits)

@@ -113,6 +113,8 @@ def _likelihood(fit: ScoredModel) -> Row:
         maximum_likelihood(space).free_parameters(fit.model),
         draws.facts.get("max_log_likelihood"),
     )
+    if "max_log_likelihood" not in draws.facts:
+        raise NotApplicable("No AIC, BIC or test: maximising the likelihood would take too many calls.")
     if maximum is None:
         raise NotApplicable("No AIC, BIC or test: the likelihood has no finite maximum.")
     return {

@@ -106,6 +106,7 @@ def diagnostics(run: Run, diagnosis: Diagnosis) -> Row:
         "converged": not diagnosis.failures,
         "finished": run.finished,
         "sweeps": run.sweeps,
+        "likelihood_calls": run.likelihood_calls,
         "chains": run.settings.chains,
         "seed": run.settings.seed,
         "model_ess": diagnosis.model_ess,

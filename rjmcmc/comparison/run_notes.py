@@ -16,6 +16,7 @@ def run_notes(run: Run, space: ModelSpace, diagnosis: Diagnosis) -> Iterator[Not
         )
     elif diagnosis.failures:
         option = "--sweeps or --precision" if run.settings.sweeps else "--max-sweeps"
+        option = "a higher --max-calls" if run.settings.max_calls else option
         yield Note(
             None,
             f"Not converged: {'; '.join(diagnosis.failures[:3])}. Resume with {option}.",

@@ -60,6 +60,8 @@ class ScoredRun:
         list(each(assess, [fit for fit in fits.values() if fit.draws]))
         cross_validate(run, space, fits, found.probability if found else None, wanted, workers)
         way_out = "" if code_of(space).has_code else " Pass --models, so that it can be refitted."
+        if run.settings.max_calls:
+            way_out = " Under --max-calls, only --folds and --exact-loo refit."
         for fit in fits.values():
             if len(fit.unreliable):
                 where = named_rows(run.data.rows[fit.unreliable])

@@ -16,7 +16,7 @@ from rjmcmc.samplers.sampler import MODEL, WEIGHTS, Sampler
 SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
 _VALUES_IN_A_BLOCK = 2**19
 _MOST_GROWTH = 50  # of a block over the last, whose time may have been too short to measure
-_FIRST_BLOCK, _SHORTEST_TIME = 20, 1e-6  # in sweeps, and in seconds
+_FIRST_BLOCK, _SHORTEST_TIME = 2, 1e-6  # in sweeps, and in seconds
 
 
 @dataclass

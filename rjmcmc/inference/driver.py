@@ -7,7 +7,7 @@ model has a group of its own, the jump chains' draws are also sorted by model.
 import math
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from functools import partial
 from typing import Any
 
@@ -17,8 +17,10 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ClusterError, refused_as, require
 from rjmcmc.inference.chain import SECONDS_IN_A_BLOCK, Chain
 from rjmcmc.inference.executors import Workers
+from rjmcmc.inference.metering import Metered
 from rjmcmc.inference.remote import advance_remotely, pickled
 from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
+from rjmcmc.models.calls import calls_made, count_calls, on_own_meter
 from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Evidence, Note, Settings, Visits
 from rjmcmc.samplers.sampler import WEIGHTS, Sampler, Tuning
 
@@ -33,7 +35,7 @@ def adapted(
     sampler: Sampler, log_prior: FloatArray, seed: int, workers: Workers, start: Tuning | None = None
 ) -> Tuning:
     """Return the sampler's tuning, from random streams that no chain uses."""
-    return sampler.adapt(partial(_generator, seed, _TUNING), log_prior, workers, start)
+    return sampler.adapt(partial(_generator, seed, _TUNING), log_prior, workers.metered(), start)
 
 
 def _generator(seed: int, *key: int) -> np.random.Generator:
@@ -53,9 +55,11 @@ class Driver:
         """Take the tuning and the chains from a `state`, and make afresh whichever it lacks.
 
         Without `jumps`, each model is only sampled alone. If the workers have a cluster, chains run there.
+        Likelihood calls are charged to this thread, and added to the state's if it has a count of them.
         """
         self.settings, self.executor, self.cluster = settings, workers.threads, workers.cluster
         self._asked_prior, state = log_prior, state or {}
+        self._first_calls, self._first_reading = state.get("calls"), calls_made()
         saved = state.get("tuning")
         self._tuning = adapted(sampler, log_prior, settings.seed, workers) if saved is None else saved
         self.sampler = sampler.tuned(self._tuning, log_prior)
@@ -65,12 +69,12 @@ class Driver:
         self.groups = {
             group: self._restored(state, group)
             if "chain_groups" in state
-            else list(self.executor.map(partial(self._new_chain, group), range(settings.chains)))
+            else list(Metered(self.executor).map(partial(self._new_chain, group), range(settings.chains)))
             for group in self.plans
         }
         # The lengths that this round is to reach.
         with refused_as(_UNSUITED):
-            self.due = dict(state["due"]) if state.get("due") else self._first_lengths()
+            self.due = dict(state["due"]) if state.get("due") else self.first_lengths()
             require(
                 all(group in self.groups and due <= settings.max_sweeps for group, due in self.due.items())
             )
@@ -83,7 +87,7 @@ class Driver:
                 for saved in state["chain_groups"][str(group)]
             ]
 
-    def _first_lengths(self) -> dict[ChainGroup, int]:
+    def first_lengths(self) -> dict[ChainGroup, int]:
         """Return the sweeps per chain that each group should make before convergence is judged."""
         settings = self.settings
         lengths = {
@@ -111,7 +115,7 @@ class Driver:
         try:
             self._run(self.due, self.cluster, report, pause, must_stop)
             self._run(self._longest(), self.cluster, report, math.inf, must_stop)
-        except ClusterError:
+        except (ClusterError, BrokenExecutor):
             self._level_here(report)
             raise
         self._level_here(report)
@@ -134,7 +138,7 @@ class Driver:
     ) -> None:
         idle = [(group, index) for group in lengths for index in range(self.settings.chains)]
         due = sum(self.due[group] + self.sampler.warm_up for group, _ in idle)
-        running: dict[Future[Chain], tuple[ChainGroup, int]] = {}
+        running: dict[Future[tuple[Chain, int]], tuple[ChainGroup, int]] = {}
         try:
             while idle or running:
                 for group, index in idle:
@@ -144,7 +148,8 @@ class Driver:
                 finished, _ = wait(running, SECONDS_IN_A_BLOCK, FIRST_COMPLETED)
                 idle = [running.pop(task) for task in finished]
                 for task, (group, index) in zip(finished, idle, strict=True):
-                    self.groups[group][index] = task.result()
+                    self.groups[group][index], calls = task.result()
+                    count_calls(calls)
                 report(sum(c.sweeps + self.sampler.warm_up for t in lengths for c in self.groups[t]), due)
                 if must_stop():  # a task that has begun cannot be cancelled, and is waited for
                     running = {task: place for task, place in running.items() if not task.cancel()}
@@ -154,12 +159,14 @@ class Driver:
             for task in running:
                 task.cancel()
 
-    def _submit(self, chain: Chain, until: int, cluster: Executor | None, pause: float) -> Future[Chain]:
+    def _submit(
+        self, chain: Chain, until: int, cluster: Executor | None, pause: float
+    ) -> Future[tuple[Chain, int]]:
+        # With no limit of its own: the lengths that are due are affordable.
         if cluster:
-            return cluster.submit(advance_remotely, self._sent, chain, until)
-        return self.executor.submit(
-            chain.advance, self.sampler, until, min(SECONDS_IN_A_BLOCK, pause - time.monotonic())
-        )
+            return cluster.submit(on_own_meter, math.inf, advance_remotely, self._sent, chain, until)
+        seconds = min(SECONDS_IN_A_BLOCK, pause - time.monotonic())
+        return self.executor.submit(on_own_meter, math.inf, chain.advance, self.sampler, until, seconds)
 
     def visits(self) -> Visits:
         """Return the jump chains' visits or, if there are none, the first model's."""
@@ -197,7 +204,8 @@ class Driver:
         return [note for model, positions in last for note in self.sampler.notes(model, positions)]
 
     def state(self) -> dict[str, Any]:
-        return {
+        since = calls_made() - self._first_reading
+        return ({} if self._first_calls is None else {"calls": self._first_calls + since}) | {
             "log_prior": self._asked_prior,
             "tuning": self._tuning,
             "due": list(self.due.items()),

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,12 +12,16 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ClusterError
+from rjmcmc.inference.budget import affordable, limited
 from rjmcmc.inference.checkpoints import USUAL_SPACING, Archive
 from rjmcmc.inference.driver import Driver
 from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.interrupts import HeldSignals
+from rjmcmc.inference.processes import with_processes
+from rjmcmc.inference.settings import FEWEST_SWEEPS
 from rjmcmc.inference.stopping import diagnose
 from rjmcmc.models.abilities import code_of, maximum_likelihood
+from rjmcmc.models.calls import OutOfCalls, calls_left, count_calls, on_own_meter
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import BALANCED, ChainGroup, Draws, Run, Settings, Visits
 from rjmcmc.samplers.sampler import Sampler
@@ -24,7 +29,6 @@ from rjmcmc.samplers.sampler import Sampler
 _MAX_POINTWISE_BYTES = 100e6
 _LEAST_GROWTH, _MOST_GROWTH = 1.25, 4.0  # in a round: the errors that ask for it are themselves estimates
 _MARGIN = 1.1  # on the growth asked for, so that a round seldom ends just short
-_FEWEST_SWEEPS = 20  # of every chain, for a checkpoint to have draws
 
 
 def unstarted(space: ModelSpace, log_prior: FloatArray, settings: Settings, state: dict[str, Any]) -> Run:
@@ -44,26 +48,39 @@ def run_rounds(
     state: dict[str, Any] | None = None,
 ) -> Run:
     """Sample from the start or from a saved state. Pauses for checkpoints change no draw."""
-    jumps = sampler.space.comparable(log_prior)
-    driver = Driver(sampler, log_prior, settings, workers, jumps, state)
-    checkpoint = partial(_checkpoint, driver, workers)
+    space = sampler.space
+    with (
+        limited(settings.max_calls, (state or {}).get("calls", 0)),
+        with_processes(workers, space, settings.chains) as workers,
+    ):
+        driver = Driver(sampler, log_prior, settings, workers, space.comparable(log_prior), state)
+        return _rounds(driver, workers, archive, report)
+
+
+def _rounds(driver: Driver, workers: Workers, archive: Archive, report: Callable[[int, int], None]) -> Run:
+    checkpoint, wanted = partial(_checkpoint, driver, workers), driver.due
+    driver.due = affordable(driver, wanted)
     with HeldSignals(archive.is_worth_saving) as signals:
         while driver.due:
             # Even with nothing to save the chains are levelled often, so that a stop never waits long.
             pause = time.monotonic() + min(archive.seconds_to_checkpoint(), USUAL_SPACING)
             try:
                 is_round_over = driver.advance(report, pause, signals.arrived)
-            except ClusterError:
+            except (ClusterError, BrokenExecutor):
                 archive.rescue(checkpoint)
                 raise
             if signals.arrived():
                 archive.rescue(checkpoint)
                 signals.release()
             elif is_round_over:
-                driver.due = _next_lengths(gathered(driver, monitored=True), driver)
+                wanted = _wanted_lengths(driver)
+                driver.due = affordable(driver, wanted)
             elif archive.seconds_to_checkpoint() <= 0:
                 archive.checkpoint(checkpoint)
-        run = _completed(gathered(driver), driver, workers)
+        run = _with_reason(gathered(driver)) if wanted else gathered(driver)
+        run, calls = _completed(run, driver, workers)
+        count_calls(calls)
+        run = replace(run, state=driver.state())
         archive.finish(run)
         if signals.arrived():
             archive.rescue(lambda: run)
@@ -91,13 +108,23 @@ def gathered(driver: Driver, monitored: bool = False) -> Run:
 
 
 def _checkpoint(driver: Driver, workers: Workers) -> Run:
-    if min(driver.lengths().values()) < _FEWEST_SWEEPS:
+    """Its draws take likelihood calls, in a number that the clock decides. So a budget allows it none."""
+    if min(driver.lengths().values()) < FEWEST_SWEEPS or driver.settings.max_calls:
         return unstarted(driver.sampler.space, driver.log_prior, driver.settings, driver.state())
-    return _completed(replace(gathered(driver), finished=False), driver, workers)
+    run, _ = _completed(replace(gathered(driver), finished=False), driver, workers)
+    return replace(run, state=driver.state())
 
 
-def _completed(run: Run, driver: Driver, workers: Workers) -> Run:
-    """Add what scoring and other tools need, but the stopping rule does not."""
+def _with_reason(run: Run) -> Run:
+    """Say that the calls ran out, unless the run has converged all the same."""
+    if not diagnose(run, run.space).failures:
+        return run
+    text = f"the {run.settings.max_calls:,} likelihood calls that were allowed are spent"
+    return replace(run, failures=[*run.failures, text])
+
+
+def _completed(run: Run, driver: Driver, workers: Workers) -> tuple[Run, int]:
+    """Add what scoring and other tools need, but the stopping rule does not. Return its calls too."""
     space = run.space
 
     def complete(model: int, draws: Draws) -> Draws:
@@ -106,16 +133,41 @@ def _completed(run: Run, driver: Driver, workers: Workers) -> Run:
             maximum_likelihood(space).free_parameters(model)
         except NotApplicable:
             return draws
-        maximum = driver.sampler.max_log_likelihood(model)
+        try:
+            maximum = driver.sampler.max_log_likelihood(model)
+        except OutOfCalls:
+            return draws
         return replace(
             draws, facts=draws.facts | {"max_log_likelihood": maximum if math.isfinite(maximum) else None}
         )
 
-    within = dict(
-        zip(run.within, workers.threads.map(complete, run.within, run.within.values()), strict=True)
+    # Each draw takes a call for its outputs, and the models share what is left after those.
+    spare = (calls_left() - sum(draws.model.size for draws in set(run.all_draws().values()))) / max(
+        1, len(run.within)
     )
-    posterior = run.posterior and _with_pointwise(code_of(space).completed(None, run.posterior), space)
-    return replace(run, posterior=posterior, within=within, notes=driver.notes(), state=driver.state())
+    if spare < 0:
+        raise OutOfCalls
+    tasks = {
+        model: workers.threads.submit(on_own_meter, draws.model.size + spare, complete, model, draws)
+        for model, draws in run.within.items()
+    }
+    within = {model: task.result()[0] for model, task in tasks.items()}
+    posterior, calls = run.posterior, 0
+    if posterior:
+        for model, draws in run.within.items():
+            if draws is run.posterior:  # the only model
+                posterior = replace(draws, outputs=within[model].outputs)
+        posterior, calls = on_own_meter(math.inf, code_of(space).completed, None, posterior)
+        posterior = _with_pointwise(posterior, space)
+    calls += sum(task.result()[1] for task in tasks.values())
+    return replace(run, posterior=posterior, within=within, notes=driver.notes()), calls
+
+
+def _wanted_lengths(driver: Driver) -> dict[ChainGroup, int]:
+    """Under a limit on calls it takes several rounds to reach the lengths at which a run is first judged."""
+    lengths = driver.lengths()
+    short = {group: length for group, length in driver.first_lengths().items() if length > lengths[group]}
+    return short or _next_lengths(gathered(driver, monitored=True), driver)
 
 
 def _next_lengths(run: Run, driver: Driver) -> dict[ChainGroup, int]:

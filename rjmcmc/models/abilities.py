@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.errors import InputError
 from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, ModelSpace, NotApplicable
 from rjmcmc.records import Conflict, Dataset, Draws
 
@@ -177,6 +178,12 @@ class UserCode(Protocol):
     @property
     def has_code(self) -> bool: ...
 
+    def wants_processes(self) -> bool:
+        """Say whether the code holds Python's global lock for long enough to repay starting processes."""
+
+    def within_calls(self, calls: int) -> ModelSpace:
+        """Return the space for a run that may call its likelihoods only so often."""
+
     def check_size(self, draws: int) -> None:
         """Refuse a number of kept draws whose outputs would not fit."""
 
@@ -197,6 +204,12 @@ class _BuiltIn:
     space: ModelSpace
     has_code = True
 
+    def wants_processes(self) -> bool:
+        return False
+
+    def within_calls(self, calls: int) -> ModelSpace:
+        raise InputError("max_calls is for your own models, written as functions. Use max_sweeps.")
+
     def check_size(self, draws: int) -> None:
         pass
 
@@ -208,6 +221,10 @@ class _BuiltIn:
 
     def with_code(self, candidates: Callable[[], Any], within: Mapping[int, Draws]) -> ModelSpace:
         return self.space
+
+
+def is_users(space: ModelSpace) -> bool:
+    return isinstance(space, UserCode)
 
 
 def code_of(space: ModelSpace) -> UserCode:

@@ -5,8 +5,9 @@ Each thread has one meter, which all the workspaces made on it share. So any sam
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -58,3 +59,13 @@ def at_most(calls: float) -> Iterator[None]:
         yield
     finally:
         meter()[LIMIT] = outer
+
+
+def on_own_meter(limit: float, function: Callable[..., Any], *arguments: Any) -> tuple[Any, int]:
+    """Return a result and the calls that it took, which are not charged to this thread."""
+    outer = meter().copy()
+    meter()[[MADE, LIMIT]] = 0, np.floor(limit)
+    try:
+        return function(*arguments), calls_made()
+    finally:
+        meter()[:] = outer

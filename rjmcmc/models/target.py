@@ -23,10 +23,11 @@ class Target(NamedTuple):
 
 
 _CHEAP = 1e4  # nanoseconds
+_FRUGAL_SPARE_CALLS = 1000
 
 
 class TargetInfo(NamedTuple):
-    """What a sampler may know of a likelihood. The cost is not timed, so that a seed fixes every draw."""
+    """What a sampler may know of a likelihood. The cost is coarse, so that a seed fixes every draw."""
 
     cost: float  # of one evaluation, roughly in nanoseconds
     has_gradient: bool = False
@@ -39,11 +40,17 @@ class TargetInfo(NamedTuple):
     group_sds: tuple[int, ...] = ()  # their places in z
     guesses: FloatArray | None = None  # the user's, as (guess, parameter) z, with NaN where there is none
     most_calls: float = math.inf  # that this model's adaptation may make, search and pilots together
+    is_frugal: bool = False  # whether calls are so dear or so few that none should be spent on comfort
 
     @property
     def is_cheap(self) -> bool:
         """Whether adaptation can afford many times its usual number of evaluations."""
         return self.cost < _CHEAP
+
+    @property
+    def spare_calls(self) -> float:
+        """For each maximisation that a result can do without: for AIC, and to check the priors."""
+        return _FRUGAL_SPARE_CALLS if self.is_frugal else math.inf
 
 
 class Workspace(NamedTuple):

@@ -28,7 +28,8 @@ def reproduction(run: Run, space: ModelSpace) -> Reproduction:
     options += [("--model-prior", model_prior(run, space))]
     options += [("--seed", settings.seed), ("--chains", settings.chains), ("--draws", settings.draws)]
     options += [("--precision", settings.precision), ("--sweeps", settings.sweeps)]
-    options += [("--max-sweeps", None if settings.sweeps else settings.max_sweeps), ("-o", "RUN.h5")]
+    options += [("--max-sweeps", None if settings.sweeps else settings.max_sweeps)]
+    options += [("--max-calls", settings.max_calls), ("-o", "RUN.h5")]
     has_data = any(run.data.columns) or run.data.constants  # a column with no name stands for no response
     lines = [f"rjmcmc fit {command.name} DATA" if has_data else f"rjmcmc fit {command.name}"]
     for words in (shlex.join([flag, str(value)]) for flag, value in options if value is not None):

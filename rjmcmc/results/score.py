@@ -162,6 +162,7 @@ class Score(Comparison, Result):
         sample = f"{self.observations:,} observations of {self.response}{dropped}"
         sample = sample if self.response else f"No response{dropped}"
         measures = [f"{found['sweeps']:,} sweeps"] if found["sweeps"] is not None else []
+        measures += [f"{found['likelihood_calls']:,} calls"] if found.get("likelihood_calls") else []
         measures += [f"R-hat {found['max_rhat']:.3f}"] if found["max_rhat"] else []
         status = "converged" if self.converged else "NOT CONVERGED" if found["finished"] else "UNFINISHED"
         return f"{sample}; {', '.join(measures)}: {status}." if measures else f"{sample}: {status}."

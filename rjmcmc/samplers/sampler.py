@@ -101,6 +101,10 @@ class Sampler(ABC):
         """Return the groups of chains to run. Without `jumps`, the models' probabilities are not wanted."""
         return {POSTERIOR: GroupPlan(self.log_prior, self.first_round)}
 
+    def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
+        """Return a sure bound on the likelihood calls of a sweep. A sampler of users' models needs one."""
+        raise NotImplementedError
+
     def is_valid_position(self, position: FloatArray) -> bool:
         """Say whether a stored position, of the right width and in a real model, is safe to move from."""
         return True
@@ -108,7 +112,7 @@ class Sampler(ABC):
     def max_log_likelihood(self, model: int) -> float:
         """Return the maximum for a model whose space can count its parameters.
 
-        The space finds it, unless only the pilots know where to search.
+        The space finds it, unless only the pilots know where to search. It may raise OutOfCalls.
         """
         return own_maximum(self.space, model)
 

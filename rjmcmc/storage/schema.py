@@ -29,6 +29,12 @@ class ByName(NamedTuple):
     schema: Any
 
 
+class Added(NamedTuple):
+    """The value of a key that earlier archives of this format lack."""
+
+    schema: Any
+
+
 ARRAY, NUMBER = np.ndarray, int | float
 
 _SPECIFICATION = {
@@ -57,6 +63,8 @@ _USER_MODEL = {
     "has_log_prior": bool,
     "fingerprint": str,
     "python": str,
+    "cost": Added(str),
+    "most_calls": Added(Nullable(int)),
     "notes": [str],
 }
 CANDIDATES: dict[str, dict[str, Any]] = {
@@ -163,6 +171,7 @@ RUN = {
         "precision": NUMBER,
         "sweeps": Nullable(int),
         "max_sweeps": int,
+        "max_calls": Added(Nullable(int)),
     },
     "data": {
         "columns": ByName(ARRAY),
@@ -187,6 +196,7 @@ RUN = {
         "log_prior": ARRAY,
         "tuning": Nullable(dict),  # that kind's keys; null until the pilots have run
         "due": [[str | int]],
+        "calls": Added(int),  # of users' likelihoods
         "chain_groups": Nullable(ByName([_CHAIN])),  # null until the chains have started
     },
 }
@@ -203,15 +213,17 @@ def check(manifest: dict[str, Any]) -> None:
 
 
 def _check(value: Any, schema: Any, path: str) -> None:
-    if isinstance(schema, Nullable):
+    if isinstance(schema, Added):
+        _check(value, schema.schema, path)
+    elif isinstance(schema, Nullable):
         if value is not None:
             _check(value, schema.schema, path)
     elif isinstance(schema, ByName) and isinstance(value, dict):
         for key, item in value.items():
             _check(item, schema.schema, f"{path}.{key}")
     elif isinstance(schema, dict) and isinstance(value, dict):
-        if value.keys() != schema.keys():
-            raise ValueError(f"{path} differs from the schema in {sorted(value.keys() ^ schema.keys())}")
+        if odd := {key for key in value.keys() ^ schema.keys() if not isinstance(schema.get(key), Added)}:
+            raise ValueError(f"{path} differs from the schema in {sorted(odd)}")
         for key, item in value.items():
             _check(item, schema[key], f"{path}.{key}")
     elif isinstance(schema, list) and isinstance(value, list | tuple):

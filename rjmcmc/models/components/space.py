@@ -10,6 +10,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.custom.cost import CallPlan
 from rjmcmc.models.custom.definition import Components, select
 from rjmcmc.models.custom.dry_run import infer_signature
 from rjmcmc.models.custom.normalise import USABLE_ERROR, normalisers
@@ -204,6 +205,14 @@ class ComponentsSpace(UserSpace):
         if self._code is None:
             raise InputError(NEEDS_CODE)
         return self._code
+
+    @property
+    def codes(self) -> list[CompiledModel]:
+        return [self.code]
+
+    def with_plans(self, plans: Sequence[CallPlan]) -> "ComponentsSpace":
+        (plan,) = plans
+        return self._replaced(outlines=[replace(self.outlines[0], plan=plan)], _code=self.code.planned(plan))
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -7,11 +7,13 @@ sigma, and itself stays well inside its prior. So the user's priors are lifted, 
 import math
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from statistics import NormalDist
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.models.calls import OutOfCalls, at_most, calls_left
 from rjmcmc.models.conflict.prior_tails import tail_probability
 from rjmcmc.models.density import Density
 from rjmcmc.models.families.family import IDENTITY, LOG
@@ -35,15 +37,16 @@ def find_conflicts(given: SetPriors, rows: int) -> list[Conflict]:
     level, lifted = FALSE_ALARMS / len(given.priors), _liftable(given)
     found: dict[int, Conflict] = {}
     if 0 < len(lifted) < rows:
-        fit = _Lifted(given, lifted)
-        # As in Bartlett's correction: with few rows to spare, likelihood ratios run high.
-        correction = 1 - len(lifted) / rows
-        found |= fit.conflicts(level, correction)
-        # Collinear terms can stand in for one another, so that each is needed only if the rest are held.
-        for j in fit.suspects(level) if len(lifted) > 1 else ():
-            if not found:
-                found |= _Lifted(given, [j]).conflicts(level, correction)
-        found |= fit.against_bounds()
+        with suppress(OutOfCalls), at_most(min(given.traits.spare_calls, calls_left() / 2)):
+            fit = _Lifted(given, lifted)
+            # As in Bartlett's correction: with few rows to spare, likelihood ratios run high.
+            correction = 1 - len(lifted) / rows
+            found |= fit.conflicts(level, correction)
+            # Collinear terms can stand in for one another, so that each is needed only if the rest are held.
+            for j in fit.suspects(level) if len(lifted) > 1 else ():
+                if not found:
+                    found |= _Lifted(given, [j]).conflicts(level, correction)
+            found |= fit.against_bounds()
     return list((dict(_in_the_tails(given, level)) | found).values())
 
 

@@ -1,6 +1,7 @@
 """A user's functions, wrapped as one likelihood that the samplers can call by address."""
 
 import linecache
+import math
 import re
 import warnings
 from collections.abc import Callable
@@ -15,10 +16,12 @@ import numpy as np
 from rjmcmc import densities
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
-from rjmcmc.jit.cache import code_digest
+from rjmcmc.jit.cache import code_digest, digest
 from rjmcmc.jit.decorators import generated
 from rjmcmc.jit.function_pointers import address_of, call
+from rjmcmc.models.calls import count_calls
 from rjmcmc.models.custom import linear_algebra, runtime
+from rjmcmc.models.custom.cost import CHEAP, COSTS, MODERATE, CallPlan, measured_cost
 from rjmcmc.models.custom.domain_errors import unless_undefined
 from rjmcmc.models.custom.fingerprint import Cloner
 from rjmcmc.models.custom.runtime import HEADER, MODE, OUTPUTS, POSTERIOR, PRIOR, PYTHON, ROWS
@@ -53,7 +56,7 @@ def likelihood(theta, gradient, floats, ints, out):
         pass
     return call(ints[{PYTHON}], theta, gradient, floats, ints, out)
 """
-_CALL_COST, _ROW_COST, _PYTHON_COST = 200.0, 15, 2e5  # rough nanoseconds
+_CALL_COST, _ROW_COST = 200.0, 15  # rough nanoseconds
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ class CallSignature:
     indices: frozenset[str] = frozenset()  # columns that are passed as integers
     name: str = ""  # of the model
     labels: tuple[str, ...] = ()  # of the longest theta
+    example: tuple[float, ...] = ()  # a theta at which to time the functions
+    cost: str | None = None  # the class that the user gave them
 
     @property
     def entries(self) -> list[str]:
@@ -114,8 +119,11 @@ def _in_python(form: CallSignature, evaluate: Callable[..., float], theta: Float
 class CompiledModel:
     """Compiled if Numba can, and otherwise run by Python, with the reason in `note`."""
 
-    def __init__(self, form: CallSignature, data: Dataset) -> None:
-        self.form, self.data, self.note = form, data, None
+    def __init__(
+        self, form: CallSignature, data: Dataset, plan: CallPlan | None = None, note: str | None = None
+    ) -> None:
+        """A copy in another process is given the `plan` and `note` of the original."""
+        self.form, self.data, self.note = form, data, note
         source = _source(form, data)
         functions = {"main": form.main.function, "log_prior": form.log_prior and form.log_prior.function}
         names = {"np": np, "call": call, "family_total": form.family and form.family.total}
@@ -135,24 +143,46 @@ class CompiledModel:
         inside = [*(getattr(densities, name) for name in densities.__all__), linear_algebra.cholesky]
         ours = code_digest([*names.values(), *inside])
         self._compiled = generated(source, cloner.cache_key() + ours, names | clones)
+        self._address = runtime.python_address() if note else self._compiled_address()
+        self.plan = plan or CallPlan(form.cost or self._measured_cost())
+
+    def _compiled_address(self) -> int:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Numba's advice on speed and caching
-                self._address = address_of(self._compiled)
+                return address_of(self._compiled)
         except Exception as error:  # Numba's failures share no base class
-            self._address = runtime.python_address()
             self.note = (
-                f"Runs as plain Python, more slowly, because Numba cannot compile {_fault(error, form)}"
+                f"Runs as plain Python, more slowly, because Numba cannot compile {_fault(error, self.form)}"
             )
+            return runtime.python_address()
+
+    def _measured_cost(self) -> str:
+        theta, target = np.array([self.form.example]), self.target(np.empty(0))
+        lengths, packed = np.array([theta.size]), (target.floats, target.ints)
+
+        def evaluate() -> None:
+            count_calls(1)
+            self._each(theta, lengths, packed, 0)
+
+        key = digest(self.fingerprint, code_digest([target.floats, target.ints[ROWS:], theta]))
+        cost = measured_cost(evaluate, key)
+        # The call into Python alone takes about as long as a cheap function may.
+        return MODERATE if self.note and cost == CHEAP else cost
+
+    def planned(self, plan: CallPlan) -> "CompiledModel":
+        code = object.__new__(CompiledModel)  # `copy.copy` would compile it again
+        vars(code).update(vars(self), plan=plan)
+        return code
 
     def __reduce__(self) -> Any:
-        return CompiledModel, (self.form, self.data)  # compiled again where it arrives
+        return CompiledModel, (self.form, self.data, self.plan, self.note)  # compiled again where it arrives
 
     @property
     def traits(self) -> TargetInfo:
         size = sum(np.size(value) for value in self.form.values(self.data).values())
-        cost = _CALL_COST + _ROW_COST * len(self.data) + size
-        return TargetInfo(cost + _PYTHON_COST if self.note else cost)
+        cost = max(_CALL_COST + _ROW_COST * len(self.data) + size, COSTS[self.plan.cost].declared)
+        return TargetInfo(cost, most_calls=self.plan.most_calls or math.inf, is_frugal=self.plan.is_frugal)
 
     def target(self, elements: np.ndarray, offset: float = 0.0, counted: BoolArray | None = None) -> Target:
         family, y = self.form.family, self.data.columns[self.form.response]
@@ -169,6 +199,7 @@ class CompiledModel:
 
     def outputs(self, thetas: FloatArray, lengths: IntArray, data: Dataset) -> list[FloatArray]:
         """Return what the function gives for each theta: (draw, row) arrays, or (draw, 1) if rows agree."""
+        count_calls(len(thetas))
         count = len(self.form.family.links) if self.form.family else 1
         rows, packed = len(data) if self.form.pointwise else 1, self._packed(OUTPUTS, data)
         pieces: list[list[FloatArray]] = [[] for _ in range(count)]

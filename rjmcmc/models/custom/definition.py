@@ -10,6 +10,7 @@ import numpy as np
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.custom.compile import Call, CallSignature
+from rjmcmc.models.custom.cost import COSTS
 from rjmcmc.models.data import complete_rows
 from rjmcmc.models.families import family_named
 from rjmcmc.models.priors.distributions import Dirichlet, Prior
@@ -30,6 +31,7 @@ class Definition:
     predictor: Callable[..., Any] | None = None
     log_likelihood: Callable[..., Any] | None = None
     log_prior: Callable[..., Any] | None = None
+    cost: str | None = None
 
     _leading = ("theta",)
 
@@ -46,6 +48,8 @@ class Definition:
                 raise ModelError(f"Model {self.name!r} has a family, so it needs response=, a column's name.")
         if not isinstance(self.priors, Mapping):
             raise ModelError(f"The priors of {self.name!r} must be a dict, such as {{'mean': Normal(0, 1)}}.")
+        if self.cost not in (None, *COSTS):
+            raise ModelError(f"The cost of {self.name!r} is {self.cost!r}. Give one of {', '.join(COSTS)}.")
         if self.family:
             family_named(self.family)
 
@@ -67,7 +71,9 @@ class Definition:
         if family:
             family.check(data, self.response)
         main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)
-        return CallSignature(main, log_prior or None, family, self.response, shared, component, key)
+        return CallSignature(
+            main, log_prior or None, family, self.response, shared, component, key, cost=self.cost
+        )
 
     def with_prior_scale(self, factor: float) -> Any:
         """Return a copy in which each normal, Student-t, Cauchy or Laplace prior is wider."""
@@ -104,6 +110,9 @@ class Model(Definition):
         Instead of those, a function that returns each row's log density, or one number for them all.
     log_prior
         A function with the same kind of arguments, whose value is added to the log prior.
+    cost
+        "cheap", "moderate" or "expensive", which sets how freely the function is called. By default it is
+        timed: under 20 µs is cheap, and over 300 µs is expensive.
     starts
         Guesses at some or all of the parameters, such as ``[{"period": 4.2}]``, which add to the search.
     """

@@ -12,6 +12,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
+from rjmcmc.models.calls import count_calls
 from rjmcmc.models.custom.compile import Call, CallSignature
 from rjmcmc.models.custom.domain_errors import innermost
 from rjmcmc.models.parameters import Parameters
@@ -51,15 +52,16 @@ def infer_signature(
     except (IndexError, ValueError) as error:
         changes_arguments = isinstance(error, ValueError) and _runs_on_copies(form, data, thetas)
         raise _explained(name, error, labels, changes_arguments) from error
-    for main, log_prior in results:
+    for _, main, log_prior in results:
         if _shape(log_prior) != ():
             raise ModelError(f"The log_prior of {name!r} must return one number. Sum its terms.")
         if form.response:
             _check_outputs(name, form, main, len(data))
         elif _shape(main) is None:
             raise ModelError(f"Model {name!r} returns {repr(main)[:_LONGEST_SHOWN]}. Return a number.")
-    one_number = form.family is None and bool(results) and not any(np.ndim(main) for main, _ in results)
-    return replace(form, pointwise=bool(form.response) and not one_number)
+    one_number = form.family is None and bool(results) and not any(np.ndim(main) for _, main, _ in results)
+    example = results[len(results) // 2][0] if results else thetas[0][0]
+    return replace(form, pointwise=bool(form.response) and not one_number, example=tuple(example))
 
 
 def _refuse_labels(name: str, form: CallSignature, data: Dataset) -> None:
@@ -90,8 +92,8 @@ def _read_only(value: Any) -> Any:
 
 def _results(
     form: CallSignature, data: Dataset, options: FloatArray, guarded: Callable[[Any], Any] = _read_only
-) -> list[tuple[Any, Any]]:
-    """Return the results at the first theta where the model is defined, if there is one."""
+) -> list[tuple[FloatArray, Any, Any]]:
+    """Return the first theta where the model is defined, if there is one, with the results there."""
     values = form.values(data)
 
     def result(call: Call, theta: FloatArray) -> Any:
@@ -105,8 +107,9 @@ def _results(
         return (result(form.main, theta), log_prior) if is_possible else None
 
     for theta in options:
+        count_calls(1)
         if found := form.unless_undefined(theta, partial(both, theta), None):
-            return [found]
+            return [(theta, *found)]
     return []
 
 

@@ -1,5 +1,6 @@
 """A list of users' models, bound to the data."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.custom.cost import CallPlan
 from rjmcmc.models.custom.definition import Model, select
 from rjmcmc.models.custom.dry_run import infer_signature
 from rjmcmc.models.custom.guesses import guesses_of
@@ -73,6 +75,11 @@ class BoundUserModel(BoundModel):
                 )
         outline = StoredModel.of(model.name, code, model.priors, notes)
         return cls(outline, rescaling._replace(mcse=min(rescaling.mcse, 1)), code, guesses)
+
+    def planned(self, plan: CallPlan) -> "BoundUserModel":
+        member = copy.copy(self)
+        member.outline, member._code = replace(self.outline, plan=plan), self.code.planned(plan)
+        return member
 
     @property
     def code(self) -> CompiledModel:
@@ -142,6 +149,14 @@ class ModelsSpace(UserSpace, ModelList):
             if name not in given:
                 raise ModelError(f"The candidates given have no model {name!r}. Pass those that were fitted.")
         return Models([given[name] for name in self.names]).on(self.data)
+
+    @property
+    def codes(self) -> list[CompiledModel]:
+        return [member.code for member in self.members]
+
+    def with_plans(self, plans: Sequence[CallPlan]) -> "ModelsSpace":
+        members = [member.planned(plan) for member, plan in zip(self.members, plans, strict=True)]
+        return ModelsSpace(members, self.data, self.response, self.candidates)
 
     def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         return ModelList.groups(self, draws, data)

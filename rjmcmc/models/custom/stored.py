@@ -1,7 +1,7 @@
 """Spaces of users' models. Draws carry the functions' outputs, so that scoring needs no code."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 from rjmcmc.arrays import IntArray
 from rjmcmc.errors import InputError
 from rjmcmc.models.abilities import NO_SENSITIVITY
+from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.custom.cost import EXPENSIVE, CallPlan
 from rjmcmc.models.custom.stored_model import StoredModel, changed
 from rjmcmc.models.data import new_rows, recoded
 from rjmcmc.models.predictive import FamilyDraws, FamilySpace
@@ -21,6 +23,8 @@ _MAX_STORED_BYTES = 4e9
 _COMMON_COUNTS = 5  # of components: few are visited often enough to have their draws kept
 _TOLERANCE = 1e-6  # relative, within which code gives the stored outputs again
 _DRAWS_CHECKED = 10
+_FRUGAL_DRAWS = 250  # from each chain: each takes a call, and with fewer, "converged" would mean less
+_ADAPTATION_SHARE, _FEWEST_CALLS = 0.5, 2000  # of a limit on calls; for each model
 
 
 def _with_outputs(draws: Draws, groups: Iterable[FamilyDraws]) -> Draws:
@@ -69,7 +73,33 @@ class UserSpace(FamilySpace):
             raise NotApplicable(NO_SENSITIVITY)
         if not self.has_code:
             raise InputError(NEEDS_CODE)
-        return self.candidates.with_prior_scale(factor).on(self.data)
+        return self.candidates.with_prior_scale(factor).on(self.data).with_plans(self._plans)
+
+    @property
+    def _plans(self) -> list[CallPlan]:
+        return [outline.plan for outline in self.outlines]
+
+    @property
+    def default_draws(self) -> int:  # type: ignore[override]
+        return _FRUGAL_DRAWS if any(plan.is_frugal for plan in self._plans) else ModelSpace.default_draws
+
+    def wants_processes(self) -> bool:
+        return any(code.note and code.plan.cost == EXPENSIVE for code in self.codes)
+
+    def within_calls(self, calls: int) -> "UserSpace":
+        if calls < (fewest := _FEWEST_CALLS * len(self.outlines)):
+            raise InputError(f"These models need at least {fewest:,} likelihood calls. Raise --max-calls.")
+        each = int(_ADAPTATION_SHARE * calls / len(self.outlines))
+        return self.with_plans([plan._replace(most_calls=each) for plan in self._plans])
+
+    @property
+    @abstractmethod
+    def codes(self) -> Sequence[CompiledModel]:
+        """The code of each outline."""
+
+    @abstractmethod
+    def with_plans(self, plans: Sequence[CallPlan]) -> "UserSpace":
+        """Return a copy with a plan for each outline and its code."""
 
     @abstractmethod
     def fresh_groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
@@ -146,7 +176,7 @@ class UserSpace(FamilySpace):
         return table, replace(data, constants=constants)
 
     def with_code(self, candidates: Callable[[], Any], within: Mapping[int, Draws]) -> "UserSpace":
-        space = self.rebound(candidates())
+        space = self.rebound(candidates()).with_plans(self._plans)
         for fitted, given in zip(self.outlines, space.outlines, strict=True):
             fitted.require_same(given)
         for model, draws in within.items():

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rjmcmc.errors import ModelError
+from rjmcmc.errors import ModelError, require
 from rjmcmc.models.custom.compile import CompiledModel
+from rjmcmc.models.custom.cost import CHEAP, COSTS, CallPlan
 from rjmcmc.models.families import family_named
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.priors.distributions import Prior, prior_from_json
@@ -27,6 +28,7 @@ class StoredModel:
     fingerprint: str
     python: str
     notes: list[str]
+    plan: CallPlan
 
     @classmethod
     def of(
@@ -43,6 +45,7 @@ class StoredModel:
             fingerprint=code.fingerprint,
             python=_PYTHON,
             notes=[*filter(None, [code.note]), *notes],
+            plan=code.plan,
         )
 
     def describe(self) -> dict[str, Any]:
@@ -57,10 +60,14 @@ class StoredModel:
             "fingerprint": self.fingerprint,
             "python": self.python,
             "notes": list(self.notes),
+            "cost": self.plan.cost,
+            "most_calls": self.plan.most_calls,
         }
 
     @classmethod
     def restore(cls, description: Mapping[str, Any]) -> "StoredModel":
+        plan = CallPlan(description.get("cost", CHEAP), description.get("most_calls"))
+        require(plan.cost in COSTS and (plan.most_calls is None or plan.most_calls > 0))
         return cls(
             name=description["name"],
             family_name=description["family_name"],
@@ -71,6 +78,7 @@ class StoredModel:
             fingerprint=description["fingerprint"],
             python=description["python"],
             notes=description["notes"],
+            plan=plan,
         )
 
     @property

@@ -6,13 +6,14 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.density import Density
 from rjmcmc.models.optimise.bfgs import BfgsState, maximise
 
-_STARTS = 3
+_STARTS, _FRUGAL_STARTS = 3, 1
 
 
 def max_log_likelihood(density: Density, z: FloatArray) -> float:
     """Maximise the likelihood alone from the best of some rows of z, such as posterior draws."""
     likelihood, maxima = density.without_prior(), []
-    for start in z[np.argsort(-likelihood.at(z))[:_STARTS]]:
+    count = _FRUGAL_STARTS if density.traits.is_frugal else _STARTS
+    for start in z[np.argsort(-likelihood.at(z))[:count]]:
         state = BfgsState.empty(len(start), density.traits.has_gradient)
         maxima.append(maximise(likelihood.target, start, likelihood.work(), state))
     return max(maxima)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.models.calls import calls_left
 from rjmcmc.models.density import Density
 from rjmcmc.numerics.convergence import ess_bulk
 from rjmcmc.samplers.model_list.evidence import bridge, log_weights
@@ -21,6 +22,7 @@ _PILOTS, _STAGES, _MOST_KEPT = 4, 5, 1500
 _NANOSECONDS = 2e10  # that the pilots may take, by the cost that the model declares
 _NANOSECONDS_A_DRAW = 4e5
 _NANOSECONDS_WITH_A_START, _FIRST_SHARE = 5e8, 0.15  # for a mixed model; that of its first round
+_PILOTS_SHARE, _THRIFT = 0.4, 4  # of a limit on calls; how many times shorter frugal pilots start
 _LONG_TAILS_BUDGET = 3  # times that
 _DRAWS_TO_REFIT = 30  # for each parameter
 _MOST_ADAPTED_MODES = 4
@@ -151,6 +153,11 @@ def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTunin
         * _PILOTS
     )
     budget = _NANOSECONDS
+    if density.traits.is_frugal:
+        sweeps, enough = sweeps // _THRIFT, enough // _THRIFT
+    if (calls := _PILOTS_SHARE * min(density.traits.most_calls, calls_left())) < math.inf:
+        budget = min(budget, calls * density.traits.cost)
+        sweeps = int(np.clip(_FIRST_SHARE * budget / cost, 2 * _STAGES, sweeps))
     if density.traits.start is not None:
         cost, budget = density.traits.cost * tuned.evaluations * _PILOTS, _NANOSECONDS_WITH_A_START
         if _may_have_long_tails(tuned):

@@ -152,6 +152,9 @@ class ComponentsSampler(Sampler):
         self.rescue(position, self._best.size, self._best.mode)
         return position
 
+    def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
+        return self.tries + 2 * self._moves.mode_jumps + self.space.largest.count
+
     def is_valid_position(self, position: FloatArray) -> bool:
         return bool(position[COUNT] == self.space.sizes[int(position[MODEL])])
 

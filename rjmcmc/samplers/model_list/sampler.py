@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.calls import at_most
 from rjmcmc.models.density import Density
 from rjmcmc.models.model_list import BoundModel, ModelList
 from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
@@ -38,6 +39,7 @@ _MIXED = (
     SweepBudget(1e8, 100, 1_000_000),
     _CAP._replace(least=2000),
 )
+_FRUGAL_WARM_UP = 30
 _MAXIMUM_STARTS = 50  # drawn from the proposal, beside its centres
 
 
@@ -57,6 +59,9 @@ class ModelListSampler(FewModelsSampler):
             self.warm_up, self.first_round, self.spare_sweeps, self.max_sweeps = (
                 budget.sweeps(cost) for budget in _MIXED
             )
+        if any(density.traits.is_frugal for density in self._densities):
+            self.warm_up, self.first_round = _FRUGAL_WARM_UP, _FIRST_ROUND.least
+            self.spare_sweeps = _FIRST_ROUND.least  # the evidence gives Bayes factors for fewer calls
 
     def adapt(
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
@@ -85,7 +90,11 @@ class ModelListSampler(FewModelsSampler):
         """Search from the proposal, which covers every mode that was found."""
         tuned = self._kernel.models[model]
         drawn = tuned.proposal.draw(np.random.default_rng(0), _MAXIMUM_STARTS)
-        return max_log_likelihood(tuned.density, np.concatenate([tuned.proposal.centres, drawn]))
+        with at_most(tuned.density.traits.spare_calls):
+            return max_log_likelihood(tuned.density, np.concatenate([tuned.proposal.centres, drawn]))
+
+    def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
+        return max(self._kernel.models[m].most_calls for m in np.flatnonzero(log_prior > -np.inf))
 
     def start(self, rng: Generator, model: int) -> FloatArray:
         own, noise = np.split(self._kernel.models[model].start(rng), [Z + self._densities[model].dimension])

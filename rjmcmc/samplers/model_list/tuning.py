@@ -49,6 +49,11 @@ class ModelTuning:
         for_noise = 2 + _USUAL_DURATION / self.steps[NOISE] if self.steps[NOISE] else 0.0
         return 1 + self.steps[JUMP] * local + for_noise
 
+    @property
+    def most_calls(self) -> int:
+        """In a sweep of a user's model: for the jump, pCN and the random walk."""
+        return 3
+
     def state(self) -> dict[str, Any]:
         """Return what `restored` needs, as JSON values and arrays."""
         proposal, elements = self.proposal, self.density.target.elements

@@ -1,0 +1,64 @@
+"""Keeping a run within `max_calls`. Chains only make sweeps that are affordable even at their dearest."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from rjmcmc.errors import InputError
+from rjmcmc.inference.driver import Driver
+from rjmcmc.inference.settings import FEWEST_SWEEPS
+from rjmcmc.models.calls import OutOfCalls, at_most, calls_left
+from rjmcmc.records import ChainGroup
+
+Lengths = dict[ChainGroup, int]
+_SPARE_SHARE = 0.05  # of the calls, for maximising once the chains have ended
+_LEAST_GROWTH = 0.01  # of some group, for another round to be worth its while
+
+
+@contextmanager
+def limited(max_calls: int | None, made: int = 0) -> Iterator[None]:
+    """Allow what is left of the calls. Only work that a result cannot do without runs into this limit."""
+    try:
+        with at_most(math.inf if max_calls is None else max_calls - made):
+            yield
+    except OutOfCalls:
+        raise InputError(
+            f"{max_calls:,} likelihood calls are too few for this run. Raise --max-calls."
+        ) from None
+
+
+def affordable(driver: Driver, wanted: Lengths) -> Lengths:
+    """Return lengths as far towards those wanted as the calls surely reach; none if they are spent."""
+    if driver.settings.max_calls is None:
+        return wanted
+    left, now = calls_left() - _SPARE_SHARE * driver.settings.max_calls, driver.lengths()
+    if _most_calls(driver, wanted) <= left:
+        return wanted
+    is_starting = min(now.values()) < FEWEST_SWEEPS
+    if is_starting:  # every group needs a few draws before any has more
+        wanted = {group: FEWEST_SWEEPS for group, length in now.items() if length < FEWEST_SWEEPS}
+
+    def part(share: float) -> Lengths:
+        return {group: now[group] + int(share * (length - now[group])) for group, length in wanted.items()}
+
+    share = 1.0
+    while part(share) != part(0) and _most_calls(driver, part(share)) > left:
+        share *= 1 - _LEAST_GROWTH
+    lengths = part(share)
+    if is_starting and lengths == part(0):
+        raise OutOfCalls
+    is_worthwhile = any(length > (1 + _LEAST_GROWTH) * now[group] for group, length in lengths.items())
+    return lengths if is_starting or is_worthwhile else {}
+
+
+def _most_calls(driver: Driver, wanted: Mapping[ChainGroup, int]) -> float:
+    """Return the most calls that reaching some lengths can take, with the outputs at the draws then kept."""
+    total, draws = 0.0, driver.settings.draws
+    for group, now in driver.lengths().items():
+        plan, length = driver.plans[group], max(now, wanted.get(group, now))
+        total += (length - now) * driver.sampler.most_calls_a_sweep(plan.log_prior)
+        if plan.keeps_draws:
+            total += min(max(length, 0), draws)
+        if plan.keeps_draws and driver.groups[group][0].kept_by_model is not None:
+            total += min(max(length, 0), draws * len(plan.log_prior))
+    return driver.settings.chains * total
