@@ -8,7 +8,6 @@ import math
 import numba
 
 from rjmcmc.models.families import continuous, counts
-from rjmcmc.models.families.family import NONE
 from rjmcmc.numerics.special import log_factorial
 from rjmcmc.numerics.vector import log, log1p
 
@@ -33,12 +32,12 @@ _binomial, _poisson, _negative = counts.Binomial.row, counts.Poisson.row, counts
 
 @numba.vectorize
 def normal_logpdf(x: float, mean: float, sd: float) -> float:
-    return _normal(float(x), (float(mean), log(float(sd)), 0.0), NONE)[0]
+    return _normal(float(x), (float(mean), log(float(sd))))[0]
 
 
 @numba.vectorize
 def student_t_logpdf(x: float, nu: float, mean: float, scale: float) -> float:
-    return _student(float(x), (float(mean), log(float(scale)), 0.0), (log(float(nu)), 0.0, 0.0))[0]
+    return _student(float(x), (float(mean), log(float(scale)), log(float(nu))))[0]
 
 
 @numba.vectorize
@@ -55,7 +54,7 @@ def laplace_logpdf(x: float, centre: float, scale: float) -> float:
 def lognormal_logpdf(x: float, mean_of_log: float, sd_of_log: float) -> float:
     if x <= 0:
         return -math.inf
-    return _normal(log(float(x)), (float(mean_of_log), log(float(sd_of_log)), 0.0), NONE)[0] - log(float(x))
+    return _normal(log(float(x)), (float(mean_of_log), log(float(sd_of_log))))[0] - log(float(x))
 
 
 @numba.vectorize
@@ -68,7 +67,7 @@ def gamma_logpdf(x: float, shape: float, rate: float) -> float:
     if x <= 0:
         return -math.inf
     log_x, log_shape, log_rate = log(float(x)), log(float(shape)), log(float(rate))
-    return _gamma(log_x, (log_shape - log_rate, 0.0, 0.0), (log_shape, 0.0, 0.0))[0] - log_x
+    return _gamma(log_x, (log_shape - log_rate, log_shape))[0] - log_x
 
 
 @numba.vectorize
@@ -91,14 +90,14 @@ def binomial_logpmf(x: float, trials: float, probability: float) -> float:
     if x < 0 or x % 1:
         return -math.inf
     logit = log(float(probability)) - log1p(-float(probability))
-    return _binomial(float(x), (logit, float(trials), 0.0), NONE)[0] - log_factorial(float(x))
+    return _binomial(float(x), (logit, float(trials)))[0] - log_factorial(float(x))
 
 
 @numba.vectorize
 def poisson_logpmf(x: float, mean: float) -> float:
     if x < 0 or x % 1:
         return -math.inf
-    return _poisson(float(x), (log(float(mean)), 0.0, 0.0), NONE)[0] - log_factorial(float(x))
+    return _poisson(float(x), (log(float(mean)),))[0] - log_factorial(float(x))
 
 
 @numba.vectorize
@@ -106,5 +105,5 @@ def negative_binomial_logpmf(x: float, mean: float, shape: float) -> float:
     """The variance is mean + mean**2 / shape."""
     if x < 0 or x % 1:
         return -math.inf
-    value = _negative(float(x), (log(float(mean)), 0.0, 0.0), (log(float(shape)), 0.0, 0.0))[0]
+    value = _negative(float(x), (log(float(mean)), log(float(shape))))[0]
     return value - log_factorial(float(x))

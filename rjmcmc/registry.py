@@ -57,6 +57,14 @@ class Kind(NamedTuple):
 _FAMILIES = "normal, student, poisson, bernoulli, ..."
 _USUAL_FAMILY = "  [default: suits the response]"
 FAMILY = Option("family", "--family", _FAMILIES + _USUAL_FAMILY, Value.FAMILY, "F")
+LINK = Option(
+    "link", "--link", "logit, probit, cloglog, log or identity.  [default: the family's]", metavar="L"
+)
+RIGHT_SIDES = (
+    Option("sigma", "--sigma", "A formula for the log of the scale.", metavar="RHS"),
+    Option("shape", "--shape", "The same for the shape, or for a beta's precision.", metavar="RHS"),
+    Option("zi", "--zi", "A formula for the log odds of an extra zero, or of a hurdle's.", metavar="RHS"),
+)
 _PRIORS = Option("priors", "--prior", "May be repeated.", Value.PRIORS, "NAME=DIST", multiple=True)
 
 _POLYNOMIAL = Command(
@@ -66,13 +74,20 @@ _POLYNOMIAL = Command(
     "rjmcmc:Polynomial",
     (
         Option("x", "--x", "The predictor.", metavar="COLUMN", required=True),
-        Option("y", "--y", "The response.", metavar="COLUMN", required=True),
+        Option(
+            "y",
+            "--y",
+            "The response, with any weights or censoring as in a formula.",
+            metavar="COLUMN",
+            required=True,
+        ),
         Option(
             "max_degree", "--max-degree", "The highest degree.  [default: 6, or as the evidence needs]", int
         ),
         Option("g", "--g", "Fixes g in Zellner's g-prior.  [default: Zellner-Siow]", float),
         FAMILY,
-        Option("trials", "--trials", "For the binomial family.", metavar="COLUMN"),
+        LINK,
+        Option("trials", "--trials", "For the binomial and beta-binomial families.", metavar="COLUMN"),
     ),
 )
 _MIXTURE = Command(
@@ -100,7 +115,10 @@ _REGRESSION = Command(
             help=f"{_FAMILIES}; one for all, one for each -f, or several for a single -f.{_USUAL_FAMILY}",
             multiple=True,
         ),
-        Option("sigma", "--sigma", "A formula for the log of the scale.", metavar="RHS"),
+        LINK,
+        *RIGHT_SIDES,
+        Option("phi", "--phi", "As --shape, for the beta and beta-binomial families alone.", metavar="RHS"),
+        Option("nu", "--nu", "A formula for the log of the degrees of freedom.", metavar="RHS"),
         Option("extra", "--extra", "The same for a contaminated family's extra scale.", metavar="RHS"),
         _PRIORS,
     ),

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from rjmcmc.models.families import FAMILIES
-from rjmcmc.models.families.family import LOG, LOGIT
+from rjmcmc.models.families.links import LOG, LOGIT
 
 TRIALS = 3
 

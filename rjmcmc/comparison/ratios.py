@@ -6,7 +6,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.abilities import from_formulas
-from rjmcmc.models.families.family import LOG, LOGIT
+from rjmcmc.models.families.links import LOG, LOGIT
 from rjmcmc.models.space import ModelSpace
 
 NO_RATIOS = (
@@ -24,7 +24,7 @@ def log_ratios(space: ModelSpace, model: int | None, parameters: Mapping[str, Fl
     structure = structures[0] if model is None or len(structures) == 1 else structures[model]
     family = structure.family
     on_log_scale = {each.name for each in family.parameters if each.link in (LOG, LOGIT)}
-    if "lognormal" in family.name:
+    if "lognormal" in family.name or family.link == LOGIT:  # the second for the ordinal family
         on_log_scale.add(family.location.name)
     found = {
         label

@@ -22,8 +22,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": np.equal, "!=": np.not_equal, "&": np.logical_and, "|": np.logical_or,
 }  # fmt: skip
 FACTORS = ("C", "factor", "as.factor", "relevel")
+SPLINES = ("bs", "ns")
 LOGICAL = ("comparison", "negation", "conjunction", "bar")  # the kinds of node that are TRUE or FALSE
-_LEARNT, _WHOLE_TERMS = ("scale", "center"), (*FACTORS, "poly", "offset")
+_LEARNT, _WHOLE_TERMS = ("scale", "center"), (*FACTORS, "poly", *SPLINES, "offset")
 # Our spellings of R's other functions, and of those that take more arguments there.
 _INSTEAD = {
     "as.numeric": "Write a comparison or a TRUE/FALSE column as a number with I(1*(x > 0)).",
@@ -32,6 +33,7 @@ _INSTEAD = {
     "pmax": "Write pmax(x - 5, 0) as I((x > 5)*(x - 5)).",
     "interaction": "Write interaction(a, b) as a:b.",
     "ordered": "Write C(g), which gives the same fit with treatment contrasts.",
+    "s": "Write ns(x, df = 4), and compare formulas that differ in df.",
     "qlogis": "Write logit(p).",
     "log": "Write log(x, 3) as I(log(x)/log(3)).",
     "scale": "Write scale(x, scale=FALSE) as center(x).",

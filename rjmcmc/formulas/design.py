@@ -9,11 +9,11 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
-from rjmcmc.formulas.arithmetic import FACTORS, Calculator, is_logical, unwrapped
+from rjmcmc.formulas.arithmetic import FACTORS, SPLINES, Calculator, is_logical, unwrapped
 from rjmcmc.formulas.formula import Formula
 from rjmcmc.formulas.syntax import Node
 from rjmcmc.formulas.terms import Product, name_of
-from rjmcmc.formulas.variables import Factor, Levels, Numeric
+from rjmcmc.formulas.variables import Factor, Levels, Numeric, Spline
 from rjmcmc.records import Dataset
 from rjmcmc.words import quote
 
@@ -206,7 +206,9 @@ class _Grouping:
         return np.array([self._places.get(key, -1) for key in self._keys(data)], dtype=np.int64)
 
 
-def _learn(node: Node, data: Dataset, logical_factors: bool) -> Factor | Numeric:
+def _learn(node: Node, data: Dataset, logical_factors: bool) -> Factor | Numeric | Spline:
+    if node.calls(*SPLINES):
+        return Spline(node, data)
     logical = logical_factors and is_logical(unwrapped(node), data)
     is_factor = logical or node.calls(*FACTORS) or (node.kind == "column" and node.value in data.levels)
     return Factor(node, data, logical) if is_factor else Numeric(node, data)

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 
 from rjmcmc.errors import InputError
 from rjmcmc.formulas.arithmetic import column_uses
-from rjmcmc.formulas.response import Response, read_response
-from rjmcmc.formulas.syntax import Node, branch, column, read, require_short, spell
+from rjmcmc.formulas.left_side import read_response
+from rjmcmc.formulas.response import Response
+from rjmcmc.formulas.syntax import Node, branch, column, option, read, require_short, spell
 from rjmcmc.formulas.terms import Expander, GroupEffects, Product, is_group, name_of
 from rjmcmc.tables import Table
 from rjmcmc.tables.cells import fold
 from rjmcmc.words import quote
 
 _SEARCHED = 2000  # characters of a formula, for a name that needs backticks
+_OF_COLUMNS = ("x", "y2", "time", "time2", "event")  # the named arguments that hold columns
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,10 @@ class Formula:
         response = self.response
         if response is None:
             return self.covariates
-        if response.failures is None:
-            return (response.column, *self.covariates)
-        return (
-            response.column,
-            *(name for name in self.covariates if name != response.trials),
-            response.failures,
-        )
+        names = [response.column, *self.covariates]
+        if response.failures is not None:
+            names = [*(name for name in names if name != response.trials), response.failures]
+        return tuple(dict.fromkeys([*names, *(name for name, _ in response.uses)]))
 
     def columns_used(self, *, as_labels: bool) -> set[str]:
         """Return the columns used for their labels alone, in C(), groups and tests; or for their values."""
@@ -47,7 +46,7 @@ class Formula:
         uses |= {(variable.value, True) for group in self.groups for variable in group.by}
         if response := self.response:
             counts = (response.column, response.trials, response.failures)
-            uses |= {(name, False) for name in counts if isinstance(name, str)}
+            uses |= {(name, False) for name in counts if isinstance(name, str)} | set(response.uses)
         return {name for name, is_label in uses if is_label == as_labels}
 
     @property
@@ -103,6 +102,8 @@ def _resolved_text(text: str, table: Table) -> str:
             if node.value not in own:
                 own[node.value] = table.resolve(node.value)
             return column(own[node.value])
+        if node.kind == "option" and node.value[0] in _OF_COLUMNS:
+            return option(node.value[0], resolve(node.value[1]))
         return branch(node.kind, node.value, *map(resolve, node.parts)) if node.parts else node
 
     left, right = read(text)
@@ -111,7 +112,8 @@ def _resolved_text(text: str, table: Table) -> str:
     left, right = resolve(left), resolve(right)
     if not any(node.kind == "dot" for node in right.walk()):
         return f"{left.text} ~ {right.text}"
-    taken = set(left.columns())
+    named = [node.value[1] for node in left.walk() if node.kind == "option" and node.value[0] in _OF_COLUMNS]
+    taken = {name for node in (left, *named) for name in node.columns()}
     terms = Expander([name for name in table.names if name not in taken]).side(right)
     names = ([] if () in terms else ["0"]) + [name_of(term) for term in terms if term]
     return f"{left.text} ~ {' + '.join(names) or 1}"

@@ -1,15 +1,15 @@
 """The left-hand side: one column, through steps that can be undone, so that densities keep its scale."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import InputError
-from rjmcmc.formulas.arithmetic import FACTORS, FUNCTIONS, LOGICAL, Calculator, numbers, require_arithmetic
-from rjmcmc.formulas.syntax import Node, branch
+from rjmcmc.formulas.arithmetic import FUNCTIONS, column_uses, numbers
+from rjmcmc.formulas.syntax import Node
 from rjmcmc.records import Dataset
 from rjmcmc.words import quote
 
@@ -59,11 +59,10 @@ class Step(NamedTuple):
         return y if self.kind == "exp" else -FUNCTIONS[self.kind](y)
 
 
-_CALLS = {
-    "I": [], "sqrt": [Step("power", 0.5)],
-    "log2": [Step("log"), Step("times", 1 / math.log(2))],
-    "log10": [Step("log"), Step("times", 1 / math.log(10))],
-} | {name: [Step(name)] for name in ("log", "log1p", "logit", "exp")}  # fmt: skip
+class Censoring(NamedTuple):
+    style: str  # "cens", as in brms; or the `type` of R's Surv()
+    status: Node | None
+    upper: str | None = None  # the column of the intervals' upper ends
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,16 @@ class Response:
     standard_errors: str | None = (
         None  # of 'y | se(s)', which is short for a formula for sigma; `text` omits it
     )
+    weights: Node | None = None  # how many like rows each stands for
+    censoring: Censoring | None = None
+    levels: tuple[str, ...] | None = None  # of ordered(), from the lowest; empty if it lists none
+
+    @property
+    def uses(self) -> list[tuple[str, bool]]:
+        """The columns of the weights and the censoring, and whether only their labels are needed."""
+        status, upper = self.censoring[1:] if self.censoring else (None, None)
+        uses = [use for node in (self.weights, status) if node for use in column_uses(node)]
+        return [*uses, (upper, False)] if upper else uses
 
     @property
     def auxiliary(self) -> dict[str, str | int]:
@@ -146,115 +155,3 @@ class Response:
                 f"Column {quote(self.column)}, row {data.rows[row]}: {quote(self.text)} {problem} at "
                 f"{y[row]:g}. Correct that row, add a constant first, or use a family in place of it."
             )
-
-
-def read_response(node: Node) -> Response:
-    text, node = node.text, node.bare()
-    if node.calls("cbind"):
-        return _successes_and_failures(text, node)
-    if node.kind == "bar" and any(part.calls("se") for part in node.walk()):
-        return _with_standard_errors(text, node)
-    if node.kind == "bar" or node.calls("p", "prop", "proportion"):
-        return _counts(text, node)
-    if node.calls(*FACTORS):
-        raise InputError(
-            f"Write the response {quote(text)} as its column alone. One of 0 and 1, or of two labels, is "
-            "Bernoulli."
-        )
-    require_arithmetic(node)
-    if len(node.columns()) != 1:
-        raise InputError(
-            f"The response {quote(text)} must name one column, once. Work it out as a column of the table, "
-            "or write logit(y), 'y | trials(n)', or an offset() on the right."
-        )
-    idle = (Step("add", 0), Step("times", 1), Step("power", 1))
-    steps = tuple(step for step in _steps(node) if step not in idle)
-    if not all(math.isfinite(step.by) and step.by for step in steps):
-        raise InputError(f"The response {quote(text)} cannot be undone. Check the numbers in it.")
-    return Response(text, node.columns()[0], steps=steps)
-
-
-def _with_standard_errors(text: str, node: Node) -> Response:
-    left, *rest = node.parts
-    if node.value == ("|",) and rest[0].calls("se"):
-        errors, *options = (part.text.replace("sigma=", "") for part in rest[0].parts)
-        if options in (["TRUE"], ["T"], ["1"]):
-            raise InputError(
-                f"For a residual sd beside the standard errors, write '{left.text} | se({errors})' and add "
-                "(1 | study) on the right, where the column study has a different label in each row."
-            )
-        response, columns = read_response(left), rest[0].parts[0].columns()
-        is_plain = response.trials is None and response.standard_errors is None
-        if (
-            is_plain
-            and options in ([], ["FALSE"], ["F"], ["0"])
-            and columns
-            and response.column not in columns
-        ):
-            require_arithmetic(rest[0].parts[0])
-            return replace(response, standard_errors=errors)
-    raise InputError(
-        f"The response {quote(text)} cannot be read. Write 'y | se(s)', where s is another column that holds "
-        "the standard errors, or 'y | se(sqrt(v))' for variances."
-    )
-
-
-def _successes_and_failures(text: str, node: Node) -> Response:
-    successes, *rest = (part.bare() for part in node.parts)
-    if successes.kind == "column" and len(rest) == 1:
-        failures = rest[0]
-        if failures.kind == "column" and failures != successes:
-            total = f"{successes.text} + {failures.text}"
-            return Response(text, successes.value, total, failures=failures.value)
-        if failures.kind == "sum" and failures.value == ("-",) and failures.parts[1] == successes:
-            return _counts(text, branch("call", "p", successes, failures.parts[0]))
-    raise InputError(
-        f"The response {quote(text)} cannot be read. Write cbind(s, f) or cbind(s, n - s), with columns "
-        "of successes, failures and trials."
-    )
-
-
-def _counts(text: str, node: Node) -> Response:
-    successes, *rest = node.parts
-    if node.kind == "bar":
-        rest = list(rest[0].parts) if len(rest) == 1 and rest[0].calls("trials") else []
-    if successes.kind == "column" and len(rest) == 1 and rest[0] != successes:
-        trials = rest[0]
-        if trials.kind == "column":
-            return Response(text, successes.value, trials.value)
-        if trials.kind == "number" and trials.value >= 1 and trials.value.is_integer():
-            return Response(text, successes.value, int(trials.value))
-    raise InputError(
-        f"The response {quote(text)} cannot be read. Write counts as 'y | trials(n)', where y is a column "
-        "and n another, or a whole number above 0."
-    )
-
-
-@np.errstate(all="ignore")
-def _steps(node: Node) -> list[Step]:
-    """Return the steps from the one column in `node` outwards."""
-    if node.kind == "column":
-        return []
-    if node.kind in LOGICAL or (node.kind == "call" and node.value not in _CALLS):
-        raise InputError(
-            f"{quote(node.text)} cannot be on the left of '~', which takes only fixed steps that can be "
-            "undone, such as log, sqrt, logit and powers. Work it out as a column of the table."
-        )
-    at = next(index for index, part in enumerate(node.parts) if part.columns())
-    steps = _steps(node.parts[at])
-    if node.kind == "call":
-        return steps + _CALLS[node.value]
-    if node.kind in ("sign", "brackets"):
-        return [*steps, Step("times", -1.0 if node.value == "-" else 1.0)]
-    others = [(index, _constant(part)) for index, part in enumerate(node.parts) if index != at]
-    if node.kind == "power":
-        other = others[0][1]
-        return steps + ([Step("times", np.log(other)), Step("exp")] if at else [Step("power", other)])
-    signs = [1.0, *(-1.0 if operator in "-/" else 1.0 for operator in node.value)]
-    if node.kind == "sum":
-        return [*steps, Step("times", signs[at]), Step("add", sum(signs[i] * c for i, c in others))]
-    return [*steps, Step("power", signs[at]), Step("times", math.prod(c ** signs[i] for i, c in others))]
-
-
-def _constant(node: Node) -> np.float64:
-    return np.ravel(Calculator().value(node, Dataset({}, np.ones(1, dtype=np.int64)), node))[0]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
@@ -100,6 +100,20 @@ def branch(kind: str, value: Any, *parts: Node) -> Node:
     return Node(kind, text, value, parts, depth)
 
 
+def matched(call: Node, names: Sequence[str], by_name: Sequence[str] = ()) -> dict[str, Node] | None:
+    """Give a call's arguments their names as R does, the named ones first. Return None if they do not fit."""
+    named = [part.value for part in call.parts if part.kind == "option"]
+    given, unnamed = dict(named), [part for part in call.parts if part.kind != "option"]
+    free = [name for name in names if name not in given]
+    if len(given) < len(named) or given.keys() - {*names, *by_name} or len(unnamed) > len(free):
+        return None
+    return given | dict(zip(free, unnamed, strict=False))
+
+
+def option(name: str, value: Node) -> Node:
+    return Node("option", f"{name}={value.text}", (name, value))
+
+
 class _Builder(Transformer):
     def __default__(self, rule: Any, items: Any, meta: Any) -> Any:
         match kind := str(rule):
@@ -121,7 +135,7 @@ class _Builder(Transformer):
                 label = items[0][1:-1]
                 return Node(kind, f'"{label}"' if "'" in label else f"'{label}'", label)
             case "option":
-                return Node(kind, f"{items[0]}={items[1].text}", (str(items[0]), items[1]))
+                return option(str(items[0]), items[1])
             case "dot":
                 return Node(kind, ".")
         return super().__default__(rule, items, meta)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rjmcmc.errors import InputError
-from rjmcmc.formulas.arithmetic import FACTORS, LOGICAL, require_arithmetic, unwrapped
+from rjmcmc.formulas.arithmetic import FACTORS, LOGICAL, SPLINES, require_arithmetic, unwrapped
+from rjmcmc.formulas.splines import spline_options
 from rjmcmc.formulas.syntax import Node, branch, column
 from rjmcmc.words import quote
 
@@ -173,12 +174,14 @@ def _variable(node: Node) -> Node:
         node = branch("call", "I", node)
     if node.calls("poly"):
         poly_options(node)
+    if node.calls(*SPLINES):
+        spline_options(node)
     if node.calls("offset") and len(node.parts) > 1:
         raise InputError(f"{quote(node.text)} has too many arguments. Give offset() one.")
     if node.calls(*FACTORS):
         _require_factor(node)
     else:
-        require_arithmetic(node.parts[0] if node.calls("poly", "offset") else node)
+        require_arithmetic(node.parts[0] if node.calls("poly", *SPLINES, "offset") else node)
     if not (node.columns() or node.calls("offset")):
         raise InputError(f"{quote(node.text)} is the same in every row. Name a column in it, or remove it.")
     if node.kind in LOGICAL:

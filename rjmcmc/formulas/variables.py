@@ -5,6 +5,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
 from rjmcmc.formulas.arithmetic import Calculator, cells, label_of, numbers, unwrapped
+from rjmcmc.formulas.splines import SplineBasis
 from rjmcmc.formulas.syntax import Node, write_number
 from rjmcmc.formulas.terms import baseline, poly_options
 from rjmcmc.numerics.orthogonal import OrthogonalBasis
@@ -42,6 +43,17 @@ class Numeric:
             return self._calculate(self.node, data, self.node)[None]
         x = self._calculate(self.node.parts[0], data, self.node)
         return self._basis.at(x)[1:] if self._basis else x ** np.arange(1, self._degree + 1)[:, None]
+
+
+class Spline:
+    def __init__(self, node: Node, data: Dataset) -> None:
+        self.node, self._calculate = node, Calculator()
+        self._basis = SplineBasis(node, self._calculate(node.parts[0], data, node))
+        count = self._basis.options.columns
+        self.labels = [f"{node.text}[{j + 1}]" for j in range(count)] if count > 1 else [node.text]
+
+    def values(self, data: Dataset) -> FloatArray:
+        return self._basis.at(self._calculate(self.node.parts[0], data, self.node))
 
 
 class Levels:

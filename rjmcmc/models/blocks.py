@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import IDENTITY, from_link, to_link
+from rjmcmc.models.families.links import IDENTITY, from_link, to_link
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def complete_rows(
     A column in `text` becomes indices into its levels. An array with a row for each of the
     table's counts as a column; other arrays and single numbers are constants.
     """
-    return _complete(every_row(table, names, text, response=response))
+    return complete(every_row(table, names, text, response=response))
 
 
 def new_rows(
@@ -37,7 +37,7 @@ def new_rows(
     if table.with_footer and any(table.footer_has(name, fitted.levels.get(name, ())) for name in names):
         table = table.with_footer.following(fitted.options)
     as_labels = [name for name in names if name in fitted.levels or name in text]
-    return table, replace(_complete(every_row(table, names, as_labels, fitted)), kinds=fitted.kinds)
+    return table, replace(complete(every_row(table, names, as_labels, fitted)), kinds=fitted.kinds)
 
 
 def every_row(
@@ -80,7 +80,8 @@ def every_row(
     )
 
 
-def _complete(data: Dataset) -> Dataset:
+def complete(data: Dataset) -> Dataset:
+    """Drop the rows that have an empty cell, and the levels that are then unused."""
     filled = np.ones(len(data), dtype=bool)
     for values in data.columns.values():
         filled &= ~np.isnan(values).reshape(len(values), -1).any(axis=1)

@@ -178,4 +178,4 @@ class ModelList(FamilySpace):
         ((member, _, theta),) = self.thetas(draws)
         outputs = member.outputs(member.centre(theta)[None], self.data)
         group = FamilyDraws(member.family, np.zeros(1, dtype=np.int64), outputs, member.pointwise)
-        return -2 * float(group.log_likelihood(self.observed).sum())
+        return -2 * float(group.log_likelihood(self.data, self.response).sum())

@@ -11,6 +11,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.families.family import Family
+from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.space import NO_PREDICTIVE, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws
 
@@ -27,11 +28,13 @@ class FamilyDraws(NamedTuple):
     outputs: list[FloatArray]  # on the link scales, each (draw, row) or (draw, 1)
     pointwise: bool = True
 
-    def log_likelihood(self, y: FloatArray) -> FloatArray:
+    def log_likelihood(self, data: Dataset, response: str) -> FloatArray:
         """Return a (draw, row) array, with one column if the likelihood is not pointwise."""
         if self.family is not None:
-            return self.family.log_density(y, self.outputs)
-        return np.broadcast_to(self.outputs[0], (len(self.draws), len(y) if self.pointwise else 1))
+            return self.family.log_density(
+                data.columns[response], self.outputs, other_ends_of(data, response)
+            )
+        return np.broadcast_to(self.outputs[0], (len(self.draws), len(data) if self.pointwise else 1))
 
 
 def once_for(draws: Draws, join: Callable[[], Joined]) -> Joined:
@@ -50,17 +53,21 @@ class FamilySpace(ModelSpace):
         for group in self.groups(draws, data):
             if not group.pointwise:
                 raise NotApplicable(NO_POINTWISE)
-            values = group.log_likelihood(data.columns[self.response]).T
+            values = group.log_likelihood(data, self.response).T
             out[:, group.draws if len(group.draws) < out.shape[1] else slice(None)] = values
         return out
 
     def deviance(self, draws: Draws) -> FloatArray:
         out = np.empty(draws.model.size)
         for group in self.groups(draws, self.data):
-            out[group.draws] = -2 * group.log_likelihood(self.observed).sum(axis=1)
+            out[group.draws] = -2 * group.log_likelihood(self.data, self.response).sum(axis=1)
         return out.reshape(draws.model.shape)
 
     def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        if other_ends_of(data, self.response) is not None:
+            raise NotApplicable(
+                "No predictive loss: a censored row has no value to set against a prediction."
+            )
         predictive = self.predictive(draws, data)
         return predictive.mean, predictive.variance
 

@@ -12,11 +12,12 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import Formula, parse
-from rjmcmc.formulas.response import read_response
+from rjmcmc.formulas.left_side import read_response
 from rjmcmc.formulas.syntax import read
 from rjmcmc.models.families import FAMILIES, family_named
-from rjmcmc.models.families.family import IDENTITY, LOG, LOGIT, Family, to_link
-from rjmcmc.models.regression.formula_data import take
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.families.links import IDENTITY, LOG, LOGIT, to_link
+from rjmcmc.models.regression.formula_data import take_design
 from rjmcmc.models.regression.identifiability import is_nested
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.specification import Specification
@@ -132,7 +133,7 @@ def _structures(
     family = family_named(family_name or ("normal" if response.trials is None else "binomial"), mentioned)
     if family.name == "binomial" and response.trials is None:
         family = family_named("bernoulli")
-    data = take(table, formulas, None)
+    data = take_design(table, formulas)
     data = _with_response(data, response.column)
     structures = [
         LinearPredictors(Specification(each.text, each.text, family.name), data) for each in formulas
@@ -147,7 +148,7 @@ def _check_family(family: Family, structure: LinearPredictors) -> None:
             f"The {family.name} family is a mixture, for which AIC, BIC and the likelihood-ratio test do "
             "not hold. For heavy tails, use the student family."
         )
-    structure.require_auxiliary()
+    structure.require_fit_for_family()
     structure.mean.design.check()
     family.check_auxiliary(structure.auxiliary(structure.data), structure.data.rows)
 

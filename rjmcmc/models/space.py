@@ -11,6 +11,7 @@ import numpy as np
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.data import new_rows
 from rjmcmc.models.index import ModelIndex
+from rjmcmc.models.response import other_ends_of
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
@@ -142,9 +143,19 @@ class ModelSpace(ABC):
         raise NotApplicable("These models give densities, not predictions from covariates.")
 
     def cdf_steps(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
-        """Return the (row, draw) probabilities of less than each observation, and of no more than it."""
+        """Return the (row, draw) probabilities of less than each observation, and of no more than it.
+
+        A censored observation is its whole interval.
+        """
         y, predictive, every = data.columns[self.response], self.predictive(draws, data), np.arange(len(data))
         at_most = predictive.cdf(y, every)
+        if (ends := other_ends_of(data, self.response)) is not None:
+            at_ends = np.where(
+                np.isinf(ends)[:, None],
+                ends[:, None] > 0,
+                predictive.cdf(np.where(np.isinf(ends), y, ends), every),
+            )
+            return np.minimum(at_most, at_ends), np.maximum(at_most, at_ends)
         if not predictive.discrete:
             return at_most, at_most
         return np.where(y[:, None] > 0, predictive.cdf(np.maximum(y - 1, 0), every), 0.0), at_most

@@ -6,6 +6,7 @@ from rjmcmc.jit.decorators import inline_kernel
 from rjmcmc.numerics.vector import exp, log, log1p
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+_SERIES_RANGE = -0.1  # above which 1 - exp(x) is summed as a series
 
 
 @inline_kernel
@@ -42,3 +43,16 @@ def logistic(x: float) -> tuple[float, float, float]:
     shared = log1p(small)
     p = (small if x < 0 else 1.0) / (1 + small)
     return p, (0.0 if x > 0 else x) - shared, (0.0 if x < 0 else -x) - shared
+
+
+@inline_kernel
+def log_difference(larger: float, smaller: float) -> tuple[float, float, float]:
+    """Return log(exp(larger) - exp(smaller)), and its slopes by the two."""
+    x = smaller - larger
+    ratio = exp(x)
+    high = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880))))
+    series = -x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * high))))
+    rest = series if x > _SERIES_RANGE else 1 - ratio
+    # What 1 - ratio rounds away is the whole of the log where the ratio is tiny.
+    lost = 0.0 if x > _SERIES_RANGE else ((1 - rest) - ratio) / rest
+    return larger + (log(rest) + lost), 1 / rest, -ratio / rest

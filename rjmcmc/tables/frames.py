@@ -92,3 +92,12 @@ def categories_of(column: Any) -> list[Any] | None:
         return None
     # Polars numbers its categories as it meets them in any column, which is no order of the user's.
     return [] if column.implementation.is_polars() else column.cat.get_categories().to_list()
+
+
+def is_ordered(column: Any) -> bool:
+    """Say whether a column is a categorical that was declared to be ordered."""
+    if not _is_narwhals(column):
+        return bool(getattr(getattr(column, "dtype", None), "ordered", False))
+    import narwhals.stable.v2 as narwhals
+
+    return bool(narwhals.is_ordered_categorical(column))

@@ -79,6 +79,14 @@ class Table:
         """Say whether the column is a categorical that gives its levels an order."""
         return bool(frames.categories_of(self._column(name)))
 
+    def is_ranked(self, name: str) -> bool:
+        """Say whether that order was chosen. Unless it is ordered, a categorical sorts its levels itself."""
+        column = self._column(name)
+        levels = frames.categories_of(column) or []
+        if not frames.is_ordered(column) and all(isinstance(level, str) for level in levels):
+            return levels != sorted(levels)
+        return bool(levels)
+
     def numbers(self, name: str, fitted: FloatArray | None = None) -> FloatArray:
         """Return a new array, with NaN where missing. Dates count days since 1970-01-01; durations, hours.
 

@@ -43,7 +43,7 @@ def spelling_aside(label):
 
 def design_of(text):
     formula = parse(text, TABLE)
-    data = take(TABLE, [formula], "y")
+    data = take(TABLE, [formula], [False])
     design = Design(formula, data)
     design.check()
     return [label for term in design.terms for label in term.labels], design.matrix(data)

@@ -13,7 +13,7 @@ def basis_of(effects):
     rng, formula = np.random.default_rng(0), parse(f"y ~ {effects}")
     x, noise, y = rng.normal(size=(3, 90))
     table = {"g": np.arange(90) // 6, "f": rng.choice(list("abc"), 90), "x": x, "w": x + noise, "y": y}
-    data = take(read_table(table), [formula], "y")
+    data = take(read_table(table), [formula], [False])
     design = Design(formula, data)
     columns = np.column_stack([values for _, values in design.group_values(data)])
     basis, transform = prior_basis(design.groups, columns)

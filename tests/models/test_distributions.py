@@ -1,4 +1,4 @@
-"""Families, priors and densities, against scipy.stats."""
+"""Priors and densities, against scipy.stats."""
 
 import numpy as np
 import pytest
@@ -6,62 +6,8 @@ from scipy import stats
 
 from rjmcmc import densities, priors
 from rjmcmc.errors import ModelError
-from rjmcmc.models.families import FAMILIES
-from rjmcmc.models.families.family import IDENTITY, LOG
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import transforms
-
-WIDE = np.hypot(0.4, 0.3)
-# Each family's parameters, and the same distribution as weighted parts.
-CASES = {
-    "normal": ([1, 2], [(1, stats.norm(1, 2))]),
-    "student": ([1, 2, 7], [(1, stats.t(7, 1, 2))]),
-    "lognormal": ([1, 0.4], [(1, stats.lognorm(0.4, scale=np.e))]),
-    "gamma": ([3, 2], [(1, stats.gamma(2, scale=3 / 2))]),
-    "gamma-sd": ([3, 2], [(1, stats.gamma(9 / 4, scale=4 / 3))]),
-    "bernoulli": ([0.3], [(1, stats.bernoulli(0.3))]),
-    "binomial": ([0.3, 9], [(1, stats.binom(9, 0.3))]),
-    "poisson": ([3.5], [(1, stats.poisson(3.5))]),
-    "negative-binomial": ([3, 2], [(1, stats.nbinom(2, 0.4))]),
-    "contaminated-normal": ([1, 0.4, 0.3, 0.8], [(0.8, stats.norm(1, 0.4)), (0.2, stats.norm(1, WIDE))]),
-    "contaminated-lognormal": (
-        [0, 0.4, 0.3, 0.8],
-        [(0.8, stats.lognorm(0.4)), (0.2, stats.lognorm(WIDE))],
-    ),
-    "contaminated-student": (
-        [1, 0.4, 0.3, 0.8, 9, 5],
-        [(0.8, stats.t(9, 1, 0.4)), (0.2, stats.t(5, 1, WIDE))],
-    ),
-}
-
-
-@pytest.mark.parametrize("name", FAMILIES)
-def test_a_family_matches_scipy(name):
-    family, (values, parts) = FAMILIES[name], CASES[name]
-    y = parts[0][1].ppf([0.001, 0.2, 0.5, 0.9, 0.9999])
-    linked = [
-        float(x if link == IDENTITY else np.log(x if link == LOG else x / (1 - x)))
-        for x, link in zip(values, family.links.values(), strict=True)
-    ]
-    slots, (prepared, constant) = np.array(family.in_slots(linked, 0.0)), family.prepare(y)
-
-    def row(y, slots):
-        return family.row(y, tuple(slots[:3].tolist()), tuple(slots[3:].tolist()))
-
-    density = sum(w * (part.pmf(y) if family.discrete else part.pdf(y)) for w, part in parts)
-    np.testing.assert_allclose(constant + [row(x, slots)[0] for x in prepared], np.log(density), atol=1e-10)
-    for x in prepared:
-        for j in (0,) if name == "binomial" else range(6):  # the trials are data
-            step = 1e-6 * np.eye(6)[j]
-            slope = (row(x, slots + step)[0] - row(x, slots - step)[0]) / 2e-6
-            assert np.ravel(row(x, slots)[1:])[j] == pytest.approx(slope, abs=1e-6)
-
-    natural, below = family.natural(np.array(linked)), sum(w * part.cdf(y) for w, part in parts)
-    mean, square = (sum(w * part.moment(order) for w, part in parts) for order in (1, 2))
-    np.testing.assert_allclose(family.cdf(y, *natural), below)
-    np.testing.assert_allclose(family.moments(*natural), [mean, square - mean**2])
-    drawn = family.draw(np.random.default_rng(1), *(np.full(100_000, float(x)) for x in values))
-    np.testing.assert_allclose(np.mean(drawn[:, None] <= y, axis=0), below, atol=4.5 * 0.5 / 100_000**0.5)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def new_file(monkeypatch):
         monkeypatch.setitem(families.FAMILIES, name, family)
 
 
-@pytest.mark.parametrize("family", ["beta", "Double exponential"])
+@pytest.mark.parametrize("family", ["share", "Double exponential"])
 def test_a_list_degrees_and_subsets_agree(family):
     listed = rjmcmc.score(rjmcmc.sample(rjmcmc.Regression(FORMULAS, family=family), DATA, **QUICK)).rows
     exact, error = (listed[1][key] for key in ("probability", "probability_mcse"))
@@ -39,7 +39,7 @@ def test_a_list_degrees_and_subsets_agree(family):
 
 def test_an_archive_is_scored_predicted_from_and_drawn(tmp_path):
     path = tmp_path / "run.h5"
-    rjmcmc.sample(rjmcmc.Regression(FORMULAS, family="beta"), DATA, output=path, **QUICK)
+    rjmcmc.sample(rjmcmc.Regression(FORMULAS, family="share"), DATA, output=path, **QUICK)
     score, best = rjmcmc.score(path), stats.beta.fit(DATA["y"], floc=0, fscale=1)
     assert score.rows[0]["max_log_likelihood"] == pytest.approx(stats.beta.logpdf(DATA["y"], *best).sum())
     assert "separate" not in notes(score, "y ~ x")
@@ -47,12 +47,12 @@ def test_an_archive_is_scored_predicted_from_and_drawn(tmp_path):
     rows = rjmcmc.predict(path).rows
     assert np.mean((column(rows, "lower") < DATA["y"]) & (DATA["y"] < column(rows, "upper"))) > 0.8
     page = rjmcmc.report(path)
-    assert "--family beta" in page and "No fit figure" not in page and "No calibration" not in page
+    assert "--family share" in page and "No fit figure" not in page and "No calibration" not in page
 
 
 def test_a_column_may_share_the_name_of_its_parameter():
     data = {"phi": X, "y": DATA["y"]}
-    run = rjmcmc.sample(rjmcmc.Polynomial("phi", "y", 1, family="beta"), data, **QUICK)
+    run = rjmcmc.sample(rjmcmc.Polynomial("phi", "y", 1, family="share"), data, **QUICK)
     assert [row["parameter"] for row in rjmcmc.summary(run, model=1).rows] == ["Intercept", "phi^1", "phi"]
 
 
@@ -61,15 +61,15 @@ def test_a_users_model_takes_it():
         return 1 / (1 + np.exp(-theta[0] - theta[1] * x)), theta[2]
 
     priors = {"level": Normal(0, 2), "slope": Normal(0, 2), "phi": LogNormal(2, 2)}
-    model = rjmcmc.Model("line", response="y", family="beta", predictor=line, priors=priors)
+    model = rjmcmc.Model("line", response="y", family="share", predictor=line, priors=priors)
     own, formula = (
         rjmcmc.score(rjmcmc.sample(candidates, DATA, **QUICK)).rows[0]["max_log_likelihood"]
-        for candidates in ([model], rjmcmc.Regression("y ~ x", family="beta"))
+        for candidates in ([model], rjmcmc.Regression("y ~ x", family="share"))
     )
     assert own == pytest.approx(formula, abs=1e-3)
 
 
-@pytest.mark.parametrize(("family", "rest"), [("beta", {"phi": 20}), ("laplace", {"sigma": 0.5})])
+@pytest.mark.parametrize(("family", "rest"), [("share", {"phi": 20}), ("laplace", {"sigma": 0.5})])
 def test_power_keeps_its_level(family, rest):
     truth = {"Intercept": 0.5, "g[b]": 0.7, "g[c]": -0.7, **rest}
     (row,) = rjmcmc.power(DATA, "y ~ 1", "y ~ g", truth, family=family, simulations=1000, seed=1).rows

@@ -36,7 +36,7 @@ _CLOSE_BUDGET = 2e7  # of work, for such a sum
 
 class ComponentCandidates:
     def __init__(self, definition: Components) -> None:
-        self.definition, self.response = definition, definition.response
+        self.definition = definition
 
     def bind(self, table: Table) -> "ComponentsSpace":
         return self.on(select([self.definition], table))
@@ -53,7 +53,7 @@ class ComponentCandidates:
         code = CompiledModel(form, data)
         outline = StoredModel.of(given.name, code, priors, [] if layout.proper else [_IMPROPER])
         space = ComponentsSpace(
-            data, given.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code, self
+            data, form.response, outline, layout, counts, _weights(given), [0.0] * len(counts), code, self
         )
         space._estimate_normalisers(range(len(counts)), budget=0)
         return space
@@ -273,7 +273,7 @@ class ComponentsSpace(UserSpace):
             own = np.flatnonzero(draws.model == model)
             lengths = np.full(len(own), shared.count + self.sizes[model] * len(self.layout.columns))
             yield FamilyDraws(
-                outline.family, own, self.code.outputs(theta[own], lengths, data), outline.pointwise
+                self.code.form.family, own, self.code.outputs(theta[own], lengths, data), outline.pointwise
             )
 
     def priors(self, model: int | None) -> list[str]:

@@ -16,7 +16,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.models.calls import OutOfCalls, at_most, calls_left
 from rjmcmc.models.conflict.prior_tails import tail_probability
 from rjmcmc.models.density import Density
-from rjmcmc.models.families.family import IDENTITY, LOG
+from rjmcmc.models.families.links import IDENTITY, LOG
 from rjmcmc.models.optimise.bfgs import BfgsState, maximise
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.set_priors import SetPriors

@@ -25,7 +25,9 @@ from rjmcmc.models.custom.cost import CHEAP, COSTS, MODERATE, CallPlan, measured
 from rjmcmc.models.custom.domain_errors import unless_undefined
 from rjmcmc.models.custom.fingerprint import Cloner
 from rjmcmc.models.custom.runtime import HEADER, MODE, OUTPUTS, POSTERIOR, PRIOR, PYTHON, ROWS
-from rjmcmc.models.families.family import IDENTITY, Family
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.families.links import IDENTITY
+from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import Dataset
 
@@ -186,12 +188,14 @@ class CompiledModel:
 
     def target(self, elements: np.ndarray, offset: float = 0.0, counted: BoolArray | None = None) -> Target:
         family, y = self.form.family, self.data.columns[self.form.response]
-        prepared, constant = family.prepare(y) if family else (y, np.zeros(len(y)))
+        other_ends = other_ends_of(self.data, self.form.response)
+        prepared, constant, known = (
+            family.observations(y, other_ends) if family else (y, np.zeros(len(y)), {})
+        )
         if counted is not None:
             prepared, constant = np.where(counted, prepared, np.nan), constant[counted]
-        return Target(
-            elements, self._address, *self._packed(POSTERIOR, self.data, prepared), offset + constant.sum()
-        )
+        packed = self._packed(POSTERIOR, self.data, np.concatenate([prepared, *known.values()]))
+        return Target(elements, self._address, *packed, offset + constant.sum())
 
     def log_prior(self, thetas: FloatArray) -> FloatArray:
         lengths = np.full(len(thetas), thetas.shape[1])
@@ -269,9 +273,8 @@ def _source(form: CallSignature, data: Dataset) -> str:
 
     links = list(form.family.links.values()) if form.family else [IDENTITY]
     results, count = [f"r{j}" for j in range(len(links))], "rows" if form.pointwise else "1"
-    slots = (
-        ", ".join(form.family.in_slots([f"v{j}" for j in range(len(links))], "0.0")) if form.family else ""
-    )
+    values = "".join(f"v{j}, " for j in range(len(links)))
+    values += "floats[rows : 2 * rows]" if form.family and form.family.censored else ""
     return _WRAPPER.format(
         unpacking="\n    ".join(lines),
         prior=f"float({called('log_prior', form.log_prior)})" if form.log_prior else "0.0",
@@ -279,7 +282,7 @@ def _source(form: CallSignature, data: Dataset) -> str:
         function=called("main", form.main) if form.response else f"in_total({called('main', form.main)})",
         checking="; ".join(f"v{j} = per_row(r{j}, rows)" for j in range(len(links))),
         storing="; ".join(f"store(out, {j}, {link}, v{j}, {count})" for j, link in enumerate(links)),
-        likelihood=f"family_total(floats[:rows], {slots})"
+        likelihood=f"family_total(floats[:rows], ({values}))"
         if form.family
         else f"summed(v0, floats[:{count}])",
         MODE=MODE,

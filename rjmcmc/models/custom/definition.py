@@ -9,12 +9,14 @@ import numpy as np
 
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError, ModelError
+from rjmcmc.formulas import Response
 from rjmcmc.models.custom.compile import Call, CallSignature
 from rjmcmc.models.custom.cost import COSTS
 from rjmcmc.models.data import complete_rows
-from rjmcmc.models.families import family_named
+from rjmcmc.models.families import family_named, fitted_family
+from rjmcmc.models.families.ordinal import Ordinal
+from rjmcmc.models.observations import observed_rows, response_in
 from rjmcmc.models.priors.distributions import Dirichlet, Prior
-from rjmcmc.models.response import checked_response
 from rjmcmc.records import NO_RESPONSE, Dataset
 from rjmcmc.tables import Table
 
@@ -50,8 +52,15 @@ class Definition:
             raise ModelError(f"The priors of {self.name!r} must be a dict, such as {{'mean': Normal(0, 1)}}.")
         if self.cost not in (None, *COSTS):
             raise ModelError(f"The cost of {self.name!r} is {self.cost!r}. Give one of {', '.join(COSTS)}.")
-        if self.family:
-            family_named(self.family)
+        if self.family and (family := family_named(self.family)).with_usual_link is not family:
+            raise ModelError(
+                f"The predictor of {self.name!r} returns the {family.location.name} itself, so it applies "
+                f"any link. Write family={family.with_usual_link.name!r}."
+            )
+
+    def column(self, data: Dataset) -> str:
+        """Return the name of the response, less its weights or censoring."""
+        return response_in(self.response, data.columns.__contains__).column
 
     def arguments(self) -> dict[str, bool]:
         """Return the names by which the functions ask for data, and whether each must be there."""
@@ -67,13 +76,14 @@ class Definition:
             return Call(function, {n: n for n in self._named(function) if n in data.columns | data.constants})
 
         # A predictor for the gamma family returns its mean and sigma.
-        family = family_named(self.family, mentioned=["sigma"]) if self.family else None
-        if family:
-            family.check(data, self.response)
+        column, family = self.column(data), None
+        if self.family:
+            family = fitted_family(
+                family_named(self.family, mentioned=["sigma"]).name, Response(column, column), data
+            )
+            family.check(data, column)
         main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)
-        return CallSignature(
-            main, log_prior or None, family, self.response, shared, component, key, cost=self.cost
-        )
+        return CallSignature(main, log_prior or None, family, column, shared, component, key, cost=self.cost)
 
     def with_prior_scale(self, factor: float) -> Any:
         """Return a copy in which each normal, Student-t, Cauchy or Laplace prior is wider."""
@@ -100,7 +110,8 @@ class Model(Definition):
     Parameters
     ----------
     name, response
-        What the model is called, and the column that it explains. A log-likelihood needs no response.
+        What the model is called, and the column that it explains, with any weights, censoring or ordered
+        levels written as in a formula. A log-likelihood needs no response.
     priors
         A prior for each parameter. The function's first argument, ``theta``, holds their values in this
         order, with vectors spread out. Its other arguments are matched to the data by name.
@@ -171,12 +182,18 @@ class Components(Definition):
 
 def select(definitions: Sequence[Definition], table: Table) -> Dataset:
     """Take from a table what any of the definitions use."""
-    response, names = definitions[0].response, []
-    for definition in definitions:
-        if definition.response != response:
+    responses = [response_in(definition.response, table.has) for definition in definitions]
+    response, names = responses[0].column, [name for own in responses for name, _ in own.uses]
+    for definition, own in zip(definitions, responses, strict=True):
+        if own.column != response:
             raise ModelError(
                 f"{definitions[0].name!r} explains {_named(response)} but {definition.name!r} explains "
-                f"{_named(definition.response)}. Only models of one response can be compared."
+                f"{_named(own.column)}. Only models of one response can be compared."
+            )
+        if own.transformed or own.trials or own.standard_errors or (own.censoring and not definition.family):
+            raise ModelError(
+                f"The response of {definition.name!r} cannot be {own.text!r}. Name a column, with weights() "
+                "or, if the model has a family, censoring. Its function does the rest."
             )
         for name, needed in definition.arguments().items():
             if needed or table.has(name):
@@ -185,10 +202,11 @@ def select(definitions: Sequence[Definition], table: Table) -> Dataset:
         raise InputError(f"The response {response!r} must have one number for each row.")
     names = [response, *names] if response else names
     text = [n for n in names if table.resolve(n) not in table.constants and table.kind(n) == "text"]
-    data = complete_rows(table, names, text, response)
     if not response:
+        data = complete_rows(table, names, text)
         return replace(data, columns=data.columns | {NO_RESPONSE: np.zeros(len(data))})
-    return checked_response(data, table, response)
+    ordinal = [bool(own.family and isinstance(family_named(own.family), Ordinal)) for own in definitions]
+    return observed_rows(table, names, text, responses, ordinal)
 
 
 def _named(response: str) -> str:

@@ -13,7 +13,8 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.jit.decorators import inline_kernel, kernel, python_kernel
 from rjmcmc.jit.function_pointers import address_of, call
-from rjmcmc.models.families.family import at, linked
+from rjmcmc.models.families.links import linked
+from rjmcmc.models.families.loops import at
 
 # The ints begin with what is asked for, the address and key of the Python version, and the number of rows.
 MODE, PYTHON, KEY, ROWS, HEADER = 0, 1, 2, 3, 4

@@ -19,6 +19,7 @@ from rjmcmc.models.custom.guesses import guesses_of
 from rjmcmc.models.custom.normalise import USABLE_ERROR, Normaliser, normalisers
 from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel
+from rjmcmc.models.families.family import Family
 from rjmcmc.models.model_list import BoundModel, ModelList, require_distinct
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.predictive import FamilyDraws
@@ -32,14 +33,14 @@ from rjmcmc.tables import Table
 class Models:
     def __init__(self, models: Sequence[Model]) -> None:
         require_distinct([model.name for model in models])
-        self.models, self.response = models, models[0].response
+        self.models = models
 
     def bind(self, table: Table) -> "ModelsSpace":
         return self.on(select(self.models, table))
 
     def on(self, data: Dataset) -> "ModelsSpace":
         members = [BoundUserModel.compiled(model, data) for model in self.models]
-        return ModelsSpace(members, data, self.response, self)
+        return ModelsSpace(members, data, self.models[0].column(data), self)
 
     def with_prior_scale(self, factor: float) -> "Models":
         return Models([model.with_prior_scale(factor) for model in self.models])
@@ -49,12 +50,13 @@ class BoundUserModel(BoundModel):
     def __init__(
         self,
         outline: StoredModel,
+        family: Family | None,
         rescaling: Normaliser,
         code: CompiledModel | None = None,
         guesses: FloatArray | None = None,
     ) -> None:
         self.outline, self.rescaling, self._code, self._guesses = outline, rescaling, code, guesses
-        self.name, self.family, self.pointwise = outline.name, outline.family, outline.pointwise
+        self.name, self.family, self.pointwise = outline.name, family, outline.pointwise
         self.parameters = Parameters(outline.parsed_priors())
         self.size, self.prior_mcse = self.parameters.count, rescaling.mcse
 
@@ -74,7 +76,7 @@ class BoundUserModel(BoundModel):
                     "so it was rescaled to 1."
                 )
         outline = StoredModel.of(model.name, code, model.priors, notes)
-        return cls(outline, rescaling._replace(mcse=min(rescaling.mcse, 1)), code, guesses)
+        return cls(outline, form.family, rescaling._replace(mcse=min(rescaling.mcse, 1)), code, guesses)
 
     def planned(self, plan: CallPlan) -> "BoundUserModel":
         member = copy.copy(self)
@@ -137,11 +139,13 @@ class ModelsSpace(UserSpace, ModelList):
 
     @classmethod
     def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "ModelsSpace":
-        members = [
-            BoundUserModel(StoredModel.restore(entry["outline"]), Normaliser(*entry["rescaling"]))
-            for entry in description["models"]
-        ]
-        return cls(members, data, description["response"])
+        members, response = [], description["response"]
+        for entry in description["models"]:
+            outline = StoredModel.restore(entry["outline"])
+            members.append(
+                BoundUserModel(outline, outline.family(data, response), Normaliser(*entry["rescaling"]))
+            )
+        return cls(members, data, response)
 
     def rebound(self, candidates: Any) -> "ModelsSpace":
         given = {model.name: model for model in getattr(candidates, "models", ())}

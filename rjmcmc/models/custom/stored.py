@@ -14,6 +14,7 @@ from rjmcmc.models.custom.compile import CompiledModel
 from rjmcmc.models.custom.cost import EXPENSIVE, CallPlan
 from rjmcmc.models.custom.stored_model import StoredModel, changed
 from rjmcmc.models.data import new_rows, recoded
+from rjmcmc.models.families.family import Family
 from rjmcmc.models.predictive import FamilyDraws, FamilySpace
 from rjmcmc.models.space import NEEDS_CODE, FitOptions, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws
@@ -39,14 +40,16 @@ def _with_outputs(draws: Draws, groups: Iterable[FamilyDraws]) -> Draws:
     return replace(draws, outputs=outputs)
 
 
-def _stored_group(outline: StoredModel, draws: Draws, own: IntArray, data: Dataset) -> FamilyDraws:
-    count = len(outline.family.links) if outline.family else 1
+def _stored_group(
+    outline: StoredModel, family: Family | None, draws: Draws, own: IntArray, data: Dataset
+) -> FamilyDraws:
+    count = len(family.links) if family else 1
     outputs = [values.reshape(draws.model.size, -1) for values in draws.outputs[:count]]
     outputs = [
         values[:, data.span] if outline.pointwise and values.shape[1] > 1 else values[:, :1]
         for values in outputs
     ]
-    return FamilyDraws(outline.family, own, [values[own] for values in outputs], outline.pointwise)
+    return FamilyDraws(family, own, [values[own] for values in outputs], outline.pointwise)
 
 
 def _require_same_outputs(name: str, fresh: Iterable[FamilyDraws], stored: Iterable[FamilyDraws]) -> None:
@@ -146,7 +149,9 @@ class UserSpace(FamilySpace):
     def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
         models = draws.model.ravel()
         for model in np.unique(models):
-            yield _stored_group(self.outline_of(model), draws, np.flatnonzero(models == model), data)
+            outline = self.outline_of(model)
+            family = outline.family(self.data, self.response)
+            yield _stored_group(outline, family, draws, np.flatnonzero(models == model), data)
 
     def completed(self, model: int | None, draws: Draws) -> Draws:
         return self.at(draws, self.data)

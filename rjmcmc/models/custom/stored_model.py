@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from rjmcmc.errors import ModelError, require
+from rjmcmc.formulas import Response
 from rjmcmc.models.custom.compile import CompiledModel
 from rjmcmc.models.custom.cost import CHEAP, COSTS, CallPlan
-from rjmcmc.models.families import family_named
+from rjmcmc.models.families import fitted_family
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.priors.distributions import Prior, prior_from_json
+from rjmcmc.records import Dataset
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -81,9 +83,11 @@ class StoredModel:
             plan=plan,
         )
 
-    @property
-    def family(self) -> Family | None:
-        return family_named(self.family_name) if self.family_name else None
+    def family(self, data: Dataset, response: str) -> Family | None:
+        """`data` are the fitted rows, which settle its levels and censoring."""
+        return (
+            fitted_family(self.family_name, Response(response, response), data) if self.family_name else None
+        )
 
     def log_prior_statement(self) -> list[str]:
         return ["times exp(log_prior)"] if self.has_log_prior else []

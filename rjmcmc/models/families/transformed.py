@@ -9,7 +9,7 @@ from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.errors import ModelError
 from rjmcmc.formulas import Response
 from rjmcmc.models.families.continuous import ContaminatedLogNormal, LogNormal
-from rjmcmc.models.families.family import Family
+from rjmcmc.models.families.family import Family, Wrapper
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 _OF_THE_LOG = {"normal": LogNormal(), "contaminated-normal": ContaminatedLogNormal()}
@@ -25,22 +25,10 @@ def on_recorded_scale(family: Family, response: Response) -> Family:
     return _Transformed(family, response)
 
 
-class _Transformed(Family):
+class _Transformed(Wrapper):
     def __init__(self, base: Family, response: Response) -> None:
-        self.base, self.response = base, response
-        for shared in (
-            "name",
-            "parameters",
-            "auxiliary",
-            "row",
-            "mixed",
-            "support",
-            "_pointwise",
-        ):
-            setattr(self, shared, getattr(base, shared))
-
-    def __reduce__(self) -> Any:
-        return _Transformed, (self.base, self.response)
+        super().__init__(base)
+        self.response = response
 
     @property
     def is_normal(self) -> bool:

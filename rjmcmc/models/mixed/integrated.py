@@ -10,10 +10,13 @@ import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.jit.decorators import allocating_kernel
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.families.links import IDENTITY
 from rjmcmc.models.mixed.layout import terms_by_grouping
 from rjmcmc.models.mixed.quadrature import DIFFERENCE, Groups, by_quadrature
 from rjmcmc.models.regression.likelihood import row_slopes, rows_address
 from rjmcmc.models.regression.predictors import LinearPredictors
+from rjmcmc.models.response import other_ends_of
 from rjmcmc.numerics.batched import factorise_batch, forward_batch
 from rjmcmc.numerics.linear import clear
 from rjmcmc.numerics.special import HALF_LOG_2PI
@@ -44,7 +47,7 @@ class IntegratedLikelihood:
         self.order = np.argsort(self.level, kind="stable")
         self.starts = np.append(0, np.cumsum(np.bincount(self.level)))
         self.precision = np.linalg.inv(predictors.mean.covariance(coefficients, self.terms))
-        self.y, self.constants = predictors.family.prepare(data.columns[predictors.response.column])
+        self.y, self.constants, self.known = predictors.observations()
 
     def at(self, rows: IntArray) -> FloatArray:
         """Return (row, draw) values. It is quickest if the rows come in `group_order`."""
@@ -63,10 +66,9 @@ class IntegratedLikelihood:
 
     def _plain(self, rows: IntArray) -> FloatArray:
         predictors, data = self.predictors, self.predictors.data.take(rows)
-        outputs = predictors.outputs(self.coefficients, data)
-        return np.ascontiguousarray(
-            predictors.family.log_density(data.columns[predictors.response.column], outputs).T
-        )
+        outputs, column = predictors.outputs(self.coefficients, data), predictors.response.column
+        found = predictors.family.log_density(data.columns[column], outputs, other_ends_of(data, column))
+        return np.ascontiguousarray(found.T)
 
     def _integrated(self, rows: IntArray) -> FloatArray:
         touched, family = np.unique(self.level[rows]), self.predictors.family
@@ -89,11 +91,9 @@ class IntegratedLikelihood:
             variances = np.ascontiguousarray(np.broadcast_to(np.exp(2 * outputs[1]), shape).T)
             _normal(groups, residuals, variances, found)
         else:
-            count = len(family.per_row)
-            linear = np.stack([np.broadcast_to(each, shape) for each in outputs[:count]], axis=1)
-            shared = np.hstack([*outputs[count:], np.zeros((shape[0], 3))])
+            linear, shared = self._laid_out(outputs, members)
             by_quadrature(
-                rows_address(family.name),
+                rows_address(family),
                 groups,
                 self.y[members],
                 linear,
@@ -104,20 +104,29 @@ class IntegratedLikelihood:
             )
         return found + self.constants[rows, None]
 
+    def _laid_out(self, outputs: list[FloatArray], rows: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Return the (draw, value, row) values that differ by row, and the (draw, parameter) shared ones."""
+        family, shape = self.predictors.family, (len(outputs[0]), len(rows))
+        values = {name: known[rows] for name, known in self.known.items()} | dict(
+            zip(family.links, outputs, strict=True)
+        )
+        linear = np.stack([np.broadcast_to(values[name], shape) for name in family.per_row], axis=1)
+        return linear, np.hstack([np.zeros((shape[0], 0)), *(values[own.name] for own in family.shared)])
+
     @cached_property
     def _directions(self) -> FloatArray:
         """Return the direction in which each row moves its group's effects; NaN if it hardly does.
 
         Any direction gives the right answer, and under normal theory this one integrates as well as all.
         """
-        family, count, z = self.predictors.family, len(self.predictors.family.per_row), self.multipliers
+        family, z = self.predictors.family, self.multipliers
         centre = self.coefficients.mean(axis=0, keepdims=True)
-        outputs = [each[0] for each in self.predictors.outputs(centre, self.predictors.data)]
-        linear = np.array([np.broadcast_to(each, len(z)) for each in outputs[:count]])
+        (linear,), (shared,) = self._laid_out(
+            self.predictors.outputs(centre, self.predictors.data), np.arange(len(z))
+        )
         precision = np.linalg.inv(self.predictors.mean.covariance(centre, self.terms)[0])
         step = np.zeros(linear.shape)
-        step[0] = DIFFERENCE * (np.exp(linear[1]) if family.additive_sd else 1.0)
-        shared = np.concatenate([*outputs[count:], np.zeros(0)])
+        step[0] = DIFFERENCE * _width(family, linear)
         below, above = (row_slopes(family, self.y, linear + side, shared) for side in (-step, step))
         # The squared score stands in for the curvature where an outlier's is small or negative.
         weights = np.maximum((below - above) / (2 * step[0]), 0.0)
@@ -132,6 +141,13 @@ class IntegratedLikelihood:
         return np.divide(
             directions, np.sqrt(variances)[:, None], out=np.full(z.shape, np.nan), where=is_high[:, None]
         )
+
+
+def _width(family: Family, linear: FloatArray) -> FloatArray | float:
+    """Return a change in each row's linear predictor that is not large."""
+    if family.additive_sd:
+        return np.exp(linear[1])
+    return np.abs(linear[0]) if family.link == IDENTITY != family.with_usual_link.link else 1.0
 
 
 @allocating_kernel

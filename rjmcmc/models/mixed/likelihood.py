@@ -79,7 +79,7 @@ _VALUES, _BUFFERS = (
 
 def packed_arrays(indices: Indices, values: Values, precisions: int) -> tuple[FloatArray, IntArray, int]:
     """Return the floats, the ints behind a directory of all the arrays, and the size of the scratch."""
-    rows, count, size = len(values.y), len(values.base), len(indices.noise)
+    count, size, shared = len(values.base), len(indices.noise), len(indices.shared)
     largest = int(np.reshape(indices.covariances, (-1, 4))[:, 0].max())
     keys = _KEYS + precisions
     buffers = [
@@ -92,9 +92,9 @@ def packed_arrays(indices: Indices, values: Values, precisions: int) -> tuple[Fl
         len(values.gram),
         size,
         size,
-        3,
-        3 * rows,
-        3 * rows + 3,
+        shared,
+        values.offsets.size,
+        values.offsets.size + shared,
     ]
     flat: list[list[Any]] = [[np.ravel(array) for array in record] for record in (indices, values)]
     ends = [np.cumsum([0, *sizes]) for sizes in (map(len, flat[0]), map(len, flat[1]), buffers)]

@@ -63,7 +63,7 @@ class MixedModel:
     ) -> None:
         """`noise_starts` places each group term in the noise, which the models of a list share."""
         self.predictors, self.parametrisation = predictors, parametrisation
-        data, family, design = predictors.data, predictors.family, predictors.mean.design
+        data, design = predictors.data, predictors.mean.design
         self.is_integrated = has_exact_marginal(predictors)
         self.row_weights = np.ones(len(data), dtype=bool) if row_weights is None else row_weights
         levels, values = zip(*design.group_values(data), strict=True)
@@ -71,7 +71,7 @@ class MixedModel:
         for terms, transform in zip(design.covariances, parametrisation.transforms, strict=True):
             self.multipliers[terms.start : terms.stop] = transform.T @ values[terms.start : terms.stop]
         self.matrix, self.offset = design.matrix(data), design.offset(data)
-        self.y, self._constants = family.prepare(data.columns[predictors.response.column])
+        self.y, self._constants, self._known = predictors.observations()
 
         self.noise_size = 0 if self.is_integrated else max(noise_starts.values(), default=0)
         self.noise_places = np.zeros(self.layout.size, dtype=np.int64)  # counted back from the end
@@ -106,7 +106,7 @@ class MixedModel:
         mapped = np.argwhere(own.mapping.T)[:, ::-1]
         covariances, prior_entries, prior_effects = self._prior_indices()
         row_indices, row_values = self._rows()
-        address = 0 if self.is_integrated else rows_address(self.predictors.family.name)
+        address = 0 if self.is_integrated else rows_address(self.predictors.family)
         sizes = np.array([pattern.size, pattern.blocks, address])
         indices = Indices._make(
             [
@@ -180,8 +180,8 @@ class MixedModel:
                 offsets.append(own.design.offset(data))
                 matrix = self.matrix if own is predictors.mean else own.design.matrix(data)
                 columns += [(slot, j, column) for j, column in enumerate(matrix.T, start=own.place.start)]
-            elif name in predictors.family.auxiliary:
-                offsets.append(predictors.auxiliary(data)[name])
+            elif name in self._known:
+                offsets.append(self._known[name])
             else:
                 offsets.append(np.zeros(len(data)))
                 columns.append((slot, predictors.blocks[name].place.start, np.ones(len(data))))

@@ -147,7 +147,12 @@ def _log_integrals(
     """Return each draw's log integral of some rows' likelihood, over their group's effects along a line."""
     grid = _SPACING * np.arange(_NODES + 1)
     distances, widths, (draws, slots, _), n = np.sinh(grid), _SPACING * np.cosh(grid), linear.shape, len(rows)
-    start, moved, slopes, found = np.empty(slots * n), np.empty(3 * n), np.empty(3 * n + 3), np.empty(draws)
+    start, moved, slopes, found = (
+        np.empty(slots * n),
+        np.empty(slots * n),
+        np.empty(slots * n + shared.shape[1]),
+        np.empty(draws),
+    )
     response, velocity, modes = y[rows], np.empty(n), np.empty((_MOST_MODES, 2))
     for place in range(n):
         velocity[place] = dot(direction, groups.multipliers[rows[place]])

@@ -3,12 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import ModelError
+from rjmcmc.formulas import Response
+from rjmcmc.formulas.syntax import read, spell
 from rjmcmc.models.density import Density
+from rjmcmc.models.families.ordinal import with_thresholds
+from rjmcmc.models.observations import response_in
 from rjmcmc.models.optimise.laplace import laplace_log_evidence
 from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
 from rjmcmc.models.polynomial.degree_range import (
@@ -28,17 +33,21 @@ from rjmcmc.models.space import FitOptions
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
 
+if TYPE_CHECKING:
+    from rjmcmc.models.polynomial.space import Polynomial
+
 _ROWS_FOR_A_DEGREE = 2  # with fewer, Laplace's approximation fails
 
 
-def bind_degrees(
-    table: Table, x: str, y: str, family: str, trials: str | None, max_degree: int | None
-) -> "DegreesSpace":
-    column, response = table.resolve(x), f"`{table.resolve(y)}`"
-    if trials:
-        response += f" | trials(`{table.resolve(trials)}`)"
-
-    constant = Specification("degree 0", f"{response} ~ 1", family)
+def bind_degrees(table: Table, given: "Polynomial") -> "DegreesSpace":
+    x, y, max_degree = given.x, response_in(given.y, table.has), given.max_degree
+    column, response = table.resolve(x), spell(table.resolve(y.column)) if y.text == y.column else y.text
+    if given.trials:
+        joint = "+" if read(response)[1].kind == "bar" else "|"
+        response += f" {joint} trials({spell(table.resolve(given.trials))})"
+    if y.standard_errors:
+        raise ModelError("Polynomials cannot take se(). Compare formulas with poly() in `fit regression`.")
+    constant = Specification("degree 0", f"{response} ~ 1", given.family, link=given.link)
 
     def of_degree(degree: int) -> Specification:
         return _of_degree(constant, column, degree).resolved(table)
@@ -103,13 +112,15 @@ class DegreesSpace(RegressionSpace):
 
     def fit_options(self) -> FitOptions:
         structure = self.members[0].structure
+        response = structure.response
+        is_plain = response == Response(response.text, response.column, response.trials)
         return FitOptions(
             {
                 "x": self.x,
-                "y": self.response,
+                "y": self.response if is_plain else response.text,
                 "max_degree": self.max_degree,
                 "family": structure.specification.family,
-                "trials": structure.response.trials,
+                "trials": response.trials if is_plain else None,
             }
         )
 
@@ -123,11 +134,13 @@ class DegreesSpace(RegressionSpace):
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
         """Show the coefficients of the powers of x, not of the orthogonal polynomials that were sampled."""
-        labelled = list(super().parameters(model, draws).items())
         if not model:
-            return dict(labelled)
+            return super().parameters(model, draws)
+        structure = self.members[model].structure
+        labelled = list(structure.coefficients_by_label(draws.variables).items())
         orthogonal = np.stack([values for _, values in labelled[: model + 1]], axis=-1)
         orthogonal[..., 0] /= self.basis.constant
         powers = np.moveaxis(orthogonal @ self.basis.powers()[: model + 1, : model + 1], -1, 0)
         others = dict(labelled[model + 1 :])
-        return dict(zip(power_labels(self.x, model, others), powers, strict=True)) | others
+        shown = dict(zip(power_labels(self.x, model, others), powers, strict=True)) | others
+        return with_thresholds(structure.family, shown)

@@ -12,8 +12,10 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import InputError
-from rjmcmc.models.data import complete_rows, require_variation
+from rjmcmc.formulas import Response
+from rjmcmc.models.data import require_variation
 from rjmcmc.models.g_prior import EXACT_FIT, GPrior, least_squares_maximum
+from rjmcmc.models.observations import observed_rows, response_in
 from rjmcmc.models.polynomial.degree_range import (
     MAX_DEGREE,
     USUAL_MAX_DEGREE,
@@ -44,7 +46,7 @@ class Polynomial:
     Under the normal family, the intercept and the log of the noise have flat priors, and the other
     coefficients have Zellner and Siow's prior or, if `g` is given, Zellner's g-prior. Other families have
     the default priors of `Regression`. The default family is normal; bernoulli for 0 and 1 or two labels;
-    binomial with `trials`, a column.
+    binomial with `trials`, a column. `y` may have weights, censoring or ordered levels, as in a formula.
     """
 
     x: str
@@ -53,6 +55,7 @@ class Polynomial:
     g: float | None = None
     family: str | None = None
     trials: str | None = None
+    link: str | None = None
 
     def __post_init__(self) -> None:
         if self.max_degree is not None:
@@ -61,22 +64,28 @@ class Polynomial:
             object.__setattr__(self, "g", positive_number("g", self.g, below=1e100))
 
     def bind(self, table: Table) -> ModelSpace:
-        if table.resolve(self.x) == table.resolve(self.y):
-            raise InputError(f"x and y are both the column {table.resolve(self.y)!r}. Name two columns.")
-        if self.family is None:
-            is_binomial = self.trials or has_two_outcomes(table, self.y)
-            return replace(self, family="binomial" if is_binomial else "normal").bind(table)
-        if self.trials or str(self.family).lower() not in ("normal", "gaussian"):
+        response = response_in(self.y, table.has)
+        if table.resolve(self.x) == table.resolve(response.column):
+            raise InputError(f"x and y are both the column {table.resolve(self.x)!r}. Name two columns.")
+        is_plain = response == Response(response.text, response.column, weights=response.weights)
+        family = self.family
+        if family is None and is_plain:
+            family = "binomial" if self.trials or has_two_outcomes(table, response.column) else "normal"
+        is_normal = str(family).lower() in ("normal", "gaussian") and self.link in (None, "identity")
+        if self.trials or not (is_plain and is_normal):
             from rjmcmc.models.polynomial.other_families import bind_degrees
 
             if self.g is not None:
-                raise InputError(f"g belongs to the normal family's prior. Leave it out for {self.family}.")
-            return bind_degrees(table, self.x, self.y, self.family, self.trials, self.max_degree)
-        data = complete_rows(table, [self.x, self.y])
+                raise InputError(
+                    f"g belongs to the prior of a plain normal response. Leave it out for {family or self.y}."
+                )
+            return bind_degrees(table, replace(self, family=family))
+        names = [self.x, response.column, *(name for name, _ in response.uses)]
+        data = observed_rows(table, names, (), [response], [False])
         if len(data) < 3:
             raise InputError(f"A polynomial needs at least 3 complete rows, and the table has {len(data)}.")
-        require_variation(data, self.y)
-        return PolynomialSpace(self, data)
+        require_variation(data, response.column)
+        return PolynomialSpace(replace(self, family=family), data)
 
 
 class PolynomialSpace(ModelSpace):
@@ -90,7 +99,8 @@ class PolynomialSpace(ModelSpace):
 
     def __init__(self, candidates: Polynomial, data: Dataset, width: float = 1.0) -> None:
         """`width` multiplies the prior scale of the coefficients."""
-        self.data, self.response, self.covariates = data, candidates.y, (candidates.x,)
+        self.data, self.covariates = data, (candidates.x,)
+        self.response = response_in(candidates.y, data.columns.__contains__).column
         self.prior, self.level = GPrior.of(candidates.g, len(data), width), float(self.observed.mean())
         max_degree, added = candidates.max_degree, 0
         if max_degree is None:

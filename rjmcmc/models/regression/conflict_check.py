@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rjmcmc.models.families.links import IDENTITY, LOG, LOGIT
 from rjmcmc.models.priors.distributions import SHOWN_DIGITS
 from rjmcmc.models.priors.parse import SHRINKAGE
 from rjmcmc.models.regression.predictors import LinearPredictors
@@ -32,6 +33,7 @@ def user_priors(structure: LinearPredictors) -> dict[str, str]:
         scale = structure.predictors.get(name)
         for block in scale.terms if scale else [structure.blocks[name]]:
             texts[block.name] = own.text and (_OF_PRECISION + own.text if own.is_precision else own.text)
+            texts[block.name] = (scale and given.text(block.name)) or texts[block.name]
     return {name: text for name, text in texts.items() if text}
 
 
@@ -45,13 +47,17 @@ def set_priors(member: "BoundRegression", optional: Container[str] = ()) -> SetP
         prior_text = member.parameters.priors[name].to_text(SHOWN_DIGITS)
         for j, label in enumerate(block.labels, place.start):
             link = int(member.prior.links[j])
-            shown = _on_prior_scale(label, text.startswith(_OF_PRECISION), is_log=link != block.link)
+            shown = _on_prior_scale(
+                label, text.startswith(_OF_PRECISION), link if link != block.link else IDENTITY
+            )
             priors[j] = SetPrior(shown, prior_text, link, name in optional)
     return SetPriors(member.target, member.traits, priors, np.zeros(member.parameters.count))
 
 
-def _on_prior_scale(label: str, is_precision: bool, is_log: bool) -> str:
+def _on_prior_scale(label: str, is_precision: bool, link: int) -> str:
     """Name what a prior is of, where that is not the coefficient itself."""
-    if is_log:
+    if link == LOGIT:
+        return f"logistic({label})"
+    if link == LOG:
         return f"exp(-2 {label})" if is_precision else f"exp({label})"
     return "precision" if is_precision else label

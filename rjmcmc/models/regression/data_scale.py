@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.family import from_link
-from rjmcmc.models.regression.information import overall_level
+from rjmcmc.models.families.family import OTHER_END, ResponseScale
+from rjmcmc.models.families.links import from_link
+from rjmcmc.models.regression.information import link_unit, overall_level
+from rjmcmc.models.regression.latent import latent_normal
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 
@@ -19,11 +21,18 @@ _TINY = 1e-300  # keeps 0 / 0 from a group whose values are all 0
 class DataScale(NamedTuple):
     centre: float  # of the linear predictor, less its offset
     spread: float
-    noise: float  # the typical size of sigma, in its own units
     working: FloatArray  # the response on the scale of the linear predictor, less the offset
     weights: FloatArray  # each row's information about its linear predictor
-    saturated: bool = False  # the terms could fit any response exactly
-    unexplained: float = 1.0  # if they could not, the sd that they leave, as a share of the spread
+    response: ResponseScale  # for the family's other parameters
+    unexplained: float = (
+        1.0  # the sd that the terms leave, as a share of the spread, unless they fit anything
+    )
+    unit: float = 1.0  # of a discrete family's link, as `link_unit` gives it
+
+    @property
+    def noise(self) -> float:
+        """The typical size of sigma, in its own units."""
+        return self.response.noise
 
     @property
     def exact(self) -> bool:
@@ -32,15 +41,20 @@ class DataScale(NamedTuple):
 
 def data_scale(structure: LinearPredictors) -> DataScale:
     family, data = structure.family, structure.data
-    y, offset = family.prepare(data.columns[structure.response.column])[0], structure.mean.design.offset(data)
-    linked, weights = family.working_response(y, structure.auxiliary(data))
+    (y, _, known), offset = structure.observations(), structure.mean.design.offset(data)
+    # Censored values vary less than the response does, so each is replaced by what is to be expected of it.
+    y, widening, informed = latent_normal(y, known[OTHER_END]) if family.censored else (y, 1.0, 1.0)
+    linked, weights = family.working_response(y, known)
     working = linked - offset
     if family.discrete:
         at_even_odds = family.logistic and not structure.specification.unit_information
-        centre = -offset.mean() if at_even_odds else overall_level(structure)
-        return DataScale(centre, _LINK_SPREAD, 1.0, working, weights)
-    spread = float(working.std() or linked.std())
-    noise = spread if family.additive_sd else float(from_link(family.location.link, linked).std())
+        centre, unit = -offset.mean() if at_even_odds else overall_level(structure), link_unit(structure)
+        return DataScale(
+            centre, _LINK_SPREAD * unit, working, weights, ResponseScale(0.0, _LINK_SPREAD, 1.0), unit=unit
+        )
+    spread, usual = widening * float(working.std() or linked.std()), family.with_usual_link
+    usual_spread = spread if usual.link == family.link else widening * float(y.std())
+    noise = spread if family.additive_sd else widening * float(from_link(usual.link, y).std())
     variance, left = _residual_variance(structure, working)
     unexplained = variance**0.5 / spread if left > 0 else 1.0
     sd = structure.predictors.get(family.residual_sd.name) if family.residual_sd else None
@@ -50,8 +64,9 @@ def data_scale(structure: LinearPredictors) -> DataScale:
         weights = weights * 4 / spread**2
     else:
         weights = weights / variance
+    response = ResponseScale(float(y.mean()), usual_spread, noise, saturated=left <= 0)
     return DataScale(
-        working.mean(), spread, noise, working, weights, saturated=left <= 0, unexplained=unexplained
+        working.mean(), spread / informed**0.5, working, weights * informed, response, unexplained
     )
 
 

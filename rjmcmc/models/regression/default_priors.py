@@ -8,7 +8,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.blocks import Block
-from rjmcmc.models.families.family import FamilyParameter, ResponseScale
+from rjmcmc.models.families.family import FamilyParameter
 from rjmcmc.models.priors.distributions import Prior
 from rjmcmc.models.regression import block_prior
 from rjmcmc.models.regression.data_scale import DataScale
@@ -40,7 +40,7 @@ def of_parameter(parameter: FamilyParameter, structure: LinearPredictors, scales
             f"{structure.specification.formula!r} fits every row exactly, which leaves no noise to model. "
             "Leave out the term that the response was computed from."
         )
-    return parameter.default_prior(ResponseScale(scales.spread, scales.noise, scales.saturated))
+    return parameter.default_prior(scales.response)
 
 
 def fixed_g(
@@ -53,9 +53,10 @@ def fixed_g(
     return SlopePrior(places, centre * constant, mapping, spread, spread, [], [text] if slopes else [], notes)
 
 
-def block_mixture(structure: LinearPredictors, slopes: list[Block], centre: float) -> SlopePrior:
+def block_mixture(structure: LinearPredictors, slopes: list[Block], scales: DataScale) -> SlopePrior:
     """The mean's mixture of g-priors (see `block_prior`). Its places are its columns, as it comes first."""
     predictor, design = structure.mean, structure.mean.design
+    centre, intercept_sd = scales.centre, block_prior.INTERCEPT_SD * scales.unit
     places, mapping, constant, notes = _orthonormal(structure, predictor, slopes)
     matrix, is_free = design.matrix(structure.data), np.zeros(predictor.place.stop, dtype=bool)
     is_free[places], student_blocks, descriptions = mapping.any(axis=0), [], []
@@ -79,13 +80,13 @@ def block_mixture(structure: LinearPredictors, slopes: list[Block], centre: floa
     mapping = (laid_out.transform @ whitening)[np.ix_(places, places)]
     if spans_constant:
         mapping -= np.outer(constant, matrix[:, places].mean(axis=0) @ mapping)
-        mapping[:, level] = block_prior.INTERCEPT_SD * constant
-        descriptions.append(f"the terms' mean ~ normal({centre:.6g}, {block_prior.INTERCEPT_SD:g})")
+        mapping[:, level] = intercept_sd * constant
+        descriptions.append(f"the terms' mean ~ normal({centre:.6g}, {intercept_sd:.6g})")
     if slopes:
         about = "" if centred else f", about a constant {centre:.6g}"
         descriptions.append(block_prior.block_prior_text(_names(slopes)) + about)
     return SlopePrior(
-        places, centre * constant, mapping, 1, block_prior.INTERCEPT_SD, student_blocks, descriptions, notes
+        places, centre * constant, mapping, 1, intercept_sd, student_blocks, descriptions, notes
     )
 
 

@@ -8,11 +8,15 @@ from rjmcmc.errors import InputError
 from rjmcmc.formulas import parse
 from rjmcmc.models.space import FitOptions
 
+_OPTIONS = {"family", "sigma", "extra", "shape", "phi", "nu", "zi", "priors"}
+
 
 def fit_options(models: Sequence[dict[str, Any]]) -> FitOptions:
     """`models` are specifications, as `describe` gives them."""
     shared = _settings(models[0])
-    if all(_is_its_formula(model) and _settings(model) == shared for model in models):
+    if shared.keys() <= _OPTIONS and all(
+        _is_its_formula(model) and _settings(model) == shared for model in models
+    ):
         return FitOptions({"formulas": [model["name"] for model in models]} | shared)
     return FitOptions({"models": "STUDY.toml"}, study="\n\n".join(map(_toml, models)))
 

@@ -1,6 +1,6 @@
 """The columns that formulas name, each read as labels or as numbers, for a fit or for new rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,36 @@ from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import Formula, Response
 from rjmcmc.formulas.arithmetic import numbers
 from rjmcmc.models.data import complete_rows, new_rows
+from rjmcmc.models.observations import observed_rows, weighted
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table, read_table
 from rjmcmc.words import quote
 
 
-def take(table: Table, formulas: Sequence[Formula], response: str | None) -> Dataset:
-    """Read what the formulas name, as labels or as numbers. Without `response`, only their covariates."""
+def take(table: Table, formulas: Sequence[Formula], ordinal: Sequence[bool]) -> Dataset:
+    """Read what the formulas name, as observations. `ordinal` says which of the candidates are."""
+    names, text = _columns(table, formulas, lambda formula: formula.columns)
+    responses = [formula.response for formula in formulas if formula.response]
+    data = observed_rows(table, names, text, responses, ordinal)
+    for response in responses:
+        if response.failures:
+            data = with_trials(data, response)
+    return data
+
+
+def take_design(table: Table, formulas: Sequence[Formula], more: Sequence[str] = ()) -> Dataset:
+    """Read the covariates and weights of a study that has no response yet, and some more columns."""
+    responses = [formula.response for formula in formulas if formula.response]
+    weights = [name for response in responses for name, _ in response.uses]
+    names, text = _columns(table, formulas, lambda formula: (*formula.covariates, *weights))
+    return weighted(complete_rows(table, [*names, *more], text), responses)
+
+
+def _columns(
+    table: Table, formulas: Sequence[Formula], wanted: Callable[[Formula], Sequence[str]]
+) -> tuple[list[str], set[str]]:
+    """Return the names of the columns to read, and of those among them that are labels."""
     for formula in formulas:  # before any cell is converted, which is slow in a wide table
         if len(formula.terms) > MAX_PARAMETERS:
             raise ModelError(
@@ -28,13 +50,13 @@ def take(table: Table, formulas: Sequence[Formula], response: str | None) -> Dat
     labelled: set[str] = set()
     valued: set[str] = set()
     for formula in formulas:
-        names |= dict.fromkeys(formula.columns if response else formula.covariates)
+        names |= dict.fromkeys(wanted(formula))
         labelled |= formula.columns_used(as_labels=True)
         valued |= formula.columns_used(as_labels=False)
     text = {name for name in names if name not in valued or table.kind(name) in ("text", "logical")}
     for name in sorted(labelled - text):
         _require_one_spelling(table, name)
-    return complete_rows(table, names, text, response)
+    return list(names), text
 
 
 def take_new(

@@ -6,7 +6,8 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import ModelError
-from rjmcmc.models.regression.information import canonical_moments
+from rjmcmc.models.families.links import LOGIT, from_link
+from rjmcmc.models.families.ordinal import Ordinal
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.words import listed
@@ -56,16 +57,28 @@ def _linear(structure: LinearPredictors, name: str) -> tuple[FloatArray, FloatAr
 
 
 def is_separated(structure: LinearPredictors) -> bool:
-    """Say whether a logistic regression's maximum likelihood is at infinity: Newton's steps never end."""
-    if not structure.family.logistic:
+    """Say whether the terms tell outcomes apart so well that the maximum likelihood is at infinity."""
+    family = structure.family.with_usual_link
+    if not (family.logistic or isinstance(family, Ordinal)):
         return False
-    data = structure.data
-    basis = orthonormal(structure.mean.design.matrix(data))[0]
-    y, linear = data.columns[structure.response.column], np.zeros(len(data))
+    matrix, (y, _, known) = structure.mean.design.matrix(structure.data), structure.observations()
+    if not isinstance(family, Ordinal):
+        return _is_separated(matrix, y, known.get("trials", np.ones(len(y))))
+    # Each row lies above one threshold and below the next, and each threshold has its own intercept.
+    thresholds, is_above = np.append(y - 1, y), np.repeat([1.0, 0.0], len(y))
+    indicators = thresholds[:, None] == np.arange(len(family.levels) - 1)
+    exists = indicators.any(axis=1)
+    stacked = np.hstack([indicators, np.vstack([matrix, matrix])])
+    return _is_separated(stacked[exists], is_above[exists], np.ones(exists.sum()))
+
+
+def _is_separated(matrix: FloatArray, successes: FloatArray, trials: FloatArray) -> bool:
+    """Under separation, the steps of Newton's method for a logistic regression never end."""
+    basis, linear = orthonormal(matrix)[0], np.zeros(len(matrix))
     for _ in range(_NEWTON_STEPS):
-        mean, variance = canonical_moments(structure, linear)
-        information = (basis.T * (variance + _LEAST_INFORMATION)) @ basis
-        change = basis @ np.linalg.lstsq(information, (y - mean) @ basis)[0]
+        mean = trials * from_link(LOGIT, linear)
+        information = (basis.T * (mean * from_link(LOGIT, -linear) + _LEAST_INFORMATION)) @ basis
+        change = basis @ np.linalg.lstsq(information, (successes - mean) @ basis)[0]
         linear += change
         if np.abs(change).max(initial=0) < _CONVERGED:
             return False

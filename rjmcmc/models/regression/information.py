@@ -1,64 +1,44 @@
-"""The Fisher information that a row of counts or successes has about its linear predictor."""
+"""The Fisher information that a row of a discrete response has about its linear predictor."""
 
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.families.counts import CountFamily
+from rjmcmc.models.families.counts import DiscreteFamily
+from rjmcmc.models.families.family import Auxiliary
+from rjmcmc.models.families.linked import converted
 from rjmcmc.models.regression.predictors import LinearPredictors
-from rjmcmc.numerics.orthogonal import orthonormal
-
-_ITERATIONS = 15
-_LONGEST_STEP = 3.0  # of the linear predictor in an iteration
-_LARGEST_LINEAR = 100.0  # so that squares of means stay finite
 
 
 def overall_level(structure: LinearPredictors) -> float:
-    """Return the log of the overall rate or odds, less the offset."""
-    data = structure.data
-    y, offset = data.columns[structure.response.column], structure.mean.design.offset(data)
-    return _family(structure).overall_level(y, offset, structure.auxiliary(data))
+    """Return the overall rate or probability on the link's scale, less the offset."""
+    level = _usual(structure).overall_level(*_arguments(structure))
+    if structure.family.link == _usual(structure).link:
+        return level
+    return float(converted(structure.family, level)[0] - structure.mean.design.offset(structure.data).mean())
+
+
+def link_unit(structure: LinearPredictors) -> float:
+    """Return what a change of 1 in log odds or a log rate is on the link's scale, at the overall level."""
+    family = _usual(structure)
+    return family.unit() * float(converted(structure.family, family.overall_level(*_arguments(structure)))[1])
 
 
 def row_information(structure: LinearPredictors) -> FloatArray:
     """Return each row's information at the overall level, allowing for overdispersion if the model does."""
-    level = overall_level(structure)
-    information = canonical_moments(structure, level + structure.mean.design.offset(structure.data))[1]
-    if structure.family.shared or structure.mean.effects:
-        return information / (1 + information * _overdispersion(structure, level))
-    return information
+    family, arguments = _usual(structure), _arguments(structure)
+    terms = structure.mean.design.matrix(structure.data)
+    information = family.information(*arguments, terms, bool(structure.mean.effects))
+    return information / converted(structure.family, family.overall_level(*arguments))[1] ** 2
 
 
-def canonical_moments(structure: LinearPredictors, linear: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the binomial or Poisson mean and variance. Under the canonical link that is the information."""
-    linear = np.clip(linear, -_LARGEST_LINEAR, _LARGEST_LINEAR)
-    return _family(structure).canonical_moments(linear, structure.auxiliary(structure.data))
+def _usual(structure: LinearPredictors) -> DiscreteFamily:
+    family = structure.family.with_usual_link
+    assert isinstance(family, DiscreteFamily), "a continuous response has units of its own"
+    return family
 
 
-def _family(structure: LinearPredictors) -> CountFamily:
-    assert isinstance(structure.family, CountFamily), "a continuous response has units of its own"
-    return structure.family
-
-
-def _overdispersion(structure: LinearPredictors, level: float) -> float:
-    """Estimate the extra variance of the linear predictor about the terms' fit (Breslow 1984).
-
-    Iteratively reweighted least squares alternates with a weighted moment estimate.
-    """
-    data, design = structure.data, structure.mean.design
-    y, matrix = data.columns[structure.response.column], np.ones((len(data), 1))
-    if structure.mean.place.stop <= len(data) / 2:  # more terms would fit the noise
-        matrix = np.column_stack([matrix, design.matrix(data)])
-    basis, linear, variance = orthonormal(matrix)[0], level + design.offset(data), 0.0
-    spare = max(len(data) - basis.shape[1], 1) / len(data)
-    for _ in range(_ITERATIONS):
-        mean, information = canonical_moments(structure, linear)
-        damping = 1 / (1 + information * variance)
-        excess, total = damping**2 @ ((y - mean) ** 2 / spare - information), damping**2 @ information**2
-        variance = max(float(excess / total), 0.0) if total else 0.0
-        damping = 1 / (1 + information * variance)
-        step = (
-            basis
-            @ np.linalg.lstsq((basis.T * damping * information) @ basis, (damping * (y - mean)) @ basis)[0]
-        )
-        linear = linear + step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
-    return variance
+def _arguments(structure: LinearPredictors) -> tuple[FloatArray, FloatArray, Auxiliary]:
+    """Under another link the offset is on another scale, and is left out."""
+    y, _, known = structure.observations()
+    is_usual = structure.family.link == _usual(structure).link
+    return y, structure.mean.design.offset(structure.data) if is_usual else np.zeros(len(y)), known

@@ -1,6 +1,6 @@
 """A regression's coefficients, and how they give the family's parameters at any rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,12 @@ from rjmcmc.formulas import Design, GroupTerm, parse
 from rjmcmc.jit.decorators import kernel
 from rjmcmc.models.blocks import Block, BlockLayout
 from rjmcmc.models.data import require_variation
-from rjmcmc.models.families import family_named
-from rjmcmc.models.families.family import IDENTITY, LOG
-from rjmcmc.models.families.transformed import on_recorded_scale
+from rjmcmc.models.families import fitted_family
+from rjmcmc.models.families.family import Observations
+from rjmcmc.models.families.links import IDENTITY, LINK_NAMES, LOG
+from rjmcmc.models.families.ordinal import Ordinal, with_thresholds
 from rjmcmc.models.regression.specification import Specification
+from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
@@ -35,7 +37,7 @@ def _add_effects(
 
 @dataclass(frozen=True)
 class Predictor:
-    """A parameter of the family that has a formula: the mean, or a scale on its log link."""
+    """A parameter of the family that has a formula: the mean, or another on its link scale."""
 
     design: Design
     terms: list[Block]
@@ -90,7 +92,9 @@ class LinearPredictors(BlockLayout):
         formula = parse(specification.formula)
         assert formula.response and specification.family, "settled by Specification.resolved"
         self.response = formula.response
-        self.family = on_recorded_scale(family_named(specification.family), self.response)
+        self.family = fitted_family(specification.family, self.response, data).varying(
+            specification.parameter_formulas
+        )
         design = Design(formula, data, specification.logical_factors)
         others = {
             name: Design(parse(text), data, specification.logical_factors)
@@ -104,7 +108,7 @@ class LinearPredictors(BlockLayout):
         self.predictors = {self.family.location.name: self.mean}
         for name, link, *_ in self.family.others:
             if name in others:
-                self.predictors[name] = self._predictor(others[name], f"log_{name}:")
+                self.predictors[name] = self._predictor(others[name], f"{LINK_NAMES[link]}_{name}:")
             else:
                 self._add(name, (name,), link)
         self.sampled = self.count
@@ -130,15 +134,19 @@ class LinearPredictors(BlockLayout):
         self.family.check(data, response.column)
         if not self.family.discrete:
             require_variation(data, response.column)
-        self.require_auxiliary()
+        self.require_fit_for_family()
         self.family.check_auxiliary(self.auxiliary(data), data.rows, data.columns[response.column])
 
-    def require_auxiliary(self) -> None:
-        """Refuse a response that is not written with just the auxiliary data that the family takes."""
+    def require_fit_for_family(self) -> None:
+        """Refuse a formula that lacks what the family needs, or has auxiliary data that it cannot take."""
+        if isinstance(self.family, Ordinal) and not self.mean.design.intercept:
+            raise ModelError(
+                "An ordinal model's thresholds are its intercept, so it cannot drop that. Remove the 0 or -1."
+            )
         if set(self.response.auxiliary) != set(self.family.auxiliary):
             raise ModelError(
-                f"The binomial family goes with a response such as '{self.response.column} | trials(n)' or "
-                "'cbind(successes, failures)', or one of 0 and 1. No other family takes trials."
+                f"The binomial and beta-binomial families go with a response such as '{self.response.column} "
+                "| trials(n)' or 'cbind(successes, failures)'. No other family takes trials."
             )
 
     def free_parameters(self) -> int:
@@ -159,6 +167,19 @@ class LinearPredictors(BlockLayout):
             name: data.columns[source] if isinstance(source, str) else np.full(len(data), float(source))
             for name, source in self.response.auxiliary.items()
         }
+
+    def observations(self) -> Observations:
+        """Return the fitted rows' response as the likelihood takes it, with all that is known beside it."""
+        data, column = self.data, self.response.column
+        found = self.family.observations(data.columns[column], other_ends_of(data, column))
+        return found._replace(known=self.auxiliary(data) | found.known)
+
+    coefficients_by_label = BlockLayout.labelled
+
+    def labelled(
+        self, variables: Mapping[str, FloatArray], with_effects: bool = True
+    ) -> dict[str, FloatArray]:
+        return with_thresholds(self.family, super().labelled(variables, with_effects))
 
     def new_groups(self, new: Dataset) -> list[str]:
         """Return a note for each grouping that has a level in these rows that was not fitted."""
@@ -211,7 +232,7 @@ class LinearPredictors(BlockLayout):
     def _correlations(self, terms: Sequence[GroupTerm]) -> list[Block]:
         if len(terms) > 1 and not self.is_mixed:
             raise ModelError(
-                f"With group effects in a scale's formula, none can be correlated. "
+                f"With group effects in another parameter's formula, none can be correlated. "
                 f"Write (x || {terms[0].grouping})."
             )
         if len(terms) > MAX_CORRELATED:

@@ -7,7 +7,8 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.blocks import Block
-from rjmcmc.models.families.family import LOG, LOGIT, FamilyParameter
+from rjmcmc.models.families.family import FamilyParameter
+from rjmcmc.models.families.links import LOG, LOGIT, to_link
 from rjmcmc.models.mixed.model import Parametrisation
 from rjmcmc.models.mixed.prior import covariance_priors, sd_prior
 from rjmcmc.models.parameters import Parameters
@@ -20,7 +21,6 @@ from rjmcmc.models.regression.likelihood import coefficients_of
 from rjmcmc.models.regression.predictors import LinearPredictors, Predictor
 from rjmcmc.models.regression.user_priors import UserPriors
 
-_LOG_SCALE_SPREAD = 2.0  # the prior sd of a term's effect on a log sigma
 _LOG_SCALE_INFORMATION = 2.0  # that a normal row has about its log sigma
 _CONSTANT = 1e-10  # share of a column's length that centring leaves, below which it is constant
 
@@ -54,7 +54,7 @@ class RegressionPrior:
             self._groups(structure.mean)
         for parameter in structure.family.others:
             if predictor := structure.predictors.get(parameter.name):
-                self._scale(parameter, predictor)
+                self._terms_of(parameter, predictor)
                 self._groups(predictor)
             else:
                 self._constant(parameter)
@@ -92,18 +92,31 @@ class RegressionPrior:
             self._shrink(predictor, shrunk)
         self._default(predictor, by_default, self.scales.centre, self.scales.spread)
 
-    def _scale(self, parameter: FamilyParameter, predictor: Predictor) -> None:
-        """Set the prior of the terms in the formula for a scale's log."""
-        given = self.given.of_parameter(parameter)
-        if given.text is None:
-            centre = math.log(self.scales.noise / 2) - predictor.design.offset(self.structure.data).mean()
-            self._default(predictor, predictor.terms, centre, _LOG_SCALE_SPREAD)
-            return
+    def _terms_of(self, parameter: FamilyParameter, predictor: Predictor) -> None:
+        """Set the prior of the terms in the formula for a parameter beside the location."""
+        given, rest = self.given.of_parameter(parameter), []
         for block in predictor.terms:
-            shown = f"exp(-2 {block.name})" if given.is_precision else f"exp({block.name})"
-            self._set(block, given.prior(block.size), shown)
-            self.links[block.place] = LOG
-            self.mapping[block.place] *= given.exponent
+            if text := self.given.text(block.name):
+                self._set(block, parse_prior(text, block.size))
+            elif given.text is None:
+                rest.append(block)
+            else:
+                inverse = "exp" if parameter.link == LOG else "logistic"
+                shown = f"exp(-2 {block.name})" if given.is_precision else f"{inverse}({block.name})"
+                self._set(block, given.prior(block.size), shown)
+                self.links[block.place] = parameter.link
+                self.mapping[block.place] *= given.exponent
+        if rest:
+            assert parameter.spread is not None
+            centre = self._typical(parameter) - predictor.design.offset(self.structure.data).mean()
+            self._default(predictor, rest, centre, parameter.spread)
+
+    def _typical(self, parameter: FamilyParameter) -> float:
+        """Return a value in the middle of a parameter's default prior, on its link scale."""
+        if parameter.is_scale:
+            return math.log(self.scales.noise / 2)
+        alone = Parameters({parameter.name: parameter.default_prior(self.scales.response)})
+        return float(to_link(parameter.link, alone.constrained(np.zeros((1, 1))))[0, 0])
 
     def _constant(self, parameter: FamilyParameter) -> None:
         """Set the prior of a family parameter that has no formula."""
@@ -118,7 +131,7 @@ class RegressionPrior:
         intercept = predictor.terms[0] if predictor.design.intercept else None
         slopes = [block for block in blocks if block is not intercept]
         if predictor is self.structure.mean and block_prior.has_block_prior(self.structure):
-            found = default_priors.block_mixture(self.structure, slopes, centre)
+            found = default_priors.block_mixture(self.structure, slopes, self.scales)
         else:
             found = default_priors.fixed_g(self.structure, predictor, slopes, centre, spread)
         self.mapping[np.ix_(found.places, found.places)], self.base[found.places] = found.mapping, found.base

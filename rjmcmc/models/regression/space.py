@@ -31,12 +31,13 @@ from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.specification import (
     Change,
     Specification,
+    applying,
     read_study,
     select,
     specification,
     with_families,
 )
-from rjmcmc.models.regression.sufficient_statistics import Rows, qr_reduced, rows_of
+from rjmcmc.models.regression.sufficient_statistics import Rows, merged, qr_reduced, rows_of
 from rjmcmc.models.regression.user_priors import refuse_unused
 from rjmcmc.models.space import FitOptions, NotApplicable, row_blocks
 from rjmcmc.models.target import Target, TargetInfo
@@ -58,8 +59,10 @@ class Regression:
     family
         One for all the formulas, a list with one for each, or a list to try with a single formula. By
         default normal; bernoulli for 0 and 1 or two labels; binomial with ``y | trials(n)``.
-    sigma, extra
-        Right-hand sides for the logs of the scales.
+    link
+        "logit", "probit", "cloglog", "log" or "identity". A family may name its own, as "binomial(probit)".
+    sigma, extra, shape, phi, nu, zi
+        Right-hand sides for the logs of those parameters, or for the log odds of ``zi``.
     priors
         By name, such as ``{"coefficients": "normal(0, 10)", "sd(g)": "half_normal(1)"}``.
     """
@@ -69,8 +72,13 @@ class Regression:
         formulas: str | Sequence[str] | Mapping[str, Any],
         *more: str,
         family: str | Sequence[str] | None = None,
+        link: str | None = None,
         sigma: str | None = None,
         extra: str | None = None,
+        shape: str | None = None,
+        phi: str | None = None,
+        nu: str | None = None,
+        zi: str | None = None,
         priors: Mapping[str, Any] | None = None,
     ) -> None:
         if isinstance(formulas, Mapping):
@@ -79,10 +87,16 @@ class Regression:
             texts: Any = formulas if isinstance(formulas, list | tuple) else [formulas]
             entries = [(text, text) for text in texts]
         entries += [(text, text) for text in more]
-        defaults = {"sigma": sigma, "extra": extra, "priors": priors}
+        right_sides = {"sigma": sigma, "extra": extra, "shape": shape, "phi": phi, "nu": nu, "zi": zi}
+        paired = with_families(entries, family)
+        families = [own for _, _, own in paired]
         self.specifications = [
-            specification(name, entry, defaults | {"family": own})
-            for name, entry, own in with_families(entries, family)
+            specification(
+                name,
+                entry,
+                {"family": own, "link": link, "priors": priors} | applying(right_sides, own, families),
+            )
+            for name, entry, own in paired
         ]
         require_distinct([each.name for each in self.specifications])
 
@@ -179,7 +193,7 @@ class BoundRegression(BoundModel):
             density, is_unimodal = self.mixed.density, family.is_normal or not family.additive_sd
             return density.target, density.traits._replace(start=self.mixed.start, is_unimodal=is_unimodal)
         rows = rows_of(self.structure, self.row_weights)
-        return self._on(qr_reduced(rows) if family.is_normal else rows)
+        return self._on(qr_reduced(rows) if family.is_normal else merged(rows))
 
     def _on(self, rows: Rows) -> tuple[Target, TargetInfo]:
         own = self.prior

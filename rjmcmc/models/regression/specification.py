@@ -10,19 +10,27 @@ from typing import Any
 from rjmcmc.errors import InputError, ModelError, unreadable
 from rjmcmc.formulas import Formula, Response, parse
 from rjmcmc.formulas.syntax import read
-from rjmcmc.models.families import FAMILIES, family_named
+from rjmcmc.models.families import FAMILIES, family_named, name_and_link
+from rjmcmc.models.families.family import Family
 from rjmcmc.models.priors.parse import canonical
-from rjmcmc.models.regression.formula_data import take, with_trials
-from rjmcmc.models.response import checked_response, has_two_outcomes
+from rjmcmc.models.regression.formula_data import take
+from rjmcmc.models.response import has_two_outcomes
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table
+from rjmcmc.words import quote
 
-# The parameters beside the location that some family lets a formula give.
+# The names of the parameters beside the location that some family lets a formula give.
 WITH_FORMULAS = tuple(
-    dict.fromkeys(each.name for family in FAMILIES.values() for each in family.others if each.varies)
+    dict.fromkeys(
+        name
+        for family in FAMILIES.values()
+        for each in family.others
+        if each.spread
+        for name in (each.name, each.group or each.name)
+    )
 )
 WITH_STANDARD_ERRORS = ("normal", "student")  # whose sigma they can be, and whose mean does not depend on it
-SETTINGS = ("formula", "family", *WITH_FORMULAS, "priors")
+SETTINGS = ("formula", "family", "link", *WITH_FORMULAS, "priors")
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Specification:
     family: str | None = None
     parameter_formulas: dict[str, str] = field(default_factory=dict)  # right-hand sides, by parameter
     priors: dict[str, str] = field(default_factory=dict)
+    link: str | None = None  # until it is resolved, which makes it part of the family's name
     # The rest are no settings: they differ only in archives of format 1.
     unit_information: bool = True  # whether that scales the default prior of counts and log odds
     collapsed: bool = True  # whether the mean's group effects are kept out of the parameters, if they can be
@@ -41,7 +50,7 @@ class Specification:
 
     def __post_init__(self) -> None:
         for key, value in (
-            {"formula": self.formula, "family": self.family} | self.parameter_formulas
+            {"formula": self.formula, "family": self.family, "link": self.link} | self.parameter_formulas
         ).items():
             if not isinstance(value, str) and (value is not None or key == "formula"):
                 raise ModelError(f"The {key} of {self.name!r} must be text, not {value!r}.")
@@ -82,6 +91,7 @@ class Specification:
         return {
             "formula": self.formula,
             "family": self.family,
+            "link": self.link,
             **self.parameter_formulas,
             "priors": self.priors,
         }
@@ -95,27 +105,35 @@ class Specification:
         if formula.response is None:
             raise ModelError(f"The formula {self.formula!r} has no response. Write it as 'y ~ x'.")
         mentioned = [*self.parameter_formulas, *self.priors]
-        family = family_named(_family_for(formula.response, table, self.family), mentioned)
-        right_sides = {}
+        family = family_named(_family_for(formula.response, table, self.family), mentioned, self.link)
+        right_sides: dict[str, str] = {}
         for name, text in self.parameter_formulas.items():
             left, tilde, right = text.partition("~")
             own = parse(right if tilde and left.strip() == name else text, table)
-            if not any(parameter.name == name and parameter.varies for parameter in family.others):
+            covered = called(family, name)
+            if not covered:
                 raise ModelError(
                     f"The {family.name} family has no {name}. Drop its formula, or change family."
                 )
+            if right_sides.keys() & covered:
+                raise ModelError(f"The {covered[0]} of {self.name!r} has two formulas. Keep one.")
             if own.response or formula.response.column in own.columns:
                 raise ModelError(f"The formula for {name} must be a right-hand side without the response.")
-            right_sides[name] = own.text
+            right_sides |= dict.fromkeys(covered, own.text)
         text = formula.text
         if errors := formula.response.standard_errors:
             _require_known_sigma(self, family.name, errors, table)
             text = f"{formula.response.text} ~ {read(text)[1].text}"
             right_sides["sigma"] = f"0 + offset(log({errors}))"
-        return replace(self, formula=text, family=family.name, parameter_formulas=right_sides)
+        return replace(self, formula=text, family=family.name, link=None, parameter_formulas=right_sides)
 
 
 Change = Callable[[Specification], Specification]
+
+
+def called(family: Family, name: str) -> list[str]:
+    """Return the parameters to which a formula under this name would go."""
+    return [own.name for own in family.others if own.spread and name in (own.name, own.group)]
 
 
 def _require_known_sigma(specification: Specification, family: str, errors: str, table: Table) -> None:
@@ -136,14 +154,24 @@ def _require_known_sigma(specification: Specification, family: str, errors: str,
 
 
 def _family_for(response: Response, table: Table, given: str | None) -> str:
+    plain, link = name_and_link(given) if given else (None, None)
+    if response.levels is not None:
+        if plain not in (None, "ordinal"):
+            raise ModelError(
+                f"The response {quote(response.text)} goes with the ordinal family, not {given}."
+            )
+        return given or "ordinal"
+    if response.censoring and given is None and response.standard_errors is None:
+        # As R's survreg and brms have it.
+        return "normal" if response.censoring.style == "cens" else "weibull"
     if response.trials is not None:
         return given or "binomial"
     if response.standard_errors is not None:
         return given or "normal"
-    if given is not None and family_named(given).name != "binomial":
+    if given is not None and plain != "binomial":
         return given
     if not response.transformed and has_two_outcomes(table, response.column):
-        return "bernoulli"  # which R calls binomial too
+        return f"bernoulli({link or ''})"  # which R calls binomial too
     return given or "normal"
 
 
@@ -161,7 +189,25 @@ def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specifi
     priors = {**(defaults["priors"] or {}), **own} if isinstance(own, Mapping) else own
     settings = {**defaults, **entry}
     formulas = {key: settings[key] for key in WITH_FORMULAS if settings.get(key) is not None}
-    return Specification(name, settings["formula"], settings.get("family"), formulas, priors)
+    return Specification(
+        name, settings["formula"], settings.get("family"), formulas, priors, settings.get("link")
+    )
+
+
+def applying(right_sides: Mapping[str, Any], family: Any, families: Sequence[Any]) -> dict[str, Any]:
+    """Where several families are compared, a parameter's formula is for those that have the parameter."""
+
+    def has(own: Any, name: str) -> bool:
+        return bool(called(family_named(own, [name]), name))
+
+    given = {name: text for name, text in right_sides.items() if text is not None}
+    if not all(isinstance(own, str) for own in families):
+        return given
+    return {
+        name: text
+        for name, text in given.items()
+        if has(family, name) or not any(has(own, name) for own in families)
+    }
 
 
 def with_families(entries: Sequence[tuple[Any, Any]], family: Any) -> list[tuple[str, Any, Any]]:
@@ -204,8 +250,4 @@ def select(specifications: Sequence[Specification], table: Table) -> Dataset:
             f"column can be compared. For a transformation, write it in the formula, as log({responses[0]})."
         )
     formulas = [formula for each in specifications for formula in each.formulas()]
-    data = checked_response(take(table, formulas, responses[0]), table, responses[0])
-    for formula in formulas:
-        if formula.response and formula.response.failures:
-            data = with_trials(data, formula.response)
-    return data
+    return take(table, formulas, [name_and_link(str(each.family))[0] == "ordinal" for each in specifications])

@@ -1,4 +1,4 @@
-"""A regression's data as its likelihood reads them, and fewer rows that give a normal one the same values."""
+"""A regression's data as its likelihood reads them, and fewer rows that give it the same values."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
+from rjmcmc.models.families.family import OTHER_END
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.numerics.special import HALF_LOG_2PI
 
 _MEAN, _SIGMA = 0, 1
 _WORTH_REDUCING = 4  # rows in a group, for each that would stand for them
+_WORTH_MERGING = 1.5  # rows for each that is distinct
 _LARGEST_LABEL = 2**60  # safely within an int64
 
 
@@ -30,9 +32,10 @@ class Rows(NamedTuple):
     columns: list[Column]
     constant: float
     linear_term: FloatArray
+    counts: FloatArray | None = None  # how many times each row's log density is taken, if not once
 
     def take(self, chosen: IntArray) -> "Rows":
-        """Keep some rows, in the order given. The constant stays."""
+        """Keep some rows, in the order given. The constant stays, and none may be merged yet."""
         place = np.full(len(self.y), -1)
         place[chosen] = np.arange(len(chosen))
         columns = []
@@ -46,15 +49,30 @@ class Rows(NamedTuple):
 def rows_of(structure: LinearPredictors, counted: BoolArray | None = None) -> Rows:
     """Lay out the rows that count, sorted so that each column's values lie in a few runs, which vectorise."""
     data, family = structure.data, structure.family
-    y, constants = family.prepare(data.columns[structure.response.column])
-    known = {name: predictor.design.offset(data) for name, predictor in structure.predictors.items()}
-    known |= structure.auxiliary(data)
+    y, constants, known = structure.observations()
+    known |= {name: predictor.design.offset(data) for name, predictor in structure.predictors.items()}
     offsets = [known.get(name, np.zeros(len(y))) for name in family.per_row]
     columns = list(_columns(structure))
     order = np.argsort(_patterns(columns, len(y)), kind="stable")
     order = order if counted is None else order[counted[order]]
     constant, linear_term = float(constants[order].sum()), np.zeros(structure.count)
     return Rows(y, np.array(offsets), columns, constant, linear_term).take(order)
+
+
+def merged(rows: Rows) -> Rows:
+    """Count like rows instead of repeating them, if that is worth it."""
+    groups = np.zeros(len(rows.y), dtype=np.int64)
+    everywhere = [(np.arange(len(rows.y)), values) for values in (rows.y, *rows.offsets)]
+    for at, values in (*everywhere, *((column.rows, column.values) for column in rows.columns)):
+        distinct, labels = np.unique(values, return_inverse=True)
+        if _WORTH_MERGING * len(distinct) > len(rows.y):
+            return rows
+        if len(at):
+            groups = _refined(groups, at, labels + 1)
+    _, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
+    if _WORTH_MERGING * len(firsts) > len(rows.y):
+        return rows
+    return rows.take(np.sort(firsts))._replace(counts=counts[np.argsort(firsts)].astype(float))
 
 
 def qr_reduced(rows: Rows) -> Rows:
@@ -124,7 +142,7 @@ def _columns(structure: LinearPredictors) -> Iterator[Column]:
                 members = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
                 for j, rows in enumerate(members, start=effect.place.start):
                     yield Column(slot, j, rows, value[rows])
-        elif name not in structure.family.auxiliary:
+        elif name not in (*structure.family.auxiliary, OTHER_END):
             yield Column(slot, structure.blocks[name].place.start, np.arange(len(data)), np.ones(len(data)))
 
 

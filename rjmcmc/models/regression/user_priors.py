@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import parse
-from rjmcmc.models.families.family import LOGIT, FamilyParameter
+from rjmcmc.models.families.family import FamilyParameter
+from rjmcmc.models.families.links import LOGIT
 from rjmcmc.models.priors.distributions import Prior
 from rjmcmc.models.priors.parse import SHRINKAGE, bounded, parse_prior
 

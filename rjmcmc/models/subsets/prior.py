@@ -89,7 +89,7 @@ class SubsetPrior:
         elif self.conjugate:
             prior = priors.Flat()
         else:
-            sd = block_prior.INTERCEPT_SD if by_information else self.scales.spread
+            sd = block_prior.INTERCEPT_SD * self.scales.unit if by_information else self.scales.spread
             prior = priors.Normal(self.scales.centre, sd)
         if not j and text is None:
             self.descriptions.append(prior.description(f"{block.name}, at the means"))
@@ -146,7 +146,8 @@ class SubsetPrior:
     def _others(self, given: UserPriors) -> None:
         """Set the priors of the family's other parameters, and the factors from their logs to links."""
         found, self.factors = {}, []
-        scales = self.scales._replace(saturated=False)  # that describes the full model, not its subsets
+        # Saturation describes the full model, not its subsets.
+        scales = self.scales._replace(response=self.scales.response._replace(saturated=False))
         for parameter in () if self.full else self.structure.family.others:
             own = given.of_parameter(parameter)
             if own.text is not None:

@@ -12,7 +12,8 @@ from rjmcmc.checks import positive_number
 from rjmcmc.errors import ModelError
 from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
-from rjmcmc.models.families.family import LOG, Family
+from rjmcmc.models.families.family import Family
+from rjmcmc.models.families.links import LOG
 from rjmcmc.models.index import InclusionIndex
 from rjmcmc.models.mixed.bound import default_draws, monitored
 from rjmcmc.models.mixed.integrated import IntegratedLikelihood, group_order

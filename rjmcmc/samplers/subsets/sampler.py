@@ -94,7 +94,7 @@ class SubsetsSampler(Sampler):
         offsets = [structure.mean.design.offset(space.data) + scales.centre]
         offsets += structure.auxiliary(space.data).values()
         y, working = family.prepare(space.observed[counted])[0], scales.working[counted] - scales.centre
-        address = 0 if prior.exact else rows_address(family.name)
+        address = 0 if prior.exact else rows_address(family)
         rows = Likelihood(
             address,
             y,

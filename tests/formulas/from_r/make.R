@@ -12,11 +12,15 @@ formulas <- c(
   "y ~ relevel(as.factor(k), ref = '10')",
   "y ~ poly(x, 3)", "y ~ b*poly(x, degree = 2)", "y ~ poly(x, 2, raw = TRUE)", "y ~ scale(x)",
   "y ~ log(x) + sqrt(x) + abs(z)", "y ~ I(-x^2 + 2^-1 - 6/x/2)", "y ~ sin(pi*x/7)", "y ~ z + offset(log(x))",
+  "y ~ bs(x)", "y ~ bs(x, 5)", "y ~ b*ns(x, df = 3)", "y ~ ns(log(x), 1)", "y ~ ns(z, knots = c(0.5, -0.5))",
+  "y ~ 0 + bs(x, df = 4, degree = 2, intercept = TRUE)", "y ~ 0 + ns(x, 4, intercept = TRUE)",
+  "y ~ bs(x, 4, Boundary.knots = c(1.5, 7.5))", "y ~ ns(x, 3, Boundary.knots = c(3, 6))", "y ~ ns(I(z*(z > 0)), 4)",
   # R gives these a redundant column.
   "y ~ a:b", "y ~ 0 + x + x:b",
   # R leaves a level out of these.
   "y ~ x:z + x:a", "y ~ x:a + a:b"
 )
+library(splines)
 table <- read.csv("table.csv")
 sink("matrices.txt")
 for (text in formulas) {
