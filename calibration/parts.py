@@ -1,4 +1,4 @@
-"""The four parts of the suite. Each yields the rows of a table, with whether they passed."""
+"""The parts of the suite. Each yields the rows of a table, with whether they passed."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from functools import partial
 from multiprocessing import get_context
 
-from calibration import reliability
+from calibration import alarms, reliability
 from calibration.cases import CASES
 from calibration.coverage import STUDIES, coverage_test
 from calibration.findings import Finding
@@ -79,4 +79,12 @@ def teeth(plan: Plan) -> Rows:
                 yield [name, mutant.move, mutant.term, *found.cells()], abs(found.z) > found.limit
 
 
-PARTS = {"joint": joint, "ranks": ranks, "coverage": coverage, "mutants": teeth}
+def false_alarms(plan: Plan) -> Rows:
+    yield ["Case", "Changes", *(f"Right, {rows:,} rows" for rows in alarms.LENGTHS)], None
+    for name, shares in plan.run(alarms.alarm_test, alarms.STUDIES):
+        study = alarms.STUDIES[name]
+        cells = [name, str(study.changes), *(f"{share:.0%}" for share in shares)]
+        yield cells, sum(shares) / len(shares) >= study.least
+
+
+PARTS = {"joint": joint, "ranks": ranks, "coverage": coverage, "mutants": teeth, "alarms": false_alarms}

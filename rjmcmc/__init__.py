@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `rjmcmc --help` need not wait for Numba.
 _HOMES = {
+    "ChangePoints": "models.changepoints.space",
     "Components": "models.custom.definition",
     "Model": "models.custom.definition",
     "Mixture": "models.mixture.space",
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from rjmcmc.api.score import score as score
     from rjmcmc.api.summary import summary as summary
     from rjmcmc.errors import InputError as InputError
+    from rjmcmc.models.changepoints.space import ChangePoints as ChangePoints
     from rjmcmc.models.custom.definition import Components as Components
     from rjmcmc.models.custom.definition import Model as Model
     from rjmcmc.models.mixture.space import Mixture as Mixture

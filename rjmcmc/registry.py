@@ -136,6 +136,30 @@ _SUBSETS = Command(
         _PRIORS,
     ),
 )
+_CHANGE_POINTS = Command(
+    "changepoints",
+    "Find how many changes a series has, and where.",
+    "nile.csv --x year --y flow -o nile.h5",
+    "rjmcmc:ChangePoints",
+    (
+        Option("y", "--y", "The series.", metavar="COLUMN", required=True),
+        Option("x", "--x", "Its times or dates.  [default: the rows, from 1]", metavar="COLUMN"),
+        Option("family", "--family", "poisson is for counts.", metavar="normal|poisson", default="normal"),
+        Option(
+            "max_changes", "--max-changes", "The most changes.  [default: 20, or as the series needs]", int
+        ),
+        Option(
+            "transform",
+            "--transform",
+            "The scale to fit on.  [default: suits the series]",
+            metavar="none|log",
+        ),
+        Option("period", "--period", "Steps in a seasonal cycle; 1 for none.  [default: found]", int),
+        Option(
+            "outliers", "--outliers", "What to do with spikes.", metavar="replace|keep", default="replace"
+        ),
+    ),
+)
 _CUSTOM = Command(
     "custom",
     "Compare your own models, written as Python functions.\n\nModels with no response may need no DATA.",
@@ -184,6 +208,13 @@ KINDS = {
         _SUBSETS,
         "subset",
         "the subsets of {terms} terms",
+    ),
+    "changepoints": Kind(
+        "rjmcmc.models.changepoints.space:ChangePointsSpace",
+        "rjmcmc.samplers.changepoints.sampler:ChangePointsSampler",
+        _CHANGE_POINTS,
+        "number of changes",
+        "{family} segments with up to {max_changes} changes between them (Green 1995)",
     ),
     "models": Kind(
         "rjmcmc.models.custom.space:ModelsSpace",

@@ -67,7 +67,8 @@ def sample(
     max_calls
         For users' own models: never call the likelihoods more often than this, in all.
     model_prior
-        "uniform", "beta-binomial", or a weight for each candidate. A weight of 0 excludes one.
+        "uniform", "beta-binomial", "geometric", under which each size has a tenth of the probability of
+        the one before, or a weight for each candidate. A weight of 0 excludes one.
     checkpoint_seconds
         The time between checkpoints; by default 30, or more if writing one is slow.
     jobs, executor

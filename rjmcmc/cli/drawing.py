@@ -12,7 +12,17 @@ from rjmcmc.cli import options
 
 # Spelt out, so that help and completion need not import matplotlib.
 KINDS = (
-    *("overview", "probabilities", "inclusion", "fit", "criteria", "profile", "variances", "pareto-k"),
+    *(
+        "overview",
+        "probabilities",
+        "inclusion",
+        "fit",
+        "changes",
+        "criteria",
+        "profile",
+        "variances",
+        "pareto-k",
+    ),
     *("loss", "calibration", "trace", "running", "posterior", "effects", "check"),
 )
 _scoring = options.together(options.refitting, options.models, options.jobs)

@@ -24,8 +24,8 @@ _fitting = options.together(
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),
     click.option(
         "--model-prior",
-        metavar="uniform|beta-binomial|P1,P2,...",
-        shell_complete=options.offering("uniform", "beta-binomial"),
+        metavar="uniform|beta-binomial|geometric|P1,P2,...",
+        shell_complete=options.offering("uniform", "beta-binomial", "geometric"),
         help="The candidates' prior.",
     ),
     options.checkpoints,

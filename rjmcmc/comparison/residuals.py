@@ -10,6 +10,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.comparison.effects import nearest_columns
 from rjmcmc.criteria.probability import ModelProbabilities
 from rjmcmc.criteria.residuals import binned, quantile_residuals
+from rjmcmc.models.abilities import segmented
 from rjmcmc.models.space import ModelSpace, NotApplicable, blocks
 from rjmcmc.records import Draws, Run
 
@@ -91,8 +92,8 @@ def residuals_of(space: ModelSpace, model: int | None, draws: Draws, effort: Eff
                 means.append(predictive.mean / trials)
                 if predictive.discrete:
                     chances.append(predictive.cdf(np.zeros(len(block)), np.arange(len(block))))
-    except NotApplicable:
-        raise NotApplicable(NO_RESIDUALS) from None
+    except NotApplicable as reason:
+        raise NotApplicable(str(reason) if segmented(space) else NO_RESIDUALS) from None
     if not all(np.isfinite(each).all() for each in values):
         raise NotApplicable("There are no residuals: under some draws the response has no distribution.")
     has_means = means and all(np.isfinite(each).all() for each in means)

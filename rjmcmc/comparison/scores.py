@@ -24,6 +24,7 @@ class Comparison:
     row_numbers: IntArray  # of the observations in the user's table
     sensitivity: Row | None = None
     grouped_by: str | None = None
+    changes: list[Row] | None = None  # of a series
     caveats: Caveats = field(default_factory=Caveats)
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 from rjmcmc.comparison import probabilities as posterior_rows
 from rjmcmc.comparison.between_models import compare
 from rjmcmc.comparison.caveats import Caveats, telling_conflicts
+from rjmcmc.comparison.changes import likely_changes
 from rjmcmc.comparison.columns import blank_row
 from rjmcmc.comparison.cross_validation import cross_validate
 from rjmcmc.comparison.folds import Validation
@@ -94,6 +95,7 @@ class ScoredRun:
             grouped_by=self.grouped_by,
             pointwise=by_row([*self.fits, self.average]),
             row_numbers=self.run.data.rows,
+            changes=likely_changes(self.run, self.space),
             caveats=Caveats(self.limits, self.conflicts, identical(signatures(self.fits)), misfit),
         )
 

@@ -141,6 +141,23 @@ def group_effect_labels(space: ModelSpace) -> set[str]:
     return {label for block in blocks if block.is_group_effect for label in block.labels}
 
 
+@runtime_checkable
+class Segmented(Protocol):
+    """The models cut a series, which is in the order of column `x`, at its changes."""
+
+    x: str
+
+    def changes(self, draws: Draws, /) -> tuple[IntArray, FloatArray]:
+        """Return, for every change in every draw, the draw's number and the first x of the new segment."""
+
+    def outlying(self) -> IntArray:
+        """Return the places, among the data's rows, of those that were not fitted as they stand."""
+
+
+def segmented(space: ModelSpace) -> Segmented | None:
+    return space if isinstance(space, Segmented) else None
+
+
 class Signature(NamedTuple):
     """What two candidates share only if they are the same model: the numbers, up to rounding."""
 

@@ -12,7 +12,8 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
 from rjmcmc.records import Draws
 
-UNIFORM, BETA_BINOMIAL = "uniform", "beta-binomial"
+UNIFORM, BETA_BINOMIAL, GEOMETRIC = "uniform", "beta-binomial", "geometric"
+GEOMETRIC_RATIO = 0.1  # of the probability of each size to that of the one before
 ModelPrior = str | Sequence[float]
 _MOST_NAMED_TERMS = 12  # in a subset's name
 _ROUNDING = 1e-9  # of a log prior probability
@@ -103,12 +104,14 @@ class ModelIndex:
         return None
 
     def log_prior(self, choice: ModelPrior | None = None) -> FloatArray:
-        """Turn "uniform", "beta-binomial" or a weight per candidate into log probabilities."""
+        """Turn the name of a prior, or a weight per candidate, into log probabilities."""
         choice = self.default_prior if choice is None else choice
         if choice is None or (isinstance(choice, str) and choice.lower() == UNIFORM):
             return self.log_multiplicity - np.logaddexp.reduce(self.log_multiplicity)
         if isinstance(choice, str) and choice.lower() == BETA_BINOMIAL:
             weights = self._even_over_sizes()
+        elif isinstance(choice, str) and choice.lower() == GEOMETRIC:
+            weights = self._even_over_sizes() * self._falling()
         else:
             weights = self._checked(self._padded(_numbers(choice)))
         with np.errstate(divide="ignore"):
@@ -124,6 +127,9 @@ class ModelIndex:
     def _even_over_sizes(self) -> FloatArray:
         _, size, sharing = np.unique(self.sizes, return_inverse=True, return_counts=True)
         return 1 / sharing[size]
+
+    def _falling(self) -> FloatArray:
+        return GEOMETRIC_RATIO ** (self.sizes - self.sizes.min())
 
     def _padded(self, weights: FloatArray) -> FloatArray:
         return weights
@@ -245,6 +251,9 @@ class InclusionIndex(ModelIndex):
     def _even_over_sizes(self) -> FloatArray:
         return np.ones(self.prior_width)
 
+    def _falling(self) -> FloatArray:
+        return GEOMETRIC_RATIO ** np.arange(self.prior_width, dtype=float)
+
 
 def _subset_name(terms: Sequence[str], rank: int) -> str:
     if len(terms) > _MOST_NAMED_TERMS:
@@ -257,5 +266,6 @@ def _numbers(choice: ModelPrior) -> FloatArray:
         return np.array(choice.split(",") if isinstance(choice, str) else choice, dtype=float)
     except (TypeError, ValueError):
         raise InputError(
-            f"The model prior {choice!r} is not 'uniform', 'beta-binomial' or numbers such as 0.5,0.3,0.2."
+            f"The model prior {choice!r} is not 'uniform', 'beta-binomial', 'geometric' "
+            "or numbers such as 0.5,0.3,0.2."
         ) from None

@@ -87,6 +87,7 @@ class ModelSpace(ABC):
     resolution: float | None = None  # of a mixture's values; 0 if they are exact
 
     default_draws = 1000  # that are kept from each chain
+    plotted_points = 120  # along a curve
     proper = True  # whether no prior has an arbitrary constant, even one that its models share
     no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor
 

@@ -14,6 +14,7 @@ from rjmcmc.plots.forecasts import ensemble, power
 from rjmcmc.plots.pit import calibration, loo_pit
 from rjmcmc.plots.pointwise import pareto_k, variances
 from rjmcmc.plots.residual_panels import normal_quantiles, residuals
+from rjmcmc.plots.series import changes
 from rjmcmc.plots.subject import NothingToDraw, Subject
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "NothingToDraw",
     "Subject",
     "calibration",
+    "changes",
     "criteria",
     "effects",
     "ensemble",

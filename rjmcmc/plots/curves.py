@@ -106,8 +106,10 @@ def _centre(space: ModelSpace, average: ModelAverage, rows: Dataset) -> tuple[Fl
 def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: str) -> None:
     y, trials, tails = space.observed, space.trials, ((1 - level) / 2, (1 + level) / 2)
     values = space.data.columns[name]
-    grid = {name: np.linspace(values.min(), values.max(), _POINTS)}
-    rows, averages = _readied(space, averages, name, grid | ({trials: np.ones(_POINTS)} if trials else {}))
+    grid = {name: np.linspace(values.min(), values.max(), space.plotted_points)}
+    rows, averages = _readied(
+        space, averages, name, grid | ({trials: np.ones(space.plotted_points)} if trials else {})
+    )
     if trials:  # shares, which are the mean of one trial
         y = y / space.data.columns[trials]
         rows = replace(rows, columns=rows.columns | {trials: np.ones(len(rows))})

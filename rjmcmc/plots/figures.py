@@ -24,6 +24,7 @@ from rjmcmc.plots import (
     pit,
     pointwise,
     residual_panels,
+    series,
     style,
 )
 from rjmcmc.plots.files import check_figure, save
@@ -35,6 +36,7 @@ PANELS: dict[str, Callable[..., Axes]] = {
     "probabilities": choice.probabilities,
     "inclusion": choice.inclusion,
     "fit": curves.fit,
+    "changes": series.changes,
     "criteria": comparisons.criteria,
     "profile": comparisons.profile,
     "variances": pointwise.variances,
@@ -53,7 +55,7 @@ GRIDS: dict[str, Callable[..., list[Panel]]] = {
 KINDS = ("overview", *PANELS, *GRIDS)
 _OF_RESULTS: dict[str, Callable[..., Axes]] = {"power": forecasts.power, "ensemble": forecasts.ensemble}
 # The overview has the first four of these that apply, and the leading effects if the fit is no curve.
-_OVERVIEW = ("fit", "inclusion", "probabilities", "criteria", "calibration", "running")
+_OVERVIEW = ("changes", "fit", "inclusion", "probabilities", "criteria", "calibration", "running")
 _PANELS_IN_OVERVIEW, _EFFECTS_IN_OVERVIEW = 4, 2
 _MOST_PARAMETERS = {"trace": 6, "posterior": 12}
 _KEY_POINTS, _KEY_LINE_HEIGHT = 9, 0.15  # the height is in inches

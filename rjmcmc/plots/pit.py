@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rjmcmc.arrays import FloatArray
+from rjmcmc.models.abilities import segmented
 from rjmcmc.models.space import NotApplicable, blocks
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
@@ -67,8 +68,7 @@ def _pit(subject: Subject, model: int | None, most: int) -> FloatArray:
             weights = np.minimum(weights, weights.sum(axis=1, keepdims=True) / draws.model.size**0.5)
             shares = below + rng.random((len(rows), 1)) * (at_most - below)
             parts.append(np.average(shares, axis=1, weights=weights))
-    except NotApplicable:
-        raise NothingToDraw(
-            "Calibration needs a predictor and a family, not a log-likelihood alone."
-        ) from None
+    except NotApplicable as reason:
+        usual = "Calibration needs a predictor and a family, not a log-likelihood alone."
+        raise NothingToDraw(str(reason) if segmented(space) else usual) from None
     return np.concatenate(parts)

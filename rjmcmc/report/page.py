@@ -33,7 +33,7 @@ from rjmcmc.storage.atomic import check_destination, replacing
 from rjmcmc.storage.foreign import is_foreign
 from rjmcmc.words import printable
 
-_RESULTS = ("effects", "fit", "probabilities", "inclusion", "criteria", "loss", "profile")
+_RESULTS = ("changes", "effects", "fit", "probabilities", "inclusion", "criteria", "loss", "profile")
 _CHECKS = ("check", "calibration", "pareto-k", "variances", "running", "trace")
 _DIAGNOSTICS = {
     "chains": ("Chains", ","),
@@ -123,6 +123,7 @@ def _section(subject: Subject, name: str) -> Row:
         if found[key] is not None
     ]
     is_idle = {"inclusion": not scored.inclusion, "effects": not adds_to_the_fit(subject)}
+    is_idle["changes"] = scored.changes is None
     return _tables(scored) | {
         "name": name,
         "results": figures(*(kind for kind in _RESULTS if not is_idle.get(kind))),

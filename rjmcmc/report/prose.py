@@ -16,6 +16,8 @@ CAPTIONS = {
     "models, for the columns that move it most.",
     "check": "Quantile residuals under a typical draw of the most probable model. They should be standard "
     "normal, with no pattern.",
+    "changes": "The series and the fit averaged over its segmentations. The bars give the probability that a "
+    "new segment begins at each place.",
     "probabilities": "The posterior probability of each model, with two Monte Carlo standard errors (MCSE).",
     "inclusion": "The probability that each term is in the model. Those past 0.5 make the median model.",
     "criteria": "How far each model is behind the best. An error bar that reaches 0 leaves the order open. "

@@ -10,6 +10,7 @@ from rjmcmc.comparison.columns import USUAL, USUAL_WITH_FOLDS, Format, format_of
 from rjmcmc.comparison.scores import Comparison
 from rjmcmc.criteria.probability import BOUND
 from rjmcmc.records import AVERAGED, Note
+from rjmcmc.results.changes import change_cells
 from rjmcmc.results.format import BRACKETS, WIDTH, aligned, with_error
 from rjmcmc.results.labels import legend, mentioned
 from rjmcmc.results.misfit import misfit_dict
@@ -46,6 +47,7 @@ class Score(Comparison, Result):
                 "inclusion": {term: pair[0] for term, pair in self.inclusion.items()} or None,
                 "inclusion_mcse": {term: pair[1] for term, pair in self.inclusion.items()} or None,
                 "median_model": self.median_model,
+                "changes": self.changes,
                 "diagnostics": self.diagnostics,
                 "sensitivity": self.sensitivity,
                 "binding_limits": [limit.to_dict() for limit in self.caveats.limits],
@@ -74,7 +76,8 @@ class Score(Comparison, Result):
             above.insert(1, f"Model: {self.rows[0]['name']}")
         cells = self._cells(self._printed_keys)
         below += ["", self.verdict]
-        return Page(above, cells, below, first=self._terms(), legend=legend(self.labels, self._named))
+        first = change_cells(self.changes) if self.changes else self._terms()
+        return Page(above, cells, below, first=first, legend=legend(self.labels, self._named))
 
     def _labels(self) -> dict[str, str]:
         return self.labels

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rjmcmc.comparison.scores import Comparison
 from rjmcmc.results.caveats import are_identical, limit_binds, priors_conflict
+from rjmcmc.results.changes import where_it_changes
 from rjmcmc.results.misfit import fits_poorly
 from rjmcmc.rows import Row
 from rjmcmc.words import listed
@@ -59,6 +60,7 @@ def _findings(score: Comparison) -> list[str]:
         "" if score.median_model is None else _median_model(score.median_model),
         _support(rows, "Within that limit, the data" if score.caveats.limits else "The data"),
         "" if inclusion else _model_prior(rows),
+        "" if score.changes is None else where_it_changes(score.changes),
         _sensitivity(varied, rows, score.labels) if varied else "",
         _prediction(rows),
         _folds(rows, score.grouped_by),

@@ -1,0 +1,1 @@
+"""Series whose level, slope or variance changes at unknown places."""

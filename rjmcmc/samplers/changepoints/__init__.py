@@ -1,0 +1,1 @@
+"""Reversible jump over the number and places of changes in a series."""
