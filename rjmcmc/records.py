@@ -125,6 +125,12 @@ class Draws:
         variables = {name: values[:, draws] for name, values in self.variables.items()}
         return Draws(self.model[:, draws], variables, outputs=[values[:, draws] for values in self.outputs])
 
+    def picked(self, places: IntArray) -> "Draws":
+        """Return some of the draws as one chain, by their places with the chains laid end to end."""
+        at = tuple(each[None] for each in np.divmod(places, self.model.shape[1]))
+        variables = {name: values[at] for name, values in self.variables.items()}
+        return Draws(self.model[at], variables, outputs=[values[at] for values in self.outputs])
+
     def spaced(self, count: int, phase: float = 0.5) -> "Draws":
         """Return about `count` of the draws, evenly spaced along every chain."""
         each, length = math.ceil(count / self.chains), self.model.shape[1]

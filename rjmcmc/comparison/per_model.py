@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from rjmcmc.comparison.criterion import Criteria
-from rjmcmc.comparison.scored_model import ScoredModel
-from rjmcmc.criteria import dic, predictive_loss
+from rjmcmc.comparison.scored_model import NO_LOSS, ScoredModel
+from rjmcmc.criteria import dic
 from rjmcmc.criteria.likelihood import aic, bic
 from rjmcmc.criteria.loo_bias import doubtful_rows, likely_bias, total_error, unreliable_rows
 from rjmcmc.models.abilities import deviance_at_mean, maximum_likelihood
-from rjmcmc.models.space import NO_MOMENTS, NotApplicable, blocks
+from rjmcmc.models.space import NotApplicable
 from rjmcmc.rows import Row
 
 WAIC_VARIANCE_LIMIT = 0.4  # Vehtari, Gelman and Gabry (2017)
@@ -45,7 +45,10 @@ def _dic(fit: ScoredModel) -> Row:
     found = dic(deviance, at_mean) if math.isfinite(at_mean) else None
     if found is None or found.p_dic < -_CLEARLY_NEGATIVE * found.p_dic_mcse - _ROUNDING:
         raise NotApplicable("No DIC: the posterior mean fits worse than the draws do, as between two modes.")
-    return vars(found)
+    row = dict(vars(found))
+    for key, multiple in (("mean_deviance", 2), ("p_dic", 2), ("dic", 4)):  # of the total log density
+        row[f"{key}_mcse"] = math.hypot(row[f"{key}_mcse"], multiple * fit.shortcut_error)
+    return row
 
 
 @CRITERIA.gives("lppd p_waic waic p_waic_mean waic_mean", "waic_se waic_mean_se high_variance")
@@ -84,7 +87,7 @@ def _loo(fit: ScoredModel) -> Row:
     ) | {
         "elpd_loo_se": psis.se,
         "high_k": len(psis.high_k),
-        "max_k": psis.pareto_k.max(),
+        "max_k": np.nanmax(psis.pareto_k),
         "refitted": 0,
         "reliable": not len(fit.unreliable),
     }
@@ -92,13 +95,9 @@ def _loo(fit: ScoredModel) -> Row:
 
 @CRITERIA.gives("loss_g loss_p loss", "predictive_sd residual_sd")
 def _predictive_loss(fit: ScoredModel) -> Row:
-    space, draws = fit.sampled
-    pieces = blocks(space.data, draws.model.size)
-    found = predictive_loss(
-        ((rows.columns[space.response], *space.moments(draws, rows)) for rows in pieces), draws.chains
-    )
+    found = fit.loss
     if not math.isfinite(found.loss):
-        raise NotApplicable(f"No predictive loss: {NO_MOMENTS}.")
+        raise NotApplicable(NO_LOSS)
     return _estimates(
         loss_g=(found.g, found.g_mcse), loss_p=(found.p, found.p_mcse), loss=(found.loss, found.loss_mcse)
     ) | {"predictive_sd": found.predictive_sd, "residual_sd": found.residual_sd}

@@ -55,7 +55,7 @@ class ScoredRun:
         self.conflicts = telling_conflicts(run, space, factors)
 
         if len(run.names) == 1 and all(fit.draws for fit in fits.values()):
-            self.average.share_pointwise(self.fits[0])
+            self.average.share_criteria(self.fits[0])
         # Side by side, fits of very many rows would double the memory.
         each = map if len(run.data) > _MANY_ROWS else workers.threads.map
         list(each(assess, [fit for fit in fits.values() if fit.draws]))

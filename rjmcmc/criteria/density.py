@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.criteria.inputs import require_draws, require_same_draws
 from rjmcmc.errors import InputError
 from rjmcmc.jit.decorators import inline_kernel, kernel
@@ -38,8 +38,10 @@ class Batch(NamedTuple):
 class Densities:
     """Checks blocks of log-likelihoods, cuts them into batches and keeps the lppd of all that it has seen."""
 
-    def __init__(self, chains: int) -> None:
-        self.chains = chains
+    def __init__(self, chains: int, order: IntArray | None = None, further_error: float = 0.0) -> None:
+        """Observations arrive in `order`, if not from first to last. Every total has `further_error` too."""
+        self.chains, self.further_error = chains, further_error
+        self.arrival = slice(None) if order is None else np.argsort(order)
         self.draws = 0  # of all chains together
         self.observations = 0
         self.influence = np.empty(0)
@@ -56,13 +58,19 @@ class Densities:
         if not self.observations:
             raise InputError("The log-likelihood has 0 observations. At least 1 is needed.")
 
+    def extend(self, lppd: FloatArray, influence: FloatArray) -> None:
+        """Take in further observations, whose values were found some other way."""
+        self._lppd.append(lppd)
+        self.influence += influence
+        self.observations += len(lppd)
+
     def lppd(self) -> FloatArray:
         """Return the log of each observation's mean density."""
-        return np.concatenate(self._lppd)
+        return np.concatenate(self._lppd)[self.arrival]
 
     def mcse(self, influence: FloatArray) -> float:
         """Return the Monte Carlo error of a total, given each draw's influence on it."""
-        return mcse_mean(influence.reshape(self.chains, -1))
+        return math.hypot(mcse_mean(influence.reshape(self.chains, -1)), self.further_error)
 
     def _admit(self, shape: tuple[int, ...]) -> None:
         if len(shape) != 2:

@@ -141,6 +141,15 @@ class LooTally:
         self._estimates.append(estimates)
         self._varies.append(batch.lowest < batch.highest)
 
+    def extend(self, elpd: FloatArray, variance: FloatArray, influence: FloatArray) -> None:
+        """Take in further observations, whose log-likelihoods vary so little that no tail matters."""
+        draws = len(influence)
+        estimates = np.column_stack([elpd, variance / draws, (1 + variance) / draws])
+        self._estimates.append(np.broadcast_to(estimates[:, None], (len(elpd), len(self._methods), 3)))
+        self._tails.append(np.full((len(elpd), 2), np.nan))
+        self._varies.append(variance > 0)
+        self._influence += influence
+
     def record(self, method: str, r_eff: FloatArray | float = 1.0) -> Loo:
         """Return one method's estimate. `r_eff` is what was passed to `add`."""
         densities, m = self._densities, self._methods.index(method)

@@ -1,7 +1,7 @@
 """Posterior predictive loss under squared error (Gelfand and Ghosh 1998)."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,51 +50,64 @@ def predictive_loss(blocks: Iterable[Moments], chains: int) -> PredictiveLoss:
     chains
         How many chains the draws come from, for the Monte Carlo errors.
     """
-    g, p, observations = 0.0, 0.0, 0
-    influence = np.empty(0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for observed, mean, variance in _batches(blocks, chains):
-            batch_g, batch_p, batch_influence = _batch_loss(observed, mean, variance)
-            influence = influence + batch_influence if observations else batch_influence
-            g, p, observations = g + batch_g, p + batch_p, observations + len(observed)
-        if not observations:
-            raise InputError("The predictive loss was given 0 observations. At least 1 is needed.")
-        on_g, on_p = influence.reshape(2, chains, -1)
-        on_loss = on_g + on_p
-    return PredictiveLoss(
-        g=g,
-        g_mcse=mcse_mean(on_g),
-        p=p,
-        p_mcse=mcse_mean(on_p),
-        loss=g + p,
-        loss_mcse=mcse_mean(on_loss),
-        predictive_sd=math.sqrt(p / observations),
-        residual_sd=math.sqrt(g / observations),
-    )
-
-
-def _batches(blocks: Iterable[Moments], chains: int) -> Iterator[Moments]:
-    draws = 0
+    tally = LossTally(chains)
     for block in blocks:
-        observed, mean, variance = map(np.asarray, block)
+        tally.add(*map(np.asarray, block))
+    return tally.record()
+
+
+class LossTally:
+    """G, and each draw's influence on it and value of P, gathered block by block."""
+
+    def __init__(self, chains: int) -> None:
+        self._chains, self._observations, self._g = chains, 0, 0.0
+        self._influence = np.empty((2, 0))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def add(self, observed: FloatArray, mean: FloatArray, variance: FloatArray) -> None:
         if mean.ndim != 2 or variance.shape != mean.shape or observed.shape != mean.shape[:1]:
             raise InputError(
                 "A block needs shapes (rows,), (rows, draws) and (rows, draws) for its three arrays, "
                 f"not {observed.shape}, {mean.shape} and {variance.shape}."
             )
-        draws = draws or mean.shape[1]
-        require_draws(draws, chains)
-        require_same_draws(mean.shape[1], draws)
-        step = max(1, _BATCH_VALUES // draws)
+        if not self._influence.size:
+            require_draws(mean.shape[1], self._chains)
+            self._influence = np.zeros((2, mean.shape[1]))
+        require_same_draws(mean.shape[1], self._influence.shape[1])
+        step = max(1, _BATCH_VALUES // mean.shape[1])
         for start in range(0, len(observed), step):
             rows = slice(start, start + step)
-            yield observed[rows], mean[rows], variance[rows]
+            g, influence = _batch_loss(observed[rows], mean[rows], variance[rows])
+            self._g += g
+            self._influence += influence
+        self._observations += len(observed)
+
+    def extend(self, observations: int, g: FloatArray, p: FloatArray) -> None:
+        """Take in further observations, by series over the draws whose means are their G and P."""
+        self._observations += observations
+        self._g += float(g.mean())
+        self._influence += [g, p]
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def record(self, further_error: float = 0.0) -> PredictiveLoss:
+        if not self._observations:
+            raise InputError("The predictive loss was given 0 observations. At least 1 is needed.")
+        on_g, on_p = self._influence.reshape(2, self._chains, -1)
+        g, p = self._g, float(on_p.mean())
+        return PredictiveLoss(
+            g=g,
+            g_mcse=math.hypot(mcse_mean(on_g), further_error),
+            p=p,
+            p_mcse=math.hypot(mcse_mean(on_p), further_error),
+            loss=g + p,
+            loss_mcse=math.hypot(mcse_mean(on_g + on_p), further_error),
+            predictive_sd=math.sqrt(p / self._observations),
+            residual_sd=math.sqrt(g / self._observations),
+        )
 
 
-def _batch_loss(
-    observed: FloatArray, mean: FloatArray, variance: FloatArray
-) -> tuple[float, float, FloatArray]:
-    """Return G, P and each draw's influence on both (the delta method), shape ``(2, draws)``."""
+def _batch_loss(observed: FloatArray, mean: FloatArray, variance: FloatArray) -> tuple[float, FloatArray]:
+    """Return G, and each draw's influence on G and P (the delta method), shape ``(2, draws)``."""
     # Subtracting the observation first keeps the digits of a response that lies far from zero.
     deviation = np.subtract(mean, observed[:, None], dtype=np.float64)
     residual = deviation.mean(axis=1)
@@ -106,4 +119,4 @@ def _batch_loss(
     if noise.min() < 0:
         raise InputError(f"A replicate has variance {variance.min()}. A variance cannot be negative.")
     on_p = noise + np.einsum("is,is->s", deviation, deviation) * (draws / (draws - 1))
-    return float(np.square(residual).sum()), float(on_p.mean()), np.stack([on_g, on_p])
+    return float(np.square(residual).sum()), np.stack([on_g, on_p])

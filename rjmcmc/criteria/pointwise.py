@@ -38,7 +38,7 @@ def assess(blocks: Iterable[FloatArray], chains: int) -> Assessment:
     for batch in densities.batches(blocks):
         waic.add(batch)
         loo.add(batch)
-    return _assessment(loo, waic)
+    return assessment(loo, waic)
 
 
 def assess_integrated(
@@ -51,7 +51,7 @@ def assess_integrated(
         waic.add(batch)
     for batch in Densities(chains).batches(integrated):
         loo.add(batch)
-    return _assessment(loo, waic)
+    return assessment(loo, waic)
 
 
 def smoothed_loo(blocks: Iterable[FloatArray], chains: int) -> Loo:
@@ -63,7 +63,7 @@ def smoothed_loo(blocks: Iterable[FloatArray], chains: int) -> Loo:
     return loo.record("psis")
 
 
-def _assessment(loo: LooTally, waic: WaicTally) -> Assessment:
+def assessment(loo: LooTally, waic: WaicTally) -> Assessment:
     return Assessment(
         loo=loo.record("psis"),
         loo_is=loo.record("is"),

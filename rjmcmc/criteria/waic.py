@@ -81,6 +81,11 @@ class WaicTally:
         self._moments.append(np.empty((2, len(batch.lppd))))
         _add_moments(batch.log_likelihood, batch.highest, self._moments[-1], self._influence)
 
+    def extend(self, mean: FloatArray, variance: FloatArray, total: FloatArray, squares: FloatArray) -> None:
+        """Take in further observations by their moments, with each draw's sum and sum of squared gaps."""
+        self._moments.append(np.array([mean, variance]))
+        self._influence += [total, squares]
+
     def deviance(self) -> FloatArray:
         """Return -2 times each draw's total log-likelihood, shape ``(chains, draws)``."""
         return -2 * self._influence[0].reshape(self._densities.chains, -1)
@@ -88,7 +93,7 @@ class WaicTally:
     def record(self, penalty: str) -> Waic:
         """Return WAIC with the ``"variance"`` or the ``"mean"`` penalty."""
         densities, lppd = self._densities, self._densities.lppd()
-        mean, variance = np.concatenate(self._moments, axis=1)
+        mean, variance = np.concatenate(self._moments, axis=1)[:, densities.arrival]
         if penalty == "variance":
             p, p_influence = variance, self._influence[1]
         else:
