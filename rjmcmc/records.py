@@ -191,6 +191,7 @@ class Run:
     finished: bool = True  # False in a checkpoint
     space: Any = None  # the candidates bound to the data, with any code; never stored
     state: dict[str, Any] = field(default_factory=dict)  # where the chains stopped: JSON values and arrays
+    criteria: dict[str, Any] | None = None  # as an archive kept them from `score`
 
     @property
     def log_prior(self) -> FloatArray:

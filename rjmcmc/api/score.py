@@ -1,6 +1,7 @@
 """From runs to their models' probabilities and criteria."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from rjmcmc.comparison.folds import MAX_REFITS, Validation, with_folds
 from rjmcmc.comparison.foreign import files_of, in_one_order
 from rjmcmc.comparison.per_model import assess
 from rjmcmc.comparison.single_run import ScoredRun
-from rjmcmc.errors import InputError
+from rjmcmc.errors import InputError, RjmcmcError
 from rjmcmc.inference.executors import workers
 from rjmcmc.models.space import ModelSpace
-from rjmcmc.records import Run
+from rjmcmc.records import Note, Run
 from rjmcmc.results.score import Score
+from rjmcmc.storage.criteria import save_criteria
 from rjmcmc.storage.foreign import ForeignDraws, is_foreign, read_draws
 
 
@@ -30,6 +32,7 @@ def score(
     refits: int = 20,
     sensitivity: bool = False,
     join: str = "auto",
+    keep_in: str | PathLike[str] | None = None,
     models: Any = None,
     jobs: int | None = None,
     executor: Any = None,
@@ -55,6 +58,8 @@ def score(
     join
         Which of other tools' files are the chains of one fit: "auto", by Stan's comments; "name", those whose
         names differ only in a last number; "all" or "none".
+    keep_in
+        The run's archive, to which the criteria are then added, so that they need not be worked out again.
     models
         For refitting users' own models: the candidates, or the file that defines them.
     jobs, executor
@@ -71,6 +76,8 @@ def score(
         )
     if sensitivity and len(sources) > 1:
         raise InputError("Sensitivity compares the models within one run. Score each run alone.")
+    if keep_in is not None and (foreign or len(sources) > 1 or exact_loo or folds or group is not None):
+        raise InputError("An archive keeps the usual criteria of its own run. Score it alone, with no folds.")
     with workers(jobs, executor) as pool:
         parts = [
             ScoredRun(run, space, with_folds(wanted, run, folds, group, data), pool)
@@ -81,6 +88,11 @@ def score(
         list(pool.threads.map(assess, [fit for source in sources[len(ours) :] for fit in source.fits]))
         is_alone = len(sources) == 1 and parts
         found = parts[0].alone() if is_alone else together(sources, parts, notes)
+    if keep_in is not None and not parts[0].is_restored:
+        try:
+            save_criteria(parts[0].to_keep(), parts[0].run.data.rows, keep_in)
+        except RjmcmcError as error:  # which must not cost the result
+            found.notes.append(Note(None, f"The criteria were not kept. {error}"))
     return Score(**vars(found), columns=columns)
 
 

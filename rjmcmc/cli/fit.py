@@ -82,7 +82,9 @@ def resume(run: str, form: str | None, **settings: Any) -> None:
     Example:
       rjmcmc resume galaxy.h5 --precision 0.003
     """
-    fit_and_show(lambda: rjmcmc.resume(run, **settings), True, settings, form)
+    from rjmcmc.storage.atomic import final_path
+
+    fit_and_show(lambda: rjmcmc.resume(run, **settings), final_path(run), settings, form)
 
 
 def _fit(
@@ -101,5 +103,5 @@ def _fit(
     if settings["output"] is not None:
         check_destination(settings["output"], True, inputs=[data, *inputs])
     table = options.read(data, settings)
-    has_archive = settings["output"] is not None
-    fit_and_show(lambda: rjmcmc.sample(candidates, table, **settings), has_archive, settings, form, criteria)
+    archive = settings["output"]
+    fit_and_show(lambda: rjmcmc.sample(candidates, table, **settings), archive, settings, form, criteria)

@@ -29,8 +29,9 @@ _averaging = options.together(
 @click.option("--data", type=options.TABLE, help="The table with --group's column.")
 @click.option("--sensitivity", is_flag=True, help="Also fit with priors 10 times narrower and wider.")
 @options.join
+@click.option("--keep", is_flag=True, help="Add the criteria to the archive, as `fit` does.")
 @options.together(options.models, options.jobs, options.scheduler, options.reading, options.printing)
-def score(runs: Sequence[str], data: str | None, form: str | None, **settings: Any) -> None:
+def score(runs: Sequence[str], data: str | None, keep: bool, form: str | None, **settings: Any) -> None:
     """Print model probabilities, criteria and a verdict.
 
     Each RUN is an archive, or another tool's draws: ArviZ netCDF, Stan CSV or a NumPy array.
@@ -41,7 +42,7 @@ def score(runs: Sequence[str], data: str | None, form: str | None, **settings: A
     """
     _note_newer_runs(*runs)
     table = options.read(data, settings)
-    options.show_score(rjmcmc.score(*runs, data=table, **settings), form)
+    options.show_score(rjmcmc.score(*runs, data=table, keep_in=runs[0] if keep else None, **settings), form)
 
 
 @click.command()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from rjmcmc.arrays import FloatArray
 from rjmcmc.comparison import probabilities as posterior_rows
 from rjmcmc.comparison.between_models import compare
 from rjmcmc.comparison.caveats import Caveats, telling_conflicts
@@ -11,6 +12,7 @@ from rjmcmc.comparison.columns import blank_row
 from rjmcmc.comparison.cross_validation import cross_validate
 from rjmcmc.comparison.folds import Validation
 from rjmcmc.comparison.identical import identical
+from rjmcmc.comparison.kept import kept_criteria, restore_criteria
 from rjmcmc.comparison.labels import labelled, labels_of
 from rjmcmc.comparison.limits import binding_limit
 from rjmcmc.comparison.misfit import winners_misfit
@@ -54,12 +56,21 @@ class ScoredRun:
         factors = {fit.name: fit.row["log_bayes_factor"] for fit in self.fits}
         self.conflicts = telling_conflicts(run, space, factors)
 
+        self._wanted = wanted
+        self.is_restored = restore_criteria(run, space, wanted, list(fits.values()))
+        if not self.is_restored:
+            self._assess(fits, found.probability if found else None, workers)
+
+    def _assess(
+        self, fits: dict[int | None, ScoredModel], probability: FloatArray | None, workers: Workers
+    ) -> None:
+        run, space = self.run, self.space
         if len(run.names) == 1 and all(fit.draws for fit in fits.values()):
             self.average.share_criteria(self.fits[0])
         # Side by side, fits of very many rows would double the memory.
         each = map if len(run.data) > _MANY_ROWS else workers.threads.map
         list(each(assess, [fit for fit in fits.values() if fit.draws]))
-        cross_validate(run, space, fits, found.probability if found else None, wanted, workers)
+        cross_validate(run, space, fits, probability, self._wanted, workers)
         way_out = "" if code_of(space).has_code else " Pass --models, so that it can be refitted."
         if run.settings.max_calls:
             way_out = " Under --max-calls, only --folds and --exact-loo refit."
@@ -76,8 +87,13 @@ class ScoredRun:
         except NotApplicable as reason:
             self.notes.append(Note(None, str(reason), code="not_applicable"))
 
+    def to_keep(self) -> dict[str, Any]:
+        """Return the criteria for an archive, once `alone` has compared them."""
+        return kept_criteria(self.run, self.space, self._wanted, [*self.fits, self.average])
+
     def alone(self) -> Comparison:
-        compare(self.fits, self.average)
+        if not self.is_restored:
+            compare(self.fits, self.average)
         averaged = {key: value for key, value in self.average.row.items() if key not in posterior_rows.KEYS}
         misfit = None
         if self.diagnostics["converged"]:

@@ -168,6 +168,9 @@ def _density(ax: Axes, space: ModelSpace, averages: _Blends, level: float) -> No
 
 
 def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAverage) -> None:
+    average = replace(
+        average, draws=[draws.spaced(subject.draws_to_plot(len(subject.run.data))) for draws in average.draws]
+    )
     space, count = subject.space, sum(draws.model.size for draws in average.draws)
     rows, scale = space.data, space.rough_scale
     means = ([part.mean for part in average.predictive(space, block)] for block in blocks(rows, count))

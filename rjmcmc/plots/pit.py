@@ -8,6 +8,7 @@ from rjmcmc.models.abilities import segmented
 from rjmcmc.models.space import NotApplicable, blocks
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
+from rjmcmc.records import Draws
 
 _MOST_ROWS = 5000  # which show a departure of 0.02
 _KOLMOGOROV = 1.358  # the 95% point of the largest gap from the diagonal, times the root of n
@@ -21,7 +22,7 @@ def loo_pit(run: Drawable, *, model: str | int | None = None) -> FloatArray:
     """
     subject = subject_of(run)
     index = None if model is None and subject.run.posterior else subject.chosen(model)
-    return _pit(subject, index, len(subject.run.data))
+    return _pit(subject, subject.run.all_draws()[index], len(subject.run.data))
 
 
 def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None) -> Axes:
@@ -33,7 +34,10 @@ def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | Non
     found, reason = {}, ""
     for index in models:
         try:
-            found[subject.label(index)] = _pit(subject, index, _MOST_ROWS)
+            draws = subject.run.all_draws()[index].spaced(
+                subject.draws_to_plot(min(len(subject.run.data), _MOST_ROWS))
+            )
+            found[subject.label(index)] = _pit(subject, draws, _MOST_ROWS)
         except NothingToDraw as error:
             reason = str(error)
     if not found:
@@ -55,8 +59,8 @@ def calibration(run: Drawable, ax: Axes | None = None, *, model: str | int | Non
     return ax
 
 
-def _pit(subject: Subject, model: int | None, most: int) -> FloatArray:
-    space, draws, chosen = subject.space, subject.run.all_draws()[model], subject.sample_of_rows(most)
+def _pit(subject: Subject, draws: Draws, most: int) -> FloatArray:
+    space, chosen = subject.space, subject.sample_of_rows(most)
     rng, parts, start = np.random.default_rng(1), [], 0
     try:
         for block in blocks(space.data.take(chosen), draws.model.size):

@@ -19,6 +19,7 @@ from rjmcmc.results.score import Score
 from rjmcmc.rows import Row
 
 MOST_ROWS, MOST_LEADING = 40, 12  # of a figure; the second where terms have inclusion probabilities
+_MOST_VALUES, _FEWEST_DRAWS = 1_000_000, 100  # of rows times draws; more would not move a point
 _LEAST_DRAWN = 0.01  # the probability of a model other than the leader
 
 
@@ -81,6 +82,10 @@ class Subject:
         if model is not None:
             return sampled_model(self.run, self.space, model)
         return next(iter(self.leading(1)), None)
+
+    def draws_to_plot(self, rows: int) -> int:
+        """Return how many draws a figure of this many rows uses."""
+        return max(_FEWEST_DRAWS, _MOST_VALUES // rows)
 
     def sample_of_rows(self, most: int) -> np.ndarray:
         """Return all the rows, or so many at random: always the same ones."""

@@ -3,6 +3,7 @@
 import json
 import math
 import zlib
+from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -25,11 +26,13 @@ def load(path: str | PathLike[str]) -> Run:
         raise ArchiveError(f"{path} is not an HDF5 file. Pass the archive that `rjmcmc fit -o` wrote.")
     try:
         with opened(path) as file:
-            entries = _Reader(Vetted(file, path)).resolve(_manifest(file, path))
+            reader = _Reader(Vetted(file, path))
+            entries, criteria = reader.resolve(_manifest(file, path)), reader.resolve(_criteria(file))
         if entries["format_version"] == 1:
             entries = format1.upgraded(entries)
         schema.check(entries)
-        return _run(entries)
+        schema.check_criteria(criteria)
+        return replace(_run(entries), criteria=criteria)
     except ArchiveError:
         raise
     except DAMAGE as error:
@@ -58,6 +61,15 @@ def _manifest(file: h5py.File, path: str | PathLike[str]) -> Any:
     if zlib.crc32(text) != file.attrs[CHECKSUM]:
         raise ValueError("the manifest does not match its checksum")
     return manifest
+
+
+def _criteria(file: h5py.File) -> Any:
+    if schema.CRITERIA_ATTRIBUTE not in file.attrs:
+        return None
+    text = file.attrs[schema.CRITERIA_ATTRIBUTE]
+    if zlib.crc32(text) != file.attrs[schema.CRITERIA_CHECKSUM]:
+        raise ValueError("the criteria do not match their checksum")
+    return json.loads(text)
 
 
 def _run(entries: dict[str, Any]) -> Run:

@@ -202,6 +202,34 @@ RUN = {
 }
 
 
+# What `score` found, in an attribute that an archive may lack. Its JSON may hold NaN and Infinity.
+CRITERIA_ATTRIBUTE, CRITERIA_CHECKSUM, CRITERIA_GROUP = "rjmcmc_criteria", "rjmcmc_criteria_crc32", "criteria"
+_BY_ROW = {
+    "elpd": ARRAY,
+    "pareto_k": ARRAY,
+    "variance": ARRAY,
+    "mcse": ARRAY,
+    "high_k": [int],
+    "k_threshold": NUMBER,
+}
+CRITERIA = {
+    "fingerprint": int,
+    "refits": int,
+    "had_code": bool,
+    "fits": ByName(
+        {
+            "row": ByName(Nullable(NUMBER | str)),
+            "notes": [{"code": str, "text": str, "keys": [str]}],
+            "by_row": Nullable(_BY_ROW),
+        }
+    ),
+}
+
+
+def check_criteria(criteria: Any) -> None:
+    _check(criteria, Nullable(CRITERIA), "criteria")
+
+
 def check(manifest: dict[str, Any]) -> None:
     """Raise ValueError unless a manifest has the current format. Its arrays may be references."""
     _check(manifest, RUN, "manifest")

@@ -83,7 +83,7 @@ def test_an_interrupt_while_scoring_saves_the_fit(cars_run, monkeypatch):
     monkeypatch.setattr(checkpoints, "_SECONDS_OF_A_LONG_FIT", -1)
     monkeypatch.setattr(rjmcmc, "score", lambda *_, **__: signal.raise_signal(signal.SIGINT), raising=False)
     with pytest.raises(KeyboardInterrupt):
-        fit_and_show(lambda: cars_run, False, {"jobs": 1, "executor": None}, None)
+        fit_and_show(lambda: cars_run, None, {"jobs": 1, "executor": None}, None)
     assert contents(rjmcmc.load("rjmcmc-interrupted-1.h5")) == contents(cars_run)
 
 
