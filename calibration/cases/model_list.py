@@ -11,6 +11,8 @@ from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc import priors
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.registry import sampler_for
+from rjmcmc.samplers.adaptation.scales import KNOTS as SCALE_KNOTS
+from rjmcmc.samplers.adaptation.standardised import Standardisation
 from rjmcmc.samplers.model_list.sweep import HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, NOISE, PCN, WALK, Z
 from rjmcmc.samplers.proposal.marginal_transform import KNOTS
 
@@ -51,14 +53,14 @@ def _crude_proposal(dimension: int, jumps: bool) -> dict:
     }
 
 
-def crudely_tuned(sampler, moves: tuple[int, ...], log_prior: np.ndarray):
+def crudely_tuned(sampler, moves: tuple[int, ...], log_prior: np.ndarray, **more):
     models = []
     for member in sampler.space.members:
         steps = np.array([_STEPS.get(move, 0.5) if move in (JUMP, *moves) else 0.0 for move in range(MOVES)])
         if not member.traits.noise:
             steps[NOISE] = 0.0
         fixed = {"elements": {}, "steps": steps, "thinning": 1, "log_evidence": 0.0, "found_all_modes": True}
-        models.append(fixed | {"proposal": _crude_proposal(member.parameters.count, JUMP in moves)})
+        models.append(fixed | more | {"proposal": _crude_proposal(member.parameters.count, JUMP in moves)})
     return sampler.tuned({"models": models}, log_prior)
 
 
@@ -160,11 +162,86 @@ class Models(Listed):
         return Truth(model, absent | drawn, {"side": side, "y": y})
 
 
+@dataclass(kw_only=True)
+class Differences(Models):
+    """Split HMC on users' models, whose gradients are found by differences."""
+
+    def sampler(self, data):
+        return crudely_tuned(self.untuned(data), (HAMILTONIAN,), self.log_prior)
+
+
+def _crude_standardisation() -> Standardisation:
+    """Of the last two parameters, by a curved function of the second. It owes nothing to the likelihood."""
+    knots = np.linspace(-3, 2, SCALE_KNOTS)
+    return Standardisation(
+        effects=np.array([2, 3]),
+        places=np.array([1]),
+        pairs=np.array([[0, 0], [1, 0]]),
+        logs=np.array([knots, 0.5 * knots - 0.1 * knots**2]),
+        knots=knots[None],
+        in_logs=np.array([False, True, False, False]),
+        log_scales=np.array([0.2, -0.3]),
+        curvature=np.array([[2.0, 1.0], [1.0, 3.0]]),
+        slopes=np.array([[-0.8, 0, 0, 0, 0.5], [0.4, 0, 0, 0, -1.0]]),
+    )
+
+
+@dataclass(kw_only=True)
+class Standardised(Listed):
+    """Two models whose effects are sampled in standardised units, one of them with a declared hierarchy."""
+
+    model_prior: tuple[float, ...] = (1, 2)
+    candidates = tuple(
+        rjmcmc.Model(
+            name,
+            response="y",
+            family="binomial",
+            predictor=_chances,
+            priors={"mu": priors.Normal(0.2, 0.5), "tau": priors.HalfNormal(1.5), "effect": prior},
+        )
+        for name, prior in (
+            ("fixed", priors.Normal(0.3, 0.7, size=2)),
+            ("own", priors.Normal("mu", "tau", size=2)),
+        )
+    )
+
+    def simulate(self, rng):
+        model, mu, tau, side = (
+            self.draw_model(rng),
+            rng.normal(0.2, 0.5),
+            abs(rng.normal(0, 1.5)),
+            np.arange(2.0),
+        )
+        effect = rng.normal(mu, tau, 2) if model else rng.normal(0.3, 0.7, 2)
+        y = rng.binomial(4, _chances(np.array([mu, tau, *effect]), side)[0]).astype(float)
+        return Truth(model, {"mu": mu, "tau": tau, "effect": effect}, {"side": side, "y": y})
+
+    def sampler(self, data):
+        change = _crude_standardisation().state()
+        return crudely_tuned(self.untuned(data), tuple(range(MOVES)), self.log_prior, standardisation=change)
+
+    def position(self, sampler, truth):
+        tuned, member = sampler._kernel.models[truth.model], sampler.space.members[truth.model]
+        w = unconstrained(member.parameters.elements, np.hstack(list(truth.parameters.values())))
+        # Given the other parameters, the effects are an affine function of w.
+        corners = np.column_stack([np.tile(w[:2], (3, 1)), np.eye(3, 2, k=-1)])
+        shift, *ends = tuned.standardisation.undone(tuned.density, corners)[:, 2:]
+        w[2:] = np.linalg.solve((ends - shift).T, w[2:] - shift)
+        position = np.array([truth.model, *np.zeros(Z - 1), *w])
+        position[LOG_P], position[LOG_Q] = (
+            tuned.density.at(w[None])[0],
+            tuned.proposal.log_density(w[None])[0],
+        )
+        return position
+
+
 CASES = {
     "model-list-jump": Formulas(pairs=10_000, moves=(JUMP,)),
     "model-list-pcn": Formulas(pairs=10_000, moves=(PCN,)),
     "model-list-walk": Formulas(pairs=20_000, moves=(WALK,)),
     "model-list-split-hmc": Formulas(pairs=10_000, moves=(HAMILTONIAN,)),
     "model-list-groups": Formulas(pairs=10_000, groups=True),
+    "model-list-differences": Differences(pairs=5000),
+    "model-list-standardised": Standardised(pairs=5000),
     "model-list-models": Models(pairs=10_000, fits=100),
 } | {f"model-list-{name}": Formulas(pairs=1000, fits=80, family=name, rows=8) for name in FAMILIES}

@@ -1,6 +1,7 @@
 """Keeping a run within `max_calls`. Chains only make sweeps that are affordable even at their dearest."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -12,7 +13,6 @@ from rjmcmc.records import ChainGroup
 
 Lengths = dict[ChainGroup, int]
 _SPARE_SHARE = 0.05  # of the calls, for maximising once the chains have ended
-_LEAST_GROWTH = 0.01  # of some group, for another round to be worth its while
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def limited(max_calls: int | None, made: int = 0) -> Iterator[None]:
 
 def affordable(driver: Driver, wanted: Lengths) -> Lengths:
     """Return lengths as far towards those wanted as the calls surely reach; none if they are spent."""
-    if driver.settings.max_calls is None:
+    if driver.settings.max_calls is None or not wanted:
         return wanted
     left, now = calls_left() - _SPARE_SHARE * driver.settings.max_calls, driver.lengths()
     if _most_calls(driver, wanted) <= left:
@@ -38,17 +38,18 @@ def affordable(driver: Driver, wanted: Lengths) -> Lengths:
     if is_starting:  # every group needs a few draws before any has more
         wanted = {group: FEWEST_SWEEPS for group, length in now.items() if length < FEWEST_SWEEPS}
 
-    def part(share: float) -> Lengths:
-        return {group: now[group] + int(share * (length - now[group])) for group, length in wanted.items()}
+    # In so many steps that none adds more than a sweep to a chain.
+    steps = max(length - now[group] for group, length in wanted.items())
+    if steps <= 0:
+        return {}
 
-    share = 1.0
-    while part(share) != part(0) and _most_calls(driver, part(share)) > left:
-        share *= 1 - _LEAST_GROWTH
-    lengths = part(share)
-    if is_starting and lengths == part(0):
+    def part(step: int) -> Lengths:
+        return {group: now[group] + (length - now[group]) * step // steps for group, length in wanted.items()}
+
+    taken = bisect_right(range(1, steps + 1), left, key=lambda step: _most_calls(driver, part(step)))
+    if is_starting and not taken:
         raise OutOfCalls
-    is_worthwhile = any(length > (1 + _LEAST_GROWTH) * now[group] for group, length in lengths.items())
-    return lengths if is_starting or is_worthwhile else {}
+    return part(taken) if taken else {}
 
 
 def _most_calls(driver: Driver, wanted: Mapping[ChainGroup, int]) -> float:

@@ -74,9 +74,14 @@ class Driver:
         }
         # The lengths that this round is to reach.
         with refused_as(_UNSUITED):
-            self.due = dict(state["due"]) if state.get("due") else self.first_lengths()
+            self.due = dict(state["due"]) if state.get("due") else self._first_lengths()
+            # And those that the run wants, which a limit on calls lets it reach only in several rounds.
+            self.wanted = dict(state["wanted"]) if state.get("due") and "wanted" in state else self.due
             require(
-                all(group in self.groups and due <= settings.max_sweeps for group, due in self.due.items())
+                all(
+                    group in self.groups and due <= settings.max_sweeps
+                    for group, due in [*self.due.items(), *self.wanted.items()]
+                )
             )
         self._evidence: dict[tuple[int, int], tuple[float, float]] = {}
 
@@ -87,7 +92,7 @@ class Driver:
                 for saved in state["chain_groups"][str(group)]
             ]
 
-    def first_lengths(self) -> dict[ChainGroup, int]:
+    def _first_lengths(self) -> dict[ChainGroup, int]:
         """Return the sweeps per chain that each group should make before convergence is judged."""
         settings = self.settings
         lengths = {
@@ -209,6 +214,7 @@ class Driver:
             "log_prior": self._asked_prior,
             "tuning": self._tuning,
             "due": list(self.due.items()),
+            "wanted": list(self.wanted.items()),
             "chain_groups": {
                 str(group): [chain.state() for chain in chains] for group, chains in self.groups.items()
             },

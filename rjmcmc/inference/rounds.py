@@ -58,8 +58,8 @@ def run_rounds(
 
 
 def _rounds(driver: Driver, workers: Workers, archive: Archive, report: Callable[[int, int], None]) -> Run:
-    checkpoint, wanted = partial(_checkpoint, driver, workers), driver.due
-    driver.due = affordable(driver, wanted)
+    checkpoint = partial(_checkpoint, driver, workers)
+    driver.due = affordable(driver, driver.due)
     with HeldSignals(archive.is_worth_saving) as signals:
         while driver.due:
             # Even with nothing to save the chains are levelled often, so that a stop never waits long.
@@ -73,11 +73,11 @@ def _rounds(driver: Driver, workers: Workers, archive: Archive, report: Callable
                 archive.rescue(checkpoint)
                 signals.release()
             elif is_round_over:
-                wanted = _wanted_lengths(driver)
-                driver.due = affordable(driver, wanted)
+                driver.wanted = _wanted_lengths(driver)
+                driver.due = affordable(driver, driver.wanted)
             elif archive.seconds_to_checkpoint() <= 0:
                 archive.checkpoint(checkpoint)
-        run = _with_reason(gathered(driver)) if wanted else gathered(driver)
+        run = _with_reason(gathered(driver)) if driver.wanted else gathered(driver)
         run, calls = _completed(run, driver, workers)
         count_calls(calls)
         run = replace(run, state=driver.state())
@@ -164,9 +164,9 @@ def _completed(run: Run, driver: Driver, workers: Workers) -> tuple[Run, int]:
 
 
 def _wanted_lengths(driver: Driver) -> dict[ChainGroup, int]:
-    """Under a limit on calls it takes several rounds to reach the lengths at which a run is first judged."""
+    """Judge the run only once it has the lengths that were wanted."""
     lengths = driver.lengths()
-    short = {group: length for group, length in driver.first_lengths().items() if length > lengths[group]}
+    short = {group: length for group, length in driver.wanted.items() if length > lengths[group]}
     return short or _next_lengths(gathered(driver, monitored=True), driver)
 
 

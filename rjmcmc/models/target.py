@@ -48,6 +48,11 @@ class TargetInfo(NamedTuple):
         return self.cost < _CHEAP
 
     @property
+    def is_opaque(self) -> bool:
+        """Whether nothing is known of the likelihood but its values, as with a user's function."""
+        return not self.has_gradient and self.start is None
+
+    @property
     def spare_calls(self) -> float:
         """For each maximisation that a result can do without: for AIC, and to check the priors."""
         return _FRUGAL_SPARE_CALLS if self.is_frugal else math.inf

@@ -107,6 +107,7 @@ _MODEL_TUNING = {
     "thinning": int,
     "log_evidence": NUMBER,
     "found_all_modes": bool,
+    "standardisation": Added(Nullable(ByName(ARRAY))),
 }
 _SCHEDULE = {"columns": ARRAY, "step_chances": ARRAY}
 TUNING: dict[str, dict[str, Any]] = {
@@ -196,6 +197,7 @@ RUN = {
         "log_prior": ARRAY,
         "tuning": Nullable(dict),  # that kind's keys; null until the pilots have run
         "due": [[str | int]],
+        "wanted": Added([[str | int]]),
         "calls": Added(int),  # of users' likelihoods
         "chain_groups": Nullable(ByName([_CHAIN])),  # null until the chains have started
     },

@@ -36,7 +36,7 @@ _CLOSE_BUDGET = 2e7  # of work, for such a sum
 
 class ComponentCandidates:
     def __init__(self, definition: Components) -> None:
-        self.definition = definition
+        self.definition, self.response = definition, definition.response
 
     def bind(self, table: Table) -> "ComponentsSpace":
         return self.on(select([self.definition], table))

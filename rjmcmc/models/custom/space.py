@@ -33,7 +33,7 @@ from rjmcmc.tables import Table
 class Models:
     def __init__(self, models: Sequence[Model]) -> None:
         require_distinct([model.name for model in models])
-        self.models = models
+        self.models, self.response = models, models[0].response
 
     def bind(self, table: Table) -> "ModelsSpace":
         return self.on(select(self.models, table))

@@ -8,13 +8,24 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray
-from rjmcmc.models.calls import calls_left
+from rjmcmc.models.calls import calls_left, calls_made
 from rjmcmc.models.density import Density
 from rjmcmc.numerics.convergence import ess_bulk
+from rjmcmc.samplers.kernels.differences import difference_gradients
 from rjmcmc.samplers.model_list.evidence import bridge, log_weights
-from rjmcmc.samplers.model_list.sweep import JUMP, LOCAL_MOVES, LOG_P, LOG_Q, MOVES, Jumps, Z
+from rjmcmc.samplers.model_list.sweep import (
+    HAMILTONIAN,
+    JUMP,
+    LOCAL_MOVES,
+    LOG_P,
+    LOG_Q,
+    MOVES,
+    NOISE,
+    Jumps,
+    Z,
+)
 from rjmcmc.samplers.model_list.tuning import MOST_THINNING, ModelListKernel, ModelTuning
-from rjmcmc.samplers.proposal.fit import refitted, reweighted
+from rjmcmc.samplers.proposal.fit import refitted, refitted_either_way, reweighted
 from rjmcmc.samplers.proposal.t_mixture import TMixture, united
 
 _STAY = Jumps(np.zeros(1), np.zeros(1), np.ones(1), stays=True)
@@ -42,6 +53,13 @@ _PROBE_SDS, _PROBE_SLACK = 5.0, 3.0  # how far out a wider posterior is looked f
 _LEAST_RATE, _LEAST_RATE_IN_LONG_TAILS, _RATE_SLOPE, _NO_NEED = 0.05, 0.5, 2, 0.75  # with a gradient
 _RATE_TIMES_ACCEPTANCE = 0.15  # without
 
+# Split HMC on gradients by differences.
+_FEWEST_FOR_DIFFERENCES = 16  # parameters; with fewer, a proposal of several components does as well
+_DIFFERENCE_ROUNDS, _FEWEST_DIFFERENCE_ROUNDS = (20, 40, 80, 160, 320, 640), 3  # in sweeps
+_USELESS_STEP = 0.02  # as beside a jump in the likelihood, or an edge
+_LEAST_DIFFERENCE_RATE, _DIFFERENCE_RATE_SLOPE = 0.01, 0.15
+_LAST_ROUND, _DRAWS_WORTH_ONE = 5, 4  # times the round before it; kept draws, at first, for an effective one
+
 
 class _Length(NamedTuple):
     """A number of sweeps, or of effective draws, that grows with the dimension."""
@@ -55,6 +73,7 @@ class _Length(NamedTuple):
 
 _SHORT, _LONG = _Length(40, 0.25), _Length(100, 1)  # the first round and the ESS wanted, with a gradient
 _SHORT_BLIND, _LONG_BLIND = _Length(200, 20), _Length(400, 30)  # and without
+_LONG_BY_DIFFERENCES = _Length(50, 0.75)
 
 
 def warm_up(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:
@@ -138,8 +157,44 @@ def _minor_mode(rng: Generator, known: ModelTuning, component: TMixture) -> TMix
     return tuned.proposal
 
 
+def _allowed_calls(density: Density) -> float:
+    return _PILOTS_SHARE * min(density.traits.most_calls, calls_left())
+
+
+def _by_differences(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning | None:
+    """Adapt with split HMC among the local moves; None if it is too dear, or its steps collapse."""
+    d, allowed = density.dimension, _allowed_calls(density)
+    tuned = ModelTuning(density, proposal, np.array([1, *(move.first_step(d) for move in LOCAL_MOVES)]))
+    tuned.steps[NOISE] = 0.0
+    if _PILOTS * sum(_DIFFERENCE_ROUNDS[:_FEWEST_DIFFERENCE_ROUNDS]) * tuned.evaluations > allowed / 2:
+        return None
+    positions, began = _pilots(rng, tuned), calls_made()
+    for done, sweeps in enumerate(_DIFFERENCE_ROUNDS, 1):
+        tuned, paths, acceptance = _round(rng, tuned, positions, sweeps)
+        draws, inverse_factor = np.ascontiguousarray(paths[..., Z:]), tuned.proposal.inverses()[0]
+        gradients = np.zeros(draws.shape)
+        for chain, own in zip(draws, gradients, strict=True):
+            difference_gradients(density.target, chain, inverse_factor, own, density.work())
+        tuned = replace(tuned, proposal=refitted_either_way(tuned.proposal, draws, gradients))
+        positions[:, LOG_Q] = tuned.proposal.log_density(positions[:, Z:])
+        if done >= _FEWEST_DIFFERENCE_ROUNDS:
+            if tuned.steps[HAMILTONIAN] < _USELESS_STEP:
+                return None
+            if np.nan_to_num(ess_bulk(paths[..., LOG_P:])).min() > _LONG_BY_DIFFERENCES.at(d):
+                break
+        if 3 * (calls_made() - began) > allowed:  # the next round would be as long as all so far
+            break
+    # A trajectory costs as much as hundreds of jumps, each of which also serves the evidence.
+    rate = max(_LEAST_DIFFERENCE_RATE, _DIFFERENCE_RATE_SLOPE * (_NO_NEED - acceptance))
+    tuned = _measured(rng, tuned, positions, _LAST_ROUND * sweeps, rate)
+    return replace(tuned, thinning=math.ceil(tuned.thinning / _DRAWS_WORTH_ONE))
+
+
 def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:
     """Run rounds of doubling length, refitting the proposal after each, until that gains little."""
+    is_large = density.traits.is_opaque and density.dimension >= _FEWEST_FOR_DIFFERENCES
+    if is_large and (found := _by_differences(rng, density, proposal)):
+        return found
     d, has_gradient = density.dimension, density.traits.has_gradient
     steps = [move.first_step(d) if move.suits(density.traits) else 0.0 for move in LOCAL_MOVES]
     tuned = ModelTuning(density, proposal, np.append(1.0, steps))
@@ -155,7 +210,7 @@ def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTunin
     budget = _NANOSECONDS
     if density.traits.is_frugal:
         sweeps, enough = sweeps // _THRIFT, enough // _THRIFT
-    if (calls := _PILOTS_SHARE * min(density.traits.most_calls, calls_left())) < math.inf:
+    if (calls := _allowed_calls(density)) < math.inf:
         budget = min(budget, calls * density.traits.cost)
         sweeps = int(np.clip(_FIRST_SHARE * budget / cost, 2 * _STAGES, sweeps))
     if density.traits.start is not None:
@@ -226,14 +281,20 @@ def _finished(
     else:
         least = _LEAST_RATE_IN_LONG_TAILS if _may_have_long_tails(tuned) else 0.0
         rate = max(least, _RATE_TIMES_ACCEPTANCE / max(acceptance, 1e-3))
-    tuned = replace(tuned, steps=np.append(min(rate, 1.0), tuned.steps[1:]))
+    tuned = _measured(rng, tuned, positions, sweeps, min(rate, 1.0))
+    if tuned.density.traits.is_opaque:
+        return tuned
+    # A dear model starts short, and the stopping rule extends it.
+    affordable = math.ceil(_NANOSECONDS_A_DRAW / (tuned.density.traits.cost * tuned.evaluations))
+    return replace(tuned, thinning=min(tuned.thinning, affordable))
+
+
+def _measured(
+    rng: Generator, tuned: ModelTuning, positions: FloatArray, sweeps: int, rate: float
+) -> ModelTuning:
+    tuned = replace(tuned, steps=np.append(rate, tuned.steps[1:]))
     _, paths, _ = _round(rng, tuned, positions, sweeps, adapt=False)
     ess = np.nan_to_num(ess_bulk(paths[..., Z : Z + tuned.density.dimension]), nan=1.0).min()
     log_evidence, _ = bridge(log_weights(paths))
     thinning = math.ceil(np.clip(_PILOTS * sweeps / ess, 2, MOST_THINNING))
-    if tuned.density.traits.has_gradient or tuned.density.traits.start is not None:
-        # A dear model starts short, and the stopping rule extends it.
-        thinning = min(
-            thinning, math.ceil(_NANOSECONDS_A_DRAW / (tuned.density.traits.cost * tuned.evaluations))
-        )
     return replace(tuned, thinning=thinning, log_evidence=log_evidence)

@@ -5,11 +5,12 @@ import math
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.jit.decorators import inner_kernel, kernel
 from rjmcmc.models.target import Target, Workspace, log_density
 from rjmcmc.numerics.linear import add_scaled, dot
 from rjmcmc.numerics.random import fill_normal
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
+from rjmcmc.samplers.kernels.differences import difference_gradient
 from rjmcmc.samplers.proposal.marginal_transform import forward
 from rjmcmc.samplers.proposal.t_mixture import PackedProposals, unwhiten
 
@@ -17,6 +18,12 @@ _QUARTER_TURN = math.pi / 2  # which takes a standard normal to an independent d
 _LEAST_DURATION, _DURATION_RANGE = 0.7, 0.6  # in quarter turns
 _MOST_LOG_JITTER, _JITTER_SCALE = 0.4, 0.5  # of the step: now and then small, to get out of a funnel's neck
 _MOST_LEAPFROG_STEPS = 64
+_MOST_DEAR_DURATION = 6.0  # over the usual step, the most steps whose gradients are differences
+
+
+@kernel
+def most_steps_by_differences(step: float) -> int:
+    return min(math.ceil(_MOST_DEAR_DURATION / step), _MOST_LEAPFROG_STEPS)
 
 
 @inner_kernel
@@ -42,6 +49,7 @@ def _momentum_step(
     packed: PackedProposals,
     component: int,
     time: float,
+    has_gradient: bool,
     work: Workspace,
     buffers: KernelBuffers,
 ) -> float:
@@ -52,7 +60,10 @@ def _momentum_step(
     d = len(target.elements)
     new, gradient, momentum = buffers.new[:d], buffers.gradient[:d], buffers.momentum[:d]
     unwhiten(packed, component, buffers.white, new)
-    log_p = log_density(target, new, gradient, work)
+    if has_gradient:
+        log_p = log_density(target, new, gradient, work)
+    else:
+        log_p = difference_gradient(target, new, packed.inverses[component], gradient, work)
     for i in range(d):
         if packed.splines[component, i, 1, 0] > 0:
             u = packed.centres[component, i] + dot(buffers.white[: i + 1], packed.factors[component, i])
@@ -71,6 +82,7 @@ def propose_split_hmc(
     packed: PackedProposals,
     component: int,
     step: float,
+    has_gradient: bool,
     work: Workspace,
     buffers: KernelBuffers,
 ) -> tuple[float, float]:
@@ -80,10 +92,12 @@ def propose_split_hmc(
     the log proposal ratio, and the log density at the end.
     """
     white, momentum = buffers.white[: len(target.elements)], buffers.momentum[: len(target.elements)]
+    most = _MOST_LEAPFROG_STEPS if has_gradient else most_steps_by_differences(step)
     leapfrog_steps, step = draw_trajectory(rng, step)
+    leapfrog_steps = min(leapfrog_steps, most)
     fill_normal(rng, momentum)
     before = dot(momentum, momentum)
-    log_p = _momentum_step(target, packed, component, 0.5 * step, work, buffers)
+    log_p = _momentum_step(target, packed, component, 0.5 * step, has_gradient, work, buffers)
     for leapfrog_step in range(leapfrog_steps):
         rotate(step, white, momentum)
         log_p = _momentum_step(
@@ -91,6 +105,7 @@ def propose_split_hmc(
             packed,
             component,
             step if leapfrog_step < leapfrog_steps - 1 else 0.5 * step,
+            has_gradient,
             work,
             buffers,
         )

@@ -1,5 +1,6 @@
 """Automatic reversible jump (Green 2003; Hastie 2005) for any list of models that give a log density."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from rjmcmc.models.density import Density
 from rjmcmc.models.model_list import BoundModel, ModelList
 from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
 from rjmcmc.records import Draws, Note
+from rjmcmc.samplers.adaptation.expansion import standardisation
 from rjmcmc.samplers.adaptation.mode_search import NoStart, search
 from rjmcmc.samplers.adaptation.partial_centring import centred, uncentred
 from rjmcmc.samplers.adaptation.pilots import readapt, warm_up
@@ -90,8 +92,11 @@ class ModelListSampler(FewModelsSampler):
         """Search from the proposal, which covers every mode that was found."""
         tuned = self._kernel.models[model]
         drawn = tuned.proposal.draw(np.random.default_rng(0), _MAXIMUM_STARTS)
-        with at_most(tuned.density.traits.spare_calls):
-            return max_log_likelihood(tuned.density, np.concatenate([tuned.proposal.centres, drawn]))
+        density, starts = tuned.density, np.concatenate([tuned.proposal.centres, drawn])
+        if tuned.standardisation:
+            density, starts = self._densities[model], tuned.standardisation.undone(density, starts)
+        with at_most(density.traits.spare_calls):
+            return max_log_likelihood(density, starts)
 
     def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
         return max(self._kernel.models[m].most_calls for m in np.flatnonzero(log_prior > -np.inf))
@@ -118,8 +123,12 @@ class ModelListSampler(FewModelsSampler):
         end = self.width - self._noise
         model, z = positions[..., MODEL].astype(np.int64), positions[..., Z:end].copy()
         for m in np.unique(model):
-            density = self._kernel.models[m].density
-            if density.target.elements.tobytes() != self._densities[m].target.elements.tobytes():
+            density, standardised = self._kernel.models[m].density, self._kernel.models[m].standardisation
+            if standardised:
+                z[model == m, : density.dimension] = standardised.undone(
+                    density, z[model == m, : density.dimension]
+                )
+            elif density.target.elements.tobytes() != self._densities[m].target.elements.tobytes():
                 z[model == m, : density.dimension] = uncentred(density, z[model == m, : density.dimension])
         return model, z, positions[..., end:]
 
@@ -146,10 +155,13 @@ def _adapt_model(
     member = space.members[model]
     density = Density(member.target, member.traits)
     is_sampled = is_allowed and density.dimension
-    if start and is_sampled and (tuned := readapt(rng, ModelTuning.restored(density, start))):
-        return tuned.state() | {"found_all_modes": True}
-    tuned, found_all_modes = _adapt_afresh(rng, member, density, is_allowed)
-    return tuned.state() | {"found_all_modes": found_all_modes}
+    if start and is_sampled and (tuned := readapt(rng, old := ModelTuning.restored(density, start))):
+        return replace(tuned, standardisation=old.standardisation).state() | {"found_all_modes": True}
+    change = standardisation(rng, density) if is_sampled else None
+    tuned, found_all_modes = _adapt_afresh(
+        rng, member, change.applied(density) if change else density, is_allowed
+    )
+    return replace(tuned, standardisation=change).state() | {"found_all_modes": found_all_modes}
 
 
 def _adapt_afresh(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.jit.decorators import allocating_kernel, inner_kernel
 from rjmcmc.models.priors.transforms import constrain
 from rjmcmc.models.target import Target, TargetInfo, Workspace, log_density
@@ -67,6 +67,7 @@ class Targets(NamedTuple):
     addresses: IntArray
     offsets: FloatArray
     steps: FloatArray  # (model, move): the step size, or 0 for a move not used; for JUMP, the others' chance
+    has_gradient: BoolArray
 
 
 class Jumps(NamedTuple):
@@ -168,7 +169,9 @@ def try_local(
     _, log_jacobian = whiten(packed, component, z, white)
 
     if move == HAMILTONIAN:
-        log_proposal, log_p = propose_split_hmc(rng, target, packed, component, step, work, buffers)
+        log_proposal, log_p = propose_split_hmc(
+            rng, target, packed, component, step, targets.has_gradient[m], work, buffers
+        )
     else:
         log_proposal = 0.0
         if move == WALK:

@@ -11,7 +11,9 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import require
 from rjmcmc.models.density import Density
 from rjmcmc.models.target import Workspace
+from rjmcmc.samplers.adaptation.standardised import Standardisation
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
+from rjmcmc.samplers.kernels.split_hmc import most_steps_by_differences
 from rjmcmc.samplers.model_list.sweep import (
     HAMILTONIAN,
     JUMP,
@@ -39,6 +41,12 @@ class ModelTuning:
     steps: FloatArray  # as in Targets
     thinning: int = 1
     log_evidence: float = 0.0  # rough
+    standardisation: Standardisation | None = None  # that has been applied to the density
+
+    @property
+    def by_differences(self) -> bool:
+        """Whether it makes Hamiltonian moves, though the likelihood gives no gradient."""
+        return bool(self.steps[HAMILTONIAN]) and not self.density.traits.has_gradient
 
     @property
     def evaluations(self) -> float:
@@ -46,13 +54,16 @@ class ModelTuning:
         step, local = self.steps[HAMILTONIAN], 2.0  # pCN and the random walk, or the ends of a trajectory
         if step:
             local += min(_USUAL_DURATION / step, _USUAL_MOST_STEPS)
+        if self.by_differences:
+            local *= self.density.dimension + 1
         for_noise = 2 + _USUAL_DURATION / self.steps[NOISE] if self.steps[NOISE] else 0.0
         return 1 + self.steps[JUMP] * local + for_noise
 
     @property
     def most_calls(self) -> int:
-        """In a sweep of a user's model: for the jump, pCN and the random walk."""
-        return 3
+        """In a sweep of a user's model: for the jump, pCN, the random walk and any trajectory."""
+        gradients = 1 + most_steps_by_differences(self.steps[HAMILTONIAN]) if self.by_differences else 0
+        return 3 + gradients * (self.density.dimension + 1)
 
     def state(self) -> dict[str, Any]:
         """Return what `restored` needs, as JSON values and arrays."""
@@ -63,10 +74,16 @@ class ModelTuning:
             "steps": self.steps,
             "thinning": self.thinning,
             "log_evidence": float(self.log_evidence),
+            "standardisation": self.standardisation and self.standardisation.state(),
         }
 
     @classmethod
     def restored(cls, density: Density, state: dict[str, Any]) -> "ModelTuning":
+        standardisation = None
+        if state.get("standardisation"):
+            require(density.traits.is_opaque)
+            standardisation = Standardisation.restored(state["standardisation"], density.dimension)
+            density = standardisation.applied(density)
         elements = density.target.elements.copy()
         for name in state["elements"].keys() - {"index", "parents", "run"}:  # those steer reads of memory
             elements[name] = state["elements"][name]
@@ -75,7 +92,7 @@ class ModelTuning:
         require(steps.shape == (MOVES,) and 1 <= state["thinning"] <= MOST_THINNING)
         require(not (density.traits.noise and steps[HAMILTONIAN]))  # whose gradient has another length
         density = replace(density, target=density.target._replace(elements=elements))
-        return cls(density, proposal, steps, state["thinning"], state["log_evidence"])
+        return cls(density, proposal, steps, state["thinning"], state["log_evidence"], standardisation)
 
     def start(self, rng: Generator) -> FloatArray:
         """Return a widely scattered position, as if this were the only model."""
@@ -127,4 +144,5 @@ class ModelListKernel:
             np.array(addresses, dtype=np.int64),
             np.array(offsets, dtype=float),
             np.array([model.steps for model in self.models]),
+            np.array([model.density.traits.has_gradient for model in self.models]),
         )

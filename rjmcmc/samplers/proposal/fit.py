@@ -63,6 +63,14 @@ def refitted(
     return _split_where_it_helps(proposal, train, test) if share >= _SHARE_TO_SPLIT else proposal
 
 
+def refitted_either_way(proposal: TMixture, draws: FloatArray, gradients: FloatArray) -> TMixture:
+    """Use the gradients only if held-out chains favour that. A shell's or a kink's make a fit too narrow."""
+    half, held_out = len(draws) // 2, draws[len(draws) // 2 :].reshape(-1, proposal.dimension)
+    with_them, without = refitted(proposal, draws[:half], gradients[:half]), refitted(proposal, draws[:half])
+    is_better = _score(with_them, held_out) > _score(without, held_out)
+    return refitted(proposal, draws, gradients if is_better else None)
+
+
 def fitted_afresh(points: FloatArray) -> TMixture:
     """Fit a proposal, with as many components as help, to points whose halves came from different chains."""
     points = points[:: 1 + len(points) // _MOST_POINTS]
