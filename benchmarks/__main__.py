@@ -22,6 +22,7 @@ USUAL = (
     "subsets",
     "stutter",
     "mixed",
+    "families",
     "criteria",
     "polynomials",
     "cores",

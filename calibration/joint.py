@@ -22,6 +22,8 @@ def joint_test(case: Case, seed: int = 0, scale: float = 1, samplers: dict | Non
     for share in _LOOKS:
         while done < share * scale * case.pairs:
             truth = case.simulate(simulating)
+            if not case.is_drawn(truth.data["y"]):
+                continue
             if (key := truth.data["y"].tobytes()) not in samplers:
                 samplers[key] = case.sampler(truth.data)
             sampler = samplers[key]

@@ -87,6 +87,7 @@ _POLYNOMIAL = Command(
         Option("g", "--g", "Fixes g in Zellner's g-prior.  [default: Zellner-Siow]", float),
         FAMILY,
         LINK,
+        *RIGHT_SIDES,
         Option("trials", "--trials", "For the binomial and beta-binomial families.", metavar="COLUMN"),
     ),
 )
@@ -133,6 +134,8 @@ _SUBSETS = Command(
         Option("always", "--always", "A term that every subset has.", metavar="TERM", multiple=True),
         Option("g", "--g", "Fixes g in the normal family's prior.  [default: Zellner-Siow]", float),
         FAMILY,
+        LINK,
+        *RIGHT_SIDES,
         _PRIORS,
     ),
 )

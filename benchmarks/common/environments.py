@@ -74,6 +74,7 @@ R = CondaForge("r", "r-nimble>=1.4", "jags>=4.3", "r-rjags", "r-loo>=2.8", "r-co
 MIXED_MODELS = CondaForge("mixed", "r-lme4", "r-rstanarm", "r-posterior")
 SAMPLERS = PyPI("samplers", "bayesbay>=0.4", "eryn>=1.2.6", "emcee>=3.1", "numba")
 PYMC = PyPI("pymc", "pymc>=5.28", "nutpie>=0.16", needs_python_3_12=True)
+BAMBI = PyPI("bambi", "bambi>=0.17", "nutpie>=0.16")
 # ArviZ uses Numba where it finds it.
 ARVIZ_0 = PyPI("arviz-0", "arviz>=0.23,<1", "numba")
 ARVIZ_1 = PyPI("arviz-1", "arviz>=1.3", "numba", needs_python_3_12=True)

@@ -32,6 +32,7 @@ class Case(ABC):
     sweeps: int = 20  # between the two of a pair
     model_prior: tuple[float, ...]  # uneven, so that dropping it shows
     reuses_samplers: bool = True  # across mutants; if not, those in a sampler's set-up take effect too
+    in_tests: bool = True  # on a few data sets; not if that would mostly be compiling
     flat = False  # whether the intercept and log sigma have flat priors
 
     @property
@@ -56,9 +57,13 @@ class Case(ABC):
     def advance(self, sampler: Any, rng: Generator, position: np.ndarray, path: np.ndarray) -> None:
         sampler.advance(rng, self.log_prior, position, path)
 
+    def is_drawn(self, y: np.ndarray) -> bool:
+        """Say whether such a response has a sampler. A choice by the data alone leaves calibration exact."""
+        return True
+
     def is_fitted(self, y: np.ndarray) -> bool:
         """Say whether the public API takes such a response."""
-        return True
+        return self.is_drawn(y)
 
     def row_of(self, truth: Truth, rows: list[dict]) -> int:
         """Find the true model among the rows of a score."""

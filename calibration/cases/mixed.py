@@ -101,7 +101,9 @@ class Groups(Listed):
     def candidates(self):
         given = {"coefficients": "normal(0.3, 0.6)", "cor": f"lkj({_LKJ})"} | _SD_PRIOR
         formulas = [f"{families.response(self.family)} ~ 1{_group_terms(own)}" for own in self.groups]
-        return rjmcmc.Regression(formulas, family=self.family, priors=given | families.priors(self.family))
+        return rjmcmc.Regression(
+            formulas, family=families.plain(self.family), priors=given | families.priors(self.family)
+        )
 
     @cached_property
     def _covariates(self):
@@ -117,11 +119,14 @@ class Groups(Listed):
         model, intercept = self.draw_model(rng), rng.normal(0.3, 0.6)
         drawn, partial, term = _draw_groups(rng, self.groups[model], self._covariates)
         others = families.draw_others(rng, self.family)
-        y = families.draw_response(rng, self.family, np.full(self.rows, intercept) + term, others)
+        response = families.draw_response(rng, self.family, np.full(self.rows, intercept) + term, others)
         hidden = {name: (1 + value) / 2 for name, value in partial.items()}
         hidden["noise"] = rng.standard_normal(self.rows * len(self._absent))  # more than any list reads
         parameters = self._absent | {"Intercept": intercept} | drawn | others
-        return Truth(model, parameters, self._covariates | {"y": y}, hidden)
+        return Truth(model, parameters, self._covariates | response, hidden)
+
+    def is_drawn(self, y):
+        return families.is_fitted(self.family, y)
 
     def sampler(self, data):
         with _with_crude_sites():
@@ -152,7 +157,7 @@ class TermsWithGroups(Terms):
     def candidates(self):
         given = {"coefficients": self.prior, "cor": f"lkj({_LKJ})"} | _SD_PRIOR | families.priors(self.family)
         formula = f"{families.response(self.family)} ~ {' + '.join(TERMS)}{_group_terms(self.groups)}"
-        return rjmcmc.Subsets(formula, self.family, given)
+        return rjmcmc.Subsets(formula, families.plain(self.family), given)
 
     def simulate(self, rng):
         marks, parameters, data, _ = super().simulate(rng)
@@ -160,7 +165,7 @@ class TermsWithGroups(Terms):
         drawn, partial, term = _draw_groups(rng, self.groups, data)
         linear = parameters["Intercept"] + COLUMNS @ [parameters[name] for name in TERMS] + term
         others = {name: parameters[name] for name in families.priors(self.family)}
-        data["y"] = families.draw_response(rng, self.family, linear, others)
+        data |= families.draw_response(rng, self.family, linear, others)
         return Truth(marks, parameters | drawn, data, {name: (1 + r) / 2 for name, r in partial.items()})
 
     def sampler(self, data):
@@ -170,7 +175,7 @@ class TermsWithGroups(Terms):
         return sampler
 
     def position(self, sampler, truth):
-        mixed, beta = sampler._mixed, self.coefficients(sampler, truth)
+        mixed, beta = sampler._whole, self.coefficients(sampler, truth)
         names = list(sampler.space.prior.full.parameters.priors)[len(beta) :]
         theta = np.append(beta, [(truth.parameters | truth.hidden)[name] for name in names])
         z = unconstrained(mixed.others, theta)[len(beta) :]
@@ -181,7 +186,7 @@ class TermsWithGroups(Terms):
         return position
 
     def statistics(self, sampler, positions):
-        beta, tail = np.split(positions[:, BETA:], [sampler._mixed.columns], axis=1)
+        beta, tail = np.split(positions[:, BETA:], [sampler._whole.columns], axis=1)
         return {
             "size": np.count_nonzero(beta[:, 1:], axis=1)[:, None] == np.arange(5),
             "coefficient": sampler.space.prior.raw(beta),
@@ -209,3 +214,16 @@ CASES = {
     "mixed-subsets": TermsWithGroups(pairs=8000, fits=60, family="bernoulli"),
     "mixed-subsets-normal": TermsWithGroups(pairs=1000),
 }
+_MORE_FAMILIES = (
+    "beta",
+    "beta-binomial",
+    "ordinal",
+    "censored weibull",
+    "binomial(cloglog)",
+    "zero-inflated-poisson",
+    "zero-inflated-negative-binomial",
+    "hurdle-poisson",
+    "hurdle-negative-binomial",
+)
+CASES |= {f"mixed-{name}": Groups(pairs=1000, family=name, rows=6, in_tests=False) for name in _MORE_FAMILIES}
+CASES["mixed-subsets-ordinal"] = TermsWithGroups(pairs=1000, family="ordinal", in_tests=False)

@@ -80,7 +80,9 @@ class Formulas(Listed):
         formulas = [
             f"{families.response(self.family)} ~ {x}" for x in ("1", "(1 | g)" if self.groups else "x")
         ]
-        return rjmcmc.Regression(formulas, family=self.family, priors=given | families.priors(self.family))
+        return rjmcmc.Regression(
+            formulas, family=families.plain(self.family), priors=given | families.priors(self.family)
+        )
 
     def simulate(self, rng):
         model, (intercept, slope) = self.draw_model(rng), rng.normal(0.3, 0.6, 2)
@@ -92,8 +94,11 @@ class Formulas(Listed):
             own, data = {"x": model * slope}, {"x": np.linspace(-1, 1.5, self.rows)}
             term = own["x"] * data["x"]
         others = families.draw_others(rng, self.family)
-        y = families.draw_response(rng, self.family, intercept + term, others)
-        return Truth(model, {"Intercept": intercept} | own | others, data | {"y": y})
+        data |= families.draw_response(rng, self.family, intercept + term, others)
+        return Truth(model, {"Intercept": intercept} | own | others, data)
+
+    def is_drawn(self, y):
+        return families.is_fitted(self.family, y)
 
     def sampler(self, data):
         return crudely_tuned(self.untuned(data), self.moves, self.log_prior)
@@ -245,3 +250,7 @@ CASES = {
     "model-list-standardised": Standardised(pairs=5000),
     "model-list-models": Models(pairs=10_000, fits=100),
 } | {f"model-list-{name}": Formulas(pairs=1000, fits=80, family=name, rows=8) for name in FAMILIES}
+CASES |= {
+    f"model-list-{name}": Formulas(pairs=1000, fits=40, family=name, rows=8, in_tests=False)
+    for name in families.FORMS
+}

@@ -12,7 +12,7 @@ import rjmcmc
 from calibration.cases import families
 from calibration.cases.case import Case, Truth, g_prior, padded, unconstrained
 from rjmcmc.models.families import FAMILIES
-from rjmcmc.models.subsets.space import takes
+from rjmcmc.models.target import log_likelihood
 from rjmcmc.samplers.subsets import sweep as moves
 from rjmcmc.samplers.subsets.sweep import BETA, LOG_LIKELIHOOD, OTHERS
 
@@ -56,7 +56,7 @@ class Terms(Case):
         given = self.prior and {"coefficients": self.prior} | families.priors(self.family)
         given = families.priors(self.family) if self.sigma_prior else given
         formula = f"{families.response(self.family)} ~ {' + '.join(TERMS)}"
-        return rjmcmc.Subsets(formula, self.family, given, g=self.g)
+        return rjmcmc.Subsets(formula, families.plain(self.family), given, g=self.g)
 
     def simulate(self, rng):
         weights = np.array([self.model_prior[marks.sum()] / comb(4, marks.sum()) for marks in SUBSETS])
@@ -70,9 +70,12 @@ class Terms(Case):
             else:
                 slopes = _block_prior(rng, marks)
             intercept = rng.normal(0, 1) - COLUMNS.mean(axis=0) @ slopes
-        y = families.draw_response(rng, self.family, intercept + COLUMNS @ slopes, others)
+        response = families.draw_response(rng, self.family, intercept + COLUMNS @ slopes, others)
         parameters = {"Intercept": intercept} | dict(zip(TERMS, slopes, strict=True)) | others
-        return Truth(marks, parameters, dict(zip(TERMS[:3], COLUMNS.T[:3], strict=True)) | {"y": y})
+        return Truth(marks, parameters, dict(zip(TERMS[:3], COLUMNS.T[:3], strict=True)) | response)
+
+    def is_drawn(self, y):
+        return families.is_fitted(self.family, y)
 
     def row_of(self, truth, rows):
         return [set(row["terms"]) for row in rows].index(set(np.array(TERMS)[truth.model]))
@@ -123,7 +126,47 @@ class Terms(Case):
         }
 
 
-_OTHER_FAMILIES = [name for name, family in FAMILIES.items() if name != "normal" and takes(family)]
+@dataclass(kw_only=True)
+class WholeTerms(Terms):
+    """A family whose other parameters move with the coefficients."""
+
+    def sampler(self, data):
+        """A shear that suited the data would leave their prior little to do."""
+        sampler = super().sampler(data)
+        sampler._priors.shear[:] = np.resize([0.6, -0.4, 0.3], sampler._priors.shear.shape)
+        sampler._moves.group_steps[:] = 1.0
+        return sampler
+
+    def position(self, sampler, truth):
+        whole, beta = sampler._whole, self.coefficients(sampler, truth)
+        theta = np.append(
+            beta, [truth.parameters[name] for name in list(whole.full.parameters.priors)[len(beta) :]]
+        )
+        position = np.array([*np.zeros(BETA), *beta, *unconstrained(whole.others, theta)[len(beta) :]])
+        position[LOG_LIKELIHOOD] = log_likelihood(
+            whole.density.target, theta, theta[:0], whole.density.work()
+        )
+        return position
+
+    def statistics(self, sampler, positions):
+        beta, others = np.split(positions[:, BETA:], [sampler._whole.columns], axis=1)
+        return {
+            "size": np.count_nonzero(beta[:, 1:], axis=1)[:, None] == np.arange(5),
+            "coefficient": sampler.space.prior.raw(beta),
+            "others": others,
+            "log-likelihood": positions[:, LOG_LIKELIHOOD] / 10,
+        }
+
+    def is_drawn(self, y):
+        """A response with no censored row would go to the other sampler, so one of them must show."""
+        return super().is_drawn(y) and (self.family == families.plain(self.family) or len(set(y)) < len(y))
+
+
+_IN_TESTS = "student", "lognormal", "gamma", "bernoulli", "binomial", "poisson", "negative-binomial"
+_BY_ROWS = *_IN_TESTS, "weibull", "beta", "beta-binomial", "bernoulli(probit)"
+_WHOLE = [
+    name for name in (*FAMILIES, "censored weibull", "poisson(identity)") if name not in ("normal", *_BY_ROWS)
+]
 CASES = {
     "subsets-g-prior": Terms(pairs=8000, fits=200, prior=None, g=30.0),
     "subsets-zellner-siow": Terms(pairs=6000, fits=200, prior=None),
@@ -132,4 +175,10 @@ CASES = {
     "subsets-swaps": Terms(pairs=16_000, model_prior=(0, 0, 1, 0, 0)),
     "subsets-heavy-tails": Terms(pairs=4000, fits=100, prior=STUDENT),
     "subsets-default-logistic": Terms(pairs=5000, family="bernoulli", prior=None),
-} | {f"subsets-{name}": Terms(pairs=1000, fits=50, family=name, prior=LAPLACE) for name in _OTHER_FAMILIES}
+    "subsets-shear": WholeTerms(pairs=3000, family="ordinal"),
+}
+for kind, names in ((Terms, _BY_ROWS), (WholeTerms, _WHOLE)):
+    CASES |= {
+        f"subsets-{name}": kind(pairs=1000, fits=50, family=name, prior=LAPLACE, in_tests=name in _IN_TESTS)
+        for name in names
+    }

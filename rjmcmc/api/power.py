@@ -8,7 +8,8 @@ import numpy as np
 from rjmcmc.checks import chosen_seed, positive_number, whole_number
 from rjmcmc.comparison.power import MOST_SIMULATIONS, checked_sizes, named_truth, simulated_row, study_notes
 from rjmcmc.inference.executors import workers
-from rjmcmc.models.simulation import PowerStudy
+from rjmcmc.models.response import given_formulas
+from rjmcmc.models.simulation import PowerStudy, StudyOptions
 from rjmcmc.records import Note
 from rjmcmc.results.power import Power
 from rjmcmc.tables import read_table
@@ -22,6 +23,12 @@ def power(
     *,
     sizes: Iterable[int] | int | None = None,
     family: str | None = None,
+    link: str | None = None,
+    sigma: str | None = None,
+    shape: str | None = None,
+    zi: str | None = None,
+    censor_below: str | float | None = None,
+    censor_above: str | float | None = None,
     simulations: int = 10_000,
     alpha: float = 0.05,
     seed: int | None = None,
@@ -38,12 +45,16 @@ def power(
         Formulas, the first nested in the second.
     truth
         A value for each of the alternative's coefficients, named as `summary` names them, and for
-        the family's ``sigma``, ``nu`` or ``shape``.
+        the family's other parameters, such as ``sigma`` or ``threshold[1]``.
     sizes
         Numbers of rows; by default the design's own. The design is repeated as often as it fits, and
         the remaining rows are drawn from it at random.
     family
         By default normal, or binomial with ``y | trials(n)``.
+    link, sigma, shape, zi
+        As for `Regression`. Both models have them.
+    censor_below, censor_above
+        A column of the design or a number, past which the response will be censored.
     simulations
         Data sets for each size, from the truth and again from the null that is nearest to it.
     alpha
@@ -56,7 +67,9 @@ def power(
     simulations = whole_number("simulations", simulations, 10, MOST_SIMULATIONS)
     alpha = positive_number("alpha", alpha, 1)
     seed = chosen_seed(seed)
-    study = PowerStudy(read_table(design), null, alternative, truth, family)
+    right_sides = given_formulas(sigma=sigma, shape=shape, zi=zi)
+    options = StudyOptions(family, link, right_sides, censor_below, censor_above)
+    study = PowerStudy(read_table(design), null, alternative, truth, options)
     chosen = checked_sizes(study, sizes)
     with workers(jobs, executor) as pool:
         # A stream for each size, so that its row does not depend on the other sizes asked for.

@@ -9,6 +9,7 @@ from rjmcmc.api.open_run import RunOrPath, open_run
 from rjmcmc.checks import positive_number
 from rjmcmc.comparison.predictions import (
     density_estimates,
+    distinct_rows,
     joined_columns,
     mean_estimates,
     new_data_notes,
@@ -72,7 +73,7 @@ def predict(
     places = np.isin(numbers, new.rows)
     of_rows = mean_estimates if lacking else observation_estimates
     estimate = density_estimates if space.gives_densities else of_rows
-    pieces = blocks(new, max(draws.model.size for draws in average.draws))
+    pieces = blocks(new, max(draws.model.size for draws in average.draws), distinct_rows(new))
     try:
         with workers(jobs) as pool:
             average = average.at(space, new)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rjmcmc.registry import FAMILY, Option, Value
+from rjmcmc.registry import FAMILY, LINK, RIGHT_SIDES, Option, Value
 
 if TYPE_CHECKING:
     from rjmcmc.results.result import Result
@@ -100,7 +100,7 @@ def declared(option: Option) -> Decorator:
     )
 
 
-family = declared(FAMILY)
+family = together(*map(declared, (FAMILY, LINK, *RIGHT_SIDES)))
 printing = together(
     click.option("--json", "form", flag_value="json", help="Print JSON."),
     click.option("--csv", "form", flag_value="csv", help="Print CSV."),

@@ -17,10 +17,12 @@ from rjmcmc.cli import drawing, options
     "--truth",
     multiple=True,
     metavar="NAME=VALUE ...",
-    help="Each coefficient of the alternative, and the family's sigma, nu or shape.",
+    help="Each coefficient of the alternative, and the family's other parameters.",
 )
 @click.option("--sizes", metavar="N1,N2,...", help="Numbers of rows.  [default: the design's own]")
 @options.family
+@click.option("--censor-below", metavar="COLUMN|NUMBER", help="A limit of detection.")
+@click.option("--censor-above", metavar="COLUMN|NUMBER", help="Such as the end of follow-up.")
 @click.option("--simulations", default=10_000, help="Data sets for each rate.")
 @click.option("--alpha", default=0.05, help="The level at which the test rejects.")
 @click.option("--seed", type=int, help="Fixes every draw.  [default: random]")

@@ -39,12 +39,14 @@ class Source:
     discrete: bool | None = None
     diagnostics: Row | None = None  # of another tool's chains
     notes: Sequence[Note] = ()
+    censoring: FloatArray | None = None  # of our own runs: from each observation to its interval's other end
 
     @classmethod
     def ours(cls, label: str, files: str, run: Run, space: ModelSpace) -> "Source":
         """Its fits come later, so that runs that cannot be compared are refused before any work."""
         observed = space.observed if run.response else None
-        return cls(label, files, [], len(run.data), observed, space.proper, space.discrete)
+        widths = np.zeros(len(run.data)) if space.other_ends is None else space.other_ends - space.observed
+        return cls(label, files, [], len(run.data), observed, space.proper, space.discrete, censoring=widths)
 
     @classmethod
     def foreign(cls, draws: ForeignDraws) -> "Source":
@@ -90,11 +92,18 @@ def require_same_observations(sources: Sequence[Source]) -> list[Note]:
                 f"{known[0].files} and {other.files} have {fault}. Fit every model to the same response, "
                 "with its rows in the same order."
             )
+    fitted = [source for source in sources if source.censoring is not None]
+    for other in fitted[1:]:
+        if not np.allclose(np.asarray(fitted[0].censoring), np.asarray(other.censoring), atol=0):
+            raise InputError(
+                f"{fitted[0].files} and {other.files} censor the response differently, so their likelihoods "
+                "cannot be compared. Write the response alike in both."
+            )
     kinds = {source.discrete: source.files for source in sources}
     if True in kinds and False in kinds:
         raise InputError(
             f"{kinds[True]} gives probabilities of counts and {kinds[False]} gives densities, "
-            "which cannot be compared. Comparison each alone."
+            "which cannot be compared. Score each alone."
         )
     text = "has no response to check, so its observations are taken to be the same and in the same order."
     return [

@@ -70,7 +70,7 @@ def fit_checks(found: Residuals) -> list[FitCheck]:
     standard = statistics.standardised(values)
     checks = []
     if found.has_shape:
-        if found.zero_chances is not None:
+        if found.zero_chances is not None and not found.space.ordinal_levels:
             count = int(np.sum(found.observed == 0))
             checks.append(FitCheck(Aspect.ZEROS, statistics.zeros(count, found.zero_chances)))
         checks.append(FitCheck(Aspect.DISPERSION, statistics.dispersion(values)))
@@ -80,7 +80,7 @@ def fit_checks(found: Residuals) -> list[FitCheck]:
             checks.append(FitCheck(Aspect.KURTOSIS, statistics.kurtosis(standard)))
         checks.append(FitCheck(Aspect.LOWEST, statistics.lowest(values)))
         checks.append(FitCheck(Aspect.HIGHEST, statistics.highest(values)))
-    if n >= _FEWEST_ROWS and not found.is_sorted:
+    if n >= _FEWEST_ROWS and not (found.is_sorted or found.is_weighted):
         checks.append(FitCheck(Aspect.SERIAL, statistics.serial_correlation(standard)))
     return [*checks, *_against_predictors(found, standard)]
 
@@ -155,7 +155,9 @@ def check_notes(found: Residuals, failed: Sequence[FitCheck]) -> Iterator[Note]:
         yield Note(None, text, code="not_applicable")
     elif n < statistics.FEWEST_FOR_KURTOSIS:
         yield Note(None, f"With {counted(n, 'row')}, some checks cannot be made.", code="not_applicable")
-    if found.is_sorted:
+    if found.is_weighted:
+        yield Note(None, "No serial correlation: weighted rows have no order.", code="not_applicable")
+    elif found.is_sorted:
         text = (
             "No serial correlation: the rows are in order of the response, which would give any model some."
         )

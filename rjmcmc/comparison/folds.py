@@ -9,6 +9,7 @@ import numpy as np
 from rjmcmc.arrays import IntArray
 from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError
+from rjmcmc.models.response import LEVELS
 from rjmcmc.records import Run
 from rjmcmc.tables import read_table
 
@@ -64,8 +65,9 @@ def _labels(run: Run, group: Any, data: Any) -> list[str]:
     table = read_table(data).following(run.data.options)
     places = np.searchsorted(table.row_numbers, run.data.rows).clip(max=len(table.row_numbers) - 1)
     is_same = np.array_equal(table.row_numbers[places], run.data.rows)
-    if is_same and table.kind(run.response) != "text":
-        is_same = np.array_equal(table.numbers(run.response)[places], run.data.columns[run.response])
+    if is_same and table.kind(run.response) != "text" and LEVELS.format(run.response) not in run.data.levels:
+        given = table.numbers(run.response)[places]  # in which an interval's lower end may be empty
+        is_same = bool(np.all((given == run.data.columns[run.response]) | np.isnan(given)))
     if not is_same:
         raise InputError(f"The table's {run.response!r} is not the one that was fitted. Pass the same table.")
     labels = np.array(table.labels(group), dtype=object)[places].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.comparison.model_average import Estimate, ModelAverage
 from rjmcmc.models.data import every_row
-from rjmcmc.models.space import NO_MOMENTS, ModelSpace
+from rjmcmc.models.space import NO_MOMENTS, ModelSpace, Predictive
 from rjmcmc.records import Dataset, Note
 from rjmcmc.words import named_rows
 
@@ -20,7 +20,8 @@ def rows_to_predict(space: ModelSpace, data: Any) -> tuple[IntArray, dict[str, A
     if data is None and (usual := space.default_rows()) is not None:
         data = {name: fitted.written(name, values) for name, values in usual.items()}
     if data is None:
-        return fitted.rows, {name: fitted.shown(name) for name in names}, fitted
+        distinct = fitted.take(distinct_rows(fitted))
+        return distinct.rows, {name: distinct.shown(name) for name in names}, fitted
     table, new = space.new_rows(data)
     given = every_row(table, filter(table.has, names), new.levels, fitted)
     numbers = np.union1d(table.row_numbers, table.blank_rows).astype(np.int64)
@@ -30,6 +31,11 @@ def rows_to_predict(space: ModelSpace, data: Any) -> tuple[IntArray, dict[str, A
         by_number = dict(zip(source.rows.tolist(), source.shown(name), strict=True))
         shown[name] = [by_number.get(number) for number in numbers.tolist()]
     return numbers, shown, new
+
+
+def distinct_rows(data: Dataset) -> IntArray:
+    """Return one place for each row of the table, which its weight may have repeated."""
+    return np.unique(data.rows, return_index=True)[1]
 
 
 def reasons_for_blanks(
@@ -62,13 +68,31 @@ def observation_estimates(
         parts = average.predictive(space, rows)
         found = average.summary([part.mean for part in parts], level)
         squares = [(part.mean - found["mean"][0][:, None]) ** 2 for part in parts]
-        return _of_the_mean(found) | {
-            "sd": average.spread(
-                [square + part.variance for square, part in zip(squares, parts, strict=True)]
-            ),
-            "lower": average.quantile(space, rows, parts, (1 - level) / 2),
-            "upper": average.quantile(space, rows, parts, (1 + level) / 2),
-        }
+        return (
+            _of_the_mean(found)
+            | {
+                "sd": average.spread(
+                    [square + part.variance for square, part in zip(squares, parts, strict=True)]
+                ),
+                "lower": average.quantile(space, rows, parts, (1 - level) / 2),
+                "upper": average.quantile(space, rows, parts, (1 + level) / 2),
+            }
+            | _of_levels(space.ordinal_levels, average, parts, len(rows))
+        )
+
+
+def _of_levels(
+    levels: dict[str, float], average: ModelAverage, parts: list[Predictive], rows: int
+) -> dict[str, Estimate]:
+    def at_most(part: Predictive, score: float) -> FloatArray:
+        return part.cdf(np.full(rows, score), np.arange(rows))
+
+    return {
+        f"probability[{label}]": average.estimate(
+            [at_most(part, score) - at_most(part, score - 1) for part in parts]
+        )
+        for label, score in levels.items()
+    }
 
 
 def mean_estimates(

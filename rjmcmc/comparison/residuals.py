@@ -51,7 +51,11 @@ class Residuals:
     @property
     def has_shape(self) -> bool:
         """Whether the family can be wrong about anything but the mean."""
-        return self.family != "bernoulli"
+        return (self.family or "").partition("(")[0] != "bernoulli"  # under any link
+
+    @property
+    def is_weighted(self) -> bool:
+        return _is_weighted(self.space)
 
     @property
     def is_sorted(self) -> bool:
@@ -78,7 +82,8 @@ def leading_model(run: Run, found: ModelProbabilities | None) -> int | None:
 
 @np.errstate(all="ignore")
 def residuals_of(space: ModelSpace, model: int | None, draws: Draws, effort: Effort) -> Residuals:
-    rows = _stretches(len(space.data), effort.rows)
+    count = len(space.data)
+    rows = _spread_out(count, effort.rows) if _is_weighted(space) else _stretches(count, effort.rows)
     draws = draws.spaced(int(np.clip(effort.values // len(rows), effort.fewest_draws, effort.draws)))
     rng, values, middles, means, chances = np.random.default_rng(0), [], [], [], []
     try:
@@ -108,6 +113,15 @@ def residuals_of(space: ModelSpace, model: int | None, draws: Draws, effort: Eff
         np.concatenate(means) if has_means else None,
         np.concatenate(chances) if chances else None,
     )
+
+
+def _is_weighted(space: ModelSpace) -> bool:
+    """Say whether rows are repeated, and so lie beside their like."""
+    return bool(np.any(np.diff(space.data.rows) == 0))
+
+
+def _spread_out(count: int, most: int) -> IntArray:
+    return np.arange(min(count, most)) * count // min(count, most)
 
 
 def _stretches(count: int, most: int) -> IntArray:

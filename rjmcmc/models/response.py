@@ -32,8 +32,14 @@ def other_ends_of(data: Dataset, response: str) -> FloatArray | None:
 
 def levels_of(data: Dataset, response: str) -> dict[str, float]:
     """Return an ordinal response's levels from the lowest, each with the number that stands for it."""
-    scores = np.unique(data.columns[response]).tolist()
-    return dict(zip(data.levels.get(LEVELS.format(response), map(write_number, scores)), scores, strict=True))
+    if labels := data.levels.get(LEVELS.format(response)):
+        return {label: float(rank) for rank, label in enumerate(labels, start=1)}
+    return {write_number(score): score for score in np.unique(data.columns[response]).tolist()}
+
+
+def given_formulas(**right_sides: str | None) -> dict[str, str]:
+    """Keep those of the parameters' formulas that were given."""
+    return {name: text for name, text in right_sides.items() if text is not None}
 
 
 def has_two_outcomes(table: Table, response: str) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.data import new_rows
 from rjmcmc.models.index import ModelIndex
-from rjmcmc.models.response import other_ends_of
+from rjmcmc.models.response import levels_of, other_ends_of
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
@@ -102,6 +102,18 @@ class ModelSpace(ABC):
     @property
     def observed(self) -> FloatArray:
         return self.data.columns[self.response]
+
+    @property
+    def other_ends(self) -> FloatArray | None:
+        """Of the observations' intervals, if any is censored."""
+        return other_ends_of(self.data, self.response)
+
+    @property
+    def ordinal_levels(self) -> dict[str, float]:
+        """The response's levels with their numbers, if any model is ordinal."""
+        names = (self.family_name(model) for model in range(max(len(self.names), 1)))
+        is_ordinal = any(name and name.partition("(")[0] == "ordinal" for name in names)
+        return levels_of(self.data, self.response) if is_ordinal else {}
 
     @cached_property
     def rough_scale(self) -> float:

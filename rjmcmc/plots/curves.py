@@ -11,6 +11,7 @@ from rjmcmc.checks import positive_number
 from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.comparison.model_weights import posterior_average
 from rjmcmc.errors import InputError
+from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.space import ModelSpace, NotApplicable, blocks
 from rjmcmc.plots import style
 from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
@@ -127,10 +128,8 @@ def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: s
         entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
         if len(y) >= _CROWD:  # whose edges would otherwise be lost among the points
             ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
-    if len(y) < _CROWD:
-        style.dots(ax, values, y, style.INK)
-    else:
-        style.dots(ax, values, y, "#AAAAAA", zorder=0.5)
+    colour, depth = (style.INK, 2.0) if len(y) < _CROWD else ("#AAAAAA", 0.5)
+    entries += _observations(ax, values, y, space.other_ends, colour, depth)[1]
     least, most = np.nanmin(y), np.nanmax(y)
     margin = (most - least or 1.0) / 3  # the data set the scale, whatever a high degree does between them
     ax.set_ylim(max(ax.get_ylim()[0], least - margin), min(ax.get_ylim()[1], most + margin))
@@ -138,6 +137,7 @@ def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: s
     style.label(ax, "The fit", style.text(name, 56), style.text(shown, 34, 2))
     style.show_dates(ax.xaxis, space.data, name)
     style.show_dates(ax.yaxis, space.data, space.response)
+    _show_levels(ax, space)
     style.legend(ax, entries)
 
 
@@ -181,7 +181,8 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAv
         pieces = map(space.data.take, np.array_split(chosen, 1 + len(chosen) // _POINTS))
         medians = (average.quantile(space, piece, average.predictive(space, piece), 0.5) for piece in pieces)
         centre = np.concatenate([values for values, _ in medians])
-    points = style.dots(ax, centre, rows.columns[space.response], style.BLUE)
+    y, other_ends = rows.columns[space.response], other_ends_of(rows, space.response)
+    points, censored = _observations(ax, centre, y, other_ends, style.BLUE, 2.0)
     middle = float(np.median(centre))
     if np.ptp(centre) < scale:  # nearly one prediction for all, which a tight axis would hide
         ax.set_xlim(middle - 1.1 * scale, middle + 1.1 * scale)
@@ -190,7 +191,30 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAv
     style.label(ax, "The fit", x, style.text(space.response, 34, 2))
     for axis in (ax.xaxis, ax.yaxis):
         style.show_dates(axis, space.data, space.response)
-    style.legend(ax, [(points, label), (diagonal, "perfect prediction")])
+    _show_levels(ax, space)
+    style.legend(ax, [(points, label), *censored, (diagonal, "perfect prediction")])
+
+
+def _observations(
+    ax: Axes, x: FloatArray, y: FloatArray, other_ends: FloatArray | None, colour: str, zorder: float
+) -> tuple[Any, list[tuple[Any, str]]]:
+    """Return the key of the exact values, and the legend's entries for the censored ones."""
+    ends, entries = y if other_ends is None else other_ends, []
+    for marker, end, label in (("^", np.inf, "at least"), ("v", -np.inf, "at most")):
+        if (chosen := ends == end).any():
+            (line,) = ax.plot(
+                x[chosen], y[chosen], marker, ms=4, mew=0.7, mfc="none", color=colour, zorder=zorder
+            )
+            entries.append((line, label))
+    if (chosen := np.isfinite(ends) & (ends != y)).any():
+        bars = ax.vlines(x[chosen], y[chosen], ends[chosen], color=colour, lw=0.8, alpha=0.6, zorder=zorder)
+        entries.append((bars, "within"))  # type: ignore[arg-type]
+    return style.dots(ax, x[ends == y], y[ends == y], colour, zorder), entries
+
+
+def _show_levels(ax: Axes, space: ModelSpace) -> None:
+    if levels := space.ordinal_levels:
+        ax.set_yticks(list(levels.values()), [style.text(label, 16) for label in levels])
 
 
 def _lines(ax: Axes, x: FloatArray, curves: dict[str, FloatArray]) -> list[tuple[Any, str]]:

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 
 from rjmcmc import InputError, power, read_table
 from rjmcmc.models.optimise.simulated_maxima import maximiser
-from rjmcmc.models.simulation import PowerStudy
+from rjmcmc.models.simulation import PowerStudy, StudyOptions
 from testbed.exact_power import ALTERNATIVE, NULL, TRUTH, exact_rate
 from tests.support import assert_within_mcse, column, command, notes, strict_json
 
@@ -74,7 +74,7 @@ def test_two_proportions_match_the_sum_over_all_outcomes():
 def test_climbing_finds_what_scipy_finds(family, extra):
     table = read_table({"x": np.linspace(-2, 2, 60), "g": ["a", "b", "c"] * 20})
     truth = {"Intercept": 2, "x": 0.3, "g[b]": 0.5, "g[c]": 0} | extra
-    model = PowerStudy(table, "y ~ x", "y ~ x + g", truth, family).alternative
+    model = PowerStudy(table, "y ~ x", "y ~ x + g", truth, StudyOptions(family)).alternative
     structure, responses = model.structure, model.simulate(np.random.default_rng(1), 3)
 
     def deviance(coefficients, y):

@@ -8,7 +8,9 @@ from rjmcmc.models.families import FAMILIES
 
 
 # The one left out spends its time on warm-up, however few the data sets; test_fits.py has users' models.
-@pytest.mark.parametrize("name", [name for name in CASES if name != "model-list-models"])
+@pytest.mark.parametrize(
+    "name", [name for name, case in CASES.items() if case.in_tests and name != "model-list-models"]
+)
 def test_the_moves_keep_the_joint_distribution(name):
     found = joint_test(CASES[name], scale=1 / 32)
     assert found.passed, found

@@ -13,7 +13,7 @@ import rjmcmc
 from rjmcmc import InputError, Regression, read_table
 from rjmcmc.formulas import Design, parse
 from rjmcmc.models.regression.formula_data import take
-from rjmcmc.models.simulation import PowerStudy
+from rjmcmc.models.simulation import PowerStudy, StudyOptions
 from tests.support import notes
 
 FOLDER = Path(__file__).with_name("from_r")
@@ -126,7 +126,7 @@ def test_cbind_predicts_counts_if_it_is_given_them_and_otherwise_the_probability
 
 @pytest.mark.parametrize("term", ["t", "I(z>0)"])
 def test_a_logical_term_takes_a_truth_and_a_prior_by_its_own_name(term):
-    study = PowerStudy(TABLE, "y ~ 1", f"y ~ {term}", {"Intercept": 1, term: 2}, "binomial")
+    study = PowerStudy(TABLE, "y ~ 1", f"y ~ {term}", {"Intercept": 1, term: 2}, StudyOptions("binomial"))
     assert study.family.name == "bernoulli" and set(study.alternative.linear) == {1, 3}
     (member,) = Regression(f"y ~ {term}", priors={term: "normal(0, 7)"}).bind(TABLE).members
     assert any("normal(0, 7)" in line for line in member.priors())

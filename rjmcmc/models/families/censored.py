@@ -67,14 +67,15 @@ class Censored(Wrapper):
         )
 
     def check(self, data: Dataset, response: str) -> None:
-        self.base.check(data, response)
-        ends = other_ends_of(data, response)
+        y, ends = data.columns[response], other_ends_of(data, response)
         assert ends is not None
-        with np.errstate(all="ignore"):
-            is_outside = np.isfinite(ends) & ~self.supports(ends)
-        if is_outside.any():
-            i = is_outside.argmax()
-            raise InputError(
-                f"The {self.name} family needs a response that is {self.support}, but the interval in row "
-                f"{data.rows[i]} ends at {ends[i]:g}. Mark that row as censored on the right."
-            )
+        is_interval = np.isfinite(ends) & (ends != y)
+        for values, side in ((y, "left"), (ends, "right")):
+            if (is_outside := is_interval & ~self.supports(np.where(is_interval, values, y))).any():
+                i = is_outside.argmax()
+                raise InputError(
+                    f"The {self.name} family needs a response that is {self.support}, but the interval in "
+                    f"row {data.rows[i]} runs from {y[i]:g} to {ends[i]:g}. Mark that row as censored on the "
+                    f"{side}; under type='interval2', leave that end empty."
+                )
+        self.base.check(data, response)

@@ -26,6 +26,7 @@ from rjmcmc.models.polynomial.degree_range import (
     log_threshold,
     power_labels,
 )
+from rjmcmc.models.regression.fit_options import formula_options
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.space import BoundRegression, RegressionSpace, bound_regressions
 from rjmcmc.models.regression.specification import Specification, select
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 _ROWS_FOR_A_DEGREE = 2  # with fewer, Laplace's approximation fails
 
 
-def bind_degrees(table: Table, given: "Polynomial") -> "DegreesSpace":
+def bind_degrees(table: Table, given: "Polynomial", right_sides: dict[str, str]) -> "DegreesSpace":
     x, y, max_degree = given.x, response_in(given.y, table.has), given.max_degree
     column, response = table.resolve(x), spell(table.resolve(y.column)) if y.text == y.column else y.text
     if given.trials:
@@ -47,7 +48,7 @@ def bind_degrees(table: Table, given: "Polynomial") -> "DegreesSpace":
         response += f" {joint} trials({spell(table.resolve(given.trials))})"
     if y.standard_errors:
         raise ModelError("Polynomials cannot take se(). Compare formulas with poly() in `fit regression`.")
-    constant = Specification("degree 0", f"{response} ~ 1", given.family, link=given.link)
+    constant = Specification("degree 0", f"{response} ~ 1", given.family, right_sides, link=given.link)
 
     def of_degree(degree: int) -> Specification:
         return _of_degree(constant, column, degree).resolved(table)
@@ -120,6 +121,7 @@ class DegreesSpace(RegressionSpace):
                 "y": self.response if is_plain else response.text,
                 "max_degree": self.max_degree,
                 "family": structure.specification.family,
+                **formula_options(structure.specification.parameter_formulas),
                 "trials": response.trials if is_plain else None,
             }
         )

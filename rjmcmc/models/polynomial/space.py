@@ -25,7 +25,7 @@ from rjmcmc.models.polynomial.degree_range import (
     identified,
     power_labels,
 )
-from rjmcmc.models.response import has_two_outcomes
+from rjmcmc.models.response import given_formulas, has_two_outcomes
 from rjmcmc.models.space import FitOptions, ModelSpace, NotApplicable
 from rjmcmc.numerics.normal import normal_cdf
 from rjmcmc.records import Dataset, Draws, Note
@@ -47,6 +47,7 @@ class Polynomial:
     coefficients have Zellner and Siow's prior or, if `g` is given, Zellner's g-prior. Other families have
     the default priors of `Regression`. The default family is normal; bernoulli for 0 and 1 or two labels;
     binomial with `trials`, a column. `y` may have weights, censoring or ordered levels, as in a formula.
+    `link`, `sigma`, `shape` and `zi` are as for `Regression`.
     """
 
     x: str
@@ -56,6 +57,9 @@ class Polynomial:
     family: str | None = None
     trials: str | None = None
     link: str | None = None
+    sigma: str | None = None
+    shape: str | None = None
+    zi: str | None = None
 
     def __post_init__(self) -> None:
         if self.max_degree is not None:
@@ -71,15 +75,16 @@ class Polynomial:
         family = self.family
         if family is None and is_plain:
             family = "binomial" if self.trials or has_two_outcomes(table, response.column) else "normal"
+        right_sides = given_formulas(sigma=self.sigma, shape=self.shape, zi=self.zi)
         is_normal = str(family).lower() in ("normal", "gaussian") and self.link in (None, "identity")
-        if self.trials or not (is_plain and is_normal):
+        if self.trials or right_sides or not (is_plain and is_normal):
             from rjmcmc.models.polynomial.other_families import bind_degrees
 
             if self.g is not None:
                 raise InputError(
                     f"g belongs to the prior of a plain normal response. Leave it out for {family or self.y}."
                 )
-            return bind_degrees(table, replace(self, family=family))
+            return bind_degrees(table, replace(self, family=family), right_sides)
         names = [self.x, response.column, *(name for name, _ in response.uses)]
         data = observed_rows(table, names, (), [response], [False])
         if len(data) < 3:

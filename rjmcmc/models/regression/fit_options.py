@@ -1,7 +1,7 @@
 """Regressions as `rjmcmc fit regression` would take them again: as options if they can be, or as a study."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rjmcmc.errors import InputError
@@ -19,6 +19,11 @@ def fit_options(models: Sequence[dict[str, Any]]) -> FitOptions:
     ):
         return FitOptions({"formulas": [model["name"] for model in models]} | shared)
     return FitOptions({"models": "STUDY.toml"}, study="\n\n".join(map(_toml, models)))
+
+
+def formula_options(right_sides: Mapping[str, str]) -> dict[str, str]:
+    """Name parameters' formulas as the commands do that have only --sigma, --shape and --zi."""
+    return {"shape" if name == "phi" else name: text for name, text in right_sides.items()}
 
 
 def _settings(model: dict[str, Any]) -> dict[str, Any]:

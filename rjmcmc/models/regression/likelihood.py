@@ -115,6 +115,11 @@ def row_slopes(family: Family, y: FloatArray, linear: FloatArray, shared: FloatA
     return slopes[: len(y)]
 
 
+def observed_places(family: Family, rows: IntArray) -> IntArray:
+    """Return where `packed` puts all the rows' responses, and then any other ends, among its floats."""
+    return np.append(rows, (1 + len(family.per_row)) * len(rows) + rows) if family.censored else rows
+
+
 def packed(
     structure: LinearPredictors,
     rows: Rows,

@@ -39,6 +39,7 @@ from rjmcmc.models.regression.specification import (
 )
 from rjmcmc.models.regression.sufficient_statistics import Rows, merged, qr_reduced, rows_of
 from rjmcmc.models.regression.user_priors import refuse_unused
+from rjmcmc.models.response import given_formulas
 from rjmcmc.models.space import FitOptions, NotApplicable, row_blocks
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import Conflict, Dataset, Draws, Note
@@ -87,7 +88,7 @@ class Regression:
             texts: Any = formulas if isinstance(formulas, list | tuple) else [formulas]
             entries = [(text, text) for text in texts]
         entries += [(text, text) for text in more]
-        right_sides = {"sigma": sigma, "extra": extra, "shape": shape, "phi": phi, "nu": nu, "zi": zi}
+        right_sides = given_formulas(sigma=sigma, extra=extra, shape=shape, phi=phi, nu=nu, zi=zi)
         paired = with_families(entries, family)
         families = [own for _, _, own in paired]
         self.specifications = [

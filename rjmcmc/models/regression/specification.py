@@ -106,20 +106,7 @@ class Specification:
             raise ModelError(f"The formula {self.formula!r} has no response. Write it as 'y ~ x'.")
         mentioned = [*self.parameter_formulas, *self.priors]
         family = family_named(_family_for(formula.response, table, self.family), mentioned, self.link)
-        right_sides: dict[str, str] = {}
-        for name, text in self.parameter_formulas.items():
-            left, tilde, right = text.partition("~")
-            own = parse(right if tilde and left.strip() == name else text, table)
-            covered = called(family, name)
-            if not covered:
-                raise ModelError(
-                    f"The {family.name} family has no {name}. Drop its formula, or change family."
-                )
-            if right_sides.keys() & covered:
-                raise ModelError(f"The {covered[0]} of {self.name!r} has two formulas. Keep one.")
-            if own.response or formula.response.column in own.columns:
-                raise ModelError(f"The formula for {name} must be a right-hand side without the response.")
-            right_sides |= dict.fromkeys(covered, own.text)
+        right_sides = parameter_formulas(self.parameter_formulas, family, formula.response, table)
         text = formula.text
         if errors := formula.response.standard_errors:
             _require_known_sigma(self, family.name, errors, table)
@@ -129,6 +116,25 @@ class Specification:
 
 
 Change = Callable[[Specification], Specification]
+
+
+def parameter_formulas(
+    given: Mapping[str, str], family: Family, response: Response, table: Table
+) -> dict[str, str]:
+    """Put right-hand sides under their parameters' own names, with the columns spelt as in the table."""
+    right_sides: dict[str, str] = {}
+    for name, text in given.items():
+        left, tilde, right = text.partition("~")
+        own = parse(right if tilde and left.strip() in (name, "") else text, table)
+        covered = called(family, name)
+        if not covered:
+            raise ModelError(f"The {family.name} family has no {name}. Drop its formula, or change family.")
+        if right_sides.keys() & covered:
+            raise ModelError(f"There are two formulas for {covered[0]}. Keep one.")
+        if own.response or response.column in own.columns:
+            raise ModelError(f"The formula for {name} must be a right-hand side without the response.")
+        right_sides |= dict.fromkeys(covered, own.text)
+    return right_sides
 
 
 def called(family: Family, name: str) -> list[str]:
@@ -194,13 +200,12 @@ def specification(name: str, entry: Any, defaults: Mapping[str, Any]) -> Specifi
     )
 
 
-def applying(right_sides: Mapping[str, Any], family: Any, families: Sequence[Any]) -> dict[str, Any]:
+def applying(given: dict[str, str], family: Any, families: Sequence[Any]) -> dict[str, Any]:
     """Where several families are compared, a parameter's formula is for those that have the parameter."""
 
     def has(own: Any, name: str) -> bool:
         return bool(called(family_named(own, [name]), name))
 
-    given = {name: text for name, text in right_sides.items() if text is not None}
     if not all(isinstance(own, str) for own in families):
         return given
     return {

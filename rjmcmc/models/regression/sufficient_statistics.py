@@ -59,6 +59,11 @@ def rows_of(structure: LinearPredictors, counted: BoolArray | None = None) -> Ro
     return Rows(y, np.array(offsets), columns, constant, linear_term).take(order)
 
 
+def row_order(structure: LinearPredictors) -> IntArray:
+    """Return the order in which `rows_of` puts all the rows."""
+    return np.argsort(_patterns(list(_columns(structure)), len(structure.data)), kind="stable")
+
+
 def merged(rows: Rows) -> Rows:
     """Count like rows instead of repeating them, if that is worth it."""
     groups = np.zeros(len(rows.y), dtype=np.int64)

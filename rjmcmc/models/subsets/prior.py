@@ -6,6 +6,8 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
+from rjmcmc.models.families.links import IDENTITY, LOG
+from rjmcmc.models.families.ordinal import Ordinal
 from rjmcmc.models.g_prior import EXACT_FIT, GPrior
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import distributions as priors
@@ -32,6 +34,17 @@ class MixtureOfG(NamedTuple):
     conjugate: bool  # whether sigma**2 multiplies that covariance, as in Zellner (1986)
 
 
+def needs_whole_likelihood(structure: LinearPredictors) -> bool:
+    """Without it, the sampler has room for an additive sigma and one parameter that the terms hardly move."""
+    family = structure.family
+    if structure.is_mixed or len(structure.predictors) > 1:
+        return True
+    rest = tuple(parameter for parameter in family.others if parameter != family.additive_sd)
+    has_room = rest == family.shared and [each.link for each in rest] in ([], [LOG])
+    has_limits = family.link in (IDENTITY, LOG) and family.link != family.with_usual_link.link
+    return not has_room or has_limits or family.censored or isinstance(family, Ordinal)
+
+
 class SubsetPrior:
     """A `mixture` of g-priors for the terms that have the default; independent priors for the rest."""
 
@@ -53,11 +66,13 @@ class SubsetPrior:
 
         texts = {block.name: given.term(block.name) for block in terms}
         self.independent = any(texts[block.name] for block in terms[1:])
-        self.exact = structure.family.is_normal and not structure.is_mixed
+        self.exact = structure.family.is_normal and not needs_whole_likelihood(structure)
         self.conjugate = self.exact and not self.independent
         self.fully_conjugate = self.conjugate and not given.texts  # with flat priors on the rest
         if g is not None and not self.conjugate:
-            raise ModelError("g belongs to the normal family's default prior without groups. Leave it out.")
+            raise ModelError(
+                "g belongs to the normal family's default prior in its plain form. Leave it out."
+            )
         self.g_prior = GPrior.of(g, len(structure.data), width)
         self.raw_intercept = texts["Intercept"] is not None
         self.descriptions: list[str] = []
@@ -68,8 +83,8 @@ class SubsetPrior:
             self.mixture = self._by_information([texts[block.name] is None for block in terms])
         else:
             self.mixture = self._by_gram()
-        # With group effects, all but the terms have the prior of the full formula as a regression.
-        self.full = RegressionPrior(structure) if structure.is_mixed else None
+        # Under a whole likelihood, all but the terms have the prior of the full formula as a regression.
+        self.full = RegressionPrior(structure) if needs_whole_likelihood(structure) else None
         self._others(given)
         if self.full:
             self.descriptions += self.full.descriptions[self.full.of_terms :]

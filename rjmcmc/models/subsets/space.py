@@ -12,8 +12,6 @@ from rjmcmc.checks import positive_number
 from rjmcmc.errors import ModelError
 from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
-from rjmcmc.models.families.family import Family
-from rjmcmc.models.families.links import LOG
 from rjmcmc.models.index import InclusionIndex
 from rjmcmc.models.mixed.bound import default_draws, monitored
 from rjmcmc.models.mixed.integrated import IntegratedLikelihood, group_order
@@ -21,6 +19,7 @@ from rjmcmc.models.optimise.subset_maxima import subset_maximum
 from rjmcmc.models.predictive import FamilyDraws, FamilySpace, once_for
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.regression.conflict_check import set_priors
+from rjmcmc.models.regression.fit_options import formula_options
 from rjmcmc.models.regression.formula_data import take_new
 from rjmcmc.models.regression.identifiability import (
     NO_MAXIMUM,
@@ -34,12 +33,20 @@ from rjmcmc.models.regression.signature import signature
 from rjmcmc.models.regression.space import BoundRegression
 from rjmcmc.models.regression.specification import Change, Specification, select
 from rjmcmc.models.regression.user_priors import same_term
-from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, FitOptions, NotApplicable, row_blocks
-from rjmcmc.models.subsets.prior import SubsetPrior
+from rjmcmc.models.response import given_formulas
+from rjmcmc.models.space import (
+    NO_AVERAGE_DIC,
+    NO_LIKELIHOOD_CRITERIA,
+    NO_MIXTURE_DIC,
+    FitOptions,
+    NotApplicable,
+    row_blocks,
+)
+from rjmcmc.models.subsets.prior import SubsetPrior, needs_whole_likelihood
 from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
 
-MAX_MIXED_COLUMNS = 200  # in a formula with group effects
+MAX_WHOLE_COLUMNS = 200  # in a formula that needs its whole likelihood
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class Subsets:
 
     Parameters
     ----------
-    formula, family, priors
+    formula, family, priors, link, sigma, shape, zi
         As for `Regression`. By default the normal family has Zellner and Siow's prior, as `Polynomial` has.
     always
         Terms that every subset has, beside the intercept.
@@ -61,12 +68,16 @@ class Subsets:
     priors: Mapping[str, Any] | None = None
     always: str | Sequence[str] = ()
     g: float | None = None
+    link: str | None = None
+    sigma: str | None = None
+    shape: str | None = None
+    zi: str | None = None
 
     def bind(self, table: Table) -> "SubsetsSpace":
-        specification = Specification("subsets", self.formula, self.family, priors=dict(self.priors or {}))
-        specification = specification.resolved(table)
-        if specification.parameter_formulas:
-            raise ModelError("Subsets cannot take se(). Compare the formulas with `fit regression`.")
+        right_sides = given_formulas(sigma=self.sigma, shape=self.shape, zi=self.zi)
+        specification = Specification(
+            "subsets", self.formula, self.family, right_sides, dict(self.priors or {}), self.link
+        ).resolved(table)
         structure = LinearPredictors(specification, select([specification], table))
         _check(structure)
         typed = [self.always] if isinstance(self.always, str) else list(self.always)
@@ -81,23 +92,19 @@ class Subsets:
         return SubsetsSpace(structure, _always(structure, typed), g, prior.descriptions, notes, prior=prior)
 
 
-def takes(family: Family) -> bool:
-    """The sampler has room for an additive sigma and one shared parameter, each above 0."""
-    rest = tuple(parameter for parameter in family.others if parameter != family.additive_sd)
-    return not family.mixed and rest == family.shared and [each.link for each in rest] in ([], [LOG])
-
-
 def _check(structure: LinearPredictors) -> None:
     structure.check()
-    design, family = structure.mean.design, structure.family
+    design = structure.mean.design
     if not design.intercept:
         raise ModelError("Subsets take a formula with an intercept. Compare others with `fit regression`.")
-    if not takes(family):
-        raise ModelError(f"Subsets cannot take the {family.name} family. Compare with `fit regression`.")
-    if structure.is_mixed and structure.mean.place.stop > MAX_MIXED_COLUMNS:
+    if any(own.effects for own in structure.predictors.values() if own is not structure.mean):
+        raise ModelError("In subsets, only the main formula takes group effects. Use `fit regression`.")
+    most = min(MAX_WHOLE_COLUMNS, len(structure.data))
+    if needs_whole_likelihood(structure) and structure.mean.place.stop > most:
+        what = "group effects" if structure.is_mixed else f"this form of the {structure.family.name} family"
         raise ModelError(
-            f"The formula has {structure.mean.place.stop:,} coefficients; beside group effects the most is "
-            f"{MAX_MIXED_COLUMNS}."
+            f"The formula has {structure.mean.place.stop:,} coefficients; beside {what} the most is "
+            f"{MAX_WHOLE_COLUMNS}, and no more than the rows. Use fewer terms."
         )
     if structure.sampled > MAX_PARAMETERS:
         raise ModelError(
@@ -253,6 +260,7 @@ class SubsetsSpace(FamilySpace):
                 "always": self.always,
                 "g": self.g,
                 "family": own.family,
+                **formula_options(own.parameter_formulas),
                 "priors": own.priors,
             }
         )
@@ -298,8 +306,12 @@ class SubsetsSpace(FamilySpace):
     def _included(self, model: int | None, labelled: dict[str, FloatArray]) -> dict[str, FloatArray]:
         if model is None:
             return labelled
-        absent = set(range(self.structure.mean.place.stop)) - set(self._columns(model))
-        return {label: values for j, (label, values) in enumerate(labelled.items()) if j not in absent}
+        labels, present = (
+            [label for term in self.structure.mean.terms for label in term.labels],
+            set(self._columns(model)),
+        )
+        absent = {label for j, label in enumerate(labels) if j not in present}
+        return {label: values for label, values in labelled.items() if label not in absent}
 
     def integration_order(self, draws: Draws) -> IntArray | None:
         return group_order(self.structure) if self.structure.mean.effects else None
@@ -315,6 +327,8 @@ class SubsetsSpace(FamilySpace):
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         if model is None:
             raise NotApplicable(NO_AVERAGE_DIC)
+        if self.structure.family.mixed:
+            raise NotApplicable(NO_MIXTURE_DIC)
         mean = self.structure.named(self._coefficients(draws).mean(axis=0)[None, None])
         return self.deviance(replace(draws.take(slice(1)), model=draws.model[:1, :1], variables=mean)).item()
 

@@ -1,4 +1,4 @@
-"""The moves of a mixed model's sds, correlations, family parameters and effects, given its coefficients."""
+"""The moves of all but the coefficients of a whole likelihood: family parameters, sds and group effects."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.priors.transforms import constrain
 from rjmcmc.models.target import Target, Workspace, log_likelihood
-from rjmcmc.numerics.linear import copy
+from rjmcmc.numerics.linear import copy, dot
 from rjmcmc.numerics.random import accepts
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
 from rjmcmc.samplers.kernels.noise_hmc import update_noise
@@ -22,6 +22,7 @@ class GroupBuffers(NamedTuple):
     work: Workspace
     kernel: KernelBuffers
     z: FloatArray  # in the places of theta
+    earlier_z: FloatArray
     taken: FloatArray  # for each step size
 
 
@@ -31,6 +32,27 @@ def load_groups(others: np.ndarray, tail: FloatArray, buffers: GroupBuffers) -> 
     copy(tail[: len(others)], buffers.z[len(buffers.z) - len(others) :])
     copy(tail[len(others) :], buffers.work.noise)
     return constrain(others, buffers.z, buffers.work.theta)
+
+
+@inner_kernel
+def carry_others(
+    others: np.ndarray, shear: FloatArray, old: FloatArray, new: FloatArray, buffers: GroupBuffers
+) -> float:
+    """Move z as the coefficients go from `old` to `new`, and return the change in its log prior.
+
+    The Jacobian of a shear is 1.
+    """
+    copy(buffers.z, buffers.earlier_z)
+    before = constrain(others, buffers.z, buffers.work.theta)
+    for j in range(len(shear)):
+        buffers.z[len(new) + j] += dot(new, shear[j]) - dot(old, shear[j])
+    return constrain(others, buffers.z, buffers.work.theta) - before
+
+
+@inner_kernel
+def restore_others(others: np.ndarray, buffers: GroupBuffers) -> None:
+    copy(buffers.earlier_z, buffers.z)
+    constrain(others, buffers.z, buffers.work.theta)
 
 
 @inner_kernel

@@ -14,8 +14,8 @@ from rjmcmc.errors import InputError, ModelError, require
 from rjmcmc.models.density import Density
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.regression.likelihood import rows_address
-from rjmcmc.models.subsets.mixed import MixedSubsets
 from rjmcmc.models.subsets.space import SubsetsSpace
+from rjmcmc.models.subsets.whole import WholeLikelihood, whole_likelihood
 from rjmcmc.models.target import Target, TargetInfo, Workspace
 from rjmcmc.records import Draws
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
@@ -47,8 +47,8 @@ _FIRST_ROUND, _CAP = SweepBudget(5e7, 1000, 10_000), SweepBudget(4e10, 10_000, 2
 _MOST_EXTRA_TERMS, _ROWS_AN_EXTRA_TERM = 10, 5  # in a start, beyond those that least squares needs
 _SHAPE_GUESS, _START_SPREAD = 8.0, 0.3  # a start's shape or degrees of freedom, and the sd of its log
 _DIFFERENCE_STEP = 0.01  # in widths of a row's likelihood
-# With group effects: budgets for warm-up and as above; evaluations in a sweep, beside one for each parameter.
-_MIXED, _MORE_EVALUATIONS = (
+# With a whole likelihood: budgets for warm-up and as above; a sweep's evaluations, beside one a parameter.
+_WHOLE, _MORE_EVALUATIONS = (
     (SweepBudget(5e7, 20, 300), SweepBudget(1e8, 150, 10_000), _CAP._replace(least=3000)),
     4,
 )
@@ -59,7 +59,7 @@ _GROUP_STEP, _NOISE_STEP, _LARGEST_GROUP_STEP, _NOISE_ACCEPTANCE, _GROUP_START_S
     0.7,
     0.1,
 )
-_NO_GROUPS = Density(
+_NO_DENSITY = Density(
     Target(np.zeros(0, transforms.ELEMENT), 0, np.zeros(0), np.zeros(0, np.int64), 0.0), TargetInfo(0)
 )
 _TRACKED = 128  # subsets whose visits are counted; if there are no more than this, all of them
@@ -73,11 +73,11 @@ class SubsetsSampler(Sampler):
         self.space, prior, structure = space, space.prior, space.structure
         counted = slice(None) if space.row_weights is None else space.row_weights
         n, count = len(space.observed[counted]), len(space.free)
-        self._mixed = MixedSubsets(prior, space.row_weights) if structure.is_mixed else None
-        density = self._mixed.bound.density if self._mixed else _NO_GROUPS
-        of_groups = self._mixed.others if self._mixed else density.target.elements
+        self._whole = whole_likelihood(prior, space.row_weights) if prior.full else None
+        density = self._whole.density if self._whole else _NO_DENSITY
+        of_whole = self._whole.others if self._whole else density.target.elements
         self._end, self._info = BETA + len(prior.columns), density.traits  # of the coefficients in a position
-        self.width = self._end + len(of_groups) + density.traits.noise
+        self.width = self._end + len(of_whole) + density.traits.noise
         self.marks = BETA + np.array([term.columns.start for term in space.free])
         self._tracked = TrackedSubsets(
             np.random.default_rng(0).integers(2**52, size=count), *np.zeros((2, 0), int)
@@ -85,16 +85,17 @@ class SubsetsSampler(Sampler):
         cost: float = _SWEEP_COST + _TERM_COST * count + (0 if prior.exact else _ROW_COST * n)
         self.warm_up = 300
         self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
-        if self._mixed:
-            cost = _SWEEP_COST + density.traits.cost * (len(of_groups) + _MORE_EVALUATIONS)
-            self.warm_up, self.first_round, self.max_sweeps = (budget.sweeps(cost) for budget in _MIXED)
+        if self._whole:
+            cost = _SWEEP_COST + density.traits.cost * (len(of_whole) + _MORE_EVALUATIONS)
+            cost += 0 if structure.is_mixed else _TERM_COST * count
+            self.warm_up, self.first_round, self.max_sweeps = (budget.sweeps(cost) for budget in _WHOLE)
         self.sweep_cost = cost
 
         scales, family = prior.scales, structure.family
         offsets = [structure.mean.design.offset(space.data) + scales.centre]
         offsets += structure.auxiliary(space.data).values()
         y, working = family.prepare(space.observed[counted])[0], scales.working[counted] - scales.centre
-        address = 0 if prior.exact else rows_address(family)
+        address = density.target.address if self._whole or prior.exact else rows_address(family)
         rows = Likelihood(
             address,
             y,
@@ -110,8 +111,8 @@ class SubsetsSampler(Sampler):
         self._use(surrogate.with_rows(rows, weights, weights * working))
         # Terms that help only together are beyond the reach of single flips, so chains start with them.
         needed = surrogate.needed_columns(self._likelihood, float(weights @ working**2))
-        if self._mixed:
-            (curvature, slope), none = self._mixed.surrogate(), np.zeros(0)
+        if self._whole:
+            (curvature, slope), none = self._whole.surrogate(), np.zeros(0)
             self._use(
                 Likelihood(
                     address,
@@ -137,14 +138,15 @@ class SubsetsSampler(Sampler):
             float(scales.centre),
             prior.others.elements,
             np.array(prior.factors, dtype=float),
-            of_groups,
+            of_whole,
+            self._whole.shear if self._whole else np.zeros((0, 0)),
         )
         tries = max(int(_TRIES_A_TERM * count), _FEWEST_TRIES)
         self._moves = SubsetsMoves(
             np.array([_SIGMA_STEP / np.sqrt(n), _SHAPE_STEP, _BETA_STEP]),
             tries,
             skip_correction=False,
-            group_steps=np.append(np.full(len(of_groups), _GROUP_STEP), _NOISE_STEP),
+            group_steps=np.append(np.full(len(of_whole), _GROUP_STEP), _NOISE_STEP),
         )
 
     def adapt(
@@ -175,9 +177,9 @@ class SubsetsSampler(Sampler):
             self._moves = self._moves._replace(skip_correction=skip_correction)
             paths = np.zeros((_PILOTS, sweeps, self.width))
             taken = np.mean(list(executor.map(self._sweep, rngs, positions, paths)), axis=0)
-            log_change, of_groups = np.split(_GAIN * (taken - _ACCEPTANCE), [len(self._moves.steps)])
-            of_groups[-1] -= _GAIN * (_NOISE_ACCEPTANCE - _ACCEPTANCE)
-            group_steps = np.minimum(self._moves.group_steps * np.exp(of_groups), _LARGEST_GROUP_STEP)
+            log_change, of_whole = np.split(_GAIN * (taken - _ACCEPTANCE), [len(self._moves.steps)])
+            of_whole[-1] -= _GAIN * (_NOISE_ACCEPTANCE - _ACCEPTANCE)
+            group_steps = np.minimum(self._moves.group_steps * np.exp(of_whole), _LARGEST_GROUP_STEP)
             if skip_correction:  # the coefficients made no random walk
                 log_change[-1] = 0.0
             self._moves = self._moves._replace(
@@ -187,7 +189,7 @@ class SubsetsSampler(Sampler):
 
         for stage in range(first_stage, _STAGES):
             paths = run(min(_STAGE_SWEEPS, self.warm_up // 2), skip_correction=stage < _UNCORRECTED_STAGES)
-            if self._likelihood.address and not self._mixed:
+            if self._likelihood.address and not self._whole:
                 draws = paths[:, _STAGE_SWEEPS // 2 :: 2].reshape(-1, self.width)
                 draws = draws.mean(axis=0, keepdims=True) if self._moves.skip_correction else draws
                 self._use(surrogate.with_rows(self._likelihood, *surrogate.averaged(self._slopes(draws))))
@@ -235,26 +237,23 @@ class SubsetsSampler(Sampler):
 
     def monitored_draws(self, positions: FloatArray) -> Draws:
         return (
-            self._mixed_draws(self._mixed, positions, with_effects=False)
-            if self._mixed
+            self._whole_draws(self._whole, positions, with_effects=False)
+            if self._whole
             else self.draws(positions)
         )
 
-    def _mixed_draws(self, mixed: MixedSubsets, positions: FloatArray, with_effects: bool) -> Draws:
-        ends = [BETA, self._end, self._end + len(mixed.others)]
+    def _whole_draws(self, whole: WholeLikelihood, positions: FloatArray, with_effects: bool) -> Draws:
+        ends = [BETA, self._end, self._end + len(whole.others)]
         _, beta, others, noise = np.split(positions.reshape(-1, self.width), ends, axis=1)
-        theta = mixed.theta(beta, others)
-        found = self.space.structure.named(mixed.bound.coefficients(theta)) | mixed.bound.latent(
-            theta, noise, with_effects
-        )
+        found = whole.variables(whole.theta(beta, others), noise, with_effects)
         variables = {
             name: values.reshape(*positions.shape[:2], *values.shape[1:]) for name, values in found.items()
         }
         return Draws(positions[..., MODEL].astype(np.int64), variables)
 
     def draws(self, positions: FloatArray) -> Draws:
-        if self._mixed:
-            return self._mixed_draws(self._mixed, positions, with_effects=True)
+        if self._whole:
+            return self._whole_draws(self._whole, positions, with_effects=True)
         prior, shape = self.space.prior, positions.shape[:2]
         z = positions[..., OTHERS : OTHERS + prior.others.count].reshape(np.prod(shape), -1)
         is_flat = prior.others.elements["kind"] == transforms.FLAT
@@ -304,10 +303,10 @@ class SubsetsSampler(Sampler):
                 "No subset has a size that the model prior allows. Give smaller ones some weight."
             )
         position[BETA + np.array(self.space.columns_of(chosen))] = 1e-9 * prior.scales.spread
-        if self._mixed:
+        if self._whole:
             position[self._end :] = rng.standard_normal(self.width - self._end)
-            others = position[self._end : self._end + len(self._mixed.others)]
-            others[:] = self._mixed.start + _GROUP_START_SPREAD * others
+            others = position[self._end : self._end + len(self._whole.others)]
+            others[:] = self._whole.start + _GROUP_START_SPREAD * others
         family = self.space.structure.family
         for j, (parameter, element) in enumerate(zip(family.others, prior.others.elements, strict=False)):
             guess = np.log(prior.scales.noise if parameter == family.residual_sd else _SHAPE_GUESS)
@@ -324,12 +323,14 @@ class SubsetsSampler(Sampler):
         vectors = [np.zeros(size) for size in (self._end - BETA, self.width, 2, 3, rows, 3)]
         blocks = self.space.prior.mixture.blocks.max() + 1
         vectors += [np.zeros(blocks), np.zeros(blocks), np.ones(blocks)]
-        count, noise = len(self._likelihood.mixed.elements), self._info.noise
+        count, noise = len(self._likelihood.whole.elements), self._info.noise
         work, taken = (
             Workspace.empty(count, self._info.scratch, noise),
             np.zeros(len(self._moves.group_steps)),
         )
-        groups = GroupBuffers(work, KernelBuffers.empty(0, 0, 0, noise), np.zeros(count), taken)
+        groups = GroupBuffers(
+            work, KernelBuffers.empty(0, 0, 0, noise), np.zeros(count), np.zeros(count), taken
+        )
         return SubsetsBuffers._make([*vectors, np.zeros((self._terms.most + 1, self._terms.most)), groups])
 
     def _sweep(

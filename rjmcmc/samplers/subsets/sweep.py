@@ -32,10 +32,16 @@ from rjmcmc.samplers.subsets.add_delete_swap import (
     load,
     residual_squares,
 )
-from rjmcmc.samplers.subsets.groups import GroupBuffers, load_groups, update_groups
+from rjmcmc.samplers.subsets.groups import (
+    GroupBuffers,
+    carry_others,
+    load_groups,
+    restore_others,
+    update_groups,
+)
 
 # A position is the model, the log-likelihood, z for up to two other parameters, and the coefficients.
-# With group effects, all the other parameters' z follow the coefficients instead, and then any noise.
+# With a whole likelihood, all the other parameters' z follow the coefficients instead, and then any noise.
 LOG_LIKELIHOOD, OTHERS, BETA = 1, 2, 4
 WIDENING = 1.5  # of the normal that is the surrogate for a heavy-tailed prior
 _STEP_JITTER = 0.5  # the sd of the log of a random walk's step size
@@ -52,7 +58,7 @@ class Likelihood(NamedTuple):
     curvature: FloatArray  # the surrogate is exp(slope'x - x' curvature x / 2), over sigma**2 if normal
     slope: FloatArray
     squares: float  # of the response, for the normal family
-    mixed: Target  # with group effects, the whole likelihood, and the rows above are empty; otherwise this is
+    whole: Target  # see models/subsets/whole.py; either this or the rows above are empty
 
 
 class Priors(NamedTuple):
@@ -62,14 +68,15 @@ class Priors(NamedTuple):
     centre: float
     others: np.ndarray
     factors: FloatArray
-    of_groups: np.ndarray  # with group effects, the elements of all the other parameters
+    of_whole: np.ndarray  # with a whole likelihood, the elements of all the other parameters
+    shear: FloatArray  # by which their z follow the coefficients
 
 
 class SubsetsMoves(NamedTuple):
     steps: FloatArray  # for each other parameter, then the coefficients
     tries: int
     skip_correction: bool  # in early warm-up, take the surrogate as true
-    group_steps: FloatArray  # for each of `Priors.of_groups`, then the noise
+    group_steps: FloatArray  # for each of `Priors.of_whole`, then the noise
 
 
 class TrackedSubsets(NamedTuple):
@@ -206,10 +213,12 @@ def _try_coefficients(
     old, new, fit = position[BETA:], buffers.beta, 0.0
     log_ratio = log_proposal + _log_prior_excess(priors, new) - _log_prior_excess(priors, old)
     if likelihood.address:
-        if len(priors.of_groups):
+        if likelihood.whole.address:
+            if len(priors.shear):
+                log_ratio += carry_others(priors.of_whole, priors.shear, old, new, buffers.groups)
             copy(new, buffers.groups.work.theta)
             fit = target_log_likelihood(
-                likelihood.mixed, buffers.groups.work.theta, new[:0], buffers.groups.work
+                likelihood.whole, buffers.groups.work.theta, new[:0], buffers.groups.work
             )
         else:
             set_linear(likelihood, new, buffers)
@@ -225,6 +234,8 @@ def _try_coefficients(
     if taken:
         copy(new, old)
         position[LOG_LIKELIHOOD] = fit
+    elif len(priors.shear):
+        restore_others(priors.of_whole, buffers.groups)
     return taken
 
 
@@ -341,15 +352,16 @@ def sweep(
 ) -> None:
     """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
     own, tail = position[: BETA + len(buffers.beta)], position[BETA + len(buffers.beta) :]
-    load_groups(priors.of_groups, tail, buffers.groups)
+    load_groups(priors.of_whole, tail, buffers.groups)
     for t in range(len(path)):
         _sweep_once(rng, terms, gaussian, likelihood, priors, moves, tracked, own, subset, buffers, t == 0)
         if len(tail):
             copy(own[BETA:], buffers.groups.work.theta)
+            copy(buffers.groups.z[len(buffers.beta) :], tail[: len(priors.of_whole)])
             own[LOG_LIKELIHOOD] = update_groups(
                 rng,
-                likelihood.mixed,
-                priors.of_groups,
+                likelihood.whole,
+                priors.of_whole,
                 moves.group_steps,
                 own[LOG_LIKELIHOOD],
                 tail,
