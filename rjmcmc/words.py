@@ -38,4 +38,6 @@ def quote_all(texts: Iterable[object]) -> str:
 
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot drive a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

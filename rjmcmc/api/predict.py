@@ -10,6 +10,7 @@ from rjmcmc.checks import positive_number
 from rjmcmc.comparison.predictions import (
     density_estimates,
     distinct_rows,
+    economical,
     joined_columns,
     mean_estimates,
     new_data_notes,
@@ -24,7 +25,7 @@ from rjmcmc.models.abilities import from_formulas
 from rjmcmc.models.space import NotApplicable, blocks
 from rjmcmc.records import Note
 from rjmcmc.results.prediction import Prediction
-from rjmcmc.rows import plain
+from rjmcmc.rows import as_rows
 from rjmcmc.tables import read_table
 
 _OF_AN_OBSERVATION = ("sd", "lower", "upper")  # the columns that need its standard error
@@ -76,7 +77,7 @@ def predict(
     pieces = blocks(new, max(draws.model.size for draws in average.draws), distinct_rows(new))
     try:
         with workers(jobs) as pool:
-            average = average.at(space, new)
+            average = economical(space, average.at(space, new), new)
             parts = list(pool.threads.map(lambda rows: estimate(space, average, rows, level), pieces))
     except NotApplicable as reason:
         raise InputError(str(reason)) from None
@@ -91,14 +92,11 @@ def predict(
             f"The new rows have no {lacking!r}, so only the mean is predicted. Add it for an interval."
         )
     shown = {f"{name} (data)" if name in columns else name: values for name, values in shown.items()}
-    rows = [
-        dict(zip([*shown, *columns], row, strict=True))
-        for row in zip(*shown.values(), *columns.values(), strict=True)
-    ]
+    rows = as_rows(shown | columns)
     notes = [*run_remarks, *new_data_notes(space, new)]
     notes += [Note(None, text, code="prediction") for text in reasons]
     source += ", with every group effect at 0" if population else ""
     held = "the density" if space.gives_densities else "a new observation"
     legend = f"{source}; lower and upper hold {held} with probability {level:g}"
     legend += "." if space.gives_densities else ", and mean_lower and mean_upper hold the mean."
-    return Prediction(plain(rows), notes, tuple(shown), legend)
+    return Prediction(rows, notes, tuple(shown), legend)

@@ -16,7 +16,7 @@ from rjmcmc.criteria.residuals import binned
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import NO_MOMENTS, ModelSpace
 from rjmcmc.records import Dataset, Draws, Note
-from rjmcmc.rows import Row, plain
+from rjmcmc.rows import Row, as_rows, plain
 from rjmcmc.words import listed, quote
 
 MOST_CELLS = 2000
@@ -116,7 +116,7 @@ def _rows(labels: dict[str, list[Any]], estimates: dict[str, Estimate]) -> list[
     columns: dict[str, Any] = dict(labels)
     for key, (values, errors) in estimates.items():
         columns |= {key: values, f"{key}_mcse": errors}
-    return plain([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
+    return as_rows(columns)
 
 
 def _shown(data: Dataset, name: str, values: FloatArray) -> Any:

@@ -1,22 +1,51 @@
 """Averages over the draws of several models at once, with their Monte Carlo errors."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import FloatArray
 from rjmcmc.models.abilities import code_of
 from rjmcmc.models.space import ModelSpace, Predictive
-from rjmcmc.numerics.convergence import mcse_by_batches
 from rjmcmc.records import Dataset, Draws
 
-_BATCHES = 50  # in a chain: enough for an error, at a fraction of the cost of every lag
-_SKETCH_STRIDE = 20  # between the draws from which a quantile is first found roughly
-_LOGIT_TO_PROBIT = 0.55  # near enough to a normal quantile to start from
-_BRACKET, _STEP, _TOLERANCE = 0.2, 1e-4, 1e-6  # in predictive sds: first interval, derivative, root
-_WIDEST = 100  # sds of the response, to which a wild predictive sd is cut for the search
+_BATCHES = 40  # over all the chains: long beside the autocorrelation of a converged run's kept draws
+_FEWEST_DRAWS = 12  # that stand for a set
+_MARGIN = 2  # times the draws that Neyman's allocation would give a set, so that errors hardly grow
 Estimate = tuple[FloatArray, FloatArray]  # values and their Monte Carlo errors
+
+
+class Batches(NamedTuple):
+    """Of (row, draw) values: their mean, and the (row, batch) means from which its error follows."""
+
+    mean: FloatArray
+    means: FloatArray
+
+    def plus(self, other: "Batches") -> "Batches":
+        return Batches(self.mean + other.mean, self.means + other.means)
+
+    def loadings(self) -> FloatArray:
+        """Return (row, batch) parts of the mean's error, which add in squares."""
+        count = self.means.shape[1]
+        return (self.means - self.mean[:, None]) / math.sqrt(max(1, count * (count - 1)))
+
+    def mcse(self) -> FloatArray:
+        parts = self.loadings()
+        unit = np.abs(parts).max(axis=1) + np.finfo(float).tiny  # so that squares cannot overflow
+        return unit * np.linalg.norm(parts / unit[:, None], axis=1)
+
+
+def batched(values: np.ndarray) -> Batches:
+    rows, draws = values.shape
+    count = min(_BATCHES, draws)
+    length, spare = divmod(draws, count)
+    cut = spare * (length + 1)  # the first batches have one draw more
+    pieces = values[:, :cut].reshape(rows, spare, length + 1), values[:, cut:].reshape(rows, -1, length)
+    sums = np.concatenate([np.einsum("ibs->ib", piece, dtype=float) for piece in pieces], axis=1)
+    return Batches(sums.sum(axis=1) / draws, sums / (length + (np.arange(count) < spare)))
 
 
 @dataclass(frozen=True)
@@ -26,6 +55,7 @@ class ModelAverage:
     draws: list[Draws]
     weights: FloatArray
     weight_error: Callable[[FloatArray], FloatArray] | None = None  # of an average of (set, row) values
+    _sketches: dict[int, list[Draws]] = field(default_factory=dict, init=False, repr=False)
 
     def at(self, space: ModelSpace, rows: Dataset) -> "ModelAverage":
         """Ready the draws for use on these rows."""
@@ -34,92 +64,80 @@ class ModelAverage:
     def predictive(self, space: ModelSpace, rows: Dataset) -> list[Predictive]:
         return [space.predictive(draws, rows) for draws in self.draws]
 
+    def sketch(self, count: int | None) -> list[Draws]:
+        """Return about this many draws of the heaviest set, and of the others in proportion; or all."""
+        if count is None:
+            return self.draws
+        if count not in self._sketches:  # kept, as a space keeps what it works out from draws
+            shares = self.weights / self.weights.max()
+            self._sketches[count] = [
+                draws.spaced(max(_FEWEST_DRAWS, round(count * share)))
+                for draws, share in zip(self.draws, shares, strict=True)
+            ]
+        return self._sketches[count]
+
+    @np.errstate(all="ignore")
+    def thinned(self, values: Sequence[FloatArray]) -> "ModelAverage":
+        """Keep fewer draws of sets that add little to the error of these values' mean and sd, at any row."""
+        centre, shares = self.average(values), self.weights / self.weights.max()
+        for power in (1, 2):
+            errors = self.weights[:, None] * [
+                ((own - centre[:, None]) ** power).std(axis=1) for own in values
+            ]
+            ratios = errors / np.where(errors.any(axis=0), errors.max(axis=0), 1.0)
+            shares = np.maximum(shares, _MARGIN * np.nan_to_num(ratios, nan=1.0).max(axis=1))
+        most = max(draws.model.size for draws in self.draws)
+        counts = np.maximum(_FEWEST_DRAWS, np.ceil(most * shares)).astype(int)
+        return replace(self, draws=[own.spaced(count) for own, count in zip(self.draws, counts, strict=True)])
+
     def average(self, values: Sequence[FloatArray]) -> FloatArray:
         return self.weights @ np.array([part.mean(axis=1) for part in values])
 
-    def estimate(self, values: Sequence[FloatArray]) -> Estimate:
-        means = np.array([part.mean(axis=1) for part in values])
-        errors = np.array([_mcse(part, draws.chains) for part, draws in zip(values, self.draws, strict=True)])
-        error = np.linalg.norm(self.weights[:, None] * errors, axis=0)
+    def estimate(self, values: Sequence[np.ndarray]) -> Estimate:
+        return self.joined([batched(part) for part in values])
+
+    def joined(self, batches: Sequence[Batches]) -> Estimate:
+        means = np.array([each.mean for each in batches])
+        error = np.hypot.reduce(self.weights[:, None] * [each.mcse() for each in batches], axis=0)
         return self.weights @ means, np.hypot(error, self.weight_error(means) if self.weight_error else 0)
 
-    def spread(self, squares: Sequence[FloatArray]) -> Estimate:
+    def spread(self, squares: Sequence[Batches]) -> Estimate:
         """Return the root of an average of squares."""
-        variance, error = self.estimate(squares)
+        variance, error = self.joined(squares)
         sd = np.sqrt(variance)
         return sd, np.divide(error, 2 * sd, out=np.zeros_like(sd), where=sd > 0)
 
     def summary(self, values: Sequence[FloatArray], level: float) -> dict[str, Estimate]:
-        """Return the mean, sd and central interval of the values; NaN where one of them does not exist."""
+        """Return the mean, sd and central interval of the values."""
         mean = self.estimate(values)
-        found = {"mean": mean, "sd": self.spread([(own - mean[0][:, None]) ** 2 for own in values])}
-        for key, probability in (("lower", (1 - level) / 2), ("upper", (1 + level) / 2)):
-            quantile, error = self.sample_quantile(values, probability)
-            found[key] = (
-                np.where(np.isnan(mean[0]), np.nan, quantile),
-                np.where(np.isnan(mean[0]), np.nan, error),
-            )
-        return found
+        sd = self.spread([batched((own - mean[0][:, None]) ** 2) for own in values])
+        return {"mean": mean, "sd": sd} | self.interval(values, level)
 
-    def quantile(
-        self, space: ModelSpace, data: Dataset, parts: Sequence[Predictive], probability: float
-    ) -> Estimate:
-        """Return a quantile of the mixture of the draws' predictive distributions, `parts`, at some rows."""
-        rows, rough_scale = np.arange(len(data)), space.rough_scale
-        if all(part.discrete for part in parts):
-            counts = np.round(self._root(parts, probability, rough_scale)[0])
-            return counts + 0.0, np.zeros(len(rows))  # so that none is -0
-        # A few of the draws are enough to come within a step of it.
-        sketches = [
-            space.predictive(draws.take(slice(None, None, _SKETCH_STRIDE)), data) for draws in self.draws
-        ]
-        for guide in (sketches, parts):
-            value, density = self._root(guide, probability, rough_scale)
-            value += (probability - self.average([part.cdf(value, rows) for part in parts])) / density
-            below, error = self.estimate([part.cdf(value, rows) for part in parts])
-            if not np.any(np.abs(below - probability) > error + _TOLERANCE):
-                break
-        return value + (probability - below) / density, error / density
-
-    def _root(self, parts: Sequence[Predictive], probability: float, rough_scale: float) -> Estimate:
-        """Return the quantile, and the density there."""
-        from scipy.optimize.elementwise import bracket_root, find_root
-
-        # Only the search's first guess depends on these, which may not exist.
-        centre = self.average([part.mean for part in parts])
-        scale = np.sqrt(self.average([part.variance + (part.mean - centre[:, None]) ** 2 for part in parts]))
-        centre = np.nan_to_num(centre, posinf=0.0, neginf=0.0)
-        scale = np.minimum(
-            np.where(scale > 0, scale, rough_scale), _WIDEST * rough_scale + _TOLERANCE * np.abs(centre)
+    def interval(self, values: Sequence[FloatArray], level: float) -> dict[str, Estimate]:
+        """Return two quantiles of the values themselves; NaN where one of the values is."""
+        # Draws in proportion to the weights need no weights of their own, and sort several times as fast.
+        total = min(own.shape[1] / weight for own, weight in zip(values, self.weights, strict=True))
+        counts = [round(total * weight) for weight in self.weights]
+        values = [_spaced(own, max(count, 1)) for own, count in zip(values, counts, strict=True)]
+        pooled = np.empty((len(values[0]), sum(counts)))
+        np.concatenate(
+            [own[:, :count] for own, count in zip(values, counts, strict=True)], axis=1, out=pooled
         )
-
-        def excess(z: FloatArray, rows: IntArray) -> FloatArray:
-            values = centre[rows] + scale[rows] * z
-            return self.average([part.cdf(values, rows) for part in parts]) - probability
-
-        rows, guess = np.arange(len(centre)), _LOGIT_TO_PROBIT * np.log(probability / (1 - probability))
-        bracket = bracket_root(
-            excess, np.full(len(rows), guess - _BRACKET), guess + _BRACKET, args=(rows,)
-        ).bracket
-        z = find_root(excess, bracket, args=(rows,), tolerances={"xatol": _TOLERANCE}).x
-        return centre + scale * z, (excess(z + _STEP, rows) - excess(z - _STEP, rows)) / (2 * _STEP * scale)
-
-    def sample_quantile(self, values: Sequence[FloatArray], probability: float) -> Estimate:
-        """Return a quantile of the values themselves."""
-        pooled = np.concatenate(values, axis=1)
-        weights = np.concatenate(
-            [np.full(v.shape[1], w / v.shape[1]) for v, w in zip(values, self.weights, strict=True)]
-        )
-        order = pooled.argsort(axis=1)
-        pooled, below = np.take_along_axis(pooled, order, axis=1), weights[order].cumsum(axis=1)
+        pooled.sort(axis=1)
+        rows, exists = np.arange(len(pooled)), ~np.isnan(pooled[:, -1])
 
         def at(share: FloatArray) -> FloatArray:
-            return pooled[np.arange(len(pooled)), np.sum(below[:, :-1] < share[:, None], axis=1)]
+            ranks = np.ceil(np.nan_to_num(share) * pooled.shape[1]).astype(int).clip(1, pooled.shape[1])
+            return np.where(exists, pooled[rows, ranks - 1], np.nan)
 
-        quantile = at(np.full(len(pooled), probability))
-        _, error = self.estimate([(part <= quantile[:, None]).astype(float) for part in values])
-        return quantile, (at(probability + error) - at(probability - error)) / 2
+        found = {}
+        for key, probability in (("lower", (1 - level) / 2), ("upper", (1 + level) / 2)):
+            quantile = at(np.full(len(pooled), probability))
+            _, error = self.estimate([own <= quantile[:, None] for own in values])
+            found[key] = quantile, (at(probability + error) - at(probability - error)) / 2
+        return found
 
 
-def _mcse(values: FloatArray, chains: int) -> FloatArray:
-    return mcse_by_batches(values.reshape(len(values), chains, -1).transpose(1, 2, 0), _BATCHES)
+def _spaced(values: FloatArray, count: int) -> FloatArray:
+    draws = values.shape[1]
+    return values if count >= draws else values[:, np.arange(count) * draws // count]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rjmcmc.comparison.model_average import ModelAverage
+from rjmcmc.comparison.model_average import ModelAverage, batched
 from rjmcmc.comparison.scores import Comparison
 from rjmcmc.criteria.probability import ModelProbabilities
 from rjmcmc.errors import InputError
@@ -43,11 +43,13 @@ def posterior_average(
     ]
     models = [m for m in models if m not in silent]
     # Each model's own draws, since a rare model with a wild curve has few among the joint ones.
-    spread = np.eye(len(run.names))[:, models]
     weights = found.probability[models] / found.probability[models].sum()
-    draws = [run.within[m] for m in models]
+    jumps = batched(found.estimates.influence.reshape(-1, len(run.names)).T[models])
+    loadings = weights * np.vstack([jumps.loadings().T, found.estimates.loadings[:, models]])
     average = ModelAverage(
-        draws, weights, lambda means: found.mcse_of_average(spread @ (means - weights @ means))
+        [run.within[m] for m in models],
+        weights,
+        lambda means: np.linalg.norm(loadings @ (means - weights @ means), axis=0),
     )
     return average, notes
 

@@ -7,10 +7,13 @@ import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.comparison.model_average import Estimate, ModelAverage
+from rjmcmc.comparison.predictive_quantiles import moments_of, predictive_quantiles
 from rjmcmc.models.data import every_row
-from rjmcmc.models.space import NO_MOMENTS, ModelSpace, Predictive
+from rjmcmc.models.space import NO_MOMENTS, ModelSpace, chance_of
 from rjmcmc.records import Dataset, Note
 from rjmcmc.words import named_rows
+
+_MANY_VALUES, _PILOT_ROWS = 4_000_000, 50  # the first of rows times draws
 
 
 def rows_to_predict(space: ModelSpace, data: Any) -> tuple[IntArray, dict[str, Any], Dataset]:
@@ -36,6 +39,17 @@ def rows_to_predict(space: ModelSpace, data: Any) -> tuple[IntArray, dict[str, A
 def distinct_rows(data: Dataset) -> IntArray:
     """Return one place for each row of the table, which its weight may have repeated."""
     return np.unique(data.rows, return_index=True)[1]
+
+
+def economical(space: ModelSpace, average: ModelAverage, new: Dataset) -> ModelAverage:
+    """For many rows, thin the draws of models that matter little even where a column is at its extremes."""
+    values = len(new) * sum(draws.model.size for draws in average.draws)
+    if values < _MANY_VALUES or len(average.draws) == 1 or space.gives_densities:
+        return average
+    columns = [own for name, own in new.columns.items() if name in space.covariates and own.ndim == 1]
+    ends = [end for own in columns for end in (own.argmin(), own.argmax())]
+    rows = np.unique(np.linspace(0, len(new) - 1, _PILOT_ROWS).astype(int).tolist() + ends)
+    return average.thinned([part.mean for part in average.predictive(space, new.take(rows))])
 
 
 def reasons_for_blanks(
@@ -66,33 +80,19 @@ def observation_estimates(
 ) -> dict[str, Estimate]:
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
         parts = average.predictive(space, rows)
-        found = average.summary([part.mean for part in parts], level)
-        squares = [(part.mean - found["mean"][0][:, None]) ** 2 for part in parts]
-        return (
-            _of_the_mean(found)
-            | {
-                "sd": average.spread(
-                    [square + part.variance for square, part in zip(squares, parts, strict=True)]
-                ),
-                "lower": average.quantile(space, rows, parts, (1 - level) / 2),
-                "upper": average.quantile(space, rows, parts, (1 + level) / 2),
-            }
-            | _of_levels(space.ordinal_levels, average, parts, len(rows))
-        )
-
-
-def _of_levels(
-    levels: dict[str, float], average: ModelAverage, parts: list[Predictive], rows: int
-) -> dict[str, Estimate]:
-    def at_most(part: Predictive, score: float) -> FloatArray:
-        return part.cdf(np.full(rows, score), np.arange(rows))
-
-    return {
-        f"probability[{label}]": average.estimate(
-            [at_most(part, score) - at_most(part, score - 1) for part in parts]
-        )
-        for label, score in levels.items()
-    }
+        moments = moments_of(average, parts)
+        found = {
+            "mean": average.joined([each.mean for each in moments]),
+            "sd": average.spread([each.squares for each in moments]),
+        }
+        found = _of_the_mean(found | average.interval([part.mean for part in parts], level))
+        found["sd"] = average.spread([each.squares.plus(each.variance) for each in moments])
+        tails = (1 - level) / 2, (1 + level) / 2
+        found["lower"], found["upper"] = predictive_quantiles(space, average, rows, parts, tails, moments)
+        for label, score in space.ordinal_levels.items():
+            chances = [chance_of(part, np.full(len(rows), score)) for part in parts]
+            found[f"probability[{label}]"] = average.estimate(chances)
+        return found
 
 
 def mean_estimates(
@@ -110,11 +110,7 @@ def density_estimates(
     space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
     densities = [np.exp(space.log_likelihood(draws, rows)) for draws in average.draws]
-    return {
-        "density": average.estimate(densities),
-        "lower": average.sample_quantile(densities, (1 - level) / 2),
-        "upper": average.sample_quantile(densities, (1 + level) / 2),
-    }
+    return {"density": average.estimate(densities)} | average.interval(densities, level)
 
 
 def new_data_notes(space: ModelSpace, new: Dataset) -> list[Note]:

@@ -50,10 +50,6 @@ class ModelProbabilities:
     chain_log_bayes_factor_mcse: FloatArray
     estimates: LogEvidences
 
-    def mcse_of_average(self, values: FloatArray) -> FloatArray:
-        """Return the error that the probabilities bring to averages of (model, column) values."""
-        return self.estimates.error_of(self.probability[:, None] * (values - self.probability @ values))
-
 
 def model_probabilities(
     visits: Visits,

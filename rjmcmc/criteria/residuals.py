@@ -18,10 +18,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
-from rjmcmc.numerics.normal import normal_cdf, normal_quantile
+from rjmcmc.numerics.normal import SMALLEST_TAIL, normal_cdf, normal_quantile, normal_scores
 
 FEWEST_FOR_SKEWNESS, FEWEST_FOR_KURTOSIS = 8, 20  # rows, under which the approximations fail
-_SMALLEST_TAIL = 1e-15  # that a probability near 1 can show
 _SCORES = np.linspace(-7.5, 7.5, 301)
 
 
@@ -34,16 +33,12 @@ class Statistic(NamedTuple):
 def quantile_residuals(rng: Generator, below: FloatArray, at_most: FloatArray) -> FloatArray:
     """Return the normal score of a random place within each observation's step of the distribution."""
     place = below if below is at_most else below + rng.random(below.shape) * (at_most - below)
-    return _scores(place)
+    return normal_scores(place)
 
 
 def sizes(residuals: FloatArray) -> FloatArray:
     """Return the normal scores of the residuals' absolute values, which are standard normal too."""
-    return -_scores(2 * normal_cdf(-np.abs(residuals)))
-
-
-def _scores(probabilities: FloatArray) -> FloatArray:
-    return normal_quantile(np.clip(probabilities, _SMALLEST_TAIL, 1 - _SMALLEST_TAIL))
+    return -normal_scores(2 * normal_cdf(-np.abs(residuals)))
 
 
 def _tabulated(observed: FloatArray, quantiles: FloatArray) -> Statistic:
@@ -186,7 +181,7 @@ def _above(count: Any, mean: FloatArray, squares: FloatArray) -> FloatArray:
     """
     from scipy.special import betainc
 
-    share = np.clip(squares / np.maximum(mean, _SMALLEST_TAIL), _SMALLEST_TAIL, 1 - _SMALLEST_TAIL)
+    share = np.clip(squares / np.maximum(mean, SMALLEST_TAIL), SMALLEST_TAIL, 1 - SMALLEST_TAIL)
     room = mean / share - count
-    tail = betainc(np.maximum(count, 0) + 1, np.maximum(room, _SMALLEST_TAIL), share)
+    tail = betainc(np.maximum(count, 0) + 1, np.maximum(room, SMALLEST_TAIL), share)
     return np.where(count < 0, 1.0, np.where(room > 0, tail, 0.0))

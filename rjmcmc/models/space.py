@@ -60,6 +60,12 @@ class Predictive(Protocol):
         """Return the probability of at most `values[i]` at `rows[i]`."""
 
 
+def chance_of(predictive: Predictive, counts: FloatArray) -> FloatArray:
+    """Return the (row, draw) probability of each row's count, or of the number of an ordinal level."""
+    rows = np.arange(len(counts))
+    return predictive.cdf(counts, rows) - predictive.cdf(counts - 1, rows)
+
+
 class Candidates(Protocol):
     """Rival models that name columns and hold no data."""
 

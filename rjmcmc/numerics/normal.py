@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import kernel
 
+SMALLEST_TAIL = 1e-15  # that a probability near 1 can show
 _ROOT_HALF, _ROOT_TWO_PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
 
 
@@ -19,6 +20,11 @@ def normal_cdf(z: ArrayLike) -> FloatArray:
 def normal_quantile(probability: ArrayLike) -> FloatArray:
     """Invert `normal_cdf` to within 1e-8, for probabilities strictly between 0 and 1."""
     return _applied(_quantile, probability)
+
+
+def normal_scores(probability: FloatArray) -> FloatArray:
+    """Return quantiles that stay finite, within 7.9 of 0."""
+    return normal_quantile(np.clip(probability, SMALLEST_TAIL, 1 - SMALLEST_TAIL))
 
 
 def _applied(function: Any, values: ArrayLike) -> FloatArray:

@@ -10,6 +10,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.comparison.model_weights import posterior_average
+from rjmcmc.comparison.predictive_quantiles import predictive_quantiles
 from rjmcmc.errors import InputError
 from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.space import ModelSpace, NotApplicable, blocks
@@ -101,7 +102,7 @@ def _centre(space: ModelSpace, average: ModelAverage, rows: Dataset) -> tuple[Fl
     mean = average.average([part.mean for part in parts])
     if np.isfinite(mean).all():
         return mean, True
-    return average.quantile(space, rows, parts, 0.5)[0], False
+    return predictive_quantiles(space, average, rows, parts, [0.5])[0][0], False
 
 
 def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: str) -> None:
@@ -121,10 +122,10 @@ def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: s
     )
     parts = main.predictive(space, rows)
     if next(iter(centres.values()))[1]:
-        low, high = (main.sample_quantile([part.mean for part in parts], p)[0] for p in tails)
+        low, high = (values for values, _ in main.interval([part.mean for part in parts], level).values())
         entries.append((_band(ax, x, low, high, 0.3), f"{100 * level:g}% for the curve"))
     if not trials and not (space.discrete and y.max() <= 1):  # one trial's band would be 0 to 1
-        low, high = (main.quantile(space, rows, parts, p)[0] for p in tails)
+        low, high = (values for values, _ in predictive_quantiles(space, main, rows, parts, tails))
         entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
         if len(y) >= _CROWD:  # whose edges would otherwise be lost among the points
             ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
@@ -156,7 +157,7 @@ def _density(ax: Axes, space: ModelSpace, averages: _Blends, level: float) -> No
         for label, average in averages.items()
     }
     entries = _lines(ax, x, {label: averages[label].average(parts) for label, parts in found.items()})
-    low, high = (main.sample_quantile(next(iter(found.values())), (1 + s * level) / 2)[0] for s in (-1, 1))
+    low, high = (values for values, _ in main.interval(next(iter(found.values())), level).values())
     entries.append((_band(ax, x, low, high, 0.25), f"{100 * level:g}% for the density"))
     width = np.ptp(y) / np.clip(3 * len(y) ** 0.5, 8, 80) or 1.0
     width = step * np.ceil(width / step) if step else width  # so that every bin holds as many possible values
@@ -179,7 +180,10 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAv
     if not np.isfinite(centre).all():
         what, rows = f"median, of {len(chosen):,} rows", rows.take(chosen)
         pieces = map(space.data.take, np.array_split(chosen, 1 + len(chosen) // _POINTS))
-        medians = (average.quantile(space, piece, average.predictive(space, piece), 0.5) for piece in pieces)
+        medians = (
+            predictive_quantiles(space, average, piece, average.predictive(space, piece), [0.5])[0]
+            for piece in pieces
+        )
         centre = np.concatenate([values for values, _ in medians])
     y, other_ends = rows.columns[space.response], other_ends_of(rows, space.response)
     points, censored = _observations(ax, centre, y, other_ends, style.BLUE, 2.0)

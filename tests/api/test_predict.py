@@ -46,8 +46,8 @@ def test_the_interval_for_the_mean_is_that_of_the_curves_student_distribution(fi
     rows = predict(fixed_g_run, {"speed": SPEEDS}, model=1, level=0.95).rows
     curve = ExactPolynomials(CARS["speed"], CARS["dist"], 1, prior=[0, 1], g=50).averaged(SPEEDS)
     reach = curve["mean_sd"] * stats.t.ppf(0.975, 49) / stats.t.std(49)
-    assert_within_mcse(rows, "mean_lower", curve["mean"] - reach, largest_error=0.4)
-    assert_within_mcse(rows, "mean_upper", curve["mean"] + reach, largest_error=0.4)
+    assert_within_mcse(rows, "mean_lower", curve["mean"] - reach, largest_error=0.6)
+    assert_within_mcse(rows, "mean_upper", curve["mean"] + reach, largest_error=0.6)
 
 
 def test_an_excluded_model_is_not_averaged():
