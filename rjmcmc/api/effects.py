@@ -93,7 +93,7 @@ def effects_on(
     population: bool = False,
     jobs: int | None = None,
 ) -> Effects:
-    space, of, by = grid.space, grid.of, grid.by
+    space, of = grid.space, grid.of
     average, notes, source, warning = chosen
     try:
         with workers(jobs) as pool:
@@ -103,13 +103,10 @@ def effects_on(
 
     means = mean_rows(grid, average, found, level)
     rows = contrast_rows(grid, average, found, level) if contrasts else means
-    quantity = f"{space.response} / {space.trials}" if space.trials else space.response
-    inputs = tuple(key_of(name) for name in (by, of) if name is not None)
-    what = (
-        f"Differences in the mean of {quantity} between values of"
-        if contrasts
-        else f"The mean of {quantity} at each"
-    )
+    response = f"{space.response} / {space.trials}" if space.trials else space.response
+    quantity = f"probability of each {response}" if grid.outcomes else f"mean {response}"
+    inputs = tuple(map(key_of, (*grid.keys, of)))
+    what = f"Differences in the {quantity} between values of" if contrasts else f"The {quantity} at each"
     legend = f"{what} {of}, averaged over the fitted rows"
     if population:
         legend += " with every group effect at 0"

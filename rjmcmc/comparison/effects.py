@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -39,22 +40,40 @@ class EffectGrid:
     by_values: FloatArray
 
     def __post_init__(self) -> None:
-        if (count := len(self.values) * len(self.by_values)) > MOST_CELLS:
+        if (count := len(self.values) * self.series) > MOST_CELLS:
             raise InputError(
                 f"That would take {count:,} means, and the most is {MOST_CELLS:,}. Name fewer with --at."
             )
 
+    @cached_property
+    def outcomes(self) -> dict[str, float]:
+        return self.space.ordinal_levels
+
     @property
+    def series(self) -> int:
+        """How often the values are run through: for each of the second column's, and each ordinal level."""
+        return len(self.by_values) * max(1, len(self.outcomes))
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that tell one series from another."""
+        return [*([] if self.by is None else [self.by]), *([self.space.response] if self.outcomes else [])]
+
+    @cached_property
     def cells(self) -> Cells:
-        values = {self.of: np.tile(self.values, len(self.by_values))}
+        count = len(self.values) * self.series
+        values = {self.of: np.tile(self.values, self.series)}
         if self.by is not None:
-            values[self.by] = np.repeat(self.by_values, len(self.values))
+            values[self.by] = np.repeat(self.by_values, count // len(self.by_values))
         if self.space.trials:  # so that the mean is a probability
-            values[self.space.trials] = np.ones(len(values[self.of]))
-        return Cells(self.space, values)
+            values[self.space.trials] = np.ones(count)
+        outcomes = np.tile(np.repeat(list(self.outcomes.values()), len(self.values)), len(self.by_values))
+        return Cells(self.space, values, outcomes if self.outcomes else None)
 
     def shown(self, name: str) -> list[Any]:
         """Return a column's value in each cell, as the user wrote it."""
+        if name == self.space.response:
+            return [label for label in self.outcomes for _ in self.values] * len(self.by_values)
         return plain(_shown(self.space.data, name, self.cells.values[name]))
 
 
@@ -76,7 +95,7 @@ def cell_draws(grid: EffectGrid, average: ModelAverage, threads: Executor) -> li
 def mean_rows(
     grid: EffectGrid, average: ModelAverage, means: Sequence[FloatArray], level: float
 ) -> list[Row]:
-    labels = {key_of(name): grid.shown(name) for name in (grid.by, grid.of) if name is not None}
+    labels = {key_of(name): grid.shown(name) for name in (*grid.keys, grid.of)}
     return _rows(labels, average.summary(means, level))
 
 
@@ -84,14 +103,14 @@ def mean_rows(
 def contrast_rows(
     grid: EffectGrid, average: ModelAverage, means: Sequence[FloatArray], level: float
 ) -> list[Row]:
-    """Compare the values in pairs, at each value of the second column."""
+    """Compare the values in pairs, within each series."""
     count = len(grid.values)
     if count < 2:
         raise InputError(f"A contrast needs two values of {quote(grid.of)}. Give them with --at.")
     pairs = (
         list(combinations(range(count), 2)) if count <= _MOST_PAIRED else [(0, j) for j in range(1, count)]
     )
-    first, second = np.concatenate([np.array(pairs) + count * j for j in range(len(grid.by_values))]).T
+    first, second = np.concatenate([np.array(pairs) + count * j for j in range(grid.series)]).T
     differences = [own[second] - own[first] for own in means]
     for own, difference in zip(means, differences, strict=True):
         # In a model without the column, rounding must not give the difference a sign.
@@ -99,9 +118,9 @@ def contrast_rows(
     estimates = average.summary(differences, level)
     estimates["probability_positive"] = average.estimate([np.heaviside(own, 0) for own in differences])
     labels: dict[str, list[Any]] = {}
-    if grid.by is not None:
-        by = grid.shown(grid.by)
-        labels[key_of(grid.by)] = [by[cell] for cell in first]
+    for name in grid.keys:
+        shown = grid.shown(name)
+        labels[key_of(name)] = [shown[cell] for cell in first]
     names = [value_text(value) for value in grid.shown(grid.of)]
     names = [f"({name})" if name.startswith("-") else name for name in names]
     labels["contrast"] = [f"{names[b]} - {names[a]}" for a, b in zip(first, second, strict=True)]
@@ -137,7 +156,8 @@ def effect_notes(grid: EffectGrid, rows: Sequence[Row]) -> Iterator[Note]:
         if unseen := [
             f"{value_text(a)} with {value_text(b)}" for *pair, a, b in cells if tuple(pair) not in seen
         ]:
-            text = f"No row has {listed(unseen)}, so only the model and its priors speak for those means."
+            pairs = listed(list(dict.fromkeys(unseen)))
+            text = f"No row has {pairs}, so only the model and its priors speak for those means."
             yield Note(None, text, code="extrapolation")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.abilities import code_of
-from rjmcmc.models.space import ModelSpace, NotApplicable, rows_in_a_block
+from rjmcmc.models.space import ModelSpace, NotApplicable, chance_of, rows_in_a_block
 from rjmcmc.records import Draws
 
 _FIRST_ROWS, _FIRST_DRAWS, _GROWTH = (
@@ -35,12 +35,14 @@ class WeightedRows(NamedTuple):
 class Cells:
     space: ModelSpace
     values: Mapping[str, FloatArray]  # of each column that is set, in each cell
+    outcomes: FloatArray | None = None  # in each cell, an ordinal level whose probability replaces the mean
 
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
 
     def take(self, cells: IntArray) -> "Cells":
-        return Cells(self.space, {name: values[cells] for name, values in self.values.items()})
+        values = {name: own[cells] for name, own in self.values.items()}
+        return Cells(self.space, values, None if self.outcomes is None else self.outcomes[cells])
 
     def distinct_rows(self) -> WeightedRows:
         """Return one row for each combination of the columns that are not set."""
@@ -75,7 +77,12 @@ class Cells:
             data = space.data.take(rows[place])
             columns = data.columns | {name: values[cell] for name, values in self.values.items()}
             data = replace(data, columns=columns, span=slice(None))
-            yield cell, place, space.predictive(code_of(space).at(draws, data), data).mean
+            predictive = space.predictive(code_of(space).at(draws, data), data)
+            yield (
+                cell,
+                place,
+                predictive.mean if self.outcomes is None else chance_of(predictive, self.outcomes[cell]),
+            )
 
 
 @np.errstate(all="ignore")  # a mean that overflows, or does not exist, is left blank

@@ -73,7 +73,7 @@ def _sides(found: Sequence[Failure]) -> tuple[set[Aspect], set[Aspect]]:
 
 
 def _for_counts(residuals: Residuals, found: Sequence[Failure]) -> Iterator[str]:
-    (high, low), own = _sides(found), residuals.family or ""
+    (high, low), own = _sides(found), (residuals.family or "").partition("(")[0]
     forms = [own]
     if high & {Aspect.DISPERSION, Aspect.HIGHEST, Aspect.KURTOSIS}:
         forms.append(_OVERDISPERSED.get(own, own))

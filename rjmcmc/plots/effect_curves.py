@@ -30,21 +30,21 @@ def effects(result: Effects, ax: Axes | None = None) -> Axes:
     mean, lower, upper = (_values(result, key) for key in ("mean", "lower", "upper"))
     if not np.isfinite(mean).any():
         raise NothingToDraw(f"There are no effects to draw, because {NO_MOMENTS}.")
-    names, quantity = _series(result), style.text(result.quantity, 30)
+    names, quantity = _series(result), style.text(result.quantity, 34)
     interval = f"{100 * result.level:g}% interval"
     if len(names) > _MOST_SERIES:
-        interval += f"; the first {_MOST_SERIES} of {len(names):,} values of {style.text(grid.by or '', 20)}"
+        interval += f"; the first {_MOST_SERIES} of {len(names):,} series"
     title = f"Effect of {style.text(grid.of, 36)}"
     if _is_curve(result):
         handles = _curves(ax, grid, mean, lower, upper)
-        style.label(ax, title, style.text(grid.of, 56), f"mean {quantity}\n{interval}")
+        style.label(ax, title, style.text(grid.of, 56), f"{quantity}\n{interval}")
     else:
         handles = _intervals(ax, result, mean, lower, upper)
-        what = "difference in mean" if result.has_contrasts else "mean"
+        what = "difference in " if result.has_contrasts else ""
         if mean.shape[1] > MOST_ROWS:
             interval += f"; the first {MOST_ROWS} of {mean.shape[1]:,}"
-        style.label(ax, title, f"{what} {quantity}\n{interval}")
-    if not result.has_contrasts:
+        style.label(ax, title, f"{what}{quantity}\n{interval}")
+    if not (result.has_contrasts or grid.outcomes):
         style.show_dates(ax.yaxis if _is_curve(result) else ax.xaxis, grid.space.data, grid.space.response)
     if len(names) > 1:
         style.legend(ax, list(zip(handles, style.texts(names, 40, 1), strict=False)))
@@ -58,9 +58,11 @@ def _values(result: Effects, key: str) -> FloatArray:
 
 def _series(result: Effects) -> list[str]:
     grid = result.grid
-    if grid.by is None:
-        return [""]
-    return [f"{grid.by} = {value_text(value)}" for value in grid.shown(grid.by)[:: len(grid.values)]]
+    parts = [
+        [f"{name} = {value_text(value)}" for value in grid.shown(name)[:: len(grid.values)]]
+        for name in grid.keys
+    ]
+    return [", ".join(each) for each in zip(*parts, strict=True)] or [""]
 
 
 def _is_curve(result: Effects) -> bool:

@@ -13,7 +13,7 @@ class Effects(Prediction):
     """A row for each value of a column or, if they were asked for, for each contrast between two."""
 
     grid: EffectGrid
-    quantity: str  # what the means are of
+    quantity: str  # what is averaged, in words
     level: float
     warning: str  # what a figure must be marked with, if anything
     means: list[Row]  # the same as `rows`, unless those are contrasts

@@ -70,6 +70,18 @@ def test_levels_by_a_second_column_are_shares_of_one_trial(shares, table):
         assert row["mean"] == pytest.approx(column(predicted, "mean").mean())
 
 
+def test_an_ordinal_effect_is_a_probability_for_each_level(table):
+    graded = table.assign(grade=pandas.qcut(table.y, 3, labels=["low", "fair", "high"]))
+    run = sample(Regression("grade | weights(n) ~ x + late", family="ordinal"), graded, **SHORT)
+    rows = effects(run, "x", at=[-1, 1], by="late").rows
+    assert [(row["grade"], row["x"]) for row in rows[1:3]] == [("low", 1), ("fair", -1)]
+    for row in effects(run, "late").rows:
+        predicted = predict(run, graded.assign(late=row["late"])).rows
+        expected = np.average(column(predicted, f"probability[{row['grade']}]"), weights=table.n)
+        assert row["mean"] == pytest.approx(expected)
+    assert column(effects(run, "late", contrasts=True).rows, "mean").sum() == pytest.approx(0, abs=1e-12)
+
+
 def test_a_contrast_in_a_linear_model_is_its_coefficient(table):
     run = sample(Regression("y ~ x + arm + (1 | site)"), table, **SHORT)
     rows, frame = effects(run, "arm", contrasts=True, level=0.8).rows, rjmcmc.draws(run)
