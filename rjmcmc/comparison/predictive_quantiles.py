@@ -19,6 +19,7 @@ from rjmcmc.numerics.special import HALF_LOG_2PI
 from rjmcmc.records import Dataset
 
 _STAGES = (40, 400, None)  # draws of the heaviest model; None for all
+_FEW_VALUES = 2**17  # of rows times draws, at which all the draws cost little
 # An added error matters if it passes both this share of all the draws' error, and this in normal scores.
 _SMALL_SHARE, _SMALL_ERROR = 0.5, 0.003
 _CLEAR = 4  # added errors by which a count's probability must miss the level
@@ -129,14 +130,15 @@ def predictive_quantiles(
     value, slope = start[rows] + sd[rows] * normal_scores(wanted), 1 / sd[rows]
     error, pending = np.zeros(len(rows)), np.arange(len(rows))
     refined = _refined_counts if all(part.discrete for part in parts) else _refined
-    for count in _STAGES:
+    stages = _STAGES if max(part.mean.size for part in parts) > _FEW_VALUES else (None,)
+    for count in stages:
         sets = [
             _AllDraws(part) if few is draws else _FewDraws(space.predictive(few, data), own, centre)
             for part, own, draws, few in zip(
                 parts, moments, average.draws, average.sketch(count), strict=True
             )
         ]
-        mixture, is_first = _Mixture(average, sets, rows[pending]), count == _STAGES[0]
+        mixture, is_first = _Mixture(average, sets, rows[pending]), count == stages[0]
         value[pending], slope[pending], error[pending], is_settled = refined(
             mixture, wanted[pending], value[pending], slope[pending], is_first
         )

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import rjmcmc
-from rjmcmc.comparison import predictions
+from rjmcmc.comparison import predictions, predictive_quantiles
 from rjmcmc.comparison.model_average import ModelAverage, batched
 from rjmcmc.numerics.quantile_search import continuous_quantiles, count_quantiles
 from tests.support import assert_within_mcse, column
@@ -36,7 +36,8 @@ def test_counts_are_found_exactly(law):
 
 @pytest.mark.parametrize("rows", [25, 2000])
 @pytest.mark.parametrize("family", ["student", "gamma", "negative-binomial"])
-def test_intervals_are_those_of_all_the_draws(family, rows):
+def test_intervals_are_those_of_all_the_draws(family, rows, monkeypatch):
+    monkeypatch.setattr(predictive_quantiles, "_FEW_VALUES", 0)
     rng = np.random.default_rng(rows)
     x = rng.normal(size=rows)
     y = np.exp(2 + x / 2) * rng.gamma(3, 1 / 3, rows)

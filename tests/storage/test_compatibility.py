@@ -63,6 +63,9 @@ def assert_same_results(path, form):
         assert rows.keys() == expected[command].keys()
         for name, values in rows.items():
             found, old = (np.array(each, dtype=float) for each in (values, expected[command][name]))
+            if command == "predict":  # that release ended its search for a quantile within Monte Carlo error
+                np.testing.assert_allclose(found[1:], old[1:], atol=0.005 * (old[2] - old[1]), err_msg=name)
+                found, old = found[:1], old[:1]
             np.testing.assert_allclose(found, old, rtol=1e-5, atol=1e-9, err_msg=f"{command}: {name}")
 
 
