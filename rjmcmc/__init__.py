@@ -10,7 +10,7 @@ _HOMES = {
     "ChangePoints": "models.changepoints.space",
     "Components": "models.custom.definition",
     "Model": "models.custom.definition",
-    "Mixture": "models.mixture.space",
+    "Mixture": "models.mixture.candidates",
     "Polynomial": "models.polynomial.space",
     "Regression": "models.regression.space",
     "Subsets": "models.subsets.space",
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from rjmcmc.models.changepoints.space import ChangePoints as ChangePoints
     from rjmcmc.models.custom.definition import Components as Components
     from rjmcmc.models.custom.definition import Model as Model
-    from rjmcmc.models.mixture.space import Mixture as Mixture
+    from rjmcmc.models.mixture.candidates import Mixture as Mixture
     from rjmcmc.models.polynomial.space import Polynomial as Polynomial
     from rjmcmc.models.regression.space import Regression as Regression
     from rjmcmc.models.subsets.space import Subsets as Subsets

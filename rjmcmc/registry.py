@@ -93,11 +93,19 @@ _POLYNOMIAL = Command(
 )
 _MIXTURE = Command(
     "mixture",
-    "Choose the number of components of a normal mixture.",
+    "Find clusters: choose the size of a mixture of normals, of Poisson counts or of regressions.",
     "galaxy.csv --y velocity -o galaxy.h5",
     "rjmcmc:Mixture",
     (
-        Option("y", "--y", "The values.", metavar="COLUMN", required=True),
+        Option("y", "--y", "The values; repeat it for several columns.", metavar="COLUMN", multiple=True),
+        Option("formula", "-f --formula", "Mix regressions instead.", metavar="FORMULA"),
+        Option(
+            "family",
+            "--family",
+            "normal, or poisson for one column of counts.",
+            metavar="F",
+            default="normal",
+        ),
         Option("max_components", "--max-components", "The most components.", int, default=30),
         Option(
             "resolution", "--resolution", "The step of rounded values.  [default: found from the data]", float
@@ -192,11 +200,32 @@ KINDS = {
         "{models} in {x}",
     ),
     "mixture": Kind(
-        "rjmcmc.models.mixture.space:MixtureSpace",
-        "rjmcmc.samplers.mixture.sampler:MixtureSampler",
+        "rjmcmc.models.mixture.normal:NormalMixtureSpace",
+        "rjmcmc.samplers.mixture.one_variable.sampler:NormalSampler",
         _MIXTURE,
         "mixture",
         "normal mixtures of up to {count} components, under the prior of Richardson and Green (1997),",
+    ),
+    "poisson_mixture": Kind(
+        "rjmcmc.models.mixture.poisson:PoissonMixtureSpace",
+        "rjmcmc.samplers.mixture.one_variable.sampler:PoissonSampler",
+        _MIXTURE,
+        "mixture",
+        "Poisson mixtures of up to {count} components",
+    ),
+    "multivariate_mixture": Kind(
+        "rjmcmc.models.mixture.multivariate:MultivariateMixtureSpace",
+        "rjmcmc.samplers.mixture.linear.sampler:LinearSampler",
+        _MIXTURE,
+        "mixture",
+        "mixtures of up to {count} multivariate normals, with full covariances,",
+    ),
+    "regression_mixture": Kind(
+        "rjmcmc.models.mixture.regression:RegressionMixtureSpace",
+        "rjmcmc.samplers.mixture.linear.sampler:LinearSampler",
+        _MIXTURE,
+        "mixture",
+        "mixtures of up to {count} normal regressions, each {formula},",
     ),
     "regression": Kind(
         "rjmcmc.models.regression.space:RegressionSpace",

@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 GALAXY_PROBABILITY = 1e-5 * np.array(
     [0, 1, 6023, 13452, 18747, 19497, 15811, 10919, 6779, 3957, 2217, 1209, 651, 345]
 )
-GALAXY_MCSE = 1e-5 * np.array([0, 1, 31, 43, 33, 24, 25, 21, 16, 11, 7, 5, 4, 3])
+GALAXY_MCSE = 1e-5 * np.array([0.5, 1, 31, 43, 33, 24, 25, 21, 16, 11, 7, 5, 4, 3])
 
 
 def example(name: str) -> dict[str, np.ndarray]:

@@ -1,6 +1,15 @@
 """Every case, by name. Only a sampler's own file here knows anything of its insides."""
 
-from calibration.cases import changepoints, components, mixed, mixture, model_list, polynomial, subsets
+from calibration.cases import (
+    changepoints,
+    clusters,
+    components,
+    mixed,
+    mixture,
+    model_list,
+    polynomial,
+    subsets,
+)
 
 CASES = polynomial.CASES | mixture.CASES | model_list.CASES | subsets.CASES | mixed.CASES | components.CASES
-CASES |= changepoints.CASES
+CASES |= changepoints.CASES | clusters.CASES

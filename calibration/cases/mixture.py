@@ -7,9 +7,9 @@ import numpy as np
 
 import rjmcmc
 from calibration.cases.case import Case, Truth, padded
-from rjmcmc.samplers.mixture.sampler import MixtureSampler
-from rjmcmc.samplers.mixture.state import Data
-from rjmcmc.samplers.mixture.sweep import BETA, COMPONENTS
+from rjmcmc.samplers.mixture.one_variable.sampler import NormalSampler
+from rjmcmc.samplers.mixture.one_variable.state import Data
+from rjmcmc.samplers.mixture.one_variable.sweep import BETA, COMPONENTS
 
 
 class FixedPrior(rjmcmc.Mixture):
@@ -52,7 +52,7 @@ class Sizes(Case):
 
     def sampler(self, data):
         """The data are set directly, since the public API refuses values that are all the same."""
-        sampler, (values, counts) = MixtureSampler(self._space), np.unique(data["y"], return_counts=True)
+        sampler, (values, counts) = NormalSampler(self._space), np.unique(data["y"], return_counts=True)
         sampler.data = Data(values, counts.astype(float), self.width)
         sampler.splits, sampler.births = self.splits, self.births
         if self.ties:

@@ -7,6 +7,7 @@ import numpy as np
 from rjmcmc.api.averaging import chosen_average
 from rjmcmc.api.open_run import RunOrPath, open_run
 from rjmcmc.checks import positive_number
+from rjmcmc.comparison.partition import cluster_columns, unknown_clusters
 from rjmcmc.comparison.predictions import (
     density_estimates,
     distinct_rows,
@@ -21,7 +22,7 @@ from rjmcmc.comparison.predictions import (
 from rjmcmc.comparison.reduced_spaces import population_space, without_absent_errors
 from rjmcmc.errors import InputError
 from rjmcmc.inference.executors import workers
-from rjmcmc.models.abilities import from_formulas
+from rjmcmc.models.abilities import as_mixture, from_formulas
 from rjmcmc.models.space import NotApplicable, blocks
 from rjmcmc.records import Note
 from rjmcmc.results.prediction import Prediction
@@ -42,7 +43,7 @@ def predict(
     models: Any = None,
     jobs: int | None = None,
 ) -> Prediction:
-    """Predict new observations, or for a mixture give the density at new values.
+    """Predict new observations, or for a mixture give the density at new values, and their clusters.
 
     Parameters
     ----------
@@ -91,6 +92,9 @@ def predict(
         reasons.append(
             f"The new rows have no {lacking!r}, so only the mean is predicted. Add it for an interval."
         )
+    if mixture := as_mixture(space):
+        columns |= cluster_columns(mixture, average, new, places)
+        reasons += unknown_clusters(mixture, new)
     shown = {f"{name} (data)" if name in columns else name: values for name, values in shown.items()}
     rows = as_rows(shown | columns)
     notes = [*run_remarks, *new_data_notes(space, new)]

@@ -3,11 +3,12 @@
 from rjmcmc.api.open_run import RunOrPath, open_run, require_draws, sampled_model
 from rjmcmc.checks import positive_number
 from rjmcmc.comparison.labels import labelled, labels_of
+from rjmcmc.comparison.partition import CLUSTERS, point_partition
 from rjmcmc.comparison.ratios import NO_RATIOS, log_ratios
 from rjmcmc.comparison.run_notes import run_notes
 from rjmcmc.errors import InputError
 from rjmcmc.inference.stopping import diagnose
-from rjmcmc.models.abilities import group_effect_labels
+from rjmcmc.models.abilities import as_mixture, group_effect_labels
 from rjmcmc.records import AVERAGED, Note
 from rjmcmc.results.summary import Summary, rows_of
 
@@ -59,8 +60,12 @@ def summary(
             )
         printed[name] = own
         priors[name] = [] if index is None else space.priors(index)
+    if (mixture := as_mixture(space)) and run.posterior and model is None:
+        described = point_partition(mixture, run.posterior).parameters(run.posterior)
+        printed = {CLUSTERS: rows_of(CLUSTERS, described, level, set())} | printed
+        deferred[CLUSTERS], ratios[CLUSTERS] = {}, set()
     if exp and not any(ratios.values()):
         raise InputError(NO_RATIOS)
     drawless = [run.names[m] for m in space.index.reported if m not in run.within] if model is None else []
-    labels = labels_of(run, space) | {AVERAGED: AVERAGED}
+    labels = labels_of(run, space) | {AVERAGED: AVERAGED, CLUSTERS: CLUSTERS}
     return Summary(notes, printed, deferred, drawless, priors, labels, level, ratios)

@@ -18,6 +18,7 @@ KINDS = (
         "inclusion",
         "fit",
         "changes",
+        "clusters",
         "criteria",
         "profile",
         "variances",

@@ -21,7 +21,7 @@ from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import AVERAGED, Note, Run
 from rjmcmc.rows import Row, plain
 from rjmcmc.storage.foreign import ForeignDraws
-from rjmcmc.words import counted
+from rjmcmc.words import counted, listed
 
 _OWN_RUN = ("probability", "log_bayes_factor", "jump_log_bayes_factor")
 
@@ -136,7 +136,7 @@ def together(sources: list[Source], parts: list[ScoredRun], notes: list[Note]) -
         inclusion={},
         observations=sources[0].rows,
         dropped_rows=max((part.run.data.dropped for part in parts), default=0),
-        response=parts[0].run.response if parts else "the response",
+        response=listed(parts[0].space.responses) if parts else "the response",
         diagnostics=diagnostics,
         grouped_by=parts[0].grouped_by if parts else None,
         pointwise=by_row(fits),

@@ -109,7 +109,7 @@ def _of_the_mean(summary: dict[str, Estimate]) -> dict[str, Estimate]:
 def density_estimates(
     space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
-    densities = [np.exp(space.log_likelihood(draws, rows)) for draws in average.draws]
+    densities = [space.density(draws, rows) for draws in average.draws]
     return {"density": average.estimate(densities)} | average.interval(densities, level)
 
 

@@ -25,6 +25,7 @@ class Comparison:
     sensitivity: Row | None = None
     grouped_by: str | None = None
     changes: list[Row] | None = None  # of a series
+    clusters: list[Row] | None = None  # of a mixture: each number of components that hold data
     caveats: Caveats = field(default_factory=Caveats)
 
     @property

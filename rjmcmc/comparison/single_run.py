@@ -8,6 +8,7 @@ from rjmcmc.comparison import probabilities as posterior_rows
 from rjmcmc.comparison.between_models import compare
 from rjmcmc.comparison.caveats import Caveats, telling_conflicts
 from rjmcmc.comparison.changes import likely_changes
+from rjmcmc.comparison.cluster_counts import cluster_counts
 from rjmcmc.comparison.columns import blank_row
 from rjmcmc.comparison.cross_validation import cross_validate
 from rjmcmc.comparison.folds import Validation
@@ -27,7 +28,7 @@ from rjmcmc.models.abilities import Signature, code_of, signature_of
 from rjmcmc.models.space import ModelSpace, NotApplicable
 from rjmcmc.records import AVERAGED, Note, Run
 from rjmcmc.rows import Row, plain
-from rjmcmc.words import named_rows
+from rjmcmc.words import listed, named_rows
 
 _MANY_ROWS = 500_000
 
@@ -41,7 +42,7 @@ class ScoredRun:
         self.diagnostics = plain(posterior_rows.diagnostics(run, self.diagnosis))
         self.sensitivity: Row | None = None
         found, facts = posterior_rows.probabilities(run, space, self.diagnosis.probabilities)
-        labels = labels_of(run, space)
+        labels, self.clusters = labels_of(run, space), cluster_counts(run, space, found)
         self.notes = [*run_notes(run, space, self.diagnosis), *posterior_rows.model_notes(run, space, found)]
 
         self.fits, self.average = [], ScoredModel(AVERAGED, blank_row(), space, None, run.posterior)
@@ -105,7 +106,8 @@ class ScoredRun:
             inclusion=posterior_rows.inclusion(self.space, self.diagnosis),
             observations=len(self.run.data),
             dropped_rows=self.run.data.dropped,
-            response=self.run.response,
+            response=listed(self.space.responses),
+            clusters=plain(self.clusters),
             diagnostics=self.diagnostics,
             sensitivity=self.sensitivity,
             grouped_by=self.grouped_by,

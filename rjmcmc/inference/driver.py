@@ -61,9 +61,9 @@ class Driver:
         self._asked_prior, state = log_prior, state or {}
         self._first_calls, self._first_reading = state.get("calls"), calls_made()
         saved = state.get("tuning")
-        self._tuning = adapted(sampler, log_prior, settings.seed, workers) if saved is None else saved
-        self.sampler = sampler.tuned(self._tuning, log_prior)
-        self._sent = pickled((type(sampler), sampler.space, self._tuning, log_prior)) if self.cluster else b""
+        self.tuning = adapted(sampler, log_prior, settings.seed, workers) if saved is None else saved
+        self.sampler = sampler.tuned(self.tuning, log_prior)
+        self._sent = pickled((type(sampler), sampler.space, self.tuning, log_prior)) if self.cluster else b""
         self.log_prior, self.plans = self.sampler.log_prior, self.sampler.chain_groups(jumps)
         self._homes = {plan.model: group for group, plan in self.plans.items() if plan.model is not None}
         self.groups = {
@@ -212,7 +212,7 @@ class Driver:
         since = calls_made() - self._first_reading
         return ({} if self._first_calls is None else {"calls": self._first_calls + since}) | {
             "log_prior": self._asked_prior,
-            "tuning": self._tuning,
+            "tuning": self.tuning,
             "due": list(self.due.items()),
             "wanted": list(self.wanted.items()),
             "chain_groups": {

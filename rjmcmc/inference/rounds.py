@@ -103,6 +103,7 @@ def gathered(driver: Driver, monitored: bool = False) -> Run:
         evidence=driver.evidence(),
         tallies=driver.tallies(),
         failures=driver.sampler.failures,
+        state={"tuning": driver.tuning},
         space=space,
     )
 

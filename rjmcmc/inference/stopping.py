@@ -16,6 +16,7 @@ from rjmcmc.criteria.probability import (
     index_rhat,
     model_probabilities,
 )
+from rjmcmc.inference.surveyed_evidence import is_surveyed, with_surveyed_evidence
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.numerics.convergence import Mixing, mcse_mean
 from rjmcmc.numerics.convergence import diagnose as rhat_and_ess
@@ -65,9 +66,10 @@ def estimated_probabilities(run: Run, space: ModelSpace) -> ModelProbabilities |
     tolerance = (
         np.minimum(_wanted_errors(run), _ROUGH_LOG_FACTOR_MCSE) if adaptive else _ROUGH_LOG_FACTOR_MCSE
     )
-    return model_probabilities(
+    found = model_probabilities(
         run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.index.unreported
     )
+    return with_surveyed_evidence(run, found)
 
 
 def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
@@ -162,7 +164,7 @@ def poor_mixing(group: ChainGroup, mixing: Mixing, chains: int, draws: float) ->
 def _index(run: Run, found: ModelProbabilities, ess: float | None, rhat: float | None) -> Iterator[Shortfall]:
     share, residuals = frequencies(run.visits.counts)
     precision = run.settings.precision
-    if run.evidence is not None:
+    if run.evidence is not None or is_surveyed(run):
         error = np.sqrt(
             mcse_mean(residuals) ** 2 + found.probability_mcse**2 + found.probability / run.sweeps
         )
@@ -206,7 +208,7 @@ def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
             worst = found.probability_mcse.max()
             text = f"a probability has a Monte Carlo error of {worst:.2g}, over {precision:g}"
             jumps = BALANCED if run.balanced else POSTERIOR
-            groups = (model, found.best) if found.source[model] == EVIDENCE else (jumps,)
+            groups = (model, found.best) if run.evidence and found.source[model] == EVIDENCE else (jumps,)
             yield from (Shortfall(group, (error / precision) ** 2, text) for group in groups)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError
+from rjmcmc.models.mixture.space import MixtureSpace
 from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, ModelSpace, NotApplicable
 from rjmcmc.records import Conflict, Dataset, Draws
 
@@ -156,6 +157,11 @@ class Segmented(Protocol):
 
 def segmented(space: ModelSpace) -> Segmented | None:
     return space if isinstance(space, Segmented) else None
+
+
+def as_mixture(space: ModelSpace) -> MixtureSpace | None:
+    """Only mixtures have clusters."""
+    return space if isinstance(space, MixtureSpace) else None
 
 
 class Signature(NamedTuple):

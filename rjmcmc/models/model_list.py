@@ -12,8 +12,9 @@ from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.index import ModelIndex
+from rjmcmc.models.joined_draws import once_for
 from rjmcmc.models.parameters import Parameters
-from rjmcmc.models.predictive import FamilyDraws, FamilySpace, once_for
+from rjmcmc.models.predictive import FamilyDraws, FamilySpace
 from rjmcmc.models.space import NO_AVERAGE_DIC, NO_LIKELIHOOD_CRITERIA, NO_MIXTURE_DIC, NotApplicable
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import AVERAGED, Dataset, Draws

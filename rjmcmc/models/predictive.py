@@ -1,11 +1,10 @@
 """Spaces whose likelihood is a family applied to outputs: the family's parameters at each row and draw."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from rjmcmc.models.space import NO_PREDICTIVE, ModelSpace, NotApplicable
 from rjmcmc.records import Dataset, Draws
 
 NO_POINTWISE = "The likelihood is one number for all the data, so there are no pointwise criteria."
-Joined = TypeVar("Joined")
-_JOINED: WeakKeyDictionary[Draws, Any] = WeakKeyDictionary()
 
 
 class FamilyDraws(NamedTuple):
@@ -35,13 +32,6 @@ class FamilyDraws(NamedTuple):
                 data.columns[response], self.outputs, other_ends_of(data, response)
             )
         return np.broadcast_to(self.outputs[0], (len(self.draws), len(data) if self.pointwise else 1))
-
-
-def once_for(draws: Draws, join: Callable[[], Joined]) -> Joined:
-    """Keep draws' joined parameters while they live: to join many effects for each block is quadratic."""
-    if draws not in _JOINED:
-        _JOINED[draws] = join()
-    return _JOINED[draws]
 
 
 class FamilySpace(ModelSpace):

@@ -106,6 +106,11 @@ class ModelSpace(ABC):
         return self.index.sizes
 
     @property
+    def responses(self) -> tuple[str, ...]:
+        """The columns that the likelihood is of, of which `response` is the first."""
+        return (self.response,)
+
+    @property
     def observed(self) -> FloatArray:
         return self.data.columns[self.response]
 
@@ -152,6 +157,10 @@ class ModelSpace(ABC):
     @abstractmethod
     def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
         """Return the log density of each row's response under each draw, as a new (row, draw) array."""
+
+    def density(self, draws: Draws, data: Dataset) -> FloatArray:
+        """Return the (row, draw) density of a new observation."""
+        return np.exp(self.log_likelihood(draws, data))
 
     @abstractmethod
     def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:

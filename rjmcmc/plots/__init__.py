@@ -11,6 +11,7 @@ from rjmcmc.plots.curves import fit
 from rjmcmc.plots.effect_curves import effects
 from rjmcmc.plots.figures import KINDS, figure, plot
 from rjmcmc.plots.forecasts import ensemble, power
+from rjmcmc.plots.membership import clusters
 from rjmcmc.plots.pit import calibration, loo_pit
 from rjmcmc.plots.pointwise import pareto_k, variances
 from rjmcmc.plots.residual_panels import normal_quantiles, residuals
@@ -23,6 +24,7 @@ __all__ = [
     "Subject",
     "calibration",
     "changes",
+    "clusters",
     "criteria",
     "effects",
     "ensemble",

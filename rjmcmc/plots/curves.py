@@ -33,6 +33,8 @@ def fit(run: Drawable, ax: Axes | None = None, *, model: str | int | None = None
     space, averages = subject.space, _averages(subject, model)
     if not space.response:
         raise NothingToDraw("These models have no response, so there is no fit to draw.")
+    if len(space.responses) > 1:
+        raise NothingToDraw("Several columns have no one density to draw. --kind clusters shows their fit.")
     if space.gives_densities and (space.covariates != (space.response,)):
         raise NothingToDraw("A log-likelihood that uses other columns gives no curve or density to draw.")
     ax = style.axes(ax)
@@ -159,13 +161,18 @@ def _density(ax: Axes, space: ModelSpace, averages: _Blends, level: float) -> No
     entries = _lines(ax, x, {label: averages[label].average(parts) for label, parts in found.items()})
     low, high = (values for values, _ in main.interval(next(iter(found.values())), level).values())
     entries.append((_band(ax, x, low, high, 0.25), f"{100 * level:g}% for the density"))
-    width = np.ptp(y) / np.clip(3 * len(y) ** 0.5, 8, 80) or 1.0
-    width = step * np.ceil(width / step) if step else width  # so that every bin holds as many possible values
-    edges = y.min() - step / 2 + width * np.arange((np.ptp(y) + step / 2) // width + 2)
+    edges = histogram_edges(y, step)
     ax.stairs(np.histogram(y, edges, density=True)[0], edges, fill=True, color="#CCCCCC", zorder=0)
     style.label(ax, "The fit", style.text(space.response, 56), "density")
     style.show_dates(ax.xaxis, space.data, space.response)
     style.legend(ax, entries)
+
+
+def histogram_edges(y: FloatArray, step: float) -> FloatArray:
+    """`step` is that between possible values, or 0."""
+    width = np.ptp(y) / np.clip(3 * len(y) ** 0.5, 8, 80) or 1.0
+    width = step * np.ceil(width / step) if step else width  # so that every bin holds as many possible values
+    return y.min() - step / 2 + width * np.arange((np.ptp(y) + step / 2) // width + 2)
 
 
 def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAverage) -> None:

@@ -21,6 +21,7 @@ from rjmcmc.plots import (
     curves,
     effect_curves,
     forecasts,
+    membership,
     pit,
     pointwise,
     residual_panels,
@@ -37,6 +38,7 @@ PANELS: dict[str, Callable[..., Axes]] = {
     "inclusion": choice.inclusion,
     "fit": curves.fit,
     "changes": series.changes,
+    "clusters": membership.clusters,
     "criteria": comparisons.criteria,
     "profile": comparisons.profile,
     "variances": pointwise.variances,
@@ -55,7 +57,7 @@ GRIDS: dict[str, Callable[..., list[Panel]]] = {
 KINDS = ("overview", *PANELS, *GRIDS)
 _OF_RESULTS: dict[str, Callable[..., Axes]] = {"power": forecasts.power, "ensemble": forecasts.ensemble}
 # The overview has the first four of these that apply, and the leading effects if the fit is no curve.
-_OVERVIEW = ("changes", "fit", "inclusion", "probabilities", "criteria", "calibration", "running")
+_OVERVIEW = ("changes", "fit", "clusters", "inclusion", "probabilities", "criteria", "calibration", "running")
 _PANELS_IN_OVERVIEW, _EFFECTS_IN_OVERVIEW = 4, 2
 _MOST_PARAMETERS = {"trace": 6, "posterior": 12}
 _KEY_POINTS, _KEY_LINE_HEIGHT = 9, 0.15  # the height is in inches

@@ -33,7 +33,17 @@ from rjmcmc.storage.atomic import check_destination, replacing
 from rjmcmc.storage.foreign import is_foreign
 from rjmcmc.words import printable
 
-_RESULTS = ("changes", "effects", "fit", "probabilities", "inclusion", "criteria", "loss", "profile")
+_RESULTS = (
+    "changes",
+    "effects",
+    "fit",
+    "clusters",
+    "probabilities",
+    "inclusion",
+    "criteria",
+    "loss",
+    "profile",
+)
 _CHECKS = ("check", "calibration", "pareto-k", "variances", "running", "trace")
 _DIAGNOSTICS = {
     "chains": ("Chains", ","),
@@ -124,6 +134,7 @@ def _section(subject: Subject, name: str) -> Row:
     ]
     is_idle = {"inclusion": not scored.inclusion, "effects": not adds_to_the_fit(subject)}
     is_idle["changes"] = scored.changes is None
+    is_idle["clusters"] = not scored.clusters
     return _tables(scored) | {
         "name": name,
         "results": figures(*(kind for kind in _RESULTS if not is_idle.get(kind))),
@@ -166,6 +177,7 @@ def _tables(scored: Score) -> Row:
         "converged": scored.converged,
         "verdict": scored.verdict,
         "terms": main.first,
+        "terms_title": "Clusters" if scored.clusters else "Terms",
         "models": main.cells,
         "legend": [line for line in main.below if line and line != scored.verdict],
         "more": {title: found.cells for title, keys in MORE_IN_REPORT.items() if (found := page(keys))},

@@ -18,6 +18,7 @@ CAPTIONS = {
     "normal, with no pattern.",
     "changes": "The series and the fit averaged over its segmentations. The bars give the probability that a "
     "new segment begins at each place.",
+    "clusters": "Each row in its likeliest cluster, whose share is in brackets. An ellipse holds 90%.",
     "probabilities": "The posterior probability of each model, with two Monte Carlo standard errors (MCSE).",
     "inclusion": "The probability that each term is in the model. Those past 0.5 make the median model.",
     "criteria": "How far each model is behind the best. An error bar that reaches 0 leaves the order open. "
@@ -45,7 +46,11 @@ def methods(subject: Subject) -> str:
     models = f"one {kind.noun}" if count == 1 else counted(count, kind.noun)
     words = {"models": models, "count": count, "terms": len(space.index.terms)}
     what = kind.fitted.format_map(run.candidates | words)
-    data = f" to {len(run.data):,} observations of {run.response}" if run.response else ""
+    data = (
+        f" to {len(run.data):,} observations of {listed(space.responses, len(space.responses))}"
+        if run.response
+        else ""
+    )
     parts = [f"We fitted {what}{data}, with rjmcmc {__version__}."]
     if run.data.dropped:
         parts.append(f"Rows with an empty cell ({run.data.dropped:,}) were left out of every model.")

@@ -48,6 +48,7 @@ class Score(Comparison, Result):
                 "inclusion_mcse": {term: pair[1] for term, pair in self.inclusion.items()} or None,
                 "median_model": self.median_model,
                 "changes": self.changes,
+                "clusters": self.clusters,
                 "diagnostics": self.diagnostics,
                 "sensitivity": self.sensitivity,
                 "binding_limits": [limit.to_dict() for limit in self.caveats.limits],
@@ -76,7 +77,7 @@ class Score(Comparison, Result):
             above.insert(1, f"Model: {self.rows[0]['name']}")
         cells = self._cells(self._printed_keys)
         below += ["", self.verdict]
-        first = change_cells(self.changes) if self.changes else self._terms()
+        first = change_cells(self.changes) if self.changes else self._terms() or self._clusters()
         return Page(above, cells, below, first=first, legend=legend(self.labels, self._named))
 
     def _labels(self) -> dict[str, str]:
@@ -140,6 +141,11 @@ class Score(Comparison, Result):
         if rest := likeliest[_MOST_TERMS:]:
             cells.append([f"{len(rest)} more", f"≤ {self.inclusion[rest[0]][0]:.3f}"])
         return [["term", "inclusion"], *cells] if cells else []
+
+    def _clusters(self) -> list[list[str]]:
+        shown = [row for row in self.clusters or () if row["probability"] >= _NEGLIGIBLE]
+        cells = [[str(row["size"]), _cell(row, "probability")] for row in shown]
+        return [["clusters (components that hold data)", "probability"], *cells] if cells else []
 
     def _cells(self, keys: Sequence[str]) -> list[list[str]]:
         rows: list[Row] = [row | {"lrt_null": self.labels.get(row["lrt_null"])} for row in self._printed_rows]

@@ -77,6 +77,9 @@ CANDIDATES: dict[str, dict[str, Any]] = {
         "trials": Nullable(str),
     },
     "mixture": {"y": str, "max_components": int, "resolution": Nullable(NUMBER)},
+    "poisson_mixture": {"y": str, "max_components": int},
+    "multivariate_mixture": {"y": [str], "max_components": int, "resolution": Nullable(NUMBER)},
+    "regression_mixture": {"formula": str, "max_components": int, "resolution": Nullable(NUMBER)},
     "regression": {"models": [_REGRESSION]},
     "degrees": {"models": [_REGRESSION], "x": str, "max_degree": int},
     "subsets": {
@@ -110,9 +113,13 @@ _MODEL_TUNING = {
     "standardisation": Added(Nullable(ByName(ARRAY))),
 }
 _SCHEDULE = {"columns": ARRAY, "step_chances": ARRAY}
+_SURVEY = {"log_evidence": ARRAY, "evidence_covariance": ARRAY, "starts": ARRAY}
 TUNING: dict[str, dict[str, Any]] = {
     "polynomial": {},
-    "mixture": {},
+    "mixture": dict.fromkeys(_SURVEY, Added(ARRAY)),
+    "poisson_mixture": _SURVEY,
+    "multivariate_mixture": _SURVEY,
+    "regression_mixture": _SURVEY,
     "regression": {"models": [_MODEL_TUNING]},
     "degrees": {"models": [_MODEL_TUNING]},
     "models": {"models": [_MODEL_TUNING]},

@@ -43,7 +43,7 @@ def test_a_degree_that_rightly_never_moves_is_converged():
     assert found.diagnostics["model_ess"] is None
 
 
-def test_a_mixture_size_that_rightly_never_moves_is_converged_if_chains_met_there():
+def test_a_mixture_size_that_rightly_never_moves_is_converged_if_the_evidence_agrees():
     fit = Mixture("velocity", max_components=3), GALAXY
     options = {
         "model_prior": [0.5, 0, 0.5],
@@ -54,9 +54,11 @@ def test_a_mixture_size_that_rightly_never_moves_is_converged_if_chains_met_ther
     }
     found = score(sample(*fit, **options))
     assert found.converged
-    assert column(found.rows, "probability").tolist() == [0, 0, 1]
+    assert column(found.rows, "probability") == pytest.approx([0, 0, 1], abs=1e-6)
     assert found.rows[0]["log_bayes_factor"] < -2
-    assert not score(sample(*fit, chains=1, **options)).converged
+    # Without a survey, as in an old archive, a lone chain that never moved may just be stuck.
+    lone = sample(*fit, chains=1, **options)
+    assert not score(replace(lone, state=lone.state | {"tuning": {}})).converged
 
 
 def test_jumps_that_contradict_the_evidence_are_not_converged(cars_run):

@@ -64,13 +64,12 @@ def test_the_average_is_scored_from_the_stored_pointwise_values(galaxy_run, gala
     assert galaxy_score.averaged["elpd_is"] == pytest.approx(criteria.loo(pointwise, method="is").elpd)
 
 
-def test_mixture_sizes_get_criteria_bounds_and_reasons(galaxy_score):
+def test_mixture_sizes_get_criteria_and_reasons(galaxy_score):
     for row in galaxy_score.rows:
         assert (row["elpd_loo"] is not None) == (row["probability"] >= 0.01)
-        assert (row["log_bayes_factor_source"] == "upper bound") == (row["probability"] == 0)
         assert np.isfinite(row["log_bayes_factor"])
         assert row["dic"] is None
-    assert "upper bound" in notes(galaxy_score, "1 component")
+    assert "comes from the evidence" in notes(galaxy_score, "1 component")
     assert "No DIC" in notes(galaxy_score, "5 components")
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from rjmcmc import Mixture, Polynomial, sample
 from rjmcmc.inference import chain
 from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
-from rjmcmc.samplers.mixture.sampler import MixtureSampler
+from rjmcmc.samplers.mixture.one_variable.sampler import NormalSampler
 from tests.support import CARS, GALAXY, assert_same
 
 FITS = {"polynomial": (Polynomial("speed", "dist", 3), CARS), "mixture": (Mixture("velocity", 6), GALAXY)}
@@ -29,8 +29,8 @@ def test_chains_and_seeds_differ_and_a_random_seed_is_recorded():
 
 
 def test_chains_start_in_different_models(monkeypatch):
-    monkeypatch.setattr(MixtureSampler, "splits", 0)
-    monkeypatch.setattr(MixtureSampler, "births", False)
+    monkeypatch.setattr(NormalSampler, "splits", 0)
+    monkeypatch.setattr(NormalSampler, "births", False)
     run = sample(Mixture("velocity"), GALAXY, sweeps=20, seed=1)
     assert_array_equal(run.posterior.model[:, 0] + 1, [1, 4, 7, 10])
 

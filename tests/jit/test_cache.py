@@ -7,7 +7,7 @@ import pytest
 import rjmcmc
 from rjmcmc.jit.cache import code_digest, read_entry, write_entry
 from rjmcmc.jit.decorators import kernel, specialised
-from rjmcmc.samplers.mixture import normal_gibbs, state
+from rjmcmc.samplers.mixture.one_variable import normal_gibbs, state
 from testbed.harms import CARS_FIT, command_line, run_apart
 
 SCRIPT = """

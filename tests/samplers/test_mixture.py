@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.special import digamma
 
 from rjmcmc import Mixture, read_table, sample, score, summary
-from rjmcmc.samplers.mixture.sampler import BETA, COMPONENTS, MixtureSampler
-from rjmcmc.samplers.mixture.state import Data
+from rjmcmc.samplers.mixture.one_variable.sampler import BETA, COMPONENTS, NormalSampler
+from rjmcmc.samplers.mixture.one_variable.state import Data
 from testbed.answers import GALAXY_MCSE, GALAXY_PROBABILITY
 from testbed.exact_mixture import size_probabilities
 from tests.support import GALAXY, assert_mean, assert_visits, assert_within_mcse, column, notes
@@ -19,13 +19,13 @@ each_prior = pytest.mark.parametrize("prior", PRIORS.values(), ids=PRIORS)
 @pytest.fixture(params=["splits", "births", "both", "ties"])
 def each_jump(request, monkeypatch):
     if request.param == "splits":
-        monkeypatch.setattr(MixtureSampler, "births", False)
+        monkeypatch.setattr(NormalSampler, "births", False)
     if request.param == "births":
-        monkeypatch.setattr(MixtureSampler, "splits", 0)
+        monkeypatch.setattr(NormalSampler, "splits", 0)
     if request.param == "ties":
-        monkeypatch.setattr(MixtureSampler, "splits", 0)
-        monkeypatch.setattr(MixtureSampler, "births", False)
-        monkeypatch.setattr(MixtureSampler, "has_ties", lambda self: True)
+        monkeypatch.setattr(NormalSampler, "splits", 0)
+        monkeypatch.setattr(NormalSampler, "births", False)
+        monkeypatch.setattr(NormalSampler, "has_ties", lambda self: True)
     return request.param
 
 
@@ -38,7 +38,7 @@ def reachable(jump, prior):
 def test_jumps_return_the_prior_when_the_likelihood_is_off(each_jump, prior):
     prior = reachable(each_jump, prior)
     rng, candidates = np.random.default_rng(1), Mixture("velocity", max_components=4)
-    sampler = MixtureSampler(candidates.bind(read_table(GALAXY)))
+    sampler = NormalSampler(candidates.bind(read_table(GALAXY)))
     position, path = sampler.start(rng, 0), np.zeros((300_000, sampler.width))
     sampler.data = Data(np.empty(0), np.empty(0), 0.0)
     if each_jump == "ties":  # its births need values to aim at, but none is observed

@@ -1,1 +1,1 @@
-"""Normal mixtures of unknown size."""
+"""Mixtures of unknown size: of normals, of Poisson counts and of regressions."""

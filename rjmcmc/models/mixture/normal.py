@@ -1,96 +1,172 @@
-"""The density of a normal mixture, for values that stand for intervals of a given width.
+"""Mixtures of normals in one variable (Richardson and Green 1997)."""
 
-A value's density is its interval's probability divided by the width. Width 0 gives the usual density.
-Components are the rows of an array with the columns WEIGHT, MEAN and SD.
-"""
+from collections.abc import Mapping
+from typing import Any, Self
 
-import math
+import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.jit.decorators import interleaved_kernel, kernel
-from rjmcmc.numerics.vector import exp, log
+from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.checks import positive_number
+from rjmcmc.errors import InputError
+from rjmcmc.models.index import UNIFORM
+from rjmcmc.models.mixture.normal_density import fill_log_terms, pointwise
+from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
+from rjmcmc.models.mixture.space import MixtureSpace, varying_columns
+from rjmcmc.numerics.normal import normal_cdf
+from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.tables import Table
 
-WEIGHT, MEAN, SD = 0, 1, 2
-UNDERFLOW = 1e-200  # a density below this may have lost terms, and is worked out again in logs
-_ROOT_2PI, _ROOT_HALF = math.sqrt(2 * math.pi), math.sqrt(0.5)
-_NARROW = 0.02  # an interval's half-width in sds, below which a series gives its probability
-_FAR_TAIL = 30  # sds, past which the asymptotic series of Mills' ratio replaces erfc
-_POINT, _UNRESOLVED = 1e-4, 1e-12  # half-widths, relative to 1 / z and to z, that count as none
+_GRID_MARGIN, _FINEST_STEP = 1 / 8, 1 / 100  # of the data's range, for the default grid of densities
 
-
-@interleaved_kernel
-def normal_densities(values: FloatArray, width: float, mean: float, sd: float, out: FloatArray) -> None:
-    half, peak = 0.5 * width / sd, 1 / (sd * _ROOT_2PI)
-    if width == 0:
-        rate = -0.5 / (sd * sd)
-        for i in range(len(values)):
-            out[i] = peak * exp(rate * (values[i] - mean) ** 2)
-        return
-    if half > _NARROW:
-        for i in range(len(values)):
-            z = abs(values[i] - mean) / sd
-            out[i] = (math.erfc((z - half) * _ROOT_HALF) - math.erfc((z + half) * _ROOT_HALF)) / (2 * width)
-        return
-    # On a narrow interval that difference loses digits, and the mean of Taylor's series does not.
-    h = half * half
-    c0 = peak * (1 - h / 6 + h * h / 40 - h**3 / 336)
-    c1 = peak * h * (1 / 6 - h / 20 + h * h / 112)
-    c2 = peak * h * h * (1 / 120 - h / 336)
-    c3 = peak * h**3 / 5040
-    for i in range(len(values)):
-        z2 = ((values[i] - mean) / sd) ** 2
-        out[i] = exp(-0.5 * z2) * (c0 + z2 * (c1 + z2 * (c2 + z2 * c3)))
+# The paper's default prior, with the data's midrange as origin and its range as unit:
+# mean ~ N(0, 1), precision ~ Gamma(ALPHA, beta), beta ~ Gamma(BETA_SHAPE, BETA_RATE), weights uniform.
+ALPHA, BETA_SHAPE, BETA_RATE = 2.0, 0.2, 10.0
 
 
-@kernel
-def _log_upper_tail(z: float) -> float:
-    if z < _FAR_TAIL:
-        return math.log(0.5 * math.erfc(z * _ROOT_HALF))
-    t = 1 / (z * z)
-    return -0.5 * z * z + math.log((1 - t * (1 - 3 * t * (1 - 5 * t * (1 - 7 * t)))) / (z * _ROOT_2PI))
+class NormalMixtureSpace(MixtureSpace):
+    """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
+
+    kind = "mixture"
+    gives_densities, discrete = True, False
+    size_prior = UNIFORM  # as in the paper
+    resolution: float
+
+    @classmethod
+    def of(cls, table: Table, y: str, max_components: int, resolution: float | None) -> Self:
+        return cls(varying_columns(table, [y]), y, max_components, resolution)
+
+    def __init__(self, data: Dataset, y: str, max_components: int, resolution: float | None) -> None:
+        super().__init__(data, y, max_components)
+        self.covariates = (y,)
+        self.range = float(np.ptp(self.observed))
+        self.midrange = float(self.observed.min()) + self.range / 2
+        self.values, self.counts = distinct_values(self.observed)
+        if len(self.values) == 1:
+            raise InputError(f"Column {self.response!r} is constant but for rounding error. Name another.")
+        if resolution is None:
+            self.resolution = recording_resolution(self.values, self.counts)
+        else:
+            self.resolution = positive_number("resolution", resolution)
+        # Around anything finer, components shrink onto repeated values until they underflow.
+        finest = np.spacing(np.abs(self.values).max())
+        if 0 < self.resolution < finest:
+            raise InputError(
+                f"A resolution of {self.resolution:g} is finer than numbers as large as those of "
+                f"{self.response!r} can be stored ({finest:.2g}). Give the step they were recorded in."
+            )
+        if self.resolution:
+            text = (
+                f"The {len(data):,} values, {len(self.values):,} of them distinct, are taken as rounded: "
+                f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
+            )
+            self.notes = (Note(None, text, code="rounded"),)
+
+    def variables(self, components: FloatArray, beta: FloatArray) -> dict[str, FloatArray]:
+        """Name draws made on the prior's scale, and put them in the user's units."""
+        weight, mean, sd = np.moveaxis(components, -1, 0)
+        return {
+            "weight": weight,
+            "mean": np.where(sd > 0, self.midrange + self.range * mean, 0.0),
+            "sd": self.range * sd,
+            "beta": self.range**2 * beta,
+        }
+
+    def with_weights(self, row_weights: BoolArray, model: int | None) -> Self:
+        places = np.searchsorted(self.values, self.observed[row_weights], side="right") - 1
+        return self._replaced(counts=np.bincount(places, minlength=len(self.values)))
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "y": self.response,
+            "max_components": len(self.names),
+            "resolution": self.resolution or None,
+        }
+
+    @classmethod
+    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> Self:
+        return cls(data, description["y"], description["max_components"], description["resolution"])
+
+    def priors(self, model: int | None) -> list[str]:
+        if model is not None:
+            return []
+        return [
+            "weight ~ dirichlet(1, ..., 1)",
+            f"mean ~ normal({self.midrange:g}, {self.range:g})",
+            f"1/sd^2 ~ gamma({ALPHA:g}, beta)",
+            f"beta ~ gamma({BETA_SHAPE:g}, {BETA_RATE / self.range**2:g})",
+        ]
+
+    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
+        if model is None:
+            mean, variance = _moments(draws)
+            shown = {"overall mean": mean, "overall sd": np.sqrt(variance)}
+        else:
+            shown = {
+                f"{name}[{j + 1}]": draws.variables[name][..., j]
+                for j in range(self.sizes[model])
+                for name in ("weight", "mean", "sd")
+                if (name, model) != ("weight", 0)
+            }
+        return shown | {"beta": draws.variables["beta"]}
+
+    def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
+        values, row = np.unique(data.columns[self.response], return_inverse=True)
+        components, sizes = _components(draws), self.draw_sizes(draws)
+        out = np.empty((len(components), len(values)))
+        pointwise(values, self.resolution, components, sizes, np.empty((2, len(values))), out)
+        return np.ascontiguousarray(out.T[row])
+
+    def log_terms(self, draws: Draws, data: Dataset) -> FloatArray:
+        values, row = np.unique(data.columns[self.response], return_inverse=True)
+        components = _components(draws)
+        out = np.empty((*components.shape[:2], len(values)))
+        fill_log_terms(values, self.resolution, components, self.draw_sizes(draws), out)
+        return np.take(out, row, axis=2)
+
+    def pooled(self, draws: Draws, members: FloatArray) -> dict[str, FloatArray]:
+        mean, sd = (draws.variables[name][:, :, None] for name in ("mean", "sd"))
+        centre = np.sum(members * mean, axis=-1)
+        variance = np.sum(members * (sd**2 + (mean - centre[..., None]) ** 2), axis=-1)
+        return {"mean[{}]": centre, "sd[{}]": np.sqrt(variance)}
+
+    def locations(self, draws: Draws) -> FloatArray:
+        return draws.variables["mean"]
+
+    def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        mean, variance = _moments(draws)
+        shape = (len(data), mean.size)
+        # Sheppard's correction: a replicate is rounded as the data were.
+        rounded = variance.ravel() + self.resolution**2 / 12
+        return np.broadcast_to(mean.ravel(), shape), np.broadcast_to(rounded, shape)
+
+    def cdf_steps(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
+        y, half = data.columns[self.response], self.resolution / 2
+        at_most = _cdf(draws, y + half)
+        return _cdf(draws, y - half) if half else at_most, at_most
+
+    def default_rows(self) -> dict[str, FloatArray]:
+        """Return 50 to 125 round numbers that reach a little past the data."""
+        margin, finest = _GRID_MARGIN * self.range, _FINEST_STEP * self.range
+        steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(finest))
+        step, low, high = steps[steps >= finest][0], self.observed.min(), self.observed.max()
+        places = np.arange(np.floor((low - margin) / step), np.ceil((high + margin) / step) + 1)
+        return {self.response: step * places}
 
 
-@kernel
-def log_component_density(value: float, width: float, component: FloatArray) -> float:
-    """Return the log of a component's weight times its density, however far out the value lies."""
-    z, half = abs(value - component[MEAN]) / component[SD], 0.5 * width / component[SD]
-    if half * (1 + z) < _POINT or half < _UNRESOLVED * z:
-        return math.log(component[WEIGHT] / (component[SD] * _ROOT_2PI)) - 0.5 * z * z
-    near, far = _log_upper_tail(z - half), _log_upper_tail(z + half)
-    return math.log(component[WEIGHT] / width) + near + math.log(-math.expm1(far - near))
+def _components(draws: Draws) -> FloatArray:
+    return np.stack([draws.pooled(name) for name in ("weight", "mean", "sd")], axis=-1)
 
 
-@kernel
-def log_densities(
-    values: FloatArray, width: float, components: FloatArray, density: FloatArray, out: FloatArray
-) -> None:
-    """Take the logs of the mixture's `density` at the values, recomputing those that underflowed."""
-    underflows = 0
-    for i in range(len(values)):
-        out[i] = log(density[i])
-        underflows += not density[i] > UNDERFLOW
-    for i in range(len(values) if underflows else 0):
-        if not density[i] > UNDERFLOW:
-            out[i] = -math.inf
-            for j in range(len(components)):
-                term = log_component_density(values[i], width, components[j])
-                if term > -math.inf:
-                    out[i] = max(out[i], term) + math.log1p(math.exp(-abs(out[i] - term)))
+def _moments(draws: Draws) -> tuple[FloatArray, FloatArray]:
+    weight, mean, sd = (draws.variables[name] for name in ("weight", "mean", "sd"))
+    overall = np.sum(weight * mean, axis=-1)
+    return overall, np.sum(weight * (sd**2 + (mean - overall[..., None]) ** 2), axis=-1)
 
 
-@kernel
-def pointwise(
-    values: FloatArray, width: float, draws: FloatArray, sizes: IntArray, scratch: FloatArray, out: FloatArray
-) -> None:
-    """Fill the (draw, value) array `out` with log densities; `scratch` is (2, value)."""
-    density, one = scratch[0], scratch[1]
-    for s in range(len(draws)):
-        components = draws[s, : sizes[s]]
-        for i in range(len(values)):
-            density[i] = 0.0
-        for j in range(len(components)):
-            normal_densities(values, width, components[j, MEAN], components[j, SD], one)
-            weight = components[j, WEIGHT]
-            for i in range(len(values)):
-                density[i] += weight * one[i]
-        log_densities(values, width, components, density, out[s])
+def _cdf(draws: Draws, y: FloatArray) -> FloatArray:
+    total = np.zeros((len(y), draws.model.size))
+    for weight, mean, sd in zip(*(draws.pooled(name).T for name in ("weight", "mean", "sd")), strict=True):
+        has = sd > 0
+        total[:, has] += weight[has] * normal_cdf((y[:, None] - mean[has]) / sd[has])
+    return total

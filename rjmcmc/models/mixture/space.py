@@ -1,188 +1,157 @@
-"""Normal mixtures with an unknown number of components (Richardson and Green 1997)."""
+"""What mixtures share, whatever their components."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
-from rjmcmc.arrays import BoolArray, FloatArray
-from rjmcmc.checks import positive_number, whole_number
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError
+from rjmcmc.jit.decorators import kernel
 from rjmcmc.models.data import complete_rows, require_variation
-from rjmcmc.models.index import COMPONENTS, Limit, OrderedIndex
-from rjmcmc.models.mixture.normal import pointwise
-from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
-from rjmcmc.models.space import NO_MIXTURE_DIC, ModelSpace, NotApplicable
-from rjmcmc.numerics.normal import normal_cdf
-from rjmcmc.records import Dataset, Draws, Note
+from rjmcmc.models.index import COMPONENTS, Limit, ModelPrior, OrderedIndex
+from rjmcmc.models.space import NO_MIXTURE_DIC, ModelSpace, NotApplicable, blocks
+from rjmcmc.numerics.vector import exp, log
+from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
 from rjmcmc.words import counted
 
 MAX_COMPONENTS = 100
-_GRID_MARGIN, _FINEST_STEP = 1 / 8, 1 / 100  # of the data's range, for the default grid of densities
-
-# The paper's default prior, with the data's midrange as origin and its range as unit:
-# mean ~ N(0, 1), precision ~ Gamma(ALPHA, beta), beta ~ Gamma(BETA_SHAPE, BETA_RATE), weights uniform.
-ALPHA, BETA_SHAPE, BETA_RATE = 2.0, 0.2, 10.0
+SPARING = "beta-negative-binomial"
+_FEWEST_VALUES = 3
 
 
-@dataclass(frozen=True)
-class Mixture:
-    """Mixtures of 1 to `max_components` normals, as rival models for column `y`.
+class SizeIndex(OrderedIndex):
+    """Numbers of components, which have one more named prior."""
 
-    Each value stands for an interval of width `resolution`. By default that is found from the data
-    if any value repeats, and values are otherwise taken as exact.
-    """
-
-    y: str
-    max_components: int = 30
-    resolution: float | None = None
-
-    def __post_init__(self) -> None:
-        most = whole_number("max_components", self.max_components, 1, MAX_COMPONENTS)
-        object.__setattr__(self, "max_components", most)
-        if self.resolution is not None:
-            object.__setattr__(self, "resolution", positive_number("resolution", self.resolution))
-
-    def bind(self, table: Table) -> "MixtureSpace":
-        data = complete_rows(table, [self.y])
-        if len(data) < 3:
-            raise InputError(f"A mixture needs at least 3 values, and {self.y!r} has {len(data)}.")
-        require_variation(data, self.y)
-        return MixtureSpace(self, data)
+    def log_prior(self, choice: ModelPrior | None = None) -> FloatArray:
+        choice = self.default_prior if choice is None else choice
+        if isinstance(choice, str) and choice.lower() == SPARING:
+            # k - 1 is beta-negative-binomial(1, 4, 3) (Frühwirth-Schnatter, Malsiner-Walli and Grün 2021).
+            choice = [1 / math.prod(range(k + 2, k + 7)) for k in self.sizes.tolist()]
+        return super().log_prior(choice)
 
 
 class MixtureSpace(ModelSpace):
-    """The mixtures on a column. Components are kept in order of their means, so labels cannot switch."""
+    """Mixtures of each size on some data. Their weights are uniform on the simplex."""
 
-    kind = "mixture"
-    gives_densities, discrete = True, False
-    resolution: float
+    # Several components can stand in for one at little cost, so an even prior leaves their number adrift.
+    size_prior = SPARING
 
-    def __init__(self, candidates: Mixture, data: Dataset) -> None:
-        self.data, self.response, self.covariates = data, candidates.y, (candidates.y,)
-        counts = range(1, candidates.max_components + 1)
-        self.index = OrderedIndex(
+    def __init__(self, data: Dataset, response: str, max_components: int) -> None:
+        self.data, self.response = data, response
+        counts = range(1, whole_number("max_components", max_components, 1, MAX_COMPONENTS) + 1)
+        self.index = SizeIndex(
             tuple(counted(k, "component") for k in counts),
             np.array(counts),
+            self.size_prior,
             unit=COMPONENTS,
             limit=Limit("--max-components", MAX_COMPONENTS),
         )
-        self.range = float(np.ptp(self.observed))
-        self.midrange = float(self.observed.min()) + self.range / 2
-        self.values, self.counts = distinct_values(self.observed)
-        if len(self.values) == 1:
-            raise InputError(f"Column {self.response!r} is constant but for rounding error. Name another.")
-        self.resolution = candidates.resolution or recording_resolution(self.values, self.counts)
-        self.candidates = replace(candidates, resolution=self.resolution or None)
-        # Around anything finer, components shrink onto repeated values until they underflow.
-        finest = np.spacing(np.abs(self.values).max())
-        if 0 < self.resolution < finest:
-            raise InputError(
-                f"A resolution of {self.resolution:g} is finer than numbers as large as those of "
-                f"{self.response!r} can be stored ({finest:.2g}). Give the step they were recorded in."
-            )
-        if self.resolution:
-            text = (
-                f"The {len(data):,} values, {len(self.values):,} of them distinct, are taken as rounded: "
-                f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
-            )
-            self.notes = (Note(None, text, code="rounded"),)
 
-    def variables(self, components: FloatArray, beta: FloatArray) -> dict[str, FloatArray]:
-        """Name draws made on the prior's scale, and put them in the user's units."""
-        weight, mean, sd = np.moveaxis(components, -1, 0)
-        return {
-            "weight": weight,
-            "mean": np.where(sd > 0, self.midrange + self.range * mean, 0.0),
-            "sd": self.range * sd,
-            "beta": self.range**2 * beta,
-        }
+    @abstractmethod
+    def log_terms(self, draws: Draws, data: Dataset) -> FloatArray:
+        """Return the (draw, component, row) log of weight times density; anything past a draw's size."""
 
-    def with_weights(self, row_weights: BoolArray, model: int | None) -> Self:
-        places = np.searchsorted(self.values, self.observed[row_weights], side="right") - 1
-        return self._replaced(counts=np.bincount(places, minlength=len(self.values)))
+    @abstractmethod
+    def pooled(self, draws: Draws, members: FloatArray) -> dict[str, FloatArray]:
+        """Describe unions of components: return (chain, draw, union) arrays, whose labels have a {}.
 
-    def describe(self) -> dict[str, Any]:
-        own = self.candidates
-        return {
-            "kind": self.kind,
-            "y": own.y,
-            "max_components": own.max_components,
-            "resolution": own.resolution,
-        }
+        `members` is (chain, draw, union, component), and holds each component's part in a union's weight.
+        """
 
-    @classmethod
-    def restore(cls, data: Dataset, description: Mapping[str, Any]) -> "MixtureSpace":
-        return cls(Mixture(description["y"], description["max_components"], description["resolution"]), data)
+    @abstractmethod
+    def locations(self, draws: Draws) -> FloatArray:
+        """Return the (chain, draw, component) number by which components and clusters are put in order."""
 
-    def priors(self, model: int | None) -> list[str]:
-        if model is not None:
-            return []
-        return [
-            "weight ~ dirichlet(1, ..., 1)",
-            f"mean ~ normal({self.midrange:g}, {self.range:g})",
-            f"1/sd^2 ~ gamma({ALPHA:g}, beta)",
-            f"beta ~ gamma({BETA_SHAPE:g}, {BETA_RATE / self.range**2:g})",
-        ]
+    def draw_sizes(self, draws: Draws) -> IntArray:
+        """Return the pooled draws' numbers of components, by which compiled code may index."""
+        sizes = self.sizes[draws.model.ravel()]
+        if sizes.max() > draws.variables["weight"].shape[2]:
+            raise InputError("The draws have fewer components than their sizes say. Fit the model again.")
+        return sizes
 
-    def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        if model is None:
-            mean, variance = _moments(draws)
-            shown = {"overall mean": mean, "overall sd": np.sqrt(variance)}
-        else:
-            shown = {
-                f"{name}[{j + 1}]": draws.variables[name][..., j]
-                for j in range(self.sizes[model])
-                for name in ("weight", "mean", "sd")
-                if (name, model) != ("weight", 0)
-            }
-        return shown | {"beta": draws.variables["beta"]}
+    def shares(self, draws: Draws, data: Dataset) -> FloatArray:
+        """Return the (draw, component, row) probability that a row came from a component."""
+        terms = self.log_terms(draws, data)
+        _to_shares(terms, self.draw_sizes(draws), np.empty((2, len(data))))
+        return terms
+
+    def mean_shares(self, draws: Draws) -> FloatArray:
+        """Return the fitted rows' (component, row) shares, averaged over draws whose labels agree."""
+        pieces = blocks(self.data, draws.model.size)
+        return np.concatenate([self.shares(draws, rows).mean(axis=0) for rows in pieces], axis=1)
 
     def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
-        values, row = np.unique(data.columns[self.response], return_inverse=True)
-        components = np.stack([draws.pooled(name) for name in ("weight", "mean", "sd")], axis=-1)
-        sizes = self.sizes[draws.model.ravel()]
-        if sizes.max() > components.shape[1]:
-            raise InputError("The draws have fewer components than their sizes say. Fit the model again.")
-        out = np.empty((len(components), len(values)))
-        pointwise(values, self.resolution, components, sizes, np.empty((2, len(values))), out)
-        return np.ascontiguousarray(out.T[row])
+        return self.log_sums(draws, self.log_terms(draws, data))
 
-    def moments(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
-        mean, variance = _moments(draws)
-        shape = (len(data), mean.size)
-        # Sheppard's correction: a replicate is rounded as the data were.
-        rounded = variance.ravel() + self.resolution**2 / 12
-        return np.broadcast_to(mean.ravel(), shape), np.broadcast_to(rounded, shape)
-
-    def cdf_steps(self, draws: Draws, data: Dataset) -> tuple[FloatArray, FloatArray]:
-        y, half = data.columns[self.response], self.resolution / 2
-        at_most = _cdf(draws, y + half)
-        return _cdf(draws, y - half) if half else at_most, at_most
-
-    def default_rows(self) -> dict[str, FloatArray]:
-        """Return 50 to 125 round numbers that reach a little past the data."""
-        margin, finest = _GRID_MARGIN * self.range, _FINEST_STEP * self.range
-        steps = np.array([1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(finest))
-        step, low, high = steps[steps >= finest][0], self.observed.min(), self.observed.max()
-        places = np.arange(np.floor((low - margin) / step), np.ceil((high + margin) / step) + 1)
-        return {self.response: step * places}
+    def log_sums(self, draws: Draws, terms: FloatArray) -> FloatArray:
+        """Sum log terms, which it overwrites, over the components. Return a (row, draw) array."""
+        out = np.empty(terms.shape[::2])
+        _log_sums(terms, self.draw_sizes(draws), np.empty(terms.shape[2]), out)
+        return np.ascontiguousarray(out.T)
 
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
         raise NotApplicable(NO_MIXTURE_DIC)
 
 
-def _moments(draws: Draws) -> tuple[FloatArray, FloatArray]:
-    weight, mean, sd = (draws.variables[name] for name in ("weight", "mean", "sd"))
-    overall = np.sum(weight * mean, axis=-1)
-    return overall, np.sum(weight * (sd**2 + (mean - overall[..., None]) ** 2), axis=-1)
+def numbered(described: dict[str, FloatArray]) -> dict[str, FloatArray]:
+    """Turn what `pooled` returns into (chain, draw) arrays: those of the first union, then the next's."""
+    count = next(iter(described.values())).shape[-1]
+    return {
+        label.replace("{}", str(j + 1), 1): values[..., j]
+        for j in range(count)
+        for label, values in described.items()
+    }
 
 
-def _cdf(draws: Draws, y: FloatArray) -> FloatArray:
-    total = np.zeros((len(y), draws.model.size))
-    for weight, mean, sd in zip(*(draws.pooled(name).T for name in ("weight", "mean", "sd")), strict=True):
-        has = sd > 0
-        total[:, has] += weight[has] * normal_cdf((y[:, None] - mean[has]) / sd[has])
-    return total
+def varying_columns(table: Table, names: Sequence[str]) -> Dataset:
+    for name in names:
+        if "~" in str(name) and not table.has(name):
+            raise InputError(f"{name!r} looks like a formula. Pass it with -f, or in Python as formula=.")
+    data = complete_rows(table, names)
+    if len(data) < _FEWEST_VALUES:
+        raise InputError(
+            f"A mixture needs at least {_FEWEST_VALUES} values, and {names[0]!r} has {len(data)}."
+        )
+    for name in names:
+        require_variation(data, name)
+    return data
+
+
+@kernel
+def exponentiate(terms: FloatArray, k: int, peak: FloatArray, total: FloatArray) -> None:
+    """Replace k rows of logs by their values relative to each column's `peak`, and find their `total`."""
+    for i in range(len(peak)):
+        peak[i], total[i] = -math.inf, 0.0
+    for j in range(k):
+        own = terms[j]
+        for i in range(len(peak)):
+            peak[i] = own[i] if own[i] > peak[i] else peak[i]
+    for j in range(k):
+        own = terms[j]
+        for i in range(len(peak)):
+            own[i] = exp(own[i] - peak[i])
+            total[i] += own[i]
+
+
+@kernel
+def _log_sums(terms: FloatArray, sizes: IntArray, total: FloatArray, out: FloatArray) -> None:
+    for s in range(len(terms)):
+        peak = out[s]
+        exponentiate(terms[s], sizes[s], peak, total)
+        for i in range(len(peak)):
+            peak[i] += log(total[i])
+
+
+@kernel
+def _to_shares(terms: FloatArray, sizes: IntArray, scratch: FloatArray) -> None:
+    total = scratch[1]
+    for s in range(len(terms)):
+        exponentiate(terms[s], sizes[s], scratch[0], total)
+        for j in range(terms.shape[1]):
+            own = terms[s, j]
+            for i in range(len(total)):
+                own[i] = own[i] / total[i] if j < sizes[s] else 0.0

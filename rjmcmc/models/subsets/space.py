@@ -13,10 +13,11 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.abilities import Signature
 from rjmcmc.models.conflict.check import conflicts_in
 from rjmcmc.models.index import InclusionIndex
+from rjmcmc.models.joined_draws import once_for
 from rjmcmc.models.mixed.bound import default_draws, monitored
 from rjmcmc.models.mixed.integrated import IntegratedLikelihood, group_order
 from rjmcmc.models.optimise.subset_maxima import subset_maximum
-from rjmcmc.models.predictive import FamilyDraws, FamilySpace, once_for
+from rjmcmc.models.predictive import FamilyDraws, FamilySpace
 from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.regression.conflict_check import set_priors
 from rjmcmc.models.regression.fit_options import formula_options

@@ -1,1 +1,1 @@
-"""Reversible jump over the components of a normal mixture."""
+"""Reversible jump over the size of a mixture. See docs/mixtures.md."""

@@ -1,58 +1,80 @@
-"""Reversible jump over the number of components of a normal mixture. See docs/methods.md."""
+"""The telescoping sampler of mixtures, less what depends on the kind of component."""
+
+from abc import abstractmethod
+from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
-from rjmcmc.models.mixture.space import ALPHA, MixtureSpace
-from rjmcmc.records import Draws
-from rjmcmc.samplers.mixture.state import Data, MixtureState, log_size_terms
-from rjmcmc.samplers.mixture.sweep import BETA, COMPONENTS, MixtureMoves, sweep
-from rjmcmc.samplers.mixture.telescoping import size_given_filled
-from rjmcmc.samplers.sampler import MODEL, Sampler, SweepBudget, gaps_filled
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.mixture.space import MixtureSpace
+from rjmcmc.samplers.mixture.survey import survey
+from rjmcmc.samplers.sampler import Executors, Sampler, Streams, Tuning
 
-_HEAVY_TIES = 5
-_FIRST_ROUND, _CAP = SweepBudget(2e6, 2000, 20_000), SweepBudget(3e9, 10_000, 10_000_000)  # rows swept
+
+class Approximation(Protocol):
+    """A density that is close to the posterior of one size, in one order of its components."""
+
+    def draw(self, rng: Generator, count: int) -> FloatArray: ...
+
+    def log_density(self, positions: FloatArray) -> FloatArray: ...
 
 
 class MixtureSampler(Sampler):
+    """A position is k - 1, what the components share, and then a block for each, led by its weight.
+
+    Methods that take k are given positions of that size, cut off after their last block.
+    """
+
     space: MixtureSpace
-    warm_up, largest_start = 2000, 10
-    splits, births = 10, True
+    head: int  # the numbers before the first block
+    block: int
+    own_parameters: int  # of a component, that no prior can tie to the others'
+    rows: int  # that the likelihood has
+    survey_length: int  # sweeps of each of the survey's chains
 
-    def __init__(self, space: MixtureSpace) -> None:
-        self.space = space
-        self.width = COMPONENTS + 3 * len(space.sizes)
-        values = (space.values - space.midrange) / space.range
-        present = space.counts > 0  # a refit leaves values out
-        self.data = Data(values[present], space.counts[present].astype(float), space.resolution / space.range)
-        self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(len(space.data)), _CAP.sweeps(len(space.data))
+    def adapt(
+        self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
+    ) -> Tuning:
+        """Estimate every size's evidence, for those that the chains will not visit. A refit needs none."""
+        if start is not None:
+            return start
+        return survey(self, streams, int(np.flatnonzero(log_prior > -np.inf)[-1]) + 1, executors)
 
-    def start(self, rng: Generator, model: int) -> FloatArray:
-        k, values = model + 1, np.repeat(self.data.values, self.data.counts.astype(int))
-        sd = values.std() / k
-        means = np.sort(rng.choice(values, k) + sd * rng.standard_normal(k))
-        components = np.column_stack([rng.dirichlet(np.ones(k)), means, np.full(k, sd)])
-        return np.concatenate([[model, ALPHA * sd**2], components.ravel(), np.zeros(self.width - 2 - 3 * k)])
+    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
+        self.sweep(rng, log_prior, position, path, np.zeros(len(path), dtype=np.int64))
 
     def is_valid_position(self, position: FloatArray) -> bool:
         return bool(np.isfinite(position).all())
 
-    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
-        sizes = size_given_filled(log_prior, int(self.data.counts.sum()))
-        by_size = log_size_terms(log_prior), log_size_terms(gaps_filled(log_prior))
-        moves = MixtureMoves(*by_size, sizes, self.splits, self.births, self.has_ties())
-        sweep(
-            rng, self.data, moves, MixtureState.empty(len(log_prior), len(self.data.values)), position, path
-        )
+    def length(self, k: int) -> int:
+        return self.head + k * self.block
 
-    def has_ties(self) -> bool:
-        """Say whether a value repeats often enough for a component to shrink inside its interval."""
-        return self.data.width > 0 and self.data.counts.max(initial=0) >= _HEAVY_TIES
+    def padded(self, position: FloatArray) -> FloatArray:
+        return np.concatenate([position, np.zeros(self.width - len(position))])
 
-    def draws(self, positions: FloatArray) -> Draws:
-        model = positions[..., MODEL].astype(np.int64)
-        components = positions[..., COMPONENTS : COMPONENTS + 3 * (model.max() + 1)].reshape(
-            *model.shape, -1, 3
-        )
-        return Draws(model, self.space.variables(components, positions[..., BETA]))
+    def blocks(self, positions: FloatArray, k: int) -> FloatArray:
+        """Return the (..., component, number) blocks of the first k components."""
+        return positions[..., self.head : self.length(k)].reshape(*positions.shape[:-1], k, self.block)
+
+    @abstractmethod
+    def sweep(
+        self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray, filled: IntArray
+    ) -> None:
+        """Do as `advance` does, and record in `filled` how many components held data in each sweep."""
+
+    @abstractmethod
+    def scattered(self, rng: Generator, k: int) -> FloatArray:
+        """Return a whole position with k components, which owes nothing to any pilot."""
+
+    @abstractmethod
+    def orders(self, positions: FloatArray, k: int) -> IntArray:
+        """Return an order for each position's components, which depends only on them and the first's."""
+
+    @abstractmethod
+    def log_prior_density(self, positions: FloatArray, k: int) -> FloatArray:
+        """Return that of components in any order, in the approximation's measure, less a shared constant."""
+
+    @abstractmethod
+    def approximation(self, positions: FloatArray, k: int) -> Approximation:
+        """Fit one to a chain's positions, whose components have been put in order."""

@@ -1,7 +1,7 @@
 """The data and the working state that the mixture moves share, on the prior's scale.
 
 Metropolis moves aim at the posterior with the allocations and beta summed out. Its arguments are k and
-the set of components, each a weight, a mean and a variance.
+the set of components, each a weight, a mean and a variance. For counts, the last two are one number.
 """
 
 import math
@@ -11,14 +11,23 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.jit.decorators import inner_kernel
-from rjmcmc.models.mixture.normal import MEAN, SD, UNDERFLOW, WEIGHT, log_densities, normal_densities
-from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
-from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
+from rjmcmc.jit.decorators import inner_kernel, kernel
+from rjmcmc.models.mixture.normal import ALPHA, BETA_RATE, BETA_SHAPE
+from rjmcmc.models.mixture.normal_density import (
+    MEAN,
+    SD,
+    UNDERFLOW,
+    WEIGHT,
+    log_component_density,
+    normal_densities,
+)
+from rjmcmc.models.mixture.poisson import RATE_SHAPE
+from rjmcmc.numerics.linear import add_scaled, clear, copy
 from rjmcmc.numerics.random import accepts
-from rjmcmc.numerics.vector import binary_parts
+from rjmcmc.numerics.vector import binary_parts, exp
 
 NEW = -1  # the origin of a proposed component whose densities must be worked out
+COUNT, SUM, SQUARES = 0, 1, 2
 _FACTORS = 1000  # numbers under 2 whose product cannot overflow
 
 
@@ -26,6 +35,9 @@ class Data(NamedTuple):
     values: FloatArray  # distinct
     counts: FloatArray
     width: float  # of the interval that a value stands for
+    is_poisson: bool = False
+    log_factorials: FloatArray = np.zeros(0)  # of the values, if they are counts
+    mean_count: float = 0.0  # which sets the scale of their prior
 
 
 class MixtureState(NamedTuple):
@@ -56,20 +68,31 @@ class MixtureState(NamedTuple):
         )
 
 
-def log_size_terms(log_prior: FloatArray) -> FloatArray:
+def log_size_terms(data: Data, log_prior: FloatArray) -> FloatArray:
     """Return the terms of the log posterior that depend on k alone."""
+
+    def of_components(k: int) -> float:
+        """The first term is from the integral over beta."""
+        if data.is_poisson:
+            return math.lgamma(RATE_SHAPE + k)
+        return math.lgamma(BETA_SHAPE + ALPHA * k) - k * (math.lgamma(ALPHA) + 0.5 * math.log(2 * math.pi))
+
     return log_prior + [
         math.lgamma(k + 1)  # the orders in which a set of components can be listed
         + math.lgamma(k)  # the uniform density of the weights
-        + math.lgamma(BETA_SHAPE + ALPHA * k)  # from the integral over beta
-        - k * (math.lgamma(ALPHA) + 0.5 * math.log(2 * math.pi))
+        + of_components(k)
         for k in range(1, len(log_prior) + 1)
     ]
 
 
 @inner_kernel
-def log_component_prior(components: FloatArray, k: int) -> float:
+def log_component_prior(data: Data, components: FloatArray, k: int) -> float:
     """Return the log prior density of the means and variances, less what `log_size_terms` holds."""
+    if data.is_poisson:
+        total = data.mean_count
+        for j in range(k):
+            total += components[j, MEAN]
+        return -(RATE_SHAPE + k) * math.log(total)
     squares, rate, product, exponents = 0.0, BETA_RATE, 1.0, 0
     for j in range(k):
         precision = 1 / components[j, SD] ** 2
@@ -78,6 +101,51 @@ def log_component_prior(components: FloatArray, k: int) -> float:
         squares, rate = squares + components[j, MEAN] ** 2, rate + precision
     log_precisions = math.log(product) + exponents * math.log(2)
     return (ALPHA + 1) * log_precisions - 0.5 * squares - (BETA_SHAPE + ALPHA * k) * math.log(rate)
+
+
+@kernel
+def log_component_priors(data: Data, draws: FloatArray, out: FloatArray) -> None:
+    for s in range(len(draws)):
+        out[s] = log_component_prior(data, draws[s], draws.shape[1])
+
+
+@inner_kernel
+def component_densities(data: Data, component: FloatArray, out: FloatArray) -> None:
+    mean = component[MEAN]
+    if data.is_poisson:
+        log_mean = math.log(mean)
+        for i in range(len(out)):
+            out[i] = exp(data.values[i] * log_mean - mean - data.log_factorials[i])
+    else:
+        normal_densities(data.values, data.width, mean, component[SD], out)
+
+
+@inner_kernel
+def log_term(data: Data, i: int, component: FloatArray) -> float:
+    """Return the log of a component's weight times its density, however far out the i-th value lies."""
+    if data.is_poisson:
+        log_probability = (
+            data.values[i] * math.log(component[MEAN]) - component[MEAN] - data.log_factorials[i]
+        )
+        return math.log(component[WEIGHT]) + log_probability
+    return log_component_density(data.values[i], data.width, component)
+
+
+@inner_kernel
+def _sum_with_underflows(data: Data, density: FloatArray, components: FloatArray, k: int) -> float:
+    """Sum the logs of the mixture's `density`, recomputing those that underflowed."""
+    total = 0.0
+    for i in range(len(density)):
+        if density[i] > UNDERFLOW:
+            total += data.counts[i] * math.log(density[i])
+            continue
+        own = -math.inf
+        for j in range(k):
+            term = log_term(data, i, components[j])
+            if term > -math.inf:
+                own = max(own, term) + math.log1p(math.exp(-abs(own - term)))
+        total += data.counts[i] * own
+    return total
 
 
 @inner_kernel
@@ -96,7 +164,7 @@ def _sum_of_logs(data: Data, density: FloatArray) -> float:
     total = 0.0
     for first in range(0, len(density), _FACTORS):
         total += _log_product(density[first : first + _FACTORS])
-    if data.width > 0:  # only rounded values repeat
+    if data.width > 0:  # only rounded values and counts repeat
         for i in range(len(density)):
             if data.counts[i] != 1:
                 total += (data.counts[i] - 1) * math.log(density[i])
@@ -110,9 +178,8 @@ def _log_posterior(
     """Return the log posterior of k components. `state.total` must hold their mixture density."""
     log_likelihood = _sum_of_logs(data, state.total)
     if math.isnan(log_likelihood):
-        log_densities(data.values, data.width, components[:k], state.total, state.spare)
-        log_likelihood = dot(data.counts, state.spare)
-    return log_likelihood + by_size[k - 1] + log_component_prior(components, k)
+        log_likelihood = _sum_with_underflows(data, state.total, components, k)
+    return log_likelihood + by_size[k - 1] + log_component_prior(data, components, k)
 
 
 @inner_kernel
@@ -121,7 +188,7 @@ def refresh(data: Data, state: MixtureState, by_size: FloatArray, k: int) -> flo
     clear(state.total)
     for j in range(k):
         component = state.components[j]
-        normal_densities(data.values, data.width, component[MEAN], component[SD], state.densities[j])
+        component_densities(data, component, state.densities[j])
         add_scaled(component[WEIGHT], state.densities[j], state.total)
     return _log_posterior(data, state, by_size, state.components, k)
 
@@ -159,7 +226,7 @@ def accept_or_reject(
     clear(state.total)
     for j in range(k):
         if origins[j] == NEW:
-            normal_densities(data.values, data.width, new[j, MEAN], new[j, SD], state.fresh[j])
+            component_densities(data, new[j], state.fresh[j])
             add_scaled(new[j, WEIGHT], state.fresh[j], state.total)
         else:
             add_scaled(new[j, WEIGHT], state.densities[origins[j]], state.total)

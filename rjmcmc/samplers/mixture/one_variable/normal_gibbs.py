@@ -6,41 +6,11 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inner_kernel
-from rjmcmc.models.mixture.normal import MEAN, SD, UNDERFLOW, WEIGHT, log_component_density
-from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
-from rjmcmc.numerics.linear import clear, copy
+from rjmcmc.models.mixture.normal import ALPHA, BETA_RATE, BETA_SHAPE
+from rjmcmc.models.mixture.normal_density import MEAN, SD, WEIGHT
+from rjmcmc.numerics.linear import clear
 from rjmcmc.numerics.random import draw_truncated_normal
-from rjmcmc.samplers.mixture.state import Data, MixtureState
-
-COUNT, SUM, SQUARES = 0, 1, 2
-
-
-@inner_kernel
-def rescale_in_logs(data: Data, state: MixtureState, k: int, i: int) -> None:
-    """Recompute the cumulative densities at a value so far from every component that they underflowed."""
-    peak = -math.inf
-    for j in range(k):
-        state.densities[j, i] = log_component_density(data.values[i], data.width, state.components[j])
-        peak = max(peak, state.densities[j, i])
-    state.total[i] = 0.0
-    for j in range(k):
-        state.total[i] += math.exp(state.densities[j, i] - peak)
-        state.densities[j, i] = state.total[i]
-
-
-@inner_kernel
-def accumulate_shares(data: Data, state: MixtureState, k: int) -> None:
-    """Turn `state.densities` into weighted running sums over the components."""
-    total = state.total
-    clear(total)
-    for j in range(k):
-        weight, share = state.components[j, WEIGHT], state.densities[j]
-        for i in range(len(total)):
-            total[i] += weight * share[i]
-            share[i] = total[i]
-    for i in range(len(total)):
-        if not total[i] > UNDERFLOW:
-            rescale_in_logs(data, state, k, i)
+from rjmcmc.samplers.mixture.one_variable.state import COUNT, SQUARES, SUM, Data, MixtureState
 
 
 @inner_kernel
@@ -81,10 +51,7 @@ def allocate_rounded(rng: Generator, data: Data, state: MixtureState, k: int) ->
 
 @inner_kernel
 def allocate(rng: Generator, data: Data, state: MixtureState, k: int) -> None:
-    """Draw each observation's component. Overwrites `state.sums`, and spoils `state.densities`."""
-    accumulate_shares(data, state, k)
-    for j in range(k):
-        clear(state.sums[j])
+    """Draw each observation's component, and add it to `state.sums`."""
     if data.width > 0:
         allocate_rounded(rng, data, state, k)
     else:
@@ -124,20 +91,9 @@ def update_filled(rng: Generator, state: MixtureState, k: int, beta: float) -> t
 
 
 @inner_kernel
-def complete(rng: Generator, state: MixtureState, filled: int, k: int, beta: float) -> None:
-    """Draw the empty components from the prior, then normalise and sort `state.components` in place."""
-    components, moving, total = state.components, state.proposed[0], 0.0
+def draw_empty(rng: Generator, state: MixtureState, filled: int, k: int, beta: float) -> None:
+    """Draw components from the prior, with their weights unnormalised."""
     for j in range(filled, k):
-        components[j, WEIGHT] = rng.standard_exponential()
-        components[j, MEAN] = rng.standard_normal()
-        components[j, SD] = math.sqrt(beta / rng.standard_gamma(ALPHA))
-    for j in range(k):
-        total += components[j, WEIGHT]
-    for j in range(k):
-        copy(components[j], moving)
-        moving[WEIGHT] /= total
-        place = j
-        while place > 0 and components[place - 1, MEAN] > moving[MEAN]:
-            copy(components[place - 1], components[place])
-            place -= 1
-        copy(moving, components[place])
+        state.components[j, WEIGHT] = rng.standard_exponential()
+        state.components[j, MEAN] = rng.standard_normal()
+        state.components[j, SD] = math.sqrt(beta / rng.standard_gamma(ALPHA))

@@ -10,11 +10,11 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inner_kernel
-from rjmcmc.models.mixture.normal import MEAN, SD, WEIGHT, normal_densities
-from rjmcmc.models.mixture.space import ALPHA, BETA_RATE, BETA_SHAPE
+from rjmcmc.models.mixture.normal import ALPHA, BETA_RATE, BETA_SHAPE
+from rjmcmc.models.mixture.normal_density import MEAN, SD, WEIGHT, normal_densities
 from rjmcmc.numerics.random import draw_index
-from rjmcmc.samplers.mixture.normal_gibbs import draw_beta
-from rjmcmc.samplers.mixture.state import (
+from rjmcmc.samplers.mixture.one_variable.normal_gibbs import draw_beta
+from rjmcmc.samplers.mixture.one_variable.state import (
     NEW,
     Data,
     MixtureState,

@@ -1,23 +1,18 @@
-"""A sweep over a mixture: its moves, in order. The mathematics is in docs/methods.md."""
+"""A sweep over a mixture: its moves, in order. The mathematics is in docs/mixture-methods.md."""
 
 from typing import NamedTuple
 
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.jit.decorators import allocating_kernel, inner_kernel
 from rjmcmc.numerics.linear import copy
 from rjmcmc.numerics.random import accepts
-from rjmcmc.samplers.mixture.normal_gibbs import (
-    allocate,
-    complete,
-    draw_beta,
-    update_filled,
-)
-from rjmcmc.samplers.mixture.split_merge import split_and_merge
-from rjmcmc.samplers.mixture.state import Data, MixtureState, refresh
+from rjmcmc.samplers.mixture.one_variable.gibbs import allocate_and_update, complete
+from rjmcmc.samplers.mixture.one_variable.split_merge import split_and_merge
+from rjmcmc.samplers.mixture.one_variable.state import Data, MixtureState, refresh
+from rjmcmc.samplers.mixture.one_variable.tied_data import move_for_ties
 from rjmcmc.samplers.mixture.telescoping import draw_component_count
-from rjmcmc.samplers.mixture.tied_data import move_for_ties
 from rjmcmc.samplers.sampler import MODEL
 
 BETA, COMPONENTS = 1, 2  # a position is k - 1, beta, then each component's weight, mean and sd
@@ -55,17 +50,19 @@ def sweep(
     state: MixtureState,
     position: FloatArray,
     path: FloatArray,
+    filled: IntArray,
 ) -> None:
     """Sweep once for each row of `path`. Overwrites `position` and `state`, and records each position."""
     for t in range(len(path)):
-        _sweep_once(rng, data, moves, state, position)
+        filled[t] = _sweep_once(rng, data, moves, state, position)
         copy(position[: COMPONENTS + 3 * int(position[MODEL] + 1)], path[t])
 
 
 @inner_kernel
 def _sweep_once(
     rng: Generator, data: Data, moves: MixtureMoves, state: MixtureState, position: FloatArray
-) -> None:
+) -> int:
+    """Return how many components hold data."""
     start, true, filled_in = load(position, state), moves.by_size, moves.by_size_gaps_filled
     current = refresh(data, state, filled_in, start)
     k, current = split_and_merge(rng, data, state, filled_in, start, current, moves.splits)
@@ -77,9 +74,9 @@ def _sweep_once(
     if moves.ties:
         k = move_for_ties(rng, data, state, true, k, current + true[k - 1] - filled_in[k - 1])
 
-    allocate(rng, data, state, k)
-    filled, beta = update_filled(rng, state, k, draw_beta(rng, state, k))
+    filled, beta = allocate_and_update(rng, data, state, k)
     if moves.births:
         k = draw_component_count(rng, moves.sizes, filled)
-    complete(rng, state, filled, k, beta)
+    complete(rng, data, state, filled, k, beta)
     store(state, k, beta, position)
+    return filled

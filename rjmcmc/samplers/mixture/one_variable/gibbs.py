@@ -1,0 +1,80 @@
+"""The Gibbs steps of a sweep, for either family."""
+
+import math
+
+from numpy.random import Generator
+
+from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.models.mixture.normal_density import MEAN, UNDERFLOW, WEIGHT
+from rjmcmc.numerics.linear import clear, copy
+from rjmcmc.samplers.mixture.one_variable.normal_gibbs import allocate, draw_beta, draw_empty, update_filled
+from rjmcmc.samplers.mixture.one_variable.poisson_gibbs import (
+    allocate_counts,
+    draw_empty_poissons,
+    update_filled_poissons,
+)
+from rjmcmc.samplers.mixture.one_variable.state import Data, MixtureState, log_term
+
+
+@inner_kernel
+def rescale_in_logs(data: Data, state: MixtureState, k: int, i: int) -> None:
+    """Recompute the cumulative densities at a value so far from every component that they underflowed."""
+    peak = -math.inf
+    for j in range(k):
+        state.densities[j, i] = log_term(data, i, state.components[j])
+        peak = max(peak, state.densities[j, i])
+    state.total[i] = 0.0
+    for j in range(k):
+        state.total[i] += math.exp(state.densities[j, i] - peak)
+        state.densities[j, i] = state.total[i]
+
+
+@inner_kernel
+def accumulate_shares(data: Data, state: MixtureState, k: int) -> None:
+    """Turn `state.densities` into weighted running sums over the components."""
+    total = state.total
+    clear(total)
+    for j in range(k):
+        weight, share = state.components[j, WEIGHT], state.densities[j]
+        for i in range(len(total)):
+            total[i] += weight * share[i]
+            share[i] = total[i]
+    for i in range(len(total)):
+        if not total[i] > UNDERFLOW:
+            rescale_in_logs(data, state, k, i)
+
+
+@inner_kernel
+def allocate_and_update(rng: Generator, data: Data, state: MixtureState, k: int) -> tuple[int, float]:
+    """Draw the observations' components, and then those that are filled. Returns their number, and beta.
+
+    Overwrites `state.components`, with those first, and spoils `state.densities`.
+    """
+    accumulate_shares(data, state, k)
+    for j in range(k):
+        clear(state.sums[j])
+    if data.is_poisson:
+        allocate_counts(rng, data, state, k)
+        return update_filled_poissons(rng, data, state, k)
+    allocate(rng, data, state, k)
+    return update_filled(rng, state, k, draw_beta(rng, state, k))
+
+
+@inner_kernel
+def complete(rng: Generator, data: Data, state: MixtureState, filled: int, k: int, beta: float) -> None:
+    """Draw the empty components from the prior, then normalise and sort `state.components` in place."""
+    if data.is_poisson:
+        draw_empty_poissons(rng, state, filled, k, beta)
+    else:
+        draw_empty(rng, state, filled, k, beta)
+    components, moving, total = state.components, state.proposed[0], 0.0
+    for j in range(k):
+        total += components[j, WEIGHT]
+    for j in range(k):
+        copy(components[j], moving)
+        moving[WEIGHT] /= total
+        place = j
+        while place > 0 and components[place - 1, MEAN] > moving[MEAN]:
+            copy(components[place - 1], components[place])
+            place -= 1
+        copy(moving, components[place])

@@ -1,0 +1,147 @@
+"""The samplers of normal mixtures in one variable, and of Poisson mixtures."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.mixture.normal import ALPHA, NormalMixtureSpace
+from rjmcmc.models.mixture.normal_density import MEAN, SD, WEIGHT
+from rjmcmc.models.mixture.poisson import PoissonMixtureSpace, log_factorials
+from rjmcmc.records import Draws
+from rjmcmc.samplers.mixture.one_variable.state import (
+    Data,
+    MixtureState,
+    log_component_priors,
+    log_size_terms,
+)
+from rjmcmc.samplers.mixture.one_variable.sweep import BETA, COMPONENTS, MixtureMoves, sweep
+from rjmcmc.samplers.mixture.sampler import MixtureSampler
+from rjmcmc.samplers.mixture.telescoping import size_given_filled
+from rjmcmc.samplers.sampler import MODEL, SweepBudget, gaps_filled
+
+_HEAVY_TIES = 5
+_FIRST_ROUND, _CAP = SweepBudget(2e6, 2000, 20_000), SweepBudget(3e9, 10_000, 10_000_000)  # rows swept
+_SURVEY = SweepBudget(1e6, 200, 400)
+_ROWS_A_COUNT = 10  # that cost a sweep as much as one distinct count does
+_SHRINKAGE = 0.02  # of an approximation's correlations, which few draws can leave singular
+
+
+class OneVariableSampler(MixtureSampler):
+    space: NormalMixtureSpace | PoissonMixtureSpace
+    head, block, own_parameters = COMPONENTS, 3, 2
+    warm_up, largest_start = 2000, 10
+    splits, births = 10, True
+
+    def _prepare(self, data: Data, cost: int) -> None:
+        self.data, self.width = data, self.length(len(self.space.sizes))
+        self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
+        self.survey_length = _SURVEY.sweeps(cost)
+
+    @property
+    def rows(self) -> int:  # type: ignore[override]
+        return int(self.data.counts.sum())
+
+    def start(self, rng: Generator, model: int) -> FloatArray:
+        return self.scattered(rng, model + 1)
+
+    def sweep(
+        self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray, filled: IntArray
+    ) -> None:
+        by_size = log_size_terms(self.data, log_prior), log_size_terms(self.data, gaps_filled(log_prior))
+        sizes = size_given_filled(log_prior, self.rows)
+        moves = MixtureMoves(*by_size, sizes, self.splits, self.births, self.has_ties())
+        state = MixtureState.empty(len(log_prior), len(self.data.values))
+        sweep(rng, self.data, moves, state, position, path, filled)
+
+    def has_ties(self) -> bool:
+        """Say whether a value repeats often enough for a component to shrink inside its interval."""
+        return False
+
+    def draws(self, positions: FloatArray) -> Draws:
+        model = positions[..., MODEL].astype(np.int64)
+        components = self.blocks(positions, model.max() + 1)
+        return Draws(model, self.space.variables(components, positions[..., BETA]))
+
+    def orders(self, positions: FloatArray, k: int) -> IntArray:
+        return np.argsort(self.blocks(positions, k)[..., MEAN], axis=1)
+
+    def log_prior_density(self, positions: FloatArray, k: int) -> FloatArray:
+        components, out = np.ascontiguousarray(self.blocks(positions, k)), np.empty(len(positions))
+        log_component_priors(self.data, components, out)
+        # The prior is stated for weights and variances, and approximated for their logs.
+        log_jacobian = np.log(components[..., WEIGHT] * components[..., SD] ** 2).sum(axis=1)
+        return out + log_size_terms(self.data, np.zeros(k))[-1] + log_jacobian
+
+    def approximation(self, positions: FloatArray, k: int) -> "_Normal":
+        z = self.unconstrained(positions, k)
+        covariance = np.atleast_2d(np.cov(z.T))
+        shrunk = (1 - _SHRINKAGE) * covariance + _SHRINKAGE * np.diag(np.diag(covariance))
+        return _Normal(self, k, z.mean(axis=0), np.linalg.cholesky(shrunk))
+
+    def unconstrained(self, positions: FloatArray, k: int) -> FloatArray:
+        """Return the log odds of the weights against the last, the log variances, and any other means."""
+        weight, mean, sd = np.moveaxis(self.blocks(positions, k), -1, 0)
+        parts = [np.log(weight[:, :-1] / weight[:, -1:]), 2 * np.log(sd)]
+        return np.column_stack(parts if self.data.is_poisson else [*parts, mean])
+
+    def constrained(self, z: FloatArray, k: int) -> FloatArray:
+        """Undo `unconstrained`. Beta is summed out, and so is left at 0."""
+        weight = np.column_stack([np.exp(z[:, : k - 1]), np.ones(len(z))])
+        variance = np.exp(z[:, k - 1 : 2 * k - 1])
+        mean = variance if self.data.is_poisson else z[:, 2 * k - 1 :]
+        blocks = np.dstack([weight / weight.sum(axis=1, keepdims=True), mean, np.sqrt(variance)])
+        return np.column_stack([np.tile([k - 1, 0], (len(z), 1)), blocks.reshape(len(z), -1)])
+
+    def _position(self, beta: float, *columns: FloatArray) -> FloatArray:
+        return self.padded(np.concatenate([[len(columns[0]) - 1, beta], np.column_stack(columns).ravel()]))
+
+
+class NormalSampler(OneVariableSampler):
+    def __init__(self, space: NormalMixtureSpace) -> None:
+        self.space = space
+        values = (space.values - space.midrange) / space.range
+        present = space.counts > 0  # a refit leaves values out
+        data = Data(values[present], space.counts[present].astype(float), space.resolution / space.range)
+        self._prepare(data, len(space.data))
+
+    def scattered(self, rng: Generator, k: int) -> FloatArray:
+        values = np.repeat(self.data.values, self.data.counts.astype(int))
+        sd = values.std() / k
+        means = np.sort(rng.choice(values, k) + sd * rng.standard_normal(k))
+        return self._position(ALPHA * sd**2, rng.dirichlet(np.ones(k)), means, np.full(k, sd))
+
+    def has_ties(self) -> bool:
+        return self.data.width > 0 and self.data.counts.max(initial=0) >= _HEAVY_TIES
+
+
+class PoissonSampler(OneVariableSampler):
+    def __init__(self, space: PoissonMixtureSpace) -> None:
+        self.space, present = space, space.counts > 0
+        values, counts = space.values[present], space.counts[present].astype(float)
+        data = Data(values, counts, 1.0, True, log_factorials(values), space.mean_count)
+        self._prepare(data, _ROWS_A_COUNT * len(space.values))
+
+    def scattered(self, rng: Generator, k: int) -> FloatArray:
+        means = np.sort(rng.gamma(1 + rng.choice(self.data.values, k)))
+        return self._position(1 / means.mean(), rng.dirichlet(np.ones(k)), means, np.sqrt(means))
+
+
+class _Normal(NamedTuple):
+    """A multivariate normal on the unconstrained components."""
+
+    sampler: OneVariableSampler
+    k: int
+    centre: FloatArray
+    factor: np.ndarray
+
+    def draw(self, rng: Generator, count: int) -> FloatArray:
+        z = self.centre + rng.standard_normal((count, len(self.centre))) @ self.factor.T
+        return self.sampler.constrained(z, self.k)
+
+    def log_density(self, positions: FloatArray) -> FloatArray:
+        offsets = self.sampler.unconstrained(positions, self.k) - self.centre
+        squares = np.sum(np.linalg.solve(self.factor, offsets.T) ** 2, axis=0)
+        return -0.5 * squares - np.log(np.diag(self.factor) * math.sqrt(2 * math.pi)).sum()
