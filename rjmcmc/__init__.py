@@ -13,6 +13,7 @@ _HOMES = {
     "Mixture": "models.mixture.candidates",
     "Polynomial": "models.polynomial.space",
     "Regression": "models.regression.space",
+    "Spline": "models.splines.space",
     "Subsets": "models.subsets.space",
     "Run": "records",
     "InputError": "errors",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from rjmcmc.models.mixture.candidates import Mixture as Mixture
     from rjmcmc.models.polynomial.space import Polynomial as Polynomial
     from rjmcmc.models.regression.space import Regression as Regression
+    from rjmcmc.models.splines.space import Spline as Spline
     from rjmcmc.models.subsets.space import Subsets as Subsets
     from rjmcmc.records import Run as Run
     from rjmcmc.report.page import report as report

@@ -171,6 +171,19 @@ _CHANGE_POINTS = Command(
         ),
     ),
 )
+_SPLINE = Command(
+    "spline",
+    "Fit a curve with an unknown number and placement of knots.",
+    "mcycle.csv --x time --y acceleration -o mcycle.h5",
+    "rjmcmc:Spline",
+    (
+        Option("x", "--x", "The predictor.", metavar="COLUMN", required=True),
+        Option("y", "--y", "The response.", metavar="COLUMN", required=True),
+        Option("family", "--family", f"normal, binomial or poisson.{_USUAL_FAMILY}", metavar="F"),
+        Option("max_knots", "--max-knots", "The most knots.  [default: 80]", int),
+        Option("trials", "--trials", "For the binomial family.", metavar="COLUMN"),
+    ),
+)
 _CUSTOM = Command(
     "custom",
     "Compare your own models, written as Python functions.\n\nModels with no response may need no DATA.",
@@ -247,6 +260,13 @@ KINDS = {
         _CHANGE_POINTS,
         "number of changes",
         "{family} segments with up to {max_changes} changes between them (Green 1995)",
+    ),
+    "spline": Kind(
+        "rjmcmc.models.splines.space:SplineSpace",
+        "rjmcmc.samplers.splines.sampler:SplineSampler",
+        _SPLINE,
+        "spline",
+        "natural cubic splines in {x} with up to {max_knots} free knots (DiMatteo, Genovese and Kass 2001)",
     ),
     "models": Kind(
         "rjmcmc.models.custom.space:ModelsSpace",

@@ -32,6 +32,7 @@ KINDS = {
     "polynomial": rjmcmc.Polynomial("x", "y", max_degree=2),
     "mixture": rjmcmc.Mixture("y", max_components=3),
     "changepoints": rjmcmc.ChangePoints("y", "x", max_changes=2),
+    "spline": rjmcmc.Spline("x", "y", max_knots=2),
     "regression": rjmcmc.Regression("y ~ x", "y ~ x + z"),
     "degrees": rjmcmc.Polynomial("x", "y", max_degree=1, family="student"),
     "subsets": rjmcmc.Subsets("y ~ x + z"),

@@ -72,6 +72,8 @@ def caches_in(folder: Path) -> dict[str, str]:
 PYTHON = CondaForge("python", "python=3.12")
 R = CondaForge("r", "r-nimble>=1.4", "jags>=4.3", "r-rjags", "r-loo>=2.8", "r-codetools")
 MIXED_MODELS = CondaForge("mixed", "r-lme4", "r-rstanarm", "r-posterior")
+MGCV = CondaForge("mgcv", "r-mgcv")
+RBEAST = PyPI("rbeast", "Rbeast")
 SAMPLERS = PyPI("samplers", "bayesbay>=0.4", "eryn>=1.2.6", "emcee>=3.1", "numba")
 PYMC = PyPI("pymc", "pymc>=5.28", "nutpie>=0.16", needs_python_3_12=True)
 BAMBI = PyPI("bambi", "bambi>=0.17", "nutpie>=0.16")

@@ -8,8 +8,9 @@ from calibration.cases import (
     mixture,
     model_list,
     polynomial,
+    splines,
     subsets,
 )
 
 CASES = polynomial.CASES | mixture.CASES | model_list.CASES | subsets.CASES | mixed.CASES | components.CASES
-CASES |= changepoints.CASES | clusters.CASES
+CASES |= changepoints.CASES | splines.CASES | clusters.CASES

@@ -67,8 +67,8 @@ def sample(
     max_calls
         For users' own models: never call the likelihoods more often than this, in all.
     model_prior
-        "uniform", "beta-binomial", "geometric", under which each size has a tenth of the probability of
-        the one before, or a weight for each candidate. A weight of 0 excludes one.
+        "uniform", "beta-binomial", "geometric" or a weight for each candidate. A weight of 0 excludes
+        one. Under "geometric" each size has half the probability of the last; for changes, a tenth.
     checkpoint_seconds
         The time between checkpoints; by default 30, or more if writing one is slow.
     jobs, executor

@@ -57,6 +57,8 @@ class ScoredRun:
         factors = {fit.name: fit.row["log_bayes_factor"] for fit in self.fits}
         self.conflicts = telling_conflicts(run, space, factors)
 
+        if space.only_averaged:
+            self.notes.append(Note(None, space.only_averaged, code="not_applicable"))
         self._wanted = wanted
         self.is_restored = restore_criteria(run, space, wanted, list(fits.values()))
         if not self.is_restored:
@@ -68,6 +70,8 @@ class ScoredRun:
         run, space = self.run, self.space
         if len(run.names) == 1 and all(fit.draws for fit in fits.values()):
             self.average.share_criteria(self.fits[0])
+        if space.only_averaged:
+            fits = {None: self.average}
         # Side by side, fits of very many rows would double the memory.
         each = map if len(run.data) > _MANY_ROWS else workers.threads.map
         list(each(assess, [fit for fit in fits.values() if fit.draws]))

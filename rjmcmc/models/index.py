@@ -13,7 +13,6 @@ from rjmcmc.errors import InputError
 from rjmcmc.records import Draws
 
 UNIFORM, BETA_BINOMIAL, GEOMETRIC = "uniform", "beta-binomial", "geometric"
-GEOMETRIC_RATIO = 0.1  # of the probability of each size to that of the one before
 ModelPrior = str | Sequence[float]
 _MOST_NAMED_TERMS = 12  # in a subset's name
 _ROUNDING = 1e-9  # of a log prior probability
@@ -44,6 +43,7 @@ class ModelIndex:
     names: tuple[str, ...]
     sizes: IntArray
     default_prior: ModelPrior | None = None  # uniform if None
+    geometric_ratio: float = 0.5  # of the probability of each size to that of the one before
 
     prior_is_on: ClassVar[str] = "models"
     names_are_formulas: ClassVar[bool] = False  # even without a "~"
@@ -129,7 +129,7 @@ class ModelIndex:
         return 1 / sharing[size]
 
     def _falling(self) -> FloatArray:
-        return GEOMETRIC_RATIO ** (self.sizes - self.sizes.min())
+        return self.geometric_ratio ** (self.sizes - self.sizes.min())
 
     def _padded(self, weights: FloatArray) -> FloatArray:
         return weights
@@ -252,7 +252,7 @@ class InclusionIndex(ModelIndex):
         return np.ones(self.prior_width)
 
     def _falling(self) -> FloatArray:
-        return GEOMETRIC_RATIO ** np.arange(self.prior_width, dtype=float)
+        return self.geometric_ratio ** np.arange(self.prior_width, dtype=float)
 
 
 def _subset_name(terms: Sequence[str], rank: int) -> str:

@@ -95,6 +95,7 @@ class ModelSpace(ABC):
     default_draws = 1000  # that are kept from each chain
     plotted_points = 120  # along a curve
     proper = True  # whether no prior has an arbitrary constant, even one that its models share
+    only_averaged: str | None = None  # why single models get no criteria, if their average alone does
     no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor
 
     @property

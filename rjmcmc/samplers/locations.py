@@ -40,7 +40,9 @@ def moves_of(guide: FloatArray, gap: int, most: int, shares: tuple[float, ...] =
 
 def are_valid(bounds: FloatArray, last: int, gap: int) -> bool:
     """Say whether stored bounds are safe to move from."""
-    return bool(np.all(bounds % 1 == 0) and np.all(np.diff(bounds) >= gap) and bounds[-1] == last)
+    return bool(
+        np.all(bounds % 1 == 0) and np.all(np.diff(bounds) >= gap) and (bounds[0], bounds[-1]) == (0, last)
+    )
 
 
 def with_count(rng: Generator, known: IntArray, count: int, gap: int) -> IntArray:

@@ -24,7 +24,9 @@ def client():
         yield connected
 
 
-@pytest.mark.parametrize("kind", ["mixture", "regression", "subsets", "models", "components", "changepoints"])
+@pytest.mark.parametrize(
+    "kind", ["mixture", "regression", "subsets", "models", "components", "changepoints", "spline"]
+)
 def test_a_cluster_makes_the_same_draws(kind, client):
     here = rjmcmc.sample(KINDS[kind], DATA, **SMALL)
     assert contents(rjmcmc.sample(KINDS[kind], DATA, executor=client, **SMALL)) == contents(here)

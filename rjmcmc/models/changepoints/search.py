@@ -13,6 +13,7 @@ from rjmcmc.jit.decorators import kernel
 from rjmcmc.models.changepoints import normal
 from rjmcmc.models.changepoints.normal import Noise, noise_of
 from rjmcmc.models.changepoints.segments import (
+    ODDS_OF_ANOTHER,
     SHORTEST,
     fill_log_weights,
     log_placements,
@@ -21,10 +22,9 @@ from rjmcmc.models.changepoints.segments import (
     most_changes,
 )
 from rjmcmc.models.changepoints.sums import Series
-from rjmcmc.models.index import GEOMETRIC_RATIO
 
 # Under the default prior, and with the mass of a change on about three places, not only the best.
-_LOG_ODDS_OF_ANOTHER = math.log(3 * GEOMETRIC_RATIO)
+_LOG_ODDS_OF_ANOTHER = math.log(3 * ODDS_OF_ANOTHER)
 _FEWEST_CANDIDATES, _CANDIDATES_FOR_A_CHANGE = 150, 3
 _STEPS_IN_A_WINDOW = 4
 _ROUNDS = 4  # of places given the noise, and noise given the places

@@ -11,6 +11,7 @@ from rjmcmc.models.changepoints.normal import Noise
 from rjmcmc.models.changepoints.sums import Series
 
 SHORTEST = 3  # values of x in a segment
+ODDS_OF_ANOTHER = 0.1  # change, under the default prior
 
 
 def most_changes(sites: int) -> int:

@@ -14,7 +14,7 @@ from rjmcmc.models.changepoints import defaults, normal, poisson, prediction
 from rjmcmc.models.changepoints.inflation import dispersion, settled_inflation
 from rjmcmc.models.changepoints.prepared import Prepared
 from rjmcmc.models.changepoints.search import Fit, best_fit
-from rjmcmc.models.changepoints.segments import SHORTEST, most_changes
+from rjmcmc.models.changepoints.segments import ODDS_OF_ANOTHER, SHORTEST, most_changes
 from rjmcmc.models.changepoints.sums import Series
 from rjmcmc.models.data import complete_rows, require_variation
 from rjmcmc.models.index import GEOMETRIC, Limit, OrderedIndex, Unit
@@ -164,6 +164,7 @@ class ChangePointsSpace(ModelSpace):
             tuple(counted(count, "change") for count in range(most + 1)),
             np.arange(most + 1),
             GEOMETRIC,
+            ODDS_OF_ANOTHER,
             unit=Unit("changes", "change"),
             limit=Limit("--max-changes", MAX_CHANGES) if most < possible else None,
         )

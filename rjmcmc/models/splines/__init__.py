@@ -1,0 +1,1 @@
+"""Curves with an unknown number and placement of knots."""

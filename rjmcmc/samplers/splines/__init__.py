@@ -1,0 +1,1 @@
+"""Reversible jump over the knots of a spline."""

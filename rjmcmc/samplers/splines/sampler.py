@@ -1,0 +1,135 @@
+"""Reversible jump over the knots of a spline. See docs/methods.md."""
+
+import copy
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from rjmcmc.arrays import FloatArray
+from rjmcmc.errors import require
+from rjmcmc.models.splines.basis import curves
+from rjmcmc.models.splines.evidence import LEVEL_SD, LeastSquares
+from rjmcmc.models.splines.moments import moments_between
+from rjmcmc.models.splines.space import SplineSpace
+from rjmcmc.records import Draws
+from rjmcmc.samplers import locations
+from rjmcmc.samplers.sampler import MODEL, Executors, Sampler, Streams, SweepBudget, Tuning, gaps_filled
+from rjmcmc.samplers.splines.stand_in import StandIn, first_guess, linearised
+from rjmcmc.samplers.splines.sweep import CONTROL, FIELDS, POINTS, SIGMA, SITE, Counts, G, Plan, sweep
+
+_PILOT_SWEEPS, _PILOT_JUMPS, _PILOT_DRAWS = 300, 20, 50
+_ROUNDS_FOR_COUNTS, _DAMPING = 10, 0.5
+_ROUGH_ROUNDS = 5  # of those, before the stand-in is good enough to be corrected
+_FEWEST_JUMPS, _JUMPS_FOR_A_KNOT = 6, 2  # in a sweep
+_CAP = SweepBudget(2e9, 20_000, 500_000)  # values of x at which counts are weighed
+_SMOOTHING = 0.02  # share of the sites, over which the guide is spread
+
+
+class SplineSampler(Sampler):
+    space: SplineSpace
+    warm_up, first_round = 400, 2000
+    shares: tuple[float, ...] = (0.3, 0.03, 0.22, 0.42, 0.03)
+    level_sd = LEVEL_SD
+
+    def __init__(self, space: SplineSpace) -> None:
+        self.space, self.pooled, self.most = space, space.pooled(), len(space.names) - 1
+        self.last, self.is_binomial = len(space.sites) - 1, space.family.logistic
+        self.max_sweeps = _CAP.sweeps(len(self.pooled.x) if space.discrete else 1)
+        self.width = POINTS + FIELDS * (self.most + 2)
+        self.log_placements = np.array([math.log(math.comb(self.last - 1, k)) for k in range(self.most + 1)])
+
+    def adapt(
+        self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
+    ) -> Tuning:
+        """Find where knots gather and, for counts, fit the stand-in to the curves that are found."""
+        pilot, rng, stand_in = copy.copy(self), streams(0), self._first_stand_in()
+        pilot.moves, pilot.jumps = self._moves(np.zeros(self.last + 1)), _PILOT_JUMPS
+        pilot.known, pilot.g = np.array([0, self.last]), 1.0
+        position, path = None, np.empty(0)
+        for turn in range(_ROUNDS_FOR_COUNTS if self.space.discrete else 1):
+            pilot._use(stand_in, corrects=turn >= _ROUGH_ROUNDS)
+            if position is None:
+                position = pilot.start(rng, int(np.argmax(log_prior > -np.inf)))
+            path = np.zeros((_PILOT_SWEEPS, self.width))
+            pilot.advance(rng, log_prior, position, path)
+            path = path[_PILOT_SWEEPS // 3 :]
+            if self.space.discrete:
+                fitted = linearised(
+                    self.pooled, self.is_binomial, self._curves(path[:: len(path) // _PILOT_DRAWS])
+                )
+                stand_in = stand_in.blended(fitted, _DAMPING)
+        sites = path[:, POINTS + SITE :: FIELDS].astype(np.int64)
+        visits = np.bincount(sites[(sites > 0) & (sites < self.last)], minlength=self.last + 1)
+        guide = np.convolve(visits, np.ones(math.ceil(_SMOOTHING * self.last)), "same")
+        tuning = {"bounds": sites[-1, : int(path[-1, MODEL]) + 2], "g": float(path[-1, G]), "guide": guide}
+        return tuning | (stand_in._asdict() if self.space.discrete else {})
+
+    def _load(self, tuning: Tuning) -> None:
+        guide, self.known, self.g = tuning["guide"], tuning["bounds"], float(tuning["g"])
+        require(guide.shape == (self.last + 1,) and bool(np.all((guide >= 0) & (guide < np.inf))))
+        require(locations.are_valid(self.known, self.last, 1) and 0 < self.g <= self.space.most_g)
+        stand_in = (
+            StandIn(tuning["weights"], tuning["weighted"]) if self.space.discrete else self._first_stand_in()
+        )
+        require(all(values.shape == self.pooled.x.shape for values in stand_in))
+        self._use(stand_in, corrects=bool(self.space.discrete))
+        self.moves, found = self._moves(guide), len(self.known) - 2
+        self.jumps, self.largest_start = _FEWEST_JUMPS + _JUMPS_FOR_A_KNOT * found, 2 * found + 3
+
+    def _first_stand_in(self) -> StandIn:
+        if self.space.discrete:
+            return first_guess(self.pooled, self.is_binomial)
+        return StandIn(self.pooled.size, self.pooled.total)
+
+    def _moves(self, guide: FloatArray) -> locations.Moves:
+        return locations.moves_of(guide, 1, self.most, self.shares)
+
+    def _use(self, stand_in: StandIn, corrects: bool) -> None:
+        own, sites = self.pooled, self.space.sites
+        moments = moments_between(sites, own.x, *stand_in)
+        if self.space.discrete:
+            self.data = LeastSquares(sites, moments, self.level_sd**-2, 0.0, 0.0)
+        else:
+            self.data = LeastSquares(sites, moments, 0.0, float(own.size.sum()) - 1, own.squares)
+        columns = own.x, own.size, own.total - stand_in.weighted, stand_in.weights
+        x, size, excess, weights = (values if corrects else np.zeros(0) for values in columns)
+        self.counts = Counts(x, size, excess, weights, own.level, self.is_binomial)
+
+    def _curves(self, path: FloatArray) -> FloatArray:
+        knots = self.space.sites[path[:, POINTS + SITE :: FIELDS].astype(np.int64)]
+        return curves(
+            self.pooled.x, knots, path[:, POINTS + CONTROL :: FIELDS], path[:, MODEL].astype(np.int64)
+        )
+
+    def start(self, rng: Generator, model: int) -> FloatArray:
+        """For counts, first settle under the stand-in, which could not leave a curve far out in its tails."""
+        position = np.zeros(self.width)
+        position[MODEL], position[SIGMA], position[G] = model, 1.0, self.g
+        position[POINTS + SITE :: FIELDS][: model + 2] = locations.with_count(rng, self.known, model, 1)
+        if len(self.counts.x):
+            path, uncorrected = np.zeros((self.warm_up, self.width)), self.counts._replace(x=np.zeros(0))
+            sweep(rng, self.data, uncorrected, self.moves, self._plan(self.log_prior), position, path)
+        return position
+
+    def is_valid_position(self, position: FloatArray) -> bool:
+        bounds = position[POINTS + SITE :: FIELDS][: int(position[MODEL]) + 2]
+        is_finite = bool(np.isfinite(position).all() and position[SIGMA] > 0 and position[G] > 0)
+        return is_finite and locations.are_valid(bounds, self.last, 1)
+
+    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
+        sweep(rng, self.data, self.counts, self.moves, self._plan(log_prior), position, path)
+
+    def _plan(self, log_prior: FloatArray) -> Plan:
+        own, filled = log_prior - self.log_placements, gaps_filled(log_prior) - self.log_placements
+        return Plan(own, filled, self.space.most_g, self.jumps)
+
+    def draws(self, positions: FloatArray) -> Draws:
+        model = positions[..., MODEL].astype(np.int64)
+        points = positions[..., POINTS : POINTS + FIELDS * (model.max() + 2)].reshape(
+            *model.shape, -1, FIELDS
+        )
+        sites, control = points[..., SITE].astype(np.int64), points[..., CONTROL]
+        return Draws(
+            model, self.space.variables(model, sites, control, positions[..., SIGMA], positions[..., G])
+        )
