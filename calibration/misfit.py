@@ -104,6 +104,38 @@ def negative_binomial(rng: Generator, wrong: bool) -> tuple[Any, dict[str, Any]]
     return rjmcmc.Regression(_FORMULA, family="negative-binomial"), data | {"y": y}
 
 
+def zero_inflated(rng: Generator, wrong: bool) -> tuple[Any, dict[str, Any]]:
+    """Overdispersion."""
+    data, linear = _predictors(rng, 200)
+    y = rng.poisson(np.exp(1.5 + linear) * (rng.gamma(2, 0.5, 200) if wrong else 1))
+    y[rng.random(200) < 0.2] = 0
+    return rjmcmc.Regression(_FORMULA, family="zero-inflated-poisson"), data | {"y": y}
+
+
+def weighted_ordinal(rng: Generator, wrong: bool) -> tuple[Any, dict[str, Any]]:
+    """A spread that grows with x."""
+    x = np.arange(6.0)
+    scale = np.exp(0.25 * x) if wrong else np.ones(6)
+    below = expit(
+        (np.array([-np.inf, -1, 0, 1.5, np.inf]) - rng.normal(0, 0.3) * x[:, None]) / scale[:, None]
+    )
+    data = {
+        "x": np.repeat(x, 4),
+        "y": np.tile(np.arange(1, 5), 6),
+        "n": rng.multinomial(150, np.diff(below)).ravel(),
+    }
+    return rjmcmc.Regression("y | weights(n) ~ x", family="ordinal"), data
+
+
+def censored_weibull(rng: Generator, wrong: bool) -> tuple[Any, dict[str, Any]]:
+    """A missing square."""
+    data, linear = _predictors(rng, 200)
+    life = np.exp(linear + (0.5 * data["x"] ** 2 if wrong else 0)) * rng.weibull(1.5, 200)
+    end = rng.uniform(0.3, 4, 200)
+    data |= {"time": np.minimum(life, end), "status": (life < end).astype(int)}
+    return rjmcmc.Regression("Surv(time, status) ~ x + z + g", family="weibull"), data
+
+
 def groups(rng: Generator, wrong: bool) -> tuple[Any, dict[str, Any]]:
     """Noise with 2 degrees of freedom."""
     (data, linear), site = _predictors(rng, 200), np.arange(200) // 4
@@ -148,7 +180,8 @@ def own_model(rng: Generator, wrong: bool) -> tuple[Any, dict[str, Any]]:
 
 CASES: list[Case] = [
     *(polynomial, twelve_rows, normal, many_rows, student, gamma, logistic, binomial, poisson),
-    *(negative_binomial, groups, counts_in_groups, subsets, mixture, own_model),
+    *(negative_binomial, zero_inflated, weighted_ordinal, censored_weibull),
+    *(groups, counts_in_groups, subsets, mixture, own_model),
 ]
 
 

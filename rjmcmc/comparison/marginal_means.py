@@ -11,6 +11,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.abilities import code_of
+from rjmcmc.models.predictive import mean_or_centre
 from rjmcmc.models.space import ModelSpace, NotApplicable, chance_of, rows_in_a_block
 from rjmcmc.records import Draws
 
@@ -78,11 +79,10 @@ class Cells:
             columns = data.columns | {name: values[cell] for name, values in self.values.items()}
             data = replace(data, columns=columns, span=slice(None))
             predictive = space.predictive(code_of(space).at(draws, data), data)
-            yield (
-                cell,
-                place,
-                predictive.mean if self.outcomes is None else chance_of(predictive, self.outcomes[cell]),
-            )
+            if self.outcomes is None:
+                yield cell, place, mean_or_centre(predictive)
+            else:
+                yield cell, place, chance_of(predictive, self.outcomes[cell])
 
 
 @np.errstate(all="ignore")  # a mean that overflows, or does not exist, is left blank

@@ -11,7 +11,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.families.family import Family
 from rjmcmc.models.response import other_ends_of
-from rjmcmc.models.space import NO_PREDICTIVE, ModelSpace, NotApplicable
+from rjmcmc.models.space import NO_PREDICTIVE, ModelSpace, NotApplicable, Predictive
 from rjmcmc.records import Dataset, Draws
 
 NO_POINTWISE = "The likelihood is one number for all the data, so there are no pointwise criteria."
@@ -105,3 +105,16 @@ class _Predictive:
                 at_rows = (p[rows] if len(p) > 1 else p for p in parameters)
                 out[:, draws] = family.cdf(values[:, None], *at_rows)
         return out
+
+
+def mean_or_centre(predictive: Predictive) -> FloatArray:
+    """Return the mean or, where tails are too heavy for one, a location that is the median."""
+    mean = predictive.mean
+    if not isinstance(predictive, _Predictive) or not np.isnan(mean).any():
+        return mean
+    mean = mean.copy()
+    for family, draws, parameters in predictive.parts:
+        own = mean[:, draws]
+        is_median = np.isclose(family.cdf(parameters[0], *parameters), 0.5)
+        mean[:, draws] = np.where(np.isnan(own) & is_median, parameters[0], own)
+    return mean

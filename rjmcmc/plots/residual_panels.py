@@ -114,6 +114,6 @@ def panels(source: Subject | Check, model: str | int | None = None) -> list[styl
     if found.predicted is not None and np.ptp(found.predicted[:, found.typical_draw]) > 0:
         first.append(partial(residuals, result))
     failed = [each.column for each in result.misfit.failures if each.column] if result.misfit else []
-    last: list[style.Panel] = [] if found.is_sorted else [partial(_in_order, result)]
+    last: list[style.Panel] = [] if found.is_sorted or found.is_weighted else [partial(_in_order, result)]
     names = list(dict.fromkeys([*failed, *found.columns]))[: _MOST_PANELS - len(first) - len(last)]
     return [*first, *(partial(residuals, result, against=name) for name in names), *last]

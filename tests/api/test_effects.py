@@ -101,6 +101,17 @@ def test_a_model_without_the_column_gives_a_contrast_no_sign():
     assert row["probability_positive"] == pytest.approx(np.mean(rjmcmc.draws(run, "averaged")["z"] > 0))
 
 
+def test_tails_too_heavy_for_a_mean_give_the_centre_unless_the_response_is_transformed():
+    x = np.linspace(0, 1, 60)
+    data = {"x": x, "y": 9 + x + 0.01 * np.random.default_rng(0).standard_cauchy(60)}
+    run = sample(Regression("y ~ x", family="student"), data, **SHORT)
+    frame = rjmcmc.draws(run)
+    assert frame.nu.min() < 1
+    assert effects(run, "x", at=1).rows[0]["mean"] == pytest.approx(np.mean(frame.Intercept + frame.x))
+    found = effects(sample(Regression("sqrt(y) ~ x", family="student"), data, **SHORT), "x", at=1)
+    assert found.rows[0]["mean"] is None and "transformed" in notes(found)
+
+
 def test_columns_keep_their_meaning(shares):
     assert "mean (data)" in effects(shares, "mean", points=3).rows[0]
     assert effects(shares, "day", points=3).rows[0]["day"] == "2020-01-01"
