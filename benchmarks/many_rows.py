@@ -53,4 +53,6 @@ def main(arguments: list[str]) -> Iterator[Row]:
     options = parser.parse_args(arguments)
     with tempfile.TemporaryDirectory() as folder:
         for name in options.cases:
-            yield from measure(name, options.repeats, Path(folder))
+            for row in measure(name, options.repeats, Path(folder)):
+                print(*row.cells(), sep=" | ")
+                yield row

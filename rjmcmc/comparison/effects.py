@@ -87,8 +87,8 @@ def cell_draws(grid: EffectGrid, average: ModelAverage, threads: Executor) -> li
     for draws in average.draws:
         require_separate_rows(grid.space, draws)
     cells = grid.cells
-    every = cells.distinct_rows()
-    return list(threads.map(lambda draws: marginal_means(cells, draws, every), average.draws))
+    every, is_curve = cells.distinct_rows(), grid.series == 1 and not is_factor(grid.space, grid.of)
+    return list(threads.map(lambda draws: marginal_means(cells, draws, every, is_curve), average.draws))
 
 
 @np.errstate(all="ignore")

@@ -20,7 +20,7 @@ _FIRST_ROWS, _FIRST_DRAWS, _GROWTH = (
     24,
     4,
 )  # of the rows that stand for all, and of the draws that weigh them
-_CELLS_FITTED, _DRAWS_TESTED = 4, 12
+_CELLS_FITTED, _CELLS_TESTED, _DRAWS_TESTED = 4, 8, 12
 _TOLERANCE = 0.005  # posterior sds; the Monte Carlo error of 4,000 draws is 0.016
 _WORTHWHILE = 0.5  # of the cost of using every row
 _RIDGE, _ROUNDING = 1e-13, 1e-12
@@ -41,7 +41,8 @@ class Cells:
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
 
-    def take(self, cells: IntArray) -> "Cells":
+    def spaced(self, count: int) -> "Cells":
+        cells = np.unique(np.linspace(0, len(self) - 1, count).round().astype(int))
         values = {name: own[cells] for name, own in self.values.items()}
         return Cells(self.space, values, None if self.outcomes is None else self.outcomes[cells])
 
@@ -86,22 +87,22 @@ class Cells:
 
 
 @np.errstate(all="ignore")  # a mean that overflows, or does not exist, is left blank
-def marginal_means(cells: Cells, draws: Draws, every: WeightedRows) -> FloatArray:
+def marginal_means(cells: Cells, draws: Draws, every: WeightedRows, is_curve: bool = False) -> FloatArray:
     """Return the (cell, draw) averages over all the rows.
 
     Where there are many, a few stand for them, if that gives the same averages under draws that had no part
-    in choosing their weights.
+    in choosing their weights. Cells that lie along one curve need not all be tested.
     """
     rows, fitted = _FIRST_ROWS, _FIRST_DRAWS
     count, total = len(every.rows), draws.model.size
     tested = draws.spaced(_DRAWS_TESTED, phase=0.0)
-    exact = None
+    exact, tried = None, cells.spaced(_CELLS_TESTED) if is_curve else cells
     while rows / count + fitted / total < _WORTHWHILE:
-        exact = cells.means(tested, every) if exact is None else exact
+        exact = tried.means(tested, every) if exact is None else exact
         if not np.isfinite(exact).all():
             break
         few = _representative_rows(cells, draws.spaced(fitted), every, rows)
-        if _agree(cells.means(tested, few), exact):
+        if _agree(tried.means(tested, few), exact):
             return cells.means(draws, few)
         rows, fitted = _GROWTH * rows, _GROWTH * fitted
     return cells.means(draws, every)
@@ -109,7 +110,7 @@ def marginal_means(cells: Cells, draws: Draws, every: WeightedRows) -> FloatArra
 
 def _representative_rows(cells: Cells, draws: Draws, every: WeightedRows, count: int) -> WeightedRows:
     """Sample rows, and move their weights as little as gives the true averages (Deville and Särndal 1992)."""
-    cells = cells.take(np.unique(np.linspace(0, len(cells) - 1, _CELLS_FITTED).round().astype(int)))
+    cells = cells.spaced(_CELLS_FITTED)
     places = np.searchsorted(np.cumsum(every.weights), (np.arange(count) + 0.5) / count)
     rows, repeats = np.unique(every.rows[places], return_counts=True)
     gaps = cells.row_means(draws, rows) - cells.means(draws, every)[:, None, :]

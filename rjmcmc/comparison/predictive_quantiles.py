@@ -1,8 +1,8 @@
 """Quantiles of a new observation, from no more draws than their errors need.
 
-A distribution function costs far more than a mean. So it is found under a few draws, with each draw's mean
-and variance as control variates, whose averages over all the draws are known. A quantile takes more draws,
-and at last all, until what the shortcut adds to its error no longer matters.
+A distribution function costs far more than a mean. So it is found under a few draws, with each draw's mean,
+variance and shape as control variates, whose averages over all the draws are known. A quantile takes more
+draws, and at last all, until what the shortcut adds to its error no longer matters.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.comparison.model_average import Batches, Estimate, ModelAverage, batched
+from rjmcmc.models.predictive import shared_parameters
 from rjmcmc.models.space import ModelSpace, Predictive
 from rjmcmc.numerics.normal import normal_scores
 from rjmcmc.numerics.quantile_search import CLOSE, continuous_quantiles, count_quantiles
@@ -24,6 +25,7 @@ _FEW_VALUES = 2**17  # of rows times draws, at which all the draws cost little
 _SMALL_SHARE, _SMALL_ERROR = 0.5, 0.003
 _CLEAR = 4  # added errors by which a count's probability must miss the level
 _MOST_LEVERAGE = 3  # times the variance of a plain mean, past which control variates are extrapolating
+_MOST_SHAPES = 3
 _RIDGE = 1e-9
 _WIDEST = 100  # sds of the response, to which a wild predictive sd is cut for the search
 _RESOLUTION = 1e-6  # of a mean, under which that cut may not go
@@ -36,15 +38,27 @@ class Moments(NamedTuple):
     mean: Batches
     squares: Batches  # of each draw's mean, less the model average's
     variance: Batches
+    shapes: list[Batches]
 
 
 def moments_of(average: ModelAverage, parts: Sequence[Predictive]) -> list[Moments]:
     means = [batched(part.mean) for part in parts]
     centre = average.weights @ [each.mean for each in means]
     return [
-        Moments(mean, batched(np.square(part.mean - centre[:, None])), batched(part.variance))
+        Moments(
+            mean,
+            batched(np.square(part.mean - centre[:, None])),
+            batched(part.variance),
+            list(map(batched, _shapes(part))),
+        )
         for mean, part in zip(means, parts, strict=True)
     ]
+
+
+def _shapes(part: Predictive) -> list[FloatArray]:
+    """Return the logs of parameters that the variance does not fix, such as a Student-t's sigma and nu."""
+    shared = shared_parameters(part)[:_MOST_SHAPES]
+    return [np.log(np.abs(values)) for values in shared] if len(shared) > 1 else []
 
 
 class _Below(NamedTuple):
@@ -68,13 +82,19 @@ class _FewDraws:
 
     def __init__(self, part: Predictive, whole: Moments, centre: FloatArray) -> None:
         self.part, count = part, part.mean.shape[1]
-        controls = np.stack([part.mean, (part.mean - centre[:, None]) ** 2, part.variance], axis=1)
+        values = [part.mean, (part.mean - centre[:, None]) ** 2, part.variance]
+        known = [whole.mean, whole.squares, whole.variance]
+        if len(shapes := _shapes(part)) == len(whole.shapes):  # these draws may lack one of the families
+            values, known = values + shapes, known + whole.shapes
+        controls, wanted, batches = (
+            np.stack(np.broadcast_arrays(*each), axis=1)
+            for each in (values, [own.mean[:, None] for own in known], [own.means for own in known])
+        )
         own, unit = controls.mean(axis=2, keepdims=True), controls.std(axis=2, keepdims=True)
-        wanted = np.stack([each.mean for each in whole], axis=1)[..., None]
-        parts = [controls - own, wanted - own, np.stack([each.means for each in whole], axis=1) - wanted]
+        parts = [controls - own, wanted - own, batches - wanted]
         is_usable = (unit > _RIDGE * np.abs(own)) & np.isfinite(wanted)
         self.controls, shift, self.batches = (np.where(is_usable, each / unit, 0.0) for each in parts)
-        gram = self.controls @ self.controls.mT + _RIDGE * count * np.eye(len(whole))
+        gram = self.controls @ self.controls.mT + _RIDGE * count * np.eye(len(known))
         self.slopes = np.linalg.inv(gram) @ self.controls  # (row, control, draw)
         self.weights = 1 / count + (shift.mT @ self.slopes)[:, 0]
         self.is_plain = ~(np.sum(self.weights**2, axis=1) <= _MOST_LEVERAGE / count)
@@ -88,7 +108,7 @@ class _FewDraws:
         below, weights = self.part.cdf(values, rows), self.weights[rows]
         mean, slopes = np.einsum("is,is->i", below, weights), below[:, None] @ self.slopes[rows].mT
         residuals = below - (slopes @ self.controls[rows])[:, 0]
-        added = residuals.var(axis=1, ddof=1 + len(Moments._fields)) * np.sum(weights**2, axis=1)
+        added = residuals.var(axis=1, ddof=1 + self.controls.shape[1]) * np.sum(weights**2, axis=1)
         return Batches(mean, mean[:, None] + (slopes @ self.batches[rows])[:, 0]), added
 
 
@@ -125,7 +145,9 @@ def predictive_quantiles(
     sd = np.sqrt(average.weights @ [each.squares.mean + each.variance.mean for each in moments])
     # Only the first guess depends on these, which may not exist.
     start, rough = np.nan_to_num(centre, posinf=0.0, neginf=0.0), space.rough_scale
-    sd = np.minimum(np.where(sd > 0, sd, rough), _WIDEST * rough + _RESOLUTION * np.abs(start))
+    sd = np.minimum(
+        np.where((sd > 0) & (sd < np.inf), sd, rough), _WIDEST * rough + _RESOLUTION * np.abs(start)
+    )
     rows, wanted = np.tile(np.arange(len(data)), len(probabilities)), np.repeat(probabilities, len(data))
     value, slope = start[rows] + sd[rows] * normal_scores(wanted), 1 / sd[rows]
     error, pending = np.zeros(len(rows)), np.arange(len(rows))

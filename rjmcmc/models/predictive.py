@@ -118,3 +118,10 @@ def mean_or_centre(predictive: Predictive) -> FloatArray:
         is_median = np.isclose(family.cdf(parameters[0], *parameters), 0.5)
         mean[:, draws] = np.where(np.isnan(own) & is_median, parameters[0], own)
     return mean
+
+
+def shared_parameters(predictive: Predictive) -> list[FloatArray]:
+    """Return the (1, draw) values of the parameters that all rows share, if all draws have one family."""
+    if not isinstance(predictive, _Predictive) or len(predictive.parts) > 1:
+        return []
+    return [values for values in predictive.parts[0][2][1:] if len(values) == 1]

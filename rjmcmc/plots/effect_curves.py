@@ -12,6 +12,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.comparison.effect_grid import grid_of, is_factor, predictor_columns
 from rjmcmc.comparison.effects import EffectGrid, leading_columns, value_text
+from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.errors import InputError
 from rjmcmc.models.space import NO_MOMENTS, NotApplicable
 from rjmcmc.plots import style
@@ -20,6 +21,7 @@ from rjmcmc.plots.subject import MOST_ROWS, NothingToDraw, Subject
 from rjmcmc.results.effects import Effects
 
 _LEADING, _POINTS, _RUG = 4, 30, 200
+_FOR_A_BAND, _UNSEEN = 500, 0.002  # draws; and a model's weight beside the heaviest
 _MOST_SERIES = len(style.COLOURS)
 _DODGE = 0.6  # of a row, which the series share
 
@@ -125,6 +127,9 @@ def leading(
         raise NothingToDraw(NO_MEAN)
     try:
         chosen = chosen_average(subject.run, space, model, "posterior", None)
+        chosen = chosen._replace(
+            average=_enough_to_draw(chosen.average, subject.draws_to_plot(len(space.data)))
+        )
         heaviest = chosen.average.draws[int(np.argmax(chosen.average.weights))]
         found = [
             effects_on(
@@ -143,6 +148,17 @@ def leading(
         raise NothingToDraw(f"There are no effects to draw, because {NO_MOMENTS}.")
     margin = np.ptp(ends) / 20 or 1.0
     return [partial(_on_scale, each, (ends.min() - margin, ends.max() + margin)) for each in found]
+
+
+def _enough_to_draw(average: ModelAverage, draws: int) -> ModelAverage:
+    """For many rows, leave out draws and models that would not move a line or a band."""
+    if draws >= max(own.model.size for own in average.draws):
+        return average
+    kept, sketch = (
+        np.flatnonzero(average.weights > _UNSEEN * average.weights.max()),
+        average.sketch(max(draws, _FOR_A_BAND)),
+    )
+    return ModelAverage([sketch[j] for j in kept], average.weights[kept] / average.weights[kept].sum())
 
 
 def _on_scale(result: Effects, limits: tuple[float, float], ax: Axes) -> Axes:
