@@ -18,6 +18,7 @@ from benchmarks.common.timing import Stopwatch
 USUAL = (
     "degree",
     "mixture",
+    "clusters",
     "change_points",
     "subsets",
     "stutter",

@@ -71,6 +71,7 @@ def caches_in(folder: Path) -> dict[str, str]:
 
 PYTHON = CondaForge("python", "python=3.12")
 R = CondaForge("r", "r-nimble>=1.4", "jags>=4.3", "r-rjags", "r-loo>=2.8", "r-codetools")
+MCLUST = CondaForge("mclust", "r-mclust")
 MIXED_MODELS = CondaForge("mixed", "r-lme4", "r-rstanarm", "r-posterior")
 MGCV = CondaForge("mgcv", "r-mgcv")
 RBEAST = PyPI("rbeast", "Rbeast")

@@ -76,7 +76,7 @@ CANDIDATES: dict[str, dict[str, Any]] = {
         "family": Nullable(str),
         "trials": Nullable(str),
     },
-    "mixture": {"y": str, "max_components": int, "resolution": Nullable(NUMBER)},
+    "mixture": {"y": str, "max_components": int, "resolution": Nullable(NUMBER), "bins": Added(NUMBER)},
     "poisson_mixture": {"y": str, "max_components": int},
     "multivariate_mixture": {"y": [str], "max_components": int, "resolution": Nullable(NUMBER)},
     "regression_mixture": {"formula": str, "max_components": int, "resolution": Nullable(NUMBER)},

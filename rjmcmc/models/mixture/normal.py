@@ -9,6 +9,7 @@ from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.errors import InputError
 from rjmcmc.models.index import UNIFORM
+from rjmcmc.models.mixture.binning import bin_width
 from rjmcmc.models.mixture.normal_density import fill_log_terms, pointwise
 from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
 from rjmcmc.models.mixture.space import MixtureSpace, varying_columns
@@ -33,9 +34,12 @@ class NormalMixtureSpace(MixtureSpace):
 
     @classmethod
     def of(cls, table: Table, y: str, max_components: int, resolution: float | None) -> Self:
-        return cls(varying_columns(table, [y]), y, max_components, resolution)
+        return cls(varying_columns(table, [y]), y, max_components, resolution, None)
 
-    def __init__(self, data: Dataset, y: str, max_components: int, resolution: float | None) -> None:
+    def __init__(
+        self, data: Dataset, y: str, max_components: int, resolution: float | None, bins: float | None
+    ) -> None:
+        """`bins` is the width of those in which the chains pool the values: 0 for none, or None to choose."""
         super().__init__(data, y, max_components)
         self.covariates = (y,)
         self.range = float(np.ptp(self.observed))
@@ -60,6 +64,10 @@ class NormalMixtureSpace(MixtureSpace):
                 f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
             )
             self.notes = (Note(None, text, code="rounded"),)
+        self.bins = bin_width(self.values, self.counts, self.resolution) if bins is None else bins
+        if self.bins:
+            text = f"The chains pool the values in bins of width {self.bins:.3g}, too narrow to matter."
+            self.notes += (Note(None, text, code="model"),)
 
     def variables(self, components: FloatArray, beta: FloatArray) -> dict[str, FloatArray]:
         """Name draws made on the prior's scale, and put them in the user's units."""
@@ -81,11 +89,18 @@ class NormalMixtureSpace(MixtureSpace):
             "y": self.response,
             "max_components": len(self.names),
             "resolution": self.resolution or None,
+            "bins": self.bins,
         }
 
     @classmethod
     def restore(cls, data: Dataset, description: Mapping[str, Any]) -> Self:
-        return cls(data, description["y"], description["max_components"], description["resolution"])
+        return cls(
+            data,
+            description["y"],
+            description["max_components"],
+            description["resolution"],
+            description.get("bins", 0.0),
+        )
 
     def priors(self, model: int | None) -> list[str]:
         if model is not None:

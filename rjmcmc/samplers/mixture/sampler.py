@@ -57,6 +57,9 @@ class MixtureSampler(Sampler):
         """Return the (..., component, number) blocks of the first k components."""
         return positions[..., self.head : self.length(k)].reshape(*positions.shape[:-1], k, self.block)
 
+    def log_likelihoods(self, positions: FloatArray) -> FloatArray:
+        return -0.5 * self.space.deviance(self.draws(positions[None]))[0]
+
     @abstractmethod
     def sweep(
         self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray, filled: IntArray

@@ -95,10 +95,6 @@ def _path(
     return path
 
 
-def _log_likelihoods(sampler: "MixtureSampler", positions: FloatArray) -> FloatArray:
-    return -0.5 * sampler.space.deviance(sampler.draws(positions[None]))[0]
-
-
 def _pilot(sampler: "MixtureSampler", most: int, rng: Generator, k: int) -> FloatArray:
     """Return a position in the least size that a short chain finds plausible."""
     path = _path(sampler, rng, _prior_on(sampler, 1, most), sampler.scattered(rng, k), sampler.survey_length)
@@ -109,7 +105,7 @@ def _pilot(sampler: "MixtureSampler", most: int, rng: Generator, k: int) -> Floa
 
 def _shed(sampler: "MixtureSampler", rng: Generator, position: FloatArray, penalty: float) -> FloatArray:
     """Drop the lightest component for as long as that costs less than the penalty."""
-    fit = _log_likelihoods(sampler, position[None])[0]
+    fit = sampler.log_likelihoods(position[None])[0]
     while k := int(position[MODEL]):
         smaller = _promising(sampler, rng, k, _smaller(sampler, position)[:1])
         if smaller.fit < fit - penalty:
@@ -144,7 +140,7 @@ def _promising(sampler: "MixtureSampler", rng: Generator, k: int, trials: list[F
     """Run each trial briefly, and return a start for each chain from those that fit best."""
     only, sweeps = _prior_on(sampler, k, k), sampler.survey_length // _TRIAL_SHARE
     lasts = np.array([_path(sampler, rng, only, each, sweeps)[-_TRIAL_DRAWS:] for each in trials])
-    fits = _log_likelihoods(sampler, np.concatenate(lasts)).reshape(len(trials), -1)
+    fits = sampler.log_likelihoods(np.concatenate(lasts)).reshape(len(trials), -1)
     means, noise = fits.mean(axis=1), np.median(fits.std(axis=1))
     ranked = np.argsort(-means)
     kept = ranked[means[ranked] >= means.max() - _FAR_BEHIND - _FAR_BEHIND_SDS * noise]
@@ -186,7 +182,7 @@ def _bridged(sampler: "MixtureSampler", rng: Generator, k: int, starts: FloatArr
     drawn = np.concatenate([each.draw(rng, len(later) // len(paths)) for each in fitted])
     points = np.concatenate([later, drawn])
     approximate = np.logaddexp.reduce([each.log_density(points) for each in fitted]) - math.log(len(fitted))
-    ratios = sampler.log_prior_density(points, k) + _log_likelihoods(sampler, points) - approximate
+    ratios = sampler.log_prior_density(points, k) + sampler.log_likelihoods(points) - approximate
     ratios[len(later) :][np.any(in_order(drawn) != drawn, axis=1)] = -np.inf
 
     logs, errors = np.array([*map(_bridge, *ratios.reshape(2, len(paths), -1))]).T

@@ -4,16 +4,17 @@ import math
 
 from numpy.random import Generator
 
-from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.jit.decorators import inner_kernel, kernel
 from rjmcmc.models.mixture.normal_density import MEAN, UNDERFLOW, WEIGHT
 from rjmcmc.numerics.linear import clear, copy
 from rjmcmc.samplers.mixture.one_variable.normal_gibbs import allocate, draw_beta, draw_empty, update_filled
 from rjmcmc.samplers.mixture.one_variable.poisson_gibbs import (
-    allocate_counts,
     draw_empty_poissons,
     update_filled_poissons,
 )
-from rjmcmc.samplers.mixture.one_variable.state import Data, MixtureState, log_term
+from rjmcmc.samplers.mixture.one_variable.state import COUNT, SQUARES, SUM, Data, MixtureState, log_term
+
+_FEW_EXPECTED = 10  # successes, up to which a binomial is drawn by inversion
 
 
 @inner_kernel
@@ -45,6 +46,39 @@ def accumulate_shares(data: Data, state: MixtureState, k: int) -> None:
 
 
 @inner_kernel
+def allocate_together(rng: Generator, data: Data, state: MixtureState, k: int) -> None:
+    """Share out each value's rows by a multinomial draw: a binomial for each component, from the last."""
+    for i in range(len(data.values)):
+        left = int(data.counts[i])
+        for j in range(k - 1, -1, -1):
+            if left == 0:
+                break
+            chance = 1 - state.densities[j - 1, i] / state.densities[j, i] if j > 0 else 1.0
+            taken = left if not chance < 1 else _draw_binomial(rng, left, max(chance, 0.0))
+            offset = data.values[i] if data.is_poisson else data.values[i] - state.components[j, MEAN]
+            state.sums[j, COUNT] += taken
+            state.sums[j, SUM] += taken * offset
+            state.sums[j, SQUARES] += taken * (offset * offset + data.within_bins)
+            left -= taken
+
+
+@kernel
+def _draw_binomial(rng: Generator, trials: int, chance: float) -> int:
+    """Most chances are nearly 0 or 1, and then one uniform draw settles it, with no logarithm."""
+    rare = min(chance, 1 - chance)
+    if trials * rare > _FEW_EXPECTED:
+        return rng.binomial(trials, chance)
+    left, count = rng.random(), 0
+    if left > 1 - trials * rare:  # a bound on the chance of none
+        probability = (1 - rare) ** trials
+        while left > probability and count < trials:
+            left -= probability
+            probability *= (trials - count) / (count + 1) * rare / (1 - rare)
+            count += 1
+    return count if chance < 0.5 else trials - count
+
+
+@inner_kernel
 def allocate_and_update(rng: Generator, data: Data, state: MixtureState, k: int) -> tuple[int, float]:
     """Draw the observations' components, and then those that are filled. Returns their number, and beta.
 
@@ -53,10 +87,12 @@ def allocate_and_update(rng: Generator, data: Data, state: MixtureState, k: int)
     accumulate_shares(data, state, k)
     for j in range(k):
         clear(state.sums[j])
+    if data.is_poisson or data.is_binned:
+        allocate_together(rng, data, state, k)
+    else:
+        allocate(rng, data, state, k)
     if data.is_poisson:
-        allocate_counts(rng, data, state, k)
         return update_filled_poissons(rng, data, state, k)
-    allocate(rng, data, state, k)
     return update_filled(rng, state, k, draw_beta(rng, state, k))
 
 

@@ -1,4 +1,4 @@
-"""Gibbs sampling of a Poisson mixture. Equal counts are allocated together, so rows cost nothing."""
+"""Gibbs sampling of a Poisson mixture."""
 
 import math
 
@@ -8,21 +8,6 @@ from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.mixture.normal_density import MEAN, SD, WEIGHT
 from rjmcmc.models.mixture.poisson import RATE_SHAPE
 from rjmcmc.samplers.mixture.one_variable.state import COUNT, SUM, Data, MixtureState
-
-
-@inner_kernel
-def allocate_counts(rng: Generator, data: Data, state: MixtureState, k: int) -> None:
-    """Share out each count's rows by a multinomial draw: a binomial for each component, from the last."""
-    for i in range(len(data.values)):
-        left = int(data.counts[i])
-        for j in range(k - 1, -1, -1):
-            if left == 0:
-                break
-            chance = 1 - state.densities[j - 1, i] / state.densities[j, i] if j > 0 else 1.0
-            taken = left if not chance < 1 else rng.binomial(left, max(chance, 0.0))
-            state.sums[j, COUNT] += taken
-            state.sums[j, SUM] += taken * data.values[i]
-            left -= taken
 
 
 @inner_kernel

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.mixture.binning import binned
 from rjmcmc.models.mixture.normal import ALPHA, NormalMixtureSpace
 from rjmcmc.models.mixture.normal_density import MEAN, SD, WEIGHT
 from rjmcmc.models.mixture.poisson import PoissonMixtureSpace, log_factorials
@@ -14,7 +15,7 @@ from rjmcmc.records import Draws
 from rjmcmc.samplers.mixture.one_variable.state import (
     Data,
     MixtureState,
-    log_component_priors,
+    evaluate,
     log_size_terms,
 )
 from rjmcmc.samplers.mixture.one_variable.sweep import BETA, COMPONENTS, MixtureMoves, sweep
@@ -25,7 +26,7 @@ from rjmcmc.samplers.sampler import MODEL, SweepBudget, gaps_filled
 _HEAVY_TIES = 5
 _FIRST_ROUND, _CAP = SweepBudget(2e6, 2000, 20_000), SweepBudget(3e9, 10_000, 10_000_000)  # rows swept
 _SURVEY = SweepBudget(1e6, 200, 400)
-_ROWS_A_COUNT = 10  # that cost a sweep as much as one distinct count does
+_ROWS_A_COUNT = 4  # that cost a sweep as much as one bin or distinct count does
 _SHRINKAGE = 0.02  # of an approximation's correlations, which few draws can leave singular
 
 
@@ -68,12 +69,21 @@ class OneVariableSampler(MixtureSampler):
     def orders(self, positions: FloatArray, k: int) -> IntArray:
         return np.argsort(self.blocks(positions, k)[..., MEAN], axis=1)
 
+    def log_likelihoods(self, positions: FloatArray) -> FloatArray:
+        return self._evaluated(positions)[0]
+
     def log_prior_density(self, positions: FloatArray, k: int) -> FloatArray:
-        components, out = np.ascontiguousarray(self.blocks(positions, k)), np.empty(len(positions))
-        log_component_priors(self.data, components, out)
         # The prior is stated for weights and variances, and approximated for their logs.
-        log_jacobian = np.log(components[..., WEIGHT] * components[..., SD] ** 2).sum(axis=1)
-        return out + log_size_terms(self.data, np.zeros(k))[-1] + log_jacobian
+        components = self.blocks(positions, k)
+        return self._evaluated(positions)[1] + np.log(components[..., WEIGHT] * components[..., SD] ** 2).sum(
+            axis=1
+        )
+
+    def _evaluated(self, positions: FloatArray) -> FloatArray:
+        k, out = int(positions[0, MODEL]) + 1, np.empty((2, len(positions)))
+        state, by_size = MixtureState.empty(k, len(self.data.values)), log_size_terms(self.data, np.zeros(k))
+        evaluate(self.data, state, by_size, np.array(self.blocks(positions, k)), out)
+        return out
 
     def approximation(self, positions: FloatArray, k: int) -> "_Normal":
         z = self.unconstrained(positions, k)
@@ -104,8 +114,14 @@ class NormalSampler(OneVariableSampler):
         self.space = space
         values = (space.values - space.midrange) / space.range
         present = space.counts > 0  # a refit leaves values out
-        data = Data(values[present], space.counts[present].astype(float), space.resolution / space.range)
-        self._prepare(data, len(space.data))
+        values, counts, resolution = values[present], space.counts[present], space.resolution / space.range
+        if space.bins:
+            means, totals, within = binned(values, counts, space.bins / space.range, resolution)
+            self._prepare(
+                Data(means, totals, 0.0, is_binned=True, within_bins=within), _ROWS_A_COUNT * len(means)
+            )
+        else:
+            self._prepare(Data(values, counts.astype(float), resolution), len(space.data))
 
     def scattered(self, rng: Generator, k: int) -> FloatArray:
         values = np.repeat(self.data.values, self.data.counts.astype(int))

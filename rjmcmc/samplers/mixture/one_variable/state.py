@@ -24,7 +24,7 @@ from rjmcmc.models.mixture.normal_density import (
 from rjmcmc.models.mixture.poisson import RATE_SHAPE
 from rjmcmc.numerics.linear import add_scaled, clear, copy
 from rjmcmc.numerics.random import accepts
-from rjmcmc.numerics.vector import binary_parts, exp
+from rjmcmc.numerics.vector import binary_parts, exp, log
 
 NEW = -1  # the origin of a proposed component whose densities must be worked out
 COUNT, SUM, SQUARES = 0, 1, 2
@@ -38,6 +38,8 @@ class Data(NamedTuple):
     is_poisson: bool = False
     log_factorials: FloatArray = np.zeros(0)  # of the values, if they are counts
     mean_count: float = 0.0  # which sets the scale of their prior
+    is_binned: bool = False  # whether the values are the means of bins
+    within_bins: float = 0.0  # the mean square of a row about its bin's mean
 
 
 class MixtureState(NamedTuple):
@@ -103,12 +105,6 @@ def log_component_prior(data: Data, components: FloatArray, k: int) -> float:
     return (ALPHA + 1) * log_precisions - 0.5 * squares - (BETA_SHAPE + ALPHA * k) * math.log(rate)
 
 
-@kernel
-def log_component_priors(data: Data, draws: FloatArray, out: FloatArray) -> None:
-    for s in range(len(draws)):
-        out[s] = log_component_prior(data, draws[s], draws.shape[1])
-
-
 @inner_kernel
 def component_densities(data: Data, component: FloatArray, out: FloatArray) -> None:
     mean = component[MEAN]
@@ -118,6 +114,10 @@ def component_densities(data: Data, component: FloatArray, out: FloatArray) -> N
             out[i] = exp(data.values[i] * log_mean - mean - data.log_factorials[i])
     else:
         normal_densities(data.values, data.width, mean, component[SD], out)
+    if data.is_binned:
+        factor = math.exp(-0.5 * data.within_bins / component[SD] ** 2)
+        for i in range(len(out)):
+            out[i] *= factor
 
 
 @inner_kernel
@@ -128,7 +128,10 @@ def log_term(data: Data, i: int, component: FloatArray) -> float:
             data.values[i] * math.log(component[MEAN]) - component[MEAN] - data.log_factorials[i]
         )
         return math.log(component[WEIGHT]) + log_probability
-    return log_component_density(data.values[i], data.width, component)
+    return (
+        log_component_density(data.values[i], data.width, component)
+        - 0.5 * data.within_bins / component[SD] ** 2
+    )
 
 
 @inner_kernel
@@ -161,14 +164,16 @@ def _log_product(values: FloatArray) -> float:
 
 @inner_kernel
 def _sum_of_logs(data: Data, density: FloatArray) -> float:
-    total = 0.0
-    for first in range(0, len(density), _FACTORS):
-        total += _log_product(density[first : first + _FACTORS])
-    if data.width > 0:  # only rounded values and counts repeat
+    """Return the log-likelihood, or NaN if any density underflowed."""
+    total, underflows = 0.0, 0
+    if data.width > 0 or data.is_binned:  # so that values may repeat
         for i in range(len(density)):
-            if data.counts[i] != 1:
-                total += (data.counts[i] - 1) * math.log(density[i])
-    return total
+            total += data.counts[i] * log(density[i])
+            underflows += not density[i] > UNDERFLOW
+    else:
+        for first in range(0, len(density), _FACTORS):
+            total += _log_product(density[first : first + _FACTORS])
+    return math.nan if underflows else total
 
 
 @inner_kernel
@@ -191,6 +196,19 @@ def refresh(data: Data, state: MixtureState, by_size: FloatArray, k: int) -> flo
         component_densities(data, component, state.densities[j])
         add_scaled(component[WEIGHT], state.densities[j], state.total)
     return _log_posterior(data, state, by_size, state.components, k)
+
+
+@kernel
+def evaluate(
+    data: Data, state: MixtureState, by_size: FloatArray, draws: FloatArray, out: FloatArray
+) -> None:
+    """Fill the two rows of `out` with the log-likelihoods and log priors of (draw, component) draws."""
+    k = draws.shape[1]
+    for s in range(len(draws)):
+        for j in range(k):
+            copy_component(draws[s], j, state.components, j)
+        out[1, s] = by_size[k - 1] + log_component_prior(data, state.components, k)
+        out[0, s] = refresh(data, state, by_size, k) - out[1, s]
 
 
 @inner_kernel
