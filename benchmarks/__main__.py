@@ -28,7 +28,20 @@ USUAL = (
     "polynomials",
     "cores",
 )
-OTHERS = "series", "splines", "curve", "effects", "many_rows", "power", "priors", "refits", "scale", "stress"
+OTHERS = (
+    "series",
+    "splines",
+    "curve",
+    "effects",
+    "evidence",
+    "planets",
+    "many_rows",
+    "power",
+    "priors",
+    "refits",
+    "scale",
+    "stress",
+)
 
 
 def rows_of(name: str, options: list[str]) -> Iterator[Row]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import partial
 from multiprocessing import get_context
+from statistics import median
 
-from calibration import alarms, reliability
+from calibration import alarms, evidence, reliability
 from calibration.cases import CASES
 from calibration.coverage import STUDIES, coverage_test
 from calibration.findings import Finding
@@ -87,4 +88,24 @@ def false_alarms(plan: Plan) -> Rows:
         yield cells, sum(shares) / len(shares) >= study.least
 
 
-PARTS = {"joint": joint, "ranks": ranks, "coverage": coverage, "mutants": teeth, "alarms": false_alarms}
+def hard_evidence(plan: Plan) -> Rows:
+    yield ["Problem", "Runs", "Converged", "Converged and wrong", "Largest miss", "Median calls"], None
+    for name, outcomes in plan.run(evidence.evidence_test, evidence.PROBLEMS):
+        converged = [each for each in outcomes if each.converged]
+        wrong, miss = (
+            sum(each.is_wrong for each in converged),
+            max((each.miss for each in converged), default=0),
+        )
+        calls = median(each.calls for each in outcomes)
+        cells = [name, str(len(outcomes)), str(len(converged)), str(wrong), f"{miss:.3f}", f"{calls:,.0f}"]
+        yield cells, not wrong and len(converged) >= evidence.LEAST_CONVERGED * len(outcomes)
+
+
+PARTS = {
+    "joint": joint,
+    "ranks": ranks,
+    "coverage": coverage,
+    "evidence": hard_evidence,
+    "mutants": teeth,
+    "alarms": false_alarms,
+}

@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that `rjmcmc --help` need not wait for Numba.
 _HOMES = {
     "ChangePoints": "models.changepoints.space",
-    "Components": "models.custom.definition",
+    "Components": "models.components.definition",
     "Model": "models.custom.definition",
     "Mixture": "models.mixture.candidates",
     "Polynomial": "models.polynomial.space",
@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from rjmcmc.api.summary import summary as summary
     from rjmcmc.errors import InputError as InputError
     from rjmcmc.models.changepoints.space import ChangePoints as ChangePoints
-    from rjmcmc.models.custom.definition import Components as Components
+    from rjmcmc.models.components.definition import Components as Components
     from rjmcmc.models.custom.definition import Model as Model
     from rjmcmc.models.mixture.candidates import Mixture as Mixture
     from rjmcmc.models.polynomial.space import Polynomial as Polynomial

@@ -1,6 +1,7 @@
 """Prior distributions for users' models. docs/models.md lists their arguments."""
 
 from rjmcmc.models.priors.distributions import (
+    Angle,
     Beta,
     Cauchy,
     Dirichlet,
@@ -13,13 +14,16 @@ from rjmcmc.models.priors.distributions import (
     InverseGamma,
     Laplace,
     LogNormal,
+    LogUniform,
     Normal,
     Poisson,
     StudentT,
+    TruncatedNormal,
     Uniform,
 )
 
 __all__ = [
+    "Angle",
     "Beta",
     "Cauchy",
     "Dirichlet",
@@ -32,8 +36,10 @@ __all__ = [
     "InverseGamma",
     "Laplace",
     "LogNormal",
+    "LogUniform",
     "Normal",
     "Poisson",
     "StudentT",
+    "TruncatedNormal",
     "Uniform",
 ]

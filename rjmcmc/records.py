@@ -11,8 +11,8 @@ import numpy as np
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.words import date_text
 
-ChainGroup = str | int  # a set of chains: one of the two below, or the index of the model that they stay in
-POSTERIOR, BALANCED = "posterior", "balanced"
+ChainGroup = str | int  # a set of chains: one of the three below, or the index of the model that they stay in
+POSTERIOR, BALANCED, LADDER = "posterior", "balanced", "ladder"
 AVERAGED = "averaged"  # the name of the model average, whose index is None
 NO_RESPONSE = ""  # the response of a likelihood that has none, and the name of a column of zeros in its place
 MAX_CHAINS, MAX_DRAWS, MAX_SWEEPS = 64, 100_000, 10**12
@@ -39,6 +39,7 @@ NoteCode = Literal[
     "refitted",
     "repeated_draws",
     "thinned",
+    "multimodal",
     "across_runs",
     "prediction",
     "extrapolation",
@@ -159,6 +160,22 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class LadderEvidence(Evidence):
+    """The same from one group of chains, which hold a state in every model and keep no draws."""
+
+    sampling_mcse: FloatArray  # the part of the error that more sweeps would reduce
+
+
+class PosteriorMode(NamedTuple):
+    """A separate region of one model's posterior."""
+
+    model: int
+    share: float
+    share_mcse: float
+    parameters: dict[str, float]  # at its highest draw
+
+
+@dataclass(frozen=True)
 class Settings:
     """What was asked of the sampler. With the candidates and the data, it fixes every draw."""
 
@@ -186,6 +203,8 @@ class Run:
     balanced: Visits | None  # a second jump chain, under a prior that evens out its visits
     evidence: Evidence | None
     tallies: IntArray | None = None  # (chain, batch, _): sweeps with each term included, then at each size
+    ladder: LadderEvidence | None = None  # in place of `evidence`, where no model has chains of its own
+    modes: Sequence[PosteriorMode] = ()  # of each model that may have several
     notes: Sequence[Note] = ()  # from the sampler
     failures: Sequence[str] = ()  # that more sweeps would not remove
     finished: bool = True  # False in a checkpoint
@@ -197,6 +216,10 @@ class Run:
     def log_prior(self) -> FloatArray:
         """The user's prior on the models."""
         return self.visits.log_prior
+
+    @property
+    def any_evidence(self) -> Evidence | None:
+        return self.evidence or self.ladder
 
     @property
     def has_draws(self) -> bool:

@@ -76,6 +76,7 @@ MIXED_MODELS = CondaForge("mixed", "r-lme4", "r-rstanarm", "r-posterior")
 MGCV = CondaForge("mgcv", "r-mgcv")
 RBEAST = PyPI("rbeast", "Rbeast")
 SAMPLERS = PyPI("samplers", "bayesbay>=0.4", "eryn>=1.2.6", "emcee>=3.1", "numba")
+NESTED = PyPI("nested", "dynesty>=2.1", "nautilus-sampler>=1.0", "numba")
 PYMC = PyPI("pymc", "pymc>=5.28", "nutpie>=0.16", needs_python_3_12=True)
 BAMBI = PyPI("bambi", "bambi>=0.17", "nutpie>=0.16")
 # ArviZ uses Numba where it finds it.

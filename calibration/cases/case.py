@@ -98,10 +98,11 @@ def padded(values: Any, length: int) -> np.ndarray:
 
 def unconstrained(elements: np.ndarray, theta: Any) -> np.ndarray:
     """Return the z that a sampler holds for parameters theta."""
-    z, fields = np.zeros(len(theta)), ("index", "kind", "arguments", "parents", "information")
-    for j, kind, fixed, parents, information in zip(*(elements[f].tolist() for f in fields), strict=True):
-        a, b = (fixed[i] if parents[i] < 0 else theta[parents[i]] for i in (0, 1))
-        z[j] = unconstrain(kind, theta[j], a, b) * (1 + information * b * b) ** 0.5
+    z = np.zeros(len(theta))
+    for element in elements:
+        j, parents = element["index"], element["parents"]
+        a, b = (element["arguments"][i] if parents[i] < 0 else theta[parents[i]] for i in (0, 1))
+        z[j] = unconstrain(element, theta[j], a, b) * (1 + element["information"] * b * b) ** 0.5
     return z
 
 

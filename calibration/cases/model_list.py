@@ -10,11 +10,16 @@ from calibration.cases import families
 from calibration.cases.case import Case, Truth, padded, unconstrained
 from rjmcmc import priors
 from rjmcmc.models.families import FAMILIES
+from rjmcmc.models.priors.transforms import log_prior_each
+from rjmcmc.numerics.circular import wrapped_where
 from rjmcmc.registry import sampler_for
 from rjmcmc.samplers.adaptation.scales import KNOTS as SCALE_KNOTS
 from rjmcmc.samplers.adaptation.standardised import Standardisation
+from rjmcmc.samplers.kernels.particle_moves import MOVE_CHANCES, ParticleMoves, Particles, move_particles
+from rjmcmc.samplers.kernels.step_grid import STEP_SIZES, even_step_chances
 from rjmcmc.samplers.model_list.sweep import HAMILTONIAN, JUMP, LOG_P, LOG_Q, MOVES, NOISE, PCN, WALK, Z
 from rjmcmc.samplers.proposal.marginal_transform import KNOTS
+from rjmcmc.samplers.sampler import MODEL
 
 _STEPS = {JUMP: 1.0, PCN: 0.7, WALK: 0.8, NOISE: 1.0}
 
@@ -32,8 +37,13 @@ class Listed(Case):
         return position
 
     def statistics(self, sampler, positions):
-        z = positions[:, Z:]
+        z = np.array([wrapped_where(_angles(sampler, own), own[Z:]) for own in positions])
         return {"model": self.indicators(positions), "z": z, "log posterior": positions[:, LOG_P] / 10}
+
+
+def _angles(sampler, position):
+    is_angle = sampler._kernel.models[int(position[MODEL])].density.angles
+    return None if is_angle is None else np.pad(is_angle, (0, len(position) - Z - len(is_angle)))
 
 
 def _crude_proposal(dimension: int, jumps: bool) -> dict:
@@ -116,6 +126,12 @@ def _chances(theta, side):
     return 0.5 + np.arctan(2 * (theta[-1] + side * (np.sum(theta[:-1]) - 1))) / np.pi, 4.0
 
 
+def _cut(rng, mean, sd, low, high):
+    while not low < (value := rng.normal(mean, sd)) < high:
+        pass
+    return value
+
+
 # Each prior, beside NumPy's way to draw from it.
 _MODELS = {
     "real": {
@@ -134,6 +150,15 @@ _MODELS = {
         "beta": (priors.Beta(2, 4), lambda rng, _: rng.beta(2, 4)),
         "uniform": (priors.Uniform(-2, 1), lambda rng, _: rng.uniform(-2, 1)),
     },
+    "physical": {
+        "log_uniform": (priors.LogUniform(0.05, 2), lambda rng, _: 0.05 * 40 ** rng.random()),
+        "angle": (priors.Angle(1.5), lambda rng, _: rng.uniform(0, 1.5)),
+        "cut_twice": (priors.TruncatedNormal(0.5, 0.6, -1, 0.4), lambda rng, _: _cut(rng, 0.5, 0.6, -1, 0.4)),
+        "cut_above": (
+            priors.TruncatedNormal("angle", 0.7, high=0.3),
+            lambda rng, drawn: _cut(rng, drawn["angle"], 0.7, -np.inf, 0.3),
+        ),
+    },
     "hierarchy": {  # which warm-up centres
         "mu": (priors.Normal(0.2, 0.5), lambda rng, _: rng.normal(0.2, 0.5)),
         "tau": (priors.HalfNormal(1.5), lambda rng, _: abs(rng.normal(0, 1.5))),
@@ -146,7 +171,7 @@ _MODELS = {
 class Models(Listed):
     """With the sampler's own tuning."""
 
-    model_prior: tuple[float, ...] = (2, 1, 3, 4)
+    model_prior: tuple[float, ...] = (2, 1, 3, 2, 4)
     candidates = tuple(
         rjmcmc.Model(
             name,
@@ -240,7 +265,48 @@ class Standardised(Listed):
         return position
 
 
+@dataclass(kw_only=True)
+class Angles(Models):
+    """With a proposal so wide that many of its draws go past half a turn."""
+
+    model_prior: tuple[float, ...] = (0, 0, 0, 1, 0)
+    moves: tuple[int, ...]
+
+    def sampler(self, data):
+        sampler = crudely_tuned(self.untuned(data), self.moves, self.log_prior)
+        kernel = sampler._kernel
+        for m, tuned in enumerate(kernel.models):
+            widths = np.where(tuned.density.angles, 3.0, 1.0)[:, None]  # 1 if there are none
+            wide = replace(tuned.proposal, splines=None, factors=widths * tuned.proposal.factors)
+            kernel.models[m] = replace(tuned, proposal=wide)
+        return sampler
+
+
+@dataclass(kw_only=True)
+class ParticleCase(Models):
+    """The moves of SMC, at an inverse temperature of 1."""
+
+    def sampler(self, data):
+        return crudely_tuned(self.untuned(data), (), self.log_prior)
+
+    def advance(self, sampler, rng, position, path):
+        density = sampler._kernel.models[int(position[MODEL])].density
+        d, z = density.dimension, position[None, Z : Z + density.dimension].copy()
+        log_prior = log_prior_each(density.target.elements, z)
+        particles = Particles(z, log_prior, density.at(z) - log_prior)
+        sizes = np.minimum(even_step_chances(d + 1), 4)  # only the largest, which move it
+        moves = ParticleMoves(1.0, len(path), np.cumsum(MOVE_CHANCES), sizes, density.draw_prior(rng, 10))
+        move_particles(
+            rng, density.target, moves, particles, density.work(), np.zeros((d + 1, STEP_SIZES, 2))
+        )
+        position[Z : Z + d], position[LOG_P] = z[0], density.at(z)[0]
+        path[:] = position
+
+
 CASES = {
+    "model-list-angle-jumps": Angles(pairs=10_000, moves=(JUMP,)),
+    "model-list-angle-walks": Angles(pairs=20_000, moves=(PCN, WALK)),
+    "model-list-particles": ParticleCase(pairs=5000),
     "model-list-jump": Formulas(pairs=10_000, moves=(JUMP,)),
     "model-list-pcn": Formulas(pairs=10_000, moves=(PCN,)),
     "model-list-walk": Formulas(pairs=20_000, moves=(WALK,)),

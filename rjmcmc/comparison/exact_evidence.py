@@ -14,7 +14,7 @@ def with_exact_evidence(
 ) -> ModelProbabilities:
     """`facts` are those of each model but the unreported ones. The stopping rule never sees this."""
     logs = np.array([each.get("log_evidence") for each in facts], dtype=float)
-    if run.evidence is not None or not np.isfinite(logs).all():
+    if run.any_evidence is not None or not np.isfinite(logs).all():
         return found
     if not run.visits.counts[..., : len(facts)].any():  # so nothing ties these models to all the others
         return found

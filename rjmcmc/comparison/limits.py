@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.index import OrderedIndex, Unit
+from rjmcmc.models.index import CountsIndex, OrderedIndex, Unit
 from rjmcmc.models.polynomial.degree_range import supported_degrees
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Run
@@ -32,6 +32,8 @@ class BindingLimit(NamedTuple):
 
 def binding_limit(run: Run, space: ModelSpace, probability: FloatArray) -> BindingLimit | None:
     index, top = space.index, len(run.names) - 1
+    if isinstance(index, CountsIndex):
+        return _fullest_kind(index, probability)
     if not isinstance(index, OrderedIndex) or index.limit is None:
         return None
     if index.left_out or run.log_prior[top] == -np.inf:
@@ -46,6 +48,18 @@ def binding_limit(run: Run, space: ModelSpace, probability: FloatArray) -> Bindi
         return None
     option = limit.option if size < limit.highest else None
     return BindingLimit(index.unit, size, option, float(probability[top]))
+
+
+def _fullest_kind(index: CountsIndex, probability: FloatArray) -> BindingLimit | None:
+    most = index.counts.max(axis=0)
+    at_most = np.where(most > index.counts.min(axis=0), probability @ (index.counts == most), 0.0)
+    a = int(np.argmax(at_most))
+    unit = Unit(index.kinds[a], f"{index.kinds[a]} component")
+    return (
+        BindingLimit(unit, int(most[a]), index.limit.option, float(at_most[a]))
+        if at_most[a] >= _AT_LIMIT
+        else None
+    )
 
 
 def _probability_beyond(degree: int, log_evidence: FloatArray, rows: int) -> float:

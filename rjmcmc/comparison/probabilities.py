@@ -42,8 +42,8 @@ def posterior_row(run: Run, space: ModelSpace, found: ModelProbabilities | None,
         "size": space.sizes[model],
         "prior_probability": math.exp(run.log_prior[model]),
     }
-    if run.evidence:
-        row |= {"log_evidence": run.evidence.log[model], "log_evidence_mcse": run.evidence.mcse[model]}
+    if evidence := run.evidence or (run.ladder if space.proper else None):
+        row |= {"log_evidence": evidence.log[model], "log_evidence_mcse": evidence.mcse[model]}
     if found:
         row |= {
             "probability": found.probability[model],
@@ -75,7 +75,10 @@ def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -
             "Without every model's evidence, none has a probability and there is no average.",
             code="no_probability",
         )
-    if run.evidence is None and space.facts(0).get("log_evidence") is None:
+    if run.ladder and not space.proper:
+        text = "No log_evidence, because a prior is improper."
+        yield Note(None, text, ["log_evidence"], code="no_evidence")
+    if run.any_evidence is None and space.facts(0).get("log_evidence") is None:
         text = "These models have no log_evidence of their own; the jumps give Bayes factors."
         yield Note(None, text, ["log_evidence"], code="no_evidence")
     for model in reported(space, found):
@@ -107,6 +110,7 @@ def diagnostics(run: Run, diagnosis: Diagnosis) -> Row:
         "finished": run.finished,
         "sweeps": run.sweeps,
         "likelihood_calls": run.likelihood_calls,
+        "modes": [mode._asdict() | {"model": run.names[mode.model]} for mode in run.modes] or None,
         "chains": run.settings.chains,
         "seed": run.settings.seed,
         "model_ess": diagnosis.model_ess,

@@ -7,6 +7,8 @@ from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Note, Run
 from rjmcmc.words import counted
 
+_LEAST_SHARE, _MOST_SHARES = 0.01, 4  # of the modes that a note counts, and lists
+
 
 def run_notes(run: Run, space: ModelSpace, diagnosis: Diagnosis) -> Iterator[Note]:
     """Yield what a reader of any result of this run should know."""
@@ -30,7 +32,20 @@ def run_notes(run: Run, space: ModelSpace, diagnosis: Diagnosis) -> Iterator[Not
             code="dropped_rows",
         )
     yield from (Note(None, text, code="data") for text in run.data.notes)
-    yield from (*space.notes, *run.notes)
+    yield from (*space.notes, *run.notes, *_mode_notes(run))
+
+
+def _mode_notes(run: Run) -> Iterator[Note]:
+    for model in run.within:
+        modes = [mode for mode in run.modes if mode.model == model and mode.share >= _LEAST_SHARE]
+        if len(modes) > 1:
+            shares = [f"{mode.share:.2f} ± {mode.share_mcse:.2f}" for mode in modes[:_MOST_SHARES]]
+            text = (
+                f"The posterior has {len(modes)} modes, with shares {', '.join(shares)}"
+                f"{' and less' if len(modes) > _MOST_SHARES else ''}. A mean may lie between them; "
+                "`score --json` gives their places."
+            )
+            yield Note(run.names[model], text, code="multimodal")
 
 
 def run_warning(run: Run, diagnosis: Diagnosis) -> str:

@@ -57,7 +57,7 @@ def _most_calls(driver: Driver, wanted: Mapping[ChainGroup, int]) -> float:
     total, draws = 0.0, driver.settings.draws
     for group, now in driver.lengths().items():
         plan, length = driver.plans[group], max(now, wanted.get(group, now))
-        total += (length - now) * driver.sampler.most_calls_a_sweep(plan.log_prior)
+        total += (length - now) * driver.sampler.of_group(group).most_calls_a_sweep(plan.log_prior)
         if plan.keeps_draws:
             total += min(max(length, 0), draws)
         if plan.keeps_draws and driver.groups[group][0].kept_by_model is not None:

@@ -11,7 +11,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import require
 from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
 from rjmcmc.records import MAX_DRAWS
-from rjmcmc.samplers.sampler import MODEL, WEIGHTS, Sampler
+from rjmcmc.samplers.sampler import MODEL, Sampler
 
 SECONDS_IN_A_BLOCK = 0.1  # short enough for Ctrl-C and the progress bar
 _VALUES_IN_A_BLOCK = 2**19
@@ -41,11 +41,13 @@ class Chain:
 
     def _block(self, sampler: Sampler, until: int) -> None:
         count = min(self.block, (min(0, until) if self.sweeps < 0 else until) - self.sweeps)
-        path = np.zeros((count, sampler.width))
+        path = np.zeros((count, sampler.path_width))
         began = time.perf_counter()
         sampler.advance(self.rng, self.log_prior, self.position, path)
         in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, _SHORTEST_TIME)
-        self.block = max(1, int(min(in_time, _MOST_GROWTH * self.block, _VALUES_IN_A_BLOCK / sampler.width)))
+        self.block = max(
+            1, int(min(in_time, _MOST_GROWTH * self.block, _VALUES_IN_A_BLOCK / sampler.path_width))
+        )
         if self.sweeps >= 0:
             self._record(sampler, path)
         self.sweeps += count
@@ -84,7 +86,7 @@ class Chain:
         def padded(kept: dict[str, Any], width: int = sampler.width) -> ThinnedDraws:
             require(kept["serials"].shape == (len(kept["positions"]),))
             require(len(kept["serials"]) == min(kept["seen"], kept["capacity"]) and kept["seen"] <= made)
-            require(0 < kept["capacity"] <= MAX_DRAWS)
+            require(0 < kept["capacity"] <= max(MAX_DRAWS, sampler.kept_weights))
             positions = np.pad(kept["positions"], [(0, 0), (0, width - kept["positions"].shape[1])])
             return replace(ThinnedDraws(**kept), positions=positions).in_order()
 
@@ -109,7 +111,7 @@ class Chain:
             visits,
             state["kept"] and padded(state["kept"]),
             by_model if sorts_draws else None,
-            state["log_weights"] and padded(state["log_weights"], WEIGHTS),
+            state["log_weights"] and padded(state["log_weights"], sampler.weights),
         )
 
 

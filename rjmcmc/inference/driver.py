@@ -19,16 +19,29 @@ from rjmcmc.inference.chain import SECONDS_IN_A_BLOCK, Chain
 from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.metering import Metered
 from rjmcmc.inference.remote import advance_remotely, pickled
+from rjmcmc.inference.settings import FEWEST_SWEEPS
 from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
 from rjmcmc.models.calls import calls_made, count_calls, on_own_meter
-from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Evidence, Note, Settings, Visits
-from rjmcmc.samplers.sampler import WEIGHTS, Sampler, Tuning
+from rjmcmc.records import (
+    BALANCED,
+    LADDER,
+    POSTERIOR,
+    ChainGroup,
+    Draws,
+    Evidence,
+    LadderEvidence,
+    Note,
+    PosteriorMode,
+    Settings,
+    Visits,
+)
+from rjmcmc.samplers.sampler import Sampler, Tuning
 
 LEAST_SHARE = 0.01  # of the sweeps, for a model's draws in a jump chain to be reported
 _FEWEST_DRAWS = 10  # from each chain, likewise
-_MOST_LOG_WEIGHTS = 2**15
+_MOST_SHOWN = 100  # parameters of a mode
 _UNSUITED = "The archive's chains do not suit its models. Fit again."
-_WITHIN, _TUNING = 2, 3  # random streams, after those of the two jump groups
+_STREAMS, _WITHIN, _TUNING = {POSTERIOR: 0, BALANCED: 1, LADDER: 4}, 2, 3  # of random numbers
 
 
 def adapted(
@@ -69,6 +82,7 @@ class Driver:
         self.groups = {
             group: self._restored(state, group)
             if "chain_groups" in state
+            and (group != LADDER or LADDER in state["chain_groups"])  # format 1 had none
             else list(Metered(self.executor).map(partial(self._new_chain, group), range(settings.chains)))
             for group in self.plans
         }
@@ -84,11 +98,17 @@ class Driver:
                 )
             )
         self._evidence: dict[tuple[int, int], tuple[float, float]] = {}
+        self._ladder: dict[int, LadderEvidence] = {}  # by the sweeps that it rests on
 
     def _restored(self, state: dict[str, Any], group: ChainGroup) -> list[Chain]:
         with refused_as(_UNSUITED):
             return [
-                Chain.restored(saved, self.plans[group].log_prior, self.sampler, sorts_draws=not self._homes)
+                Chain.restored(
+                    saved,
+                    self.plans[group].log_prior,
+                    self.sampler.of_group(group),
+                    sorts_draws=not self._homes,
+                )
                 for saved in state["chain_groups"][str(group)]
             ]
 
@@ -142,20 +162,21 @@ class Driver:
         must_stop: Callable[[], bool],
     ) -> None:
         idle = [(group, index) for group in lengths for index in range(self.settings.chains)]
-        due = sum(self.due[group] + self.sampler.warm_up for group, _ in idle)
+        warm_up = {group: self.sampler.of_group(group).warm_up for group in lengths}
+        due = sum(self.due[group] + warm_up[group] for group, _ in idle)
         running: dict[Future[tuple[Chain, int]], tuple[ChainGroup, int]] = {}
         try:
             while idle or running:
                 for group, index in idle:
                     chain = self.groups[group][index]
                     if chain.sweeps < lengths[group] and not must_stop():
-                        running[self._submit(chain, lengths[group], cluster, pause)] = group, index
+                        running[self._submit(group, chain, lengths[group], cluster, pause)] = group, index
                 finished, _ = wait(running, SECONDS_IN_A_BLOCK, FIRST_COMPLETED)
                 idle = [running.pop(task) for task in finished]
                 for task, (group, index) in zip(finished, idle, strict=True):
                     self.groups[group][index], calls = task.result()
                     count_calls(calls)
-                report(sum(c.sweeps + self.sampler.warm_up for t in lengths for c in self.groups[t]), due)
+                report(sum(c.sweeps + warm_up[t] for t in lengths for c in self.groups[t]), due)
                 if must_stop():  # a task that has begun cannot be cancelled, and is waited for
                     running = {task: place for task, place in running.items() if not task.cancel()}
                 if time.monotonic() >= pause:
@@ -165,13 +186,15 @@ class Driver:
                 task.cancel()
 
     def _submit(
-        self, chain: Chain, until: int, cluster: Executor | None, pause: float
+        self, group: ChainGroup, chain: Chain, until: int, cluster: Executor | None, pause: float
     ) -> Future[tuple[Chain, int]]:
         # With no limit of its own: the lengths that are due are affordable.
         if cluster:
-            return cluster.submit(on_own_meter, math.inf, advance_remotely, self._sent, chain, until)
+            return cluster.submit(on_own_meter, math.inf, advance_remotely, self._sent, group, chain, until)
         seconds = min(SECONDS_IN_A_BLOCK, pause - time.monotonic())
-        return self.executor.submit(on_own_meter, math.inf, chain.advance, self.sampler, until, seconds)
+        return self.executor.submit(
+            on_own_meter, math.inf, chain.advance, self.sampler.of_group(group), until, seconds
+        )
 
     def visits(self) -> Visits:
         """Return the jump chains' visits or, if there are none, the first model's."""
@@ -202,6 +225,24 @@ class Driver:
             return None
         return Evidence(*np.array(list(self.executor.map(self._evidence_of, range(len(self.log_prior))))).T)
 
+    def ladder(self) -> LadderEvidence | None:
+        if LADDER not in self.groups or (sweeps := self.lengths()[LADDER]) < FEWEST_SWEEPS:
+            return None
+        if sweeps not in self._ladder:
+            self._ladder = {sweeps: self.sampler.of_group(LADDER).ladder_evidence(self._log_weights(LADDER))}
+        return self._ladder[sweeps]
+
+    def modes(self, within: Mapping[int, Draws]) -> list[PosteriorMode]:
+        """`within` holds each model's own draws, as `draws` gives them."""
+        found = []
+        for model, positions in self._by_model().items():
+            shares = self.sampler.modes(model, positions)
+            parameters = list(self.sampler.space.monitored(model, within[model]).items()) if shares else []
+            for share, mcse, chain, draw in shares:
+                values = {label: float(draws[chain, draw]) for label, draws in parameters[:_MOST_SHOWN]}
+                found.append(PosteriorMode(model, share, mcse, values))
+        return found
+
     def notes(self) -> list[Note]:
         homes = [(None, POSTERIOR), *self._homes.items()]
         groups = [(model, self.groups.get(group)) for model, group in homes]
@@ -227,25 +268,36 @@ class Driver:
         chains = self.groups[self._homes[model]] if model in self._homes else []
         key = model, sum(chain.sweeps for chain in chains)
         if key not in self._evidence:  # it changes only when the model's chains have grown
-            kept = [chain.log_weights.in_order().positions for chain in chains if chain.log_weights]
-            self._evidence[key] = self.sampler.evidence(model, np.stack(kept) if kept else None)
+            self._evidence[key] = self.sampler.evidence(
+                model, self._log_weights(self._homes[model]) if chains else None
+            )
         return self._evidence[key]
 
+    def _log_weights(self, group: ChainGroup) -> FloatArray:
+        return np.stack(
+            [chain.log_weights.in_order().positions for chain in self.groups[group] if chain.log_weights]
+        )
+
     def _new_chain(self, group: ChainGroup, index: int) -> Chain:
-        plan, log_prior = self.plans[group], self.plans[group].log_prior
-        key = (_WITHIN, group) if isinstance(group, int) else ([POSTERIOR, BALANCED].index(group), 0)
+        plan, log_prior, sampler = (
+            self.plans[group],
+            self.plans[group].log_prior,
+            self.sampler.of_group(group),
+        )
+        key = (_WITHIN, group) if isinstance(group, int) else (_STREAMS[group], 0)
         rng = _generator(self.settings.seed, *key, index)
-        allowed = np.flatnonzero(log_prior > -np.inf)[: self.sampler.largest_start]
+        allowed = np.flatnonzero(log_prior > -np.inf)[: sampler.largest_start]
         first = allowed[round(index * (len(allowed) - 1) / max(1, self.settings.chains - 1))]
+        gives_evidence = plan.model is not None or group == LADDER
         return Chain(
             rng,
             log_prior,
-            self.sampler.start(rng, int(first)),
-            sweeps=-self.sampler.warm_up,
-            visits=BatchCounts(np.zeros((1, len(log_prior) + self.sampler.tallies), dtype=np.int64)),
-            kept=ThinnedDraws.empty(self.settings.draws, self.sampler.width) if plan.keeps_draws else None,
+            sampler.start(rng, int(first)),
+            sweeps=-sampler.warm_up,
+            visits=BatchCounts(np.zeros((1, len(log_prior) + sampler.tallies), dtype=np.int64)),
+            kept=ThinnedDraws.empty(self.settings.draws, sampler.width) if plan.keeps_draws else None,
             kept_by_model=None if self._homes else {},
-            log_weights=None if plan.model is None else ThinnedDraws.empty(_MOST_LOG_WEIGHTS, WEIGHTS),
+            log_weights=ThinnedDraws.empty(sampler.kept_weights, sampler.weights) if gives_evidence else None,
         )
 
     def _positions(self, group: ChainGroup) -> FloatArray:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from rjmcmc.inference.chain import Chain
+from rjmcmc.records import ChainGroup
 from rjmcmc.samplers.sampler import Sampler
 
 _SECONDS_IN_A_TASK = 1.5  # long beside the cost of sending one
@@ -16,9 +17,9 @@ def pickled(value: Any) -> bytes:
     return cloudpickle.dumps(value)
 
 
-def advance_remotely(sent: bytes, chain: Chain, until: int) -> Chain:
+def advance_remotely(sent: bytes, group: ChainGroup, chain: Chain, until: int) -> Chain:
     """`sent` is a sampler's class, space, tuning and prior on the models, `pickled`."""
-    return chain.advance(_sampler(sent), until, _SECONDS_IN_A_TASK)
+    return chain.advance(_sampler(sent).of_group(group), until, _SECONDS_IN_A_TASK)
 
 
 @lru_cache(maxsize=4)

@@ -19,11 +19,11 @@ from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.interrupts import HeldSignals
 from rjmcmc.inference.processes import with_processes
 from rjmcmc.inference.settings import FEWEST_SWEEPS
-from rjmcmc.inference.stopping import diagnose
+from rjmcmc.inference.stopping import USUAL_PRECISION, diagnose
 from rjmcmc.models.abilities import code_of, maximum_likelihood
 from rjmcmc.models.calls import OutOfCalls, calls_left, count_calls, on_own_meter
 from rjmcmc.models.space import ModelSpace, NotApplicable
-from rjmcmc.records import BALANCED, ChainGroup, Draws, Run, Settings, Visits
+from rjmcmc.records import ChainGroup, Draws, Run, Settings, Visits
 from rjmcmc.samplers.sampler import Sampler
 
 _MAX_POINTWISE_BYTES = 100e6
@@ -102,6 +102,7 @@ def gathered(driver: Driver, monitored: bool = False) -> Run:
         balanced=driver.balanced(),
         evidence=driver.evidence(),
         tallies=driver.tallies(),
+        ladder=driver.ladder(),
         failures=driver.sampler.failures,
         state={"tuning": driver.tuning},
         space=space,
@@ -161,7 +162,9 @@ def _completed(run: Run, driver: Driver, workers: Workers) -> tuple[Run, int]:
         posterior, calls = on_own_meter(math.inf, code_of(space).completed, None, posterior)
         posterior = _with_pointwise(posterior, space)
     calls += sum(task.result()[1] for task in tasks.values())
-    return replace(run, posterior=posterior, within=within, notes=driver.notes()), calls
+    return replace(
+        run, posterior=posterior, within=within, notes=driver.notes(), modes=driver.modes(within)
+    ), calls
 
 
 def _wanted_lengths(driver: Driver) -> dict[ChainGroup, int]:
@@ -174,11 +177,12 @@ def _wanted_lengths(driver: Driver) -> dict[ChainGroup, int]:
 def _next_lengths(run: Run, driver: Driver) -> dict[ChainGroup, int]:
     """Return the new length of each group that falls short and still has room to grow."""
     cap, lengths = run.settings.max_sweeps, driver.lengths()
-    spare = min(cap, driver.sampler.spare_sweeps or cap)
+    keenness = max(1.0, (USUAL_PRECISION / run.settings.precision) ** 2)
+    spare = min(cap, keenness * (driver.sampler.spare_sweeps or cap))
     wanted: dict[ChainGroup, int] = {}
     if min(lengths.values()) < cap:
-        for group, factor, text in diagnose(run, run.space).shortfalls:
-            if group not in lengths or (group == BALANCED and not text and factor * lengths[group] > spare):
+        for group, factor, _, is_luxury in diagnose(run, run.space).shortfalls:
+            if group not in lengths or (is_luxury and factor * lengths[group] > spare):
                 continue
             length = math.ceil(lengths[group] * np.clip(_MARGIN * factor, _LEAST_GROWTH, _MOST_GROWTH))
             wanted[group] = min(cap, max(length, wanted.get(group, 0)))

@@ -20,12 +20,15 @@ from rjmcmc.inference.surveyed_evidence import is_surveyed, with_surveyed_eviden
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.numerics.convergence import Mixing, mcse_mean
 from rjmcmc.numerics.convergence import diagnose as rhat_and_ess
-from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Run
+from rjmcmc.records import BALANCED, LADDER, POSTERIOR, ChainGroup, Draws, Run
 
+USUAL_PRECISION = 0.005
 MIN_ESS = 400
 MAX_RHAT = 1.01
 LOG_FACTOR_MCSE = 0.02  # asked of a close contest
 _RELATIVE_MCSE = 0.01  # asked of a decisive log Bayes factor, as a share of it
+_LADDER_MCSE, _RELATIVE_LADDER_MCSE = 0.08, 0.03  # likewise, of a log evidence from a ladder
+_NEAR_BEST = 2  # components past the best model's, beyond which that limit loosens
 _ROUGH_LOG_FACTOR_MCSE = 0.25  # past which the jumps have too few visits for their error to be believed
 _SURE_ERRORS = 3  # that are taken off a log Bayes factor, so that noise cannot make it look decisive
 _CLEARLY_BETTER = 3  # times as precise as the evidence, for the jumps alone to be asked for more
@@ -42,6 +45,7 @@ class Shortfall(NamedTuple):
     group: ChainGroup
     factor: float  # by which its length should grow
     text: str | None  # None if more sweeps are welcome, but the result stands without them
+    is_luxury: bool = False  # whether they are made only if they are few
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ def estimated_probabilities(run: Run, space: ModelSpace) -> ModelProbabilities |
         np.minimum(_wanted_errors(run), _ROUGH_LOG_FACTOR_MCSE) if adaptive else _ROUGH_LOG_FACTOR_MCSE
     )
     found = model_probabilities(
-        run.balanced or run.visits, run.log_prior, run.evidence, tolerance, space.index.unreported
+        run.balanced or run.visits, run.log_prior, run.any_evidence, tolerance, space.index.unreported
     )
     return with_surveyed_evidence(run, found)
 
@@ -88,7 +92,11 @@ def diagnose(run: Run, space: ModelSpace) -> Diagnosis:
         shortfalls += [*_index(run, found, model_ess, model_rhat), *_against_evidence(run, found)]
         shortfalls += _precision(run, found) if adaptive else []
     if adaptive:
-        shortfalls += _factor_precision(run, found)
+        shortfalls += [
+            *_factor_precision(run, found),
+            *_ladder_precision(run, space, found),
+            *_lone_evidence(run, space),
+        ]
     if adaptive and included and (worst := included[1].max()) > run.settings.precision:
         text = f"an inclusion probability has an error of {worst:.2g}, over {run.settings.precision:g}"
         shortfalls.append(Shortfall(POSTERIOR, (worst / run.settings.precision) ** 2, text))
@@ -164,7 +172,7 @@ def poor_mixing(group: ChainGroup, mixing: Mixing, chains: int, draws: float) ->
 def _index(run: Run, found: ModelProbabilities, ess: float | None, rhat: float | None) -> Iterator[Shortfall]:
     share, residuals = frequencies(run.visits.counts)
     precision = run.settings.precision
-    if run.evidence is not None or is_surveyed(run):
+    if run.any_evidence is not None or is_surveyed(run):
         error = np.sqrt(
             mcse_mean(residuals) ** 2 + found.probability_mcse**2 + found.probability / run.sweeps
         )
@@ -187,9 +195,9 @@ def _index(run: Run, found: ModelProbabilities, ess: float | None, rhat: float |
 
 
 def _against_evidence(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
-    if run.evidence is None or run.balanced is None:
+    if run.any_evidence is None or not (run.balanced or run.ladder):
         return
-    log, mcse = run.evidence.log, run.evidence.mcse
+    log, mcse = run.any_evidence.log, run.any_evidence.mcse
     gap = np.abs(found.chain_log_bayes_factor - (log - log[found.best]))
     chain_error = found.chain_log_bayes_factor_mcse
     error = np.sqrt(chain_error**2 + mcse**2 + mcse[found.best] ** 2)
@@ -197,8 +205,9 @@ def _against_evidence(run: Run, found: ModelProbabilities) -> Iterator[Shortfall
         (gap > _DISAGREEMENT * error) & (chain_error < _ROUGH_LOG_FACTOR_MCSE)
     ).tolist():
         text = f"jumps and evidence differ by {gap[model]:.2f} on the log Bayes factor of {run.names[model]}"
-        yield Shortfall(BALANCED, _GROWTH, text)
-        yield from (Shortfall(group, _GROWTH, None) for group in (model, found.best) if mcse[group] > 0)
+        yield Shortfall(BALANCED if run.balanced else POSTERIOR, _GROWTH, text)
+        sources = [LADDER] if run.ladder else [each for each in (model, found.best) if mcse[each] > 0]
+        yield from (Shortfall(group, _GROWTH, None) for group in sources)
 
 
 def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
@@ -208,19 +217,20 @@ def _precision(run: Run, found: ModelProbabilities) -> Iterator[Shortfall]:
             worst = found.probability_mcse.max()
             text = f"a probability has a Monte Carlo error of {worst:.2g}, over {precision:g}"
             jumps = BALANCED if run.balanced else POSTERIOR
-            groups = (model, found.best) if run.evidence and found.source[model] == EVIDENCE else (jumps,)
+            by_evidence: list[ChainGroup] = [LADDER, jumps] if run.ladder else [model, found.best]
+            groups = by_evidence if run.any_evidence and found.source[model] == EVIDENCE else [jumps]
             yield from (Shortfall(group, (error / precision) ** 2, text) for group in groups)
 
 
 def _factor_precision(run: Run, found: ModelProbabilities | None) -> Iterator[Shortfall]:
-    """Ask for each Bayes factor from the jumps or else the evidence. An evidence alone needs no precision."""
+    """Ask for each Bayes factor from the jumps or else the evidence."""
     wanted = _wanted_errors(run)
     by_jumps = np.full(len(wanted), np.nan)
     if found and run.balanced:
         # The jumps go on for each Bayes factor that they can afford to resolve; the evidence has the rest.
         by_jumps = found.chain_log_bayes_factor_mcse
         growths = (by_jumps / np.minimum(wanted, _ROUGH_LOG_FACTOR_MCSE)) ** 2
-        yield from (Shortfall(BALANCED, growth, None) for growth in growths if growth > 1)
+        yield from (Shortfall(BALANCED, growth, None, True) for growth in growths if growth > 1)
     best = found.best if found else _leader(run)
     if run.evidence is None or best is None:
         return
@@ -238,3 +248,28 @@ def _factor_precision(run: Run, found: ModelProbabilities | None) -> Iterator[Sh
         for each in (model, best):
             if (growth := 2 * (mcse[each] / limit) ** 2) > 1:  # each may have half of the variance
                 yield Shortfall(each, growth, text)
+
+
+def _ladder_precision(run: Run, space: ModelSpace, found: ModelProbabilities | None) -> Iterator[Shortfall]:
+    """The jumps give the close contests, so this asks for less than `_factor_precision`."""
+    if run.ladder is None or found is None:
+        return
+    errors = run.ladder.sampling_mcse
+    lead = np.abs(run.ladder.log - run.ladder.log[found.best]) - _SURE_ERRORS * errors
+    spare = np.maximum(
+        1, (space.sizes - space.sizes[found.best]) / _NEAR_BEST
+    )  # errors add up along a ladder
+    limits = np.fmax(_LADDER_MCSE * spare, _RELATIVE_LADDER_MCSE * lead)
+    if np.any(errors > limits):
+        worst = np.nanargmax(errors / limits)
+        error, limit = errors[worst], limits[worst]
+        text = f"the log evidence of {run.names[worst]} has an error of {error:.2g}, over {limit:.2g}"
+        yield Shortfall(LADDER, (error / limit) ** 2, text)
+
+
+def _lone_evidence(run: Run, space: ModelSpace) -> Iterator[Shortfall]:
+    """A user's lone model is often run for its evidence, to be compared with another run's."""
+    if space.is_run_for_evidence and run.evidence is not None and len(run.within) == 1:
+        growth = (run.evidence.mcse[next(iter(run.within))] / run.settings.precision) ** 2
+        if growth > 1:
+            yield Shortfall(POSTERIOR, growth, None, True)

@@ -15,6 +15,7 @@ def as_candidates(given: Any) -> Candidates:
     if hasattr(given, "bind") and not isinstance(given, type):
         return given
     from rjmcmc.models.components import space as components
+    from rjmcmc.models.components.definition import Components
     from rjmcmc.models.custom import definition
     from rjmcmc.models.custom import space as custom
 
@@ -25,7 +26,7 @@ def as_candidates(given: Any) -> Candidates:
 
     if all(isinstance(each, Regression) for each in listed):
         return Regression.joined(listed)
-    if len(listed) == 1 and isinstance(listed[0], definition.Components):
+    if len(listed) == 1 and isinstance(listed[0], Components):
         return components.ComponentCandidates(listed[0])
     found = " and ".join(dict.fromkeys(type(item).__name__ for item in listed))
     raise InputError(

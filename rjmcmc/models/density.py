@@ -1,12 +1,13 @@
 """One model's log density, as the search and warm-up use it from Python."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
-from rjmcmc.models.priors.transforms import draw_prior_each
+from rjmcmc.arrays import BoolArray, FloatArray
+from rjmcmc.models.priors.transforms import FLAT, HALF_FLAT, angles, draw_prior_each
 from rjmcmc.models.target import Target, TargetInfo, Workspace, log_densities
 
 
@@ -19,6 +20,16 @@ class Density:
     @property
     def dimension(self) -> int:
         return len(self.target.elements)
+
+    @cached_property
+    def angles(self) -> BoolArray | None:
+        """Which places of z are angles, if any are."""
+        found = angles(self.target.elements)
+        return found if found.any() else None
+
+    @property
+    def is_proper(self) -> bool:
+        return not np.isin(self.target.elements["kind"], (FLAT, HALF_FLAT)).any()
 
     def without_prior(self) -> "Density":
         elements = self.target.elements.copy()

@@ -172,6 +172,18 @@ class OrderedIndex(ModelIndex):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class CountsIndex(ModelIndex):
+    """Every combination of the numbers of several kinds of component. A size is their total."""
+
+    kinds: tuple[str, ...]
+    counts: IntArray  # (model, kind)
+    limit: Limit
+
+    def trace(self, draws: Draws) -> tuple[IntArray, str]:
+        return self.sizes[draws.model], COMPONENTS.name
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class InclusionIndex(ModelIndex):
     """Subsets of some terms, which are too many to list.
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
-from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import ModelError
@@ -40,10 +39,6 @@ class BoundModel(ABC):
     @property
     @abstractmethod
     def traits(self) -> TargetInfo: ...
-
-    def few_row_targets(self, rng: Generator) -> list[Target]:
-        """Return the model on some small sets of rows, if outliers could give it rival modes."""
-        return []
 
     @property
     def no_evidence(self) -> str | None:

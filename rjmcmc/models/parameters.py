@@ -11,7 +11,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.blocks import Block, BlockLayout
 from rjmcmc.models.priors import transforms
-from rjmcmc.models.priors.distributions import MAX_PARAMETERS, Prior
+from rjmcmc.models.priors.distributions import MAX_PARAMETERS, Angle, Prior
 
 _MOST_SHOWN = 12  # parameters in a message
 _TYPICAL_Z = 0.3  # the amplitude of the first typical point; later ones reach further out
@@ -80,13 +80,23 @@ class Parameters(BlockLayout):
         return [label for block in self.blocks.values() for label in block.labels]
 
     def centre(self, theta: FloatArray) -> FloatArray:
-        """Return the mean of rows of theta, taken in logs for a parameter that must be positive."""
+        """Return the mean of rows of theta, in logs if it must be positive, and on the circle if an angle."""
         centre = theta.mean(axis=0)
         for name, place in self.places.items():
-            if self.priors[name].positive:
+            prior = self.priors[name]
+            if isinstance(prior, Angle):
+                centre[place] = [prior.summarised(draws).mean() % prior.period for draws in theta[:, place].T]
+            elif prior.positive:
                 with np.errstate(divide="ignore"):
                     centre[place] = np.exp(np.log(theta[:, place]).mean(axis=0))
         return centre
+
+    def labelled(
+        self, variables: Mapping[str, FloatArray], with_effects: bool = True
+    ) -> dict[str, FloatArray]:
+        priors = {label: self.priors[name] for name, block in self.blocks.items() for label in block.labels}
+        found = super().labelled(variables, with_effects)
+        return {label: priors[label].summarised(draws) for label, draws in found.items()}
 
     def descriptions(self) -> list[str]:
         return [f"{name}{f'[1..{p.size}]' if p.size else ''} ~ {p}" for name, p in self.priors.items()]
@@ -136,9 +146,8 @@ class Parameters(BlockLayout):
             if isinstance(argument, str):
                 elements["parents"][:, j] = np.arange(self.count)[self.places[argument]]
             elements["arguments"][:, j] = np.nan if isinstance(argument, str) else argument
-        elements["constant"] = [
-            transforms.log_constant(prior.kind, *fixed) for fixed in elements["arguments"]
-        ]
+        elements["limits"] = prior.limits
+        elements["constant"] = [transforms.log_constant(each, *each["arguments"]) for each in elements]
         if prior.kind == transforms.DIRICHLET:
             elements["run"][-1] = len(elements)
         return elements

@@ -53,5 +53,5 @@ def _unconstrained(elements: np.ndarray, theta: FloatArray) -> FloatArray:
     z = np.zeros(len(theta))
     for element in elements:
         a, b, _ = np.where(element["parents"] < 0, element["arguments"], theta[element["parents"]])
-        z[element["index"]] = transforms.unconstrain(element["kind"], theta[element["index"]], a, b)
+        z[element["index"]] = transforms.unconstrain(element, theta[element["index"]], a, b)
     return np.nan_to_num(z, posinf=0.0, neginf=0.0)

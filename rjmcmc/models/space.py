@@ -94,6 +94,7 @@ class ModelSpace(ABC):
 
     default_draws = 1000  # that are kept from each chain
     plotted_points = 120  # along a curve
+    is_run_for_evidence = False  # whether even a lone candidate's is worth more sweeps
     proper = True  # whether no prior has an arbitrary constant, even one that its models share
     only_averaged: str | None = None  # why single models get no criteria, if their average alone does
     no_evidence: Mapping[int, str] = {}  # why a model has no Bayes factor

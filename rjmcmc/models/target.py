@@ -36,7 +36,7 @@ class TargetInfo(NamedTuple):
     # weight, whose mean over them is the likelihood, and any gradient that it gives is by them.
     noise: int = 0
     start: FloatArray | None = None  # a z from which to climb, if the model is too dear to search blindly
-    is_unimodal: bool = False  # whether that one start is enough
+    is_unimodal: bool = False  # of the likelihood, which spares the search for modes its tempering
     group_sds: tuple[int, ...] = ()  # their places in z
     guesses: FloatArray | None = None  # the user's, as (guess, parameter) z, with NaN where there is none
     most_calls: float = math.inf  # that this model's adaptation may make, search and pilots together

@@ -7,6 +7,7 @@ from rjmcmc.numerics.vector import exp, log, log1p
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 _SERIES_RANGE = -0.1  # above which 1 - exp(x) is summed as a series
+_FAR_TAIL = 35.0
 
 
 @inline_kernel
@@ -56,3 +57,15 @@ def log_difference(larger: float, smaller: float) -> tuple[float, float, float]:
     # What 1 - ratio rounds away is the whole of the log where the ratio is tiny.
     lost = 0.0 if x > _SERIES_RANGE else ((1 - rest) - ratio) / rest
     return larger + (log(rest) + lost), 1 / rest, -ratio / rest
+
+
+@inline_kernel
+def log_normal_mass(low: float, high: float) -> float:
+    """Return the log probability that a standard normal lies between two limits."""
+    if low + high < 0:  # the upper tail keeps its digits
+        low, high = -high, -low
+    if low < _FAR_TAIL:
+        return math.log(0.5 * (math.erfc(low / math.sqrt(2)) - math.erfc(high / math.sqrt(2))))
+    # Mills's ratio, since erfc would underflow.
+    log_tail = -0.5 * low * low - HALF_LOG_2PI - math.log(low + 1 / (low + 2 / low))
+    return log_tail + math.log1p(-low / high * math.exp(0.5 * (low - high) * (low + high)))

@@ -77,6 +77,11 @@ def methods(subject: Subject) -> str:
         exact = "in closed form (Liang et al. 2008)"
         how = exact if conjugate(space) else "by bridge sampling (Meng and Wong 1996)"
         parts.append(f"Marginal likelihoods were found {how}.")
+    if run.ladder and has("log_evidence"):
+        parts.append(
+            "Marginal likelihoods were found by bridge sampling between neighbouring counts "
+            "(Bartolucci, Scaccia and Mira 2006)."
+        )
     if scored.inclusion:
         parts.append("The median-probability model is that of Barbieri and Berger (2004).")
     if has("elpd_loo"):

@@ -122,6 +122,8 @@ class Score(Comparison, Result):
             usual = list(USUAL_WITH_FOLDS)
         if self._is_lone and len(rows) == 1:
             usual = [key for key in usual if key not in _COMPARATIVE]
+        if self._is_lone and rows[0]["lppd"] is None:  # a bare likelihood, which is run for its evidence
+            usual.insert(0, "log_evidence")
         keys = [key for key in usual if any(row.get(key) is not None for row in rows)]
         while len(keys) > 2 and max(map(len, aligned(self._cells(keys)))) > WIDTH:
             keys.pop()

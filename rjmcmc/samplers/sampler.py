@@ -13,10 +13,9 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import refused_as
 from rjmcmc.models.abilities import own_maximum
 from rjmcmc.models.space import ModelSpace
-from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, Note
+from rjmcmc.records import BALANCED, POSTERIOR, ChainGroup, Draws, LadderEvidence, Note
 
 MODEL = 0  # where a position holds the index of its model
-WEIGHTS = 2  # for the evidence, at each position
 Streams = Callable[[int], Generator]  # independent generators, by number
 Tuning = dict[str, Any]  # JSON values and arrays, which can be archived and sent to other processes
 
@@ -54,6 +53,15 @@ class GroupPlan(NamedTuple):
     model: int | None = None  # that the group never leaves, and whose draws and evidence it supplies
 
 
+class ModeShare(NamedTuple):
+    """A mode among some (chain, draw) positions."""
+
+    share: float
+    mcse: float
+    chain: int  # these two place its highest draw
+    draw: int
+
+
 class Sampler(ABC):
     """Moves a position: a vector that holds a model's index, then whatever its parameters need.
 
@@ -72,6 +80,7 @@ class Sampler(ABC):
     sorted_models: int | None = None  # how many of the first models have their draws kept apart
     marks: IntArray = np.zeros(0, dtype=np.int64)  # places in a position that are 0 when a term is out
     spare_sweeps: int | None = None  # that a chain may make for a Bayes factor that the evidence could supply
+    weights, kept_weights = 2, 2**17  # `log_weights` at each position; of how many positions in a chain
 
     # Of a tuned sampler:
     log_prior: FloatArray  # on the models of its `space`, which tuning may have narrowed
@@ -101,6 +110,15 @@ class Sampler(ABC):
         """Return the groups of chains to run. Without `jumps`, the models' probabilities are not wanted."""
         return {POSTERIOR: GroupPlan(self.log_prior, self.first_round)}
 
+    def of_group(self, group: ChainGroup) -> "Sampler":
+        """Return the sampler that moves a group's chains."""
+        return self
+
+    @property
+    def path_width(self) -> int:
+        """Of what `advance` records of each sweep: usually the whole position."""
+        return self.width
+
     def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
         """Return a sure bound on the likelihood calls of a sweep. A sampler of users' models needs one."""
         raise NotImplementedError
@@ -127,7 +145,7 @@ class Sampler(ABC):
 
     def log_weights(self, path: FloatArray) -> FloatArray:
         """Return what the evidence needs to know of positions. Far more of these are kept than draws."""
-        return np.empty((0, WEIGHTS))
+        return np.empty((0, self.weights))
 
     def evidence(self, model: int, weights: FloatArray | None) -> tuple[float, float]:
         """Return a model's log evidence and its Monte Carlo error, from its own group's `log_weights`.
@@ -135,6 +153,14 @@ class Sampler(ABC):
         It is asked for only if models have groups of their own. An excluded model has no weights.
         """
         return np.nan, np.nan
+
+    def ladder_evidence(self, weights: FloatArray) -> LadderEvidence:
+        """Return every model's evidence from the `log_weights` of a LADDER group, whose sampler this is."""
+        raise NotImplementedError
+
+    def modes(self, model: int, positions: FloatArray) -> list[ModeShare]:
+        """Return the modes among a model's (chain, draw, width) positions, if it could have several."""
+        return []
 
     @abstractmethod
     def start(self, rng: Generator, model: int) -> FloatArray:

@@ -76,7 +76,9 @@ def _candidates(old: Entry, rows: int) -> Entry:
     if old["kind"] == "models":
         return old | {"models": [model | {"outline": _outline(model["outline"])} for model in old["models"]]}
     if old["kind"] == "components":
-        return old | {"outline": _outline(old["outline"])}
+        kind = {"name": None} | {key: old[key] for key in ("columns", "order_by", "counts")}
+        rest = {key: value for key, value in old.items() if key not in kind}
+        return rest | {"outline": _outline(old["outline"]), "kinds": [kind]}
     return old
 
 

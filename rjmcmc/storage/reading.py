@@ -13,7 +13,17 @@ import h5py
 import numpy as np
 
 from rjmcmc.errors import ArchiveError, unreadable
-from rjmcmc.records import Dataset, Draws, Evidence, Note, Run, Settings, Visits
+from rjmcmc.records import (
+    Dataset,
+    Draws,
+    Evidence,
+    LadderEvidence,
+    Note,
+    PosteriorMode,
+    Run,
+    Settings,
+    Visits,
+)
 from rjmcmc.storage import format1, schema
 from rjmcmc.storage.safe_hdf5 import DAMAGE, Vetted, fault, opened
 from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
@@ -84,6 +94,8 @@ def _run(entries: dict[str, Any]) -> Run:
         visits=Visits(**entries["visits"]),
         balanced=entries["balanced"] and Visits(**entries["balanced"]),
         evidence=entries["evidence"] and Evidence(**entries["evidence"]),
+        ladder=LadderEvidence(**entries["ladder"]) if entries.get("ladder") else None,
+        modes=[PosteriorMode(**mode) for mode in entries.get("modes", ())],
         notes=[Note(**note) for note in entries["notes"]],
         tallies=entries["tallies"],
         finished=entries["finished"],

@@ -59,7 +59,9 @@ def _counts(run: Run, widths: Widths) -> Iterator[bool]:
         yield counts.ndim == 3 and counts.shape[::2] == (chains, kinds) and counts.min() >= 0
     for log_prior, count in priors:
         yield log_prior.shape == (count,) and np.isfinite(log_prior.max())
-    yield not run.evidence or run.evidence.log.shape == run.evidence.mcse.shape == (models,)
+    for evidence in filter(None, (run.evidence, run.ladder)):
+        yield all(values.shape == (models,) for values in vars(evidence).values())
+    yield all(0 <= mode.model < models for mode in run.modes)
     for group in run.state.get("chain_groups", {}).values():
         yield len(group) == chains and len({chain["sweeps"] for chain in group}) == 1
 

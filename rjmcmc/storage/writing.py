@@ -51,9 +51,10 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
         )
         for name, values in run.data.columns.items()
     }
-    evidence = run.evidence and {
-        key: Group(file, "evidence").put(key, values, ["model"]) for key, values in vars(run.evidence).items()
-    }
+    evidence, ladder = (
+        own and {key: Group(file, name).put(key, values, ["model"]) for key, values in vars(own).items()}
+        for name, own in (("evidence", run.evidence), ("ladder", run.ladder))
+    )
     constants = {
         name: Group(file, "constants").put(name, value, []) if np.ndim(value) else repr(value)
         for name, value in run.data.constants.items()
@@ -82,6 +83,8 @@ def _write(file: h5py.File, run: Run) -> dict[str, Any]:
         "visits": _visits(file, "visits", run.visits),
         "balanced": run.balanced and _visits(file, "balanced_visits", run.balanced),
         "evidence": evidence,
+        "ladder": ladder,
+        "modes": [mode._asdict() for mode in run.modes],
         "tallies": None
         if run.tallies is None
         else Group(file, "visits").put("tallies", run.tallies, ["chain", "batch"]),

@@ -7,9 +7,10 @@ import pytest
 from scipy import stats
 
 import rjmcmc
+from rjmcmc.errors import ModelError
 from rjmcmc.models.candidates import candidates_in
-from rjmcmc.priors import Beta, Gamma, HalfNormal, Normal, Uniform
-from rjmcmc.samplers.components.sampler import ComponentsSampler
+from rjmcmc.priors import Angle, Beta, Gamma, HalfNormal, Normal, Uniform
+from rjmcmc.samplers.components.tuning import ComponentsTuning
 from tests.custom.shared import scored
 from tests.support import EXAMPLES, assert_same, assert_within_mcse, notes
 
@@ -20,7 +21,7 @@ MOVES = {
     "insertions": ((0, 1, 0, 0), 0),
     "splits": ((0, 0, 1, 0), 0),
     "fitted splits": ((0, 0, 0, 1), 0),
-    "all": (ComponentsSampler.kinds, 2),
+    "all": ((4, 2, 3, 1), 2),
 }
 
 
@@ -40,7 +41,66 @@ def exact(counts, precision):
     sums = [
         np.trapezoid(fit * stats.gamma.pdf(grid, 2 * k, scale=1 / 3), grid) if k else fit[0] for k in counts
     ]
-    return np.array(sums) / sum(sums)
+    return np.array(sums)
+
+
+def keep_moves(monkeypatch, **fields):
+    moves = ComponentsTuning.moves
+    monkeypatch.setattr(ComponentsTuning, "moves", lambda *given: moves(*given)._replace(**fields))
+
+
+def best(rows):
+    return np.argmax([row["probability"] for row in rows])
+
+
+def test_a_count_that_is_never_visited_has_an_evidence_and_a_bayes_factor():
+    rows = scored(parts(range(13)), NO_DATA | {"precision": 30.0})
+    logs = np.log(exact(range(13), 30.0))
+    assert rows[0]["log_bayes_factor"] < -50 and rows[12]["log_bayes_factor"] < -10
+    assert_within_mcse(rows, "log_evidence", logs, 0.5)
+    assert_within_mcse(rows, "log_bayes_factor", logs - logs[best(rows)], 0.5)
+
+
+def net(theta, gains, losses, y):
+    return -2 * (y[1] - gains[:, 0].sum() + losses[:, 1].sum()) ** 2
+
+
+def two_kinds(**options):
+    priors = {"gains": {"size": Normal(1, 0.5)}, "losses": {"phase": Angle(), "size": Normal(2, 0.3)}}
+    given = {"component_priors": priors, "counts": {"gains": range(4), "losses": [0, 2]}} | options
+    return rjmcmc.Components("net", response="y", log_likelihood=net, **given)
+
+
+def test_several_kinds_of_part_give_the_exact_evidence_and_survive_an_archive(tmp_path):
+    candidates = two_kinds(count_prior={"losses": [1, 500]}, starts=[{"gains.size": [1.0, 1.1]}])
+    run = rjmcmc.sample(candidates, NO_DATA, seed=1, output=tmp_path / "run.h5")
+    found = rjmcmc.score(tmp_path / "run.h5")
+    gains, losses = np.repeat(range(4), 2), np.tile([0, 2], 4)
+    sds = np.sqrt(0.25 + 0.25 * gains + 0.09 * losses)
+    logs = stats.norm.logpdf(2, gains - 2 * losses, sds) + np.log(0.5 * np.sqrt(2 * np.pi))
+    weights = np.exp(logs) * np.where(losses, 500, 1)
+    assert found.converged and found.rows[3]["name"] == "1 gains, 2 losses"
+    assert_within_mcse(found.rows, "log_evidence", logs, 1.0)
+    assert_within_mcse(found.rows, "probability", weights / weights.sum(), 0.005)
+    assert "The limit of" in found.verdict
+    labels = [row["parameter"] for row in rjmcmc.summary(run, model="3 gains, 2 losses").rows]
+    assert labels[2:5] == ["gains.size[3]", "losses.phase[1]", "losses.size[1]"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"counts": {"gains": range(3)}}, "no entry for 'losses'"),
+        ({"order_by": {"gain": "size"}}, "'gain', which is no kind of part"),
+        ({"counts": range(30)}, "900 combinations"),
+        ({"component_priors": {"wins": {"a": Normal()}}, "counts": range(3)}, "an argument of that name"),
+        ({"count_prior": {"losses": [1, 2, 3]}}, "3 weights for 2 counts"),
+        ({"starts": [{"losses.size": [1, 2, 3]}]}, "has 3 parts, and counts allows 2"),
+    ],
+)
+def test_mistakes_with_kinds_are_named(options, message):
+    with pytest.raises(ModelError, match=message):
+        rjmcmc.sample(two_kinds(**options), NO_DATA, seed=1)
 
 
 def test_a_constant_likelihood_returns_the_prior_with_the_empty_model():
@@ -51,18 +111,20 @@ def test_a_constant_likelihood_returns_the_prior_with_the_empty_model():
     ("move", "precision"), [("births", 0.0), ("splits", 0.0), *((m, 30.0) for m in MOVES)]
 )
 def test_each_move_gives_the_exact_answer(move, precision, monkeypatch):
-    monkeypatch.setattr(ComponentsSampler, "kinds", MOVES[move][0])
-    monkeypatch.setattr(ComponentsSampler, "mode_jumps", MOVES[move][1])
-    # Landmarks, which fitted splits need, reach one count either side of the best.
-    counts = [2, 3] if move == "fitted splits" else [1, 2, 3, 4]
+    keep_moves(monkeypatch, changes=np.cumsum(MOVES[move][0], dtype=float), mode_jumps=MOVES[move][1])
+    counts = [1, 2, 3, 4]
     rows = scored(parts(counts), NO_DATA | {"precision": precision}, sweeps=8000)
-    assert_within_mcse(rows, "probability", exact(counts, precision), 0.012)
+    evidences = exact(counts, precision)
+    assert_within_mcse(rows, "probability", evidences / evidences.sum(), 0.012)
+    assert_within_mcse(rows, "jump_log_bayes_factor", np.log(evidences / evidences[best(rows)]), 0.25)
+    assert_within_mcse(rows, "log_evidence", np.log(evidences), 0.15)
 
 
 def test_mode_jumps_alone_give_the_exact_answer(monkeypatch):
-    monkeypatch.setattr(ComponentsSampler, "tries", 0)
+    keep_moves(monkeypatch, tries=0)
     rows = scored(parts([1, 2]), NO_DATA | {"precision": 3.0}, sweeps=20_000)
-    assert_within_mcse(rows, "probability", exact([1, 2], 3.0), 0.01)
+    assert_within_mcse(rows, "probability", exact([1, 2], 3.0) / exact([1, 2], 3.0).sum(), 0.01)
+    assert {row["log_bayes_factor_source"] for row in rows} == {"chain"}
 
 
 def test_priors_that_depend_on_a_shared_parameter_with_gaps_in_the_counts():

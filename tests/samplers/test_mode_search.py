@@ -15,7 +15,7 @@ def searches(candidates, table, seeds=8):
     """Return each search's proposal, and the log density at its leading mode."""
     (member,) = candidates.bind(rjmcmc.read_table(table)).members
     density, rngs = Density(member.target, member.traits), map(np.random.default_rng, range(seeds))
-    found = [search(rng, density, member.few_row_targets(rng)).proposal for rng in rngs]
+    found = [search(rng, density).proposal for rng in rngs]
     return found, np.array([density.at(proposal.centres)[0] for proposal in found])
 
 

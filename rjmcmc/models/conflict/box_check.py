@@ -121,13 +121,14 @@ class _Lifted:
             return
         for j in self.lifted:
             element, prior = _element(self.own, j), self.given.priors[j]
-            if element["kind"] != transforms.UNIFORM:
+            if element["kind"] not in (transforms.UNIFORM, transforms.LOG_UNIFORM):
                 continue
             low, high, _ = element["arguments"].tolist()
             natural = (-1, 0, 1) if low in (-1, 0) and high == 1 else (0,)  # of a correlation, share or scale
             for bound, side in ((low, "below"), (high, "above")):
                 distance = np.abs(self.given.draws[:, j] - bound)
-                is_at_bound = abs(self.estimate[j] - bound) < _AT_BOUND * (high - low)
+                width = high - low if element["kind"] == transforms.UNIFORM else bound * math.log(high / low)
+                is_at_bound = abs(self.estimate[j] - bound) < _AT_BOUND * width
                 is_nearer = abs(self.estimate[j] - bound) < np.quantile(distance, FALSE_ALARMS)
                 is_piled_up = distance.std() > _PILED_UP * distance.mean()
                 if bound not in natural and is_at_bound and is_nearer and is_piled_up:

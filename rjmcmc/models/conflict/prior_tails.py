@@ -35,13 +35,24 @@ def tail_probability(element: np.void, theta: Any) -> Any:
                 tail = _ends(special.gammaincc(a, b / theta), True, special.gammainc(a, b / theta), True)
             case transforms.BETA:
                 tail = _ends(special.betainc(a, b, theta), a > 1, special.betaincc(a, b, theta), b > 1)
-            case transforms.UNIFORM:
+            case transforms.UNIFORM | transforms.LOG_UNIFORM:
                 tail = np.where((a <= theta) & (theta <= b), 1.0, 0.0)
+            case transforms.TRUNCATED_NORMAL:
+                low, high = (element["limits"] - a) / b
+                tail = _truncated_tail((theta - a) / b, low, high)
             case transforms.HALF_FLAT:
                 tail = np.where(theta >= 0, 1.0, 0.0)
             case _:
                 tail = np.ones_like(theta)
     return np.nan_to_num(tail)
+
+
+def _truncated_tail(x: Any, low: float, high: float) -> Any:
+    if low + high < 0:  # the upper tail keeps its digits
+        x, low, high = -x, -high, -low
+    at_low, at_x, at_high = (special.log_ndtr(-value) for value in (low, x, high))
+    above = (np.exp(at_x - at_low) - np.exp(at_high - at_low)) / -np.expm1(at_high - at_low)
+    return np.where((low <= x) & (x <= high), _ends(1 - above, low < 0, above, True), 0.0)
 
 
 def _ends(below: Any, has_lower_tail: bool, above: Any, has_upper_tail: bool) -> Any:

@@ -20,6 +20,7 @@ from rjmcmc.jit.cache import code_digest, digest
 from rjmcmc.jit.decorators import generated
 from rjmcmc.jit.function_pointers import address_of, call
 from rjmcmc.models.calls import count_calls
+from rjmcmc.models.components.layout import PartKind
 from rjmcmc.models.custom import linear_algebra, runtime
 from rjmcmc.models.custom.cost import CHEAP, COSTS, MODERATE, CallPlan, measured_cost
 from rjmcmc.models.custom.domain_errors import unless_undefined
@@ -67,6 +68,7 @@ class Call:
 
     function: Callable[..., Any]
     arguments: dict[str, str]
+    kinds: tuple[str, ...] = ()  # of component, which it takes by their names
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,11 @@ class CallSignature:
     family: Family | None
     response: str
     shared: int  # the length of theta
-    component: int | None  # of each row of `components`, if there is such an argument
-    key: int = 0  # the column by which those rows are sorted
+    kinds: tuple[PartKind, ...] = ()  # of component. Theta then goes on as `Layout.with_counts` has it
     pointwise: bool = True
     indices: frozenset[str] = frozenset()  # columns that are passed as integers
     name: str = ""  # of the model
-    labels: tuple[str, ...] = ()  # of the longest theta
+    labels: tuple[str, ...] = ()  # of the shared parameters
     example: tuple[float, ...] = ()  # a theta at which to time the functions
     cost: str | None = None  # the class that the user gave them
 
@@ -96,19 +97,24 @@ class CallSignature:
         found = {entry: (data.columns | data.constants)[entry] for entry in self.entries}
         return found | {entry: np.asarray(found[entry], dtype=np.int64) for entry in self.indices}
 
-    def leading(self, theta: FloatArray) -> list[FloatArray]:
-        """Return the arguments that come before the data."""
-        if not self.component:
-            return [theta]
-        rows = theta[self.shared :].reshape(-1, self.component)
-        return [theta[: self.shared], rows[rows[:, self.key].argsort()]]
+    def unpacked(self, theta: FloatArray) -> tuple[FloatArray, dict[PartKind, FloatArray]]:
+        """Return the shared parameters, and each kind's sorted rows, as the wrapper does."""
+        start, stop, parts = self.shared, len(theta) - len(self.kinds) + 1, {}
+        for a, kind in enumerate(self.kinds):
+            count = int(theta[stop + a]) if stop + a < len(theta) else (stop - start) // kind.width
+            rows = theta[start : start + count * kind.width].reshape(count, kind.width)
+            parts[kind], start = rows[rows[:, kind.key].argsort()], start + rows.size
+        return theta[: self.shared], parts
 
     def unless_undefined(self, theta: FloatArray, evaluate: Callable[[], Any], otherwise: Any) -> Any:
         """Return `otherwise` after a numerical failure. Any other exception is told where it was raised."""
         try:
             return unless_undefined(evaluate, otherwise)
         except Exception as error:
-            values = [f"{label}={x!r}" for label, x in zip(self.labels, theta.tolist(), strict=False)]
+            shared, parts = self.unpacked(theta)
+            values = [f"{label}={x!r}" for label, x in zip(self.labels, shared.tolist(), strict=True)]
+            for kind, rows in parts.items():
+                values += [f"{kind.columns[c]}[{j + 1}]={x.item()!r}" for (j, c), x in np.ndenumerate(rows)]
             shown = ", ".join(values[:_MOST_SHOWN]) + (", ..." if len(values) > _MOST_SHOWN else "")
             error.add_note(f"Model {self.name!r} raised this at {shown or 'its only point'}.")
             raise
@@ -255,10 +261,16 @@ def _is_integer(value: Any) -> bool:
 def _source(form: CallSignature, data: Dataset) -> str:
     """Write the wrapper. Nothing of the user's goes into it but the names of their functions' arguments."""
     lines = [f"shared = theta[:{form.shared}]"]
-    if form.component:
-        shape = f"((len(theta) - {form.shared}) // {form.component}, {form.component})"
-        lines.append(f"sort_rows(theta, {form.shared}, {form.component}, {form.key})")
-        lines.append(f"components = theta[{form.shared}:].reshape({shape})")
+    if form.kinds:
+        lines.append(f"start, stop = {form.shared}, len(theta) - {len(form.kinds) - 1}")
+    for a, kind in enumerate(form.kinds):
+        count = f"(stop - start) // {kind.width}" if kind is form.kinds[-1] else f"int(theta[stop + {a}])"
+        lines.append(f"count = {count}")
+        lines.append(
+            f"own, start = theta[start : start + count * {kind.width}], start + count * {kind.width}"
+        )
+        lines.append(f"sort_rows(own, {kind.width}, {kind.key})")
+        lines.append(f"part{a} = own.reshape((count, {kind.width}))")
     for j, value in enumerate(form.values(data).values()):
         home, start = "ints" if _is_integer(value) else "floats", f"ints[{HEADER + 2 * j}]"
         part = f"{home}[{start}:ints[{HEADER + 2 * j + 1}]]" if np.ndim(value) else f"{home}[{start}]"
@@ -268,7 +280,8 @@ def _source(form: CallSignature, data: Dataset) -> str:
 
     def called(name: str, call: Call) -> str:
         named = [f"{argument}=x{form.entries.index(entry)}" for argument, entry in call.arguments.items()]
-        leading = ["shared", "components"] if form.component else ["shared"]
+        named += [f"{kind.name}=part{a}" for a, kind in enumerate(form.kinds) if kind.name in call.kinds]
+        leading = ["shared", "part0"] if form.kinds and not form.kinds[0].name else ["shared"]
         return f"{name}({', '.join([*leading, *named])})"
 
     links = list(form.family.links.values()) if form.family else [IDENTITY]

@@ -1,26 +1,24 @@
-"""What users write: `Model` and `Components`."""
+"""What users write: a `Model`, and what `Components` share with it."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError, ModelError
 from rjmcmc.formulas import Response
+from rjmcmc.models.components.layout import PartKind
 from rjmcmc.models.custom.compile import Call, CallSignature
 from rjmcmc.models.custom.cost import COSTS
 from rjmcmc.models.data import complete_rows
 from rjmcmc.models.families import family_named, fitted_family
 from rjmcmc.models.families.ordinal import Ordinal
 from rjmcmc.models.observations import observed_rows, response_in
-from rjmcmc.models.priors.distributions import Dirichlet, Prior
+from rjmcmc.models.priors.distributions import Prior
 from rjmcmc.records import NO_RESPONSE, Dataset
 from rjmcmc.tables import Table
-
-MAX_COUNT = 200
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,7 @@ class Definition:
     log_likelihood: Callable[..., Any] | None = None
     log_prior: Callable[..., Any] | None = None
     cost: str | None = None
-
-    _leading = ("theta",)
+    starts: Sequence[Mapping[str, Any]] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
@@ -62,6 +59,10 @@ class Definition:
         """Return the name of the response, less its weights or censoring."""
         return response_in(self.response, data.columns.__contains__).column
 
+    @property
+    def kinds(self) -> tuple[PartKind, ...]:
+        return ()
+
     def arguments(self) -> dict[str, bool]:
         """Return the names by which the functions ask for data, and whether each must be there."""
         found: dict[str, bool] = {}
@@ -71,9 +72,14 @@ class Definition:
             }
         return found
 
-    def form(self, data: Dataset, shared: int, component: int | None = None, key: int = 0) -> CallSignature:
+    def form(self, data: Dataset, shared: int) -> CallSignature:
         def call(function: Any) -> Call:
-            return Call(function, {n: n for n in self._named(function) if n in data.columns | data.constants})
+            kinds = tuple(
+                kind.name for kind in self.kinds if kind.name and kind.name in parameters_of(function)
+            )
+            return Call(
+                function, {n: n for n in self._named(function) if n in data.columns | data.constants}, kinds
+            )
 
         # A predictor for the gamma family returns its mean and sigma.
         column, family = self.column(data), None
@@ -83,24 +89,27 @@ class Definition:
             )
             family.check(data, column)
         main, log_prior = call(self.predictor or self.log_likelihood), self.log_prior and call(self.log_prior)
-        return CallSignature(main, log_prior or None, family, column, shared, component, key, cost=self.cost)
+        return CallSignature(main, log_prior or None, family, column, shared, self.kinds, cost=self.cost)
 
     def with_prior_scale(self, factor: float) -> Any:
         """Return a copy in which each normal, Student-t, Cauchy or Laplace prior is wider."""
-        groups = [name for name in ("priors", "component_priors") if hasattr(self, name)]
-        changes: Any = {
-            g: {n: prior.with_prior_scale(factor) for n, prior in getattr(self, g).items()} for g in groups
-        }
-        return replace(self, **changes)
+        return replace(
+            self, priors={name: prior.with_prior_scale(factor) for name, prior in self.priors.items()}
+        )
 
     def _named(self, function: Any) -> dict[str, bool]:
-        parameters = list(inspect.signature(getattr(function, "py_func", function)).parameters.values())
-        if len(parameters) < len(self._leading):
-            raise ModelError(f"The functions of {self.name!r} must take {' and '.join(self._leading)} first.")
-        named = [
-            p for p in parameters[len(self._leading) :] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-        ]
-        return {p.name: p.default is p.empty for p in named}
+        parameters = list(parameters_of(function).values())
+        leading = ["theta", *("components" for kind in self.kinds if kind.name is None)]
+        if len(parameters) < len(leading):
+            raise ModelError(f"The functions of {self.name!r} must take {' and '.join(leading)} first.")
+        named = [p for p in parameters[len(leading) :] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        return {
+            p.name: p.default is p.empty for p in named if p.name not in (kind.name for kind in self.kinds)
+        }
+
+
+def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(getattr(function, "py_func", function)).parameters
 
 
 @dataclass(frozen=True)
@@ -127,57 +136,6 @@ class Model(Definition):
     starts
         Guesses at some or all of the parameters, such as ``[{"period": 4.2}]``, which add to the search.
     """
-
-    starts: Sequence[Mapping[str, Any]] | None = field(default=None, kw_only=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Components(Definition):
-    """An unknown number of like parts, such as peaks or change points.
-
-    The arguments are those of `Model`, and the functions take ``components`` after ``theta``: an array
-    with a row for each part, possibly none.
-
-    Parameters
-    ----------
-    component_priors
-        A prior for each column of ``components``.
-    counts, count_prior
-        The numbers of parts to compare, and their weights: a list, or a function such as ``Poisson(3)``.
-    order_by
-        The column by which the rows of ``components`` are sorted; by default, the first.
-    """
-
-    component_priors: Mapping[str, Prior]
-    counts: Iterable[int] = range(11)
-    count_prior: Sequence[float] | Callable[[int], float] | None = None
-    order_by: str | None = None
-
-    _leading = ("theta", "components")  # type: ignore[assignment]
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        counts = [whole_number("Each of counts", count, 0, MAX_COUNT) for count in self.counts]
-        if not counts or counts != sorted(set(counts)):
-            raise ModelError(f"The counts of {self.name!r} must rise, as range(0, 11) does; not {counts}.")
-        object.__setattr__(self, "counts", tuple(counts))
-        if not self.component_priors or set(self.component_priors) & set(self.priors):
-            raise ModelError(
-                f"{self.name!r} needs component_priors, with names that differ from its priors'."
-            )
-        for name, prior in self.component_priors.items():
-            usable = (
-                isinstance(prior, Prior) and prior.proper and not (prior.size or isinstance(prior, Dirichlet))
-            )
-            if not usable:
-                raise ModelError(
-                    f"The component prior of {name!r} is {prior!r}, but must be a proper prior on one "
-                    "number: with an improper one, no count has a Bayes factor."
-                )
-        if self.order_by is not None and self.order_by not in self.component_priors:
-            raise ModelError(
-                f"order_by is {self.order_by!r}. Name one of {', '.join(self.component_priors)}."
-            )
 
 
 def select(definitions: Sequence[Definition], table: Table) -> Dataset:

@@ -31,21 +31,24 @@ def infer_signature(
     name: str,
     form: CallSignature,
     data: Dataset,
-    sizes: Sequence[Parameters],
+    sizes: Sequence[tuple[Parameters, Sequence[int]]],
     labels: Sequence[str],
     guesses: FloatArray | None = None,
 ) -> CallSignature:
     """Return the signature with `indices` and `pointwise` filled in, or raise an error that says why not.
 
     The function is tried with each of `sizes`, since a count of components may matter to it.
+    Each comes with the counts that follow its theta.
     The first is tried at any `guesses` of z too, in case it is defined only near them.
     """
     form = replace(form, indices=frozenset(set(data.levels) & set(form.entries)))
-    form = replace(form, name=name, labels=tuple(sizes[-1].labels))
+    form = replace(form, name=name, labels=tuple(labels))
     _refuse_labels(name, form, data)
-    thetas = [parameters.typical(_TRIES) for parameters in sizes]
+    thetas = [
+        np.hstack([parameters.typical(_TRIES), np.tile(counts, (_TRIES, 1))]) for parameters, counts in sizes
+    ]
     if guesses is not None:
-        thetas[0] = np.concatenate([sizes[0].constrained(np.nan_to_num(guesses)), thetas[0]])
+        thetas[0] = np.concatenate([sizes[0][0].constrained(np.nan_to_num(guesses)), thetas[0]])
     try:
         form = _with_indices(form, data, thetas)
         results = [found for options in thetas for found in _results(form, data, options)]
@@ -99,7 +102,11 @@ def _results(
     def result(call: Call, theta: FloatArray) -> Any:
         function = getattr(call.function, "py_func", call.function)
         named = {argument: guarded(values[entry]) for argument, entry in call.arguments.items()}
-        return function(*map(guarded, form.leading(theta)), **named)
+        shared, parts = form.unpacked(theta)
+        named |= {kind.name: guarded(rows) for kind, rows in parts.items() if kind.name in call.kinds}
+        return function(
+            guarded(shared), *(guarded(rows) for kind, rows in parts.items() if not kind.name), **named
+        )
 
     def both(theta: FloatArray) -> tuple[Any, Any] | None:
         log_prior = result(form.log_prior, theta) if form.log_prior else 0.0

@@ -18,15 +18,20 @@ _ROUNDING = 1e-6  # in the sum of some proportions
 
 def guesses_of(model: str, parameters: Parameters, starts: Any) -> FloatArray | None:
     """Return (guess, parameter) z, with NaN where nothing was guessed; None if there are no starts."""
-    listed = [starts] if isinstance(starts, Mapping) else starts
-    if listed is None:
-        return None
+    found = [
+        _unconstrained(model, parameters, _theta(model, parameters, start))
+        for start in listed_starts(model, starts)
+    ]
+    return np.array(found) if found else None
+
+
+def listed_starts(model: str, starts: Any) -> Sequence[Mapping[str, Any]]:
+    listed = [starts] if isinstance(starts, Mapping) else [] if starts is None else starts
     if not isinstance(listed, Sequence) or not all(isinstance(start, Mapping) for start in listed):
         raise ModelError(f"The starts of {model!r} must be a list of dicts, such as [{{'period': 4.2}}].")
     if len(listed) > MAX_STARTS:
         raise ModelError(f"{model!r} has {len(listed):,} starts, and the most is {MAX_STARTS:,}. Give fewer.")
-    found = [_unconstrained(model, parameters, _theta(model, parameters, start)) for start in listed]
-    return np.array(found) if found else None
+    return listed
 
 
 def _theta(model: str, parameters: Parameters, start: Mapping[str, Any]) -> FloatArray:
@@ -67,7 +72,7 @@ def _unconstrained(model: str, parameters: Parameters, guess: FloatArray) -> Flo
         theta = parameters.constrained(np.nan_to_num(z)[None])[0]
         a, b, _ = np.where(parents < 0, element["arguments"], theta[parents])
         z[parents[parents >= 0]] = np.nan_to_num(z[parents[parents >= 0]])
-        z[j] = transforms.unconstrain(element["kind"], guess[j], a, b)
+        z[j] = transforms.unconstrain(element, guess[j], a, b)
         if not np.isfinite(z[j]):
             name = next(name for name, place in parameters.places.items() if place.start <= j < place.stop)
             raise ModelError(

@@ -26,35 +26,26 @@ class Normaliser(NamedTuple):
     mcse: float
 
 
-def normalisers(
-    code: CompiledModel, parameters: Parameters, lengths: Sequence[int], budget: float = _BUDGET
-) -> list[Normaliser]:
-    """Average exp(log_prior) over the other priors, for theta cut to each of `lengths`.
+def normaliser(
+    code: CompiledModel, parameters: Parameters, budget: float = _BUDGET, counts: Sequence[int] = ()
+) -> Normaliser:
+    """Average exp(log_prior) over the other priors. Any `counts` are what the code takes after theta.
 
     Draws stop at the error wanted, or when `budget` numbers have been drawn.
     """
     rng = np.random.default_rng(0)  # part of the model, so the same for every seed
     most = budget / (_PYTHON_SLOWDOWN if code.note else 1) / max(1, parameters.count)
-    log_sums, found = np.full((len(lengths), 2), -np.inf), [Normaliser(0.0, math.inf)] * len(lengths)
-    count, unsettled = 0, list(range(len(lengths)))
-    while unsettled and (not count or count < most):
+    log_sums, count = np.full(2, -np.inf), 0
+    while True:
         block = int(np.clip(count, _FIRST_BLOCK, _LARGEST_BLOCK))
         theta, count = parameters.constrained(parameters.draw(rng, block)), count + block
-        for j in unsettled:
-            logs = code.log_prior(theta[:, : lengths[j]])
-            logs = np.where(logs < np.inf, logs, -np.inf)
-            log_sums[j] = np.logaddexp(log_sums[j], logsumexp([logs, 2 * logs], axis=1))
-            found[j] = _estimate(log_sums[j, 0], log_sums[j, 1], count)
-        unsettled = [
-            j
-            for j in unsettled
-            # A term that cuts off a small region looks like 0 until a draw lands there.
-            if count < _FEWEST_DRAWS or found[j].mcse > (_WANTED_ERROR if found[j].log else _CHECKING_ERROR)
-        ]
-    return [
-        Normaliser(0.0, 0.0) if not log and mcse <= _CHECKING_ERROR else Normaliser(log, mcse)
-        for log, mcse in found
-    ]
+        logs = code.log_prior(np.hstack([theta, np.tile(counts, (block, 1))]))
+        logs = np.where(logs < np.inf, logs, -np.inf)
+        log_sums = np.logaddexp(log_sums, logsumexp([logs, 2 * logs], axis=1))
+        log, mcse = _estimate(log_sums[0], log_sums[1], count)
+        # A term that cuts off a small region looks like 0 until a draw lands there.
+        if count >= most or (count >= _FEWEST_DRAWS and mcse <= (_WANTED_ERROR if log else _CHECKING_ERROR)):
+            return Normaliser(0.0, 0.0) if not log and mcse <= _CHECKING_ERROR else Normaliser(log, mcse)
 
 
 def _estimate(log_sum: float, log_sum_of_squares: float, count: int) -> Normaliser:

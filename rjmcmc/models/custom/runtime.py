@@ -61,10 +61,10 @@ overload(in_total)(lambda value: _compiled_in_total(value))
 
 
 @inline_kernel
-def sort_rows(theta: FloatArray, first: int, width: int, key: int) -> None:
-    """Sort, by one column, the rows that follow `first` in theta. They are few, and mostly in order."""
-    for start in range(first + width, len(theta), width):
-        while start > first and theta[start - width + key] > theta[start + key]:
+def sort_rows(theta: FloatArray, width: int, key: int) -> None:
+    """Sort, by one column, rows that lie end to end. They are few, and mostly in order."""
+    for start in range(width, len(theta), width):
+        while start > 0 and theta[start - width + key] > theta[start + key]:
             for i in range(start, start + width):
                 theta[i - width], theta[i] = theta[i], theta[i - width]
             start -= width

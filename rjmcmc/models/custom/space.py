@@ -16,7 +16,7 @@ from rjmcmc.models.custom.cost import CallPlan
 from rjmcmc.models.custom.definition import Model, select
 from rjmcmc.models.custom.dry_run import infer_signature
 from rjmcmc.models.custom.guesses import guesses_of
-from rjmcmc.models.custom.normalise import USABLE_ERROR, Normaliser, normalisers
+from rjmcmc.models.custom.normalise import USABLE_ERROR, Normaliser, normaliser
 from rjmcmc.models.custom.stored import UserSpace
 from rjmcmc.models.custom.stored_model import StoredModel
 from rjmcmc.models.families.family import Family
@@ -65,11 +65,16 @@ class BoundUserModel(BoundModel):
         parameters = Parameters(model.priors)
         guesses = guesses_of(model.name, parameters, model.starts)
         form = infer_signature(
-            model.name, model.form(data, parameters.count), data, [parameters], parameters.labels, guesses
+            model.name,
+            model.form(data, parameters.count),
+            data,
+            [(parameters, ())],
+            parameters.labels,
+            guesses,
         )
         code, rescaling, notes = CompiledModel(form, data), Normaliser(0.0, 0.0), []
         if model.log_prior and all(prior.proper for prior in model.priors.values()):
-            (rescaling,) = normalisers(code, parameters, [parameters.count])
+            rescaling = normaliser(code, parameters)
             if rescaling.log and rescaling.mcse <= USABLE_ERROR:
                 notes.append(
                     f"With log_prior the prior summed to exp({rescaling.log:.3f} ± {rescaling.mcse:.3f}), "
@@ -117,6 +122,7 @@ class BoundUserModel(BoundModel):
 
 class ModelsSpace(UserSpace, ModelList):
     kind = "models"
+    is_run_for_evidence = True
     members: Sequence[BoundUserModel]
 
     def __init__(

@@ -5,13 +5,16 @@ An argument may be a number, an array, or the name of another parameter. `size` 
 
 import copy
 import math
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
+from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number, whole_number
 from rjmcmc.errors import ModelError
 from rjmcmc.models.priors import transforms
+from rjmcmc.numerics.circular import unwrapped
 
 MAX_PARAMETERS = 2000
 SHOWN_DIGITS, _STORED_DIGITS = 6, 12
@@ -21,8 +24,9 @@ Argument = Any  # a number, an array of them, or a parameter's name
 class Prior:
     kind: ClassVar[int]
     label: ClassVar[str]
-    positive: ClassVar[bool] = False  # whether the parameter is
+    positive = False  # whether the parameter is
     proper: ClassVar[bool] = True
+    limits = (-math.inf, math.inf)  # at which it is truncated
 
     def __init__(self, size: int | None = None, *, free: tuple[str, ...] = (), **given: Argument) -> None:
         """Check the arguments: all must be finite, and those not named in `free` positive."""
@@ -47,6 +51,10 @@ class Prior:
         wider = copy.copy(self)
         wider.given = self.given | {scale: np.multiply(self.given[scale], factor).tolist()}
         return wider
+
+    def summarised(self, draws: FloatArray) -> FloatArray:
+        """Return one parameter's draws in the form in which their mean and quantiles make sense."""
+        return draws
 
     def to_json(self) -> dict[str, Any]:
         return {"label": self.label, "size": self.size, "arguments": list(self.given.values())}
@@ -178,8 +186,68 @@ class Uniform(Prior):
 
     def __init__(self, low: Argument = 0, high: Argument = 1, *, size: int | None = None) -> None:
         super().__init__(size, free=("low", "high"), low=low, high=high)
-        if not isinstance(low, str) and not isinstance(high, str) and np.any(np.greater_equal(low, high)):
-            raise ModelError(f"A uniform prior needs low below high, not {low!r} and {high!r}.")
+        _require_rising(self.label, low, high)
+
+
+class LogUniform(Prior):
+    """Uniform in the log, as for a period or a scale that is unknown over decades."""
+
+    kind, label, positive = transforms.LOG_UNIFORM, "log_uniform", True
+
+    def __init__(self, low: Argument, high: Argument, *, size: int | None = None) -> None:
+        super().__init__(size, low=low, high=high)
+        _require_rising(self.label, low, high)
+
+
+class TruncatedNormal(Prior):
+    """A normal cut at one limit or two. The mean and sd are those before the cut; the limits are numbers."""
+
+    kind, label = transforms.TRUNCATED_NORMAL, "truncated_normal"
+
+    def __init__(
+        self,
+        mean: Argument = 0,
+        sd: Argument = 1,
+        low: float | None = None,
+        high: float | None = None,
+        *,
+        size: int | None = None,
+    ) -> None:
+        super().__init__(size, free=("mean",), mean=mean, sd=sd)
+        if not all(limit is None or isinstance(limit, Real) for limit in (low, high)):
+            raise ModelError(f"Each limit of a {self.label} prior is one number; not {low!r} and {high!r}.")
+        self.limits = (-math.inf if low is None else float(low), math.inf if high is None else float(high))
+        if self.limits == Prior.limits:
+            raise ModelError(f"A {self.label} prior needs low=, high= or both. With neither, use Normal.")
+        _require_rising(self.label, *self.limits)
+        self.positive = self.limits[0] >= 0
+
+    def to_json(self) -> dict[str, Any]:
+        limits = [limit if math.isfinite(limit) else None for limit in self.limits]
+        return super().to_json() | {"arguments": [*self.given.values(), *limits]}
+
+    def to_text(self, digits: int) -> str:
+        return "{}, {:.{digits}g}, {:.{digits}g})".format(
+            super().to_text(digits)[:-1], *self.limits, digits=digits
+        )
+
+
+class Angle(Prior):
+    """Uniform on a circle, from 0 up to `period`. Moves and summaries wrap around it."""
+
+    kind, label = transforms.ANGLE, "angle"
+
+    def __init__(self, period: float = 2 * math.pi, *, size: int | None = None) -> None:
+        self.period = positive_number("The period of an angle", period)
+        super().__init__(size, period=self.period)
+
+    def summarised(self, draws: FloatArray) -> FloatArray:
+        return unwrapped(draws, self.period)
+
+
+def _require_rising(label: str, low: Argument, high: Argument) -> None:
+    if not isinstance(low, str) and not isinstance(high, str) and not np.all(np.less(low, high)):
+        raise ModelError(f"A {label} prior needs low below high, not {low!r} and {high!r}.")
 
 
 class Dirichlet(Prior):

@@ -10,7 +10,8 @@ from rjmcmc.models.priors import distributions as priors
 from rjmcmc.models.priors.distributions import PRIORS, Prior
 
 SHRINKAGE = {"ridge": priors.Normal, "lasso": priors.Laplace}
-_SPELLINGS = {label.replace("_", ""): label for label in PRIORS if label != "dirichlet"} | {
+_FOR_OWN_MODELS = "dirichlet", "angle", "log_uniform", "truncated_normal"
+_SPELLINGS = {label.replace("_", ""): label for label in PRIORS if label not in _FOR_OWN_MODELS} | {
     "student": "student_t",
     "t": "student_t",
     "invgamma": "inverse_gamma",

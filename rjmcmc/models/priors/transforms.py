@@ -9,9 +9,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.jit.decorators import allocating_kernel, inline_kernel, inner_kernel, kernel
-from rjmcmc.numerics.special import HALF_LOG_2PI
+from rjmcmc.numerics.circular import TURN, wrapped
+from rjmcmc.numerics.random import draw_truncated_normal
+from rjmcmc.numerics.special import HALF_LOG_2PI, log_normal_mass
 
 # The first four are a + b z; Student's has c degrees of freedom.
 NORMAL, STUDENT, LAPLACE, FLAT = 0, 1, 2, 3
@@ -19,6 +21,8 @@ LOG_NORMAL, HALF_NORMAL, HALF_CAUCHY, GAMMA, INVERSE_GAMMA, HALF_FLAT = 4, 5, 6,
 BETA, UNIFORM, DIRICHLET = 10, 11, 12
 # Also a + b z. A run of such elements has a spherical Student-t density, with c degrees of freedom.
 MULTIVARIATE_STUDENT = 13
+LOG_UNIFORM, TRUNCATED_NORMAL = 14, 15
+ANGLE = 16  # whose z lies on a circle: any two that differ by 2 pi are the same
 
 _IMPROPER_SD = 3.0  # of the normal from which z is drawn where its prior is flat
 
@@ -29,6 +33,7 @@ ELEMENT = np.dtype(
         ("kind", np.int64),
         ("arguments", np.float64, 3),
         ("parents", np.int64, 3),  # the index of the parameter that stands for an argument, or -1
+        ("limits", np.float64, 2),  # of a truncated normal
         ("constant", np.float64),  # of the log density of z; NaN if it depends on a parent
         ("information", np.float64),  # the data's rough precision for a parameter whose scale is a parent
         ("run", np.int64),  # on the last element of a Dirichlet or a multivariate Student-t, its length
@@ -38,7 +43,13 @@ ELEMENT = np.dtype(
 
 
 @kernel
-def log_constant(kind: int, a: float, b: float, c: float) -> float:
+def log_constant(element: np.void, a: float, b: float, c: float) -> float:
+    kind = element["kind"]
+    if kind == TRUNCATED_NORMAL:
+        low, high = element["limits"][0], element["limits"][1]
+        return -HALF_LOG_2PI - math.log(b) - log_normal_mass((low - a) / b, (high - a) / b)
+    if kind == ANGLE:
+        return -math.log(TURN)
     if kind in (NORMAL, LOG_NORMAL):
         return -HALF_LOG_2PI
     if kind == STUDENT:
@@ -55,8 +66,34 @@ def log_constant(kind: int, a: float, b: float, c: float) -> float:
 
 
 @inline_kernel
-def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float, float, float, float]:
+def _logistic(z: float) -> tuple[float, float, float]:
+    """As `special.logistic`, which is made for vectorised loops and is slower on one number."""
+    small = math.exp(-abs(z))
+    log_p = min(z, 0.0) - math.log(1 + small)
+    return (small if z < 0 else 1.0) / (1 + small), log_p, log_p - z
+
+
+@kernel
+def _truncated_normal(
+    z: float, mean: float, sd: float, low: float, high: float
+) -> tuple[float, float, float, float]:
+    """As `transform`. Between two limits z is a logit; beside one, the log of the distance in sds."""
+    if high - low < math.inf:
+        p, log_p, log_q = _logistic(z)
+        theta, derivative = low + (high - low) * p, (high - low) * p * (1 - p)
+        log_jacobian, slope = math.log(high - low) + log_p + log_q, 1 - 2 * p
+    else:
+        derivative = sd * math.exp(z) if high == math.inf else -sd * math.exp(z)
+        theta = derivative + (low if high == math.inf else high)
+        log_jacobian, slope = math.log(sd) + z, 1.0
+    standard = (theta - mean) / sd
+    return theta, log_jacobian - 0.5 * standard * standard, derivative, slope - standard * derivative / sd
+
+
+@inline_kernel
+def transform(element: np.void, z: float, a: float, b: float, c: float) -> tuple[float, float, float, float]:
     """Return the parameter and the log density of z, less its constant, then the derivatives of both."""
+    kind = element["kind"]
     if kind == NORMAL:
         return a + b * z, -0.5 * z * z, b, -z
     if kind == STUDENT:
@@ -70,14 +107,20 @@ def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float,
     if kind == LOG_NORMAL:
         theta = math.exp(a + b * z)
         return theta, -0.5 * z * z, b * theta, -z
-    if kind in (BETA, UNIFORM):
-        # Written out, since `special.logistic` is made for vectorised loops and is slower on one number.
-        small = math.exp(-abs(z))
-        p, log_p = (small if z < 0 else 1.0) / (1 + small), min(z, 0.0) - math.log(1 + small)
-        log_q = log_p - z
+    if kind in (BETA, UNIFORM, LOG_UNIFORM):
+        p, log_p, log_q = _logistic(z)
         if kind == BETA:
             return p, a * log_p + b * log_q, p * (1 - p), a - (a + b) * p
-        return a + (b - a) * p, log_p + log_q if a < b else math.nan, (b - a) * p * (1 - p), 1 - 2 * p
+        log_density = log_p + log_q if a < b else math.nan
+        if kind == UNIFORM:
+            return a + (b - a) * p, log_density, (b - a) * p * (1 - p), 1 - 2 * p
+        log_range = math.log(b / a)
+        theta = a * math.exp(log_range * p)
+        return theta, log_density, theta * log_range * p * (1 - p), 1 - 2 * p
+    if kind == ANGLE:
+        return a * (wrapped(z) + math.pi) / TURN, 0.0, a / TURN, 0.0
+    if kind == TRUNCATED_NORMAL:
+        return _truncated_normal(z, a, b, element["limits"][0], element["limits"][1])
     u = math.exp(z)
     if kind == HALF_NORMAL:
         return a * u, z - 0.5 * u * u, a * u, 1 - u * u
@@ -92,8 +135,16 @@ def transform(kind: int, z: float, a: float, b: float, c: float) -> tuple[float,
 
 
 @kernel
-def unconstrain(kind: int, theta: float, a: float, b: float) -> float:
+def unconstrain(element: np.void, theta: float, a: float, b: float) -> float:
     """Return the z that gives a parameter; NaN outside its support."""
+    kind = element["kind"]
+    if kind == ANGLE:
+        return wrapped(theta / a * TURN - math.pi)
+    if kind == LOG_UNIFORM:
+        return math.log(math.log(theta / a) / math.log(b / theta))
+    if kind == TRUNCATED_NORMAL:
+        above, below = theta - element["limits"][0], element["limits"][1] - theta
+        return math.log(above / below if above + below < math.inf else min(above, below) / b)
     if kind in (NORMAL, STUDENT, LAPLACE, MULTIVARIATE_STUDENT):
         return (theta - a) / b
     if kind == LOG_NORMAL:
@@ -114,14 +165,22 @@ def _log_gamma_draw(rng: Generator, shape: float) -> float:
 
 
 @inner_kernel
-def draw_z(rng: Generator, kind: int, a: float, b: float, c: float) -> float:
+def draw_z(rng: Generator, element: np.void, a: float, b: float, c: float) -> float:
     """Draw z from its prior or, if that is improper, from a wide substitute. A run has its marginals."""
+    kind = element["kind"]
+    if kind == ANGLE:
+        return TURN * rng.random() - math.pi
+    if kind == TRUNCATED_NORMAL:
+        low, high = (element["limits"][0] - a) / b, (element["limits"][1] - a) / b
+        if not low < high:  # a parent has overflowed, and rejection would never end
+            return math.nan
+        return unconstrain(element, a + b * draw_truncated_normal(rng, low, high), a, b)
     if kind in (GAMMA, DIRICHLET, INVERSE_GAMMA):
         log_gamma = _log_gamma_draw(rng, a)
         return -log_gamma if kind == INVERSE_GAMMA else log_gamma
     if kind == BETA:
         return _log_gamma_draw(rng, a) - _log_gamma_draw(rng, b)
-    if kind == UNIFORM:
+    if kind in (UNIFORM, LOG_UNIFORM):
         return math.log(rng.standard_exponential() / rng.standard_exponential())
     if kind == LAPLACE:
         return rng.standard_exponential() - rng.standard_exponential()
@@ -159,8 +218,8 @@ def constrain(elements: np.ndarray, z: FloatArray, theta: FloatArray) -> float:
         j, kind = element["index"], element["kind"]
         a, b, c = arguments(element, theta)
         factor = partial_centring_factor(element, b)
-        theta[j], log_density, _, _ = transform(kind, factor * z[j], a, b, c)
-        constant = log_constant(kind, a, b, c) if math.isnan(element["constant"]) else element["constant"]
+        theta[j], log_density, _, _ = transform(element, factor * z[j], a, b, c)
+        constant = log_constant(element, a, b, c) if math.isnan(element["constant"]) else element["constant"]
         if not element["ignored"]:
             total += log_density + constant + (math.log(factor) if factor != 1 else 0.0)
         if kind == MULTIVARIATE_STUDENT and not element["ignored"]:
@@ -189,7 +248,7 @@ def pull_back(elements: np.ndarray, z: FloatArray, theta: FloatArray, gradient: 
         a, b, c = arguments(element, theta)
         factor = partial_centring_factor(element, b)
         standard = factor * z[j]
-        _, _, derivative, slope = transform(element["kind"], standard, a, b, c)
+        _, _, derivative, slope = transform(element, standard, a, b, c)
         if element["kind"] == MULTIVARIATE_STUDENT:
             if element["run"]:
                 squares = 0.0
@@ -209,7 +268,7 @@ def draw_prior(rng: Generator, elements: np.ndarray, z: FloatArray, theta: Float
     for e in range(len(elements)):
         element = elements[e]
         a, b, c = arguments(element, theta)
-        z[element["index"]] = draw_z(rng, element["kind"], a, b, c) / partial_centring_factor(element, b)
+        z[element["index"]] = draw_z(rng, element, a, b, c) / partial_centring_factor(element, b)
         constrain(elements[e : e + 1], z, theta)
 
 
@@ -220,7 +279,20 @@ def constrain_each(elements: np.ndarray, z: FloatArray, theta: FloatArray) -> No
 
 
 @allocating_kernel
+def log_prior_each(elements: np.ndarray, z: FloatArray) -> FloatArray:
+    theta, found = np.zeros(z.shape[1]), np.zeros(len(z))
+    for s in range(len(z)):
+        found[s] = constrain(elements, z[s], theta)
+    return found
+
+
+@allocating_kernel
 def draw_prior_each(rng: Generator, elements: np.ndarray, z: FloatArray) -> None:
     theta = np.zeros(z.shape[1])
     for s in range(len(z)):
         draw_prior(rng, elements, z[s], theta)
+
+
+def angles(elements: np.ndarray) -> BoolArray:
+    """Return which places of z are angles."""
+    return elements["kind"][elements["index"].argsort()] == ANGLE

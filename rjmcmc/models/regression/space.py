@@ -8,7 +8,6 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError
@@ -37,16 +36,13 @@ from rjmcmc.models.regression.specification import (
     specification,
     with_families,
 )
-from rjmcmc.models.regression.sufficient_statistics import Rows, merged, qr_reduced, rows_of
+from rjmcmc.models.regression.sufficient_statistics import merged, qr_reduced, rows_of
 from rjmcmc.models.regression.user_priors import refuse_unused
 from rjmcmc.models.response import given_formulas
 from rjmcmc.models.space import FitOptions, NotApplicable, row_blocks
 from rjmcmc.models.target import Target, TargetInfo
 from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
-
-_FEW_ROW_SETS, _SPARE_ROWS = 32, 3  # rows in a set beyond one for each coefficient
-_MOST_FEW_ROWS = 30  # a larger set would seldom be free of outliers
 
 
 class Regression:
@@ -190,30 +186,17 @@ class BoundRegression(BoundModel):
     @cached_property
     def _packed(self) -> tuple[Target, TargetInfo]:
         family = self.structure.family
+        # With heavy tails or a mixture, the fit may take either of two sets of rows for the outliers.
+        is_unimodal = not family.mixed and (family.is_normal or not family.additive_sd)
         if self.structure.is_mixed:
-            density, is_unimodal = self.mixed.density, family.is_normal or not family.additive_sd
+            density = self.mixed.density
             return density.target, density.traits._replace(start=self.mixed.start, is_unimodal=is_unimodal)
-        rows = rows_of(self.structure, self.row_weights)
-        return self._on(qr_reduced(rows) if family.is_normal else merged(rows))
-
-    def _on(self, rows: Rows) -> tuple[Target, TargetInfo]:
-        own = self.prior
-        return packed(self.structure, rows, own.parameters.elements, own.links, own.base, own.mapping)
-
-    def few_row_targets(self, rng: Generator) -> list[Target]:
-        """Some sets hold no outlier, and lead to the fit that ignores them (Rousseeuw 1984)."""
-        family, place = self.structure.family, self.structure.mean.place
-        size = place.stop - place.start + _SPARE_ROWS
-        if (
-            not family.additive_sd
-            or family.is_normal
-            or self.structure.is_mixed
-            or size > min(_MOST_FEW_ROWS, len(self.structure.data) / 2)
-        ):
-            return []
-        rows = rows_of(self.structure, self.row_weights)
-        sets = [np.sort(rng.permutation(len(rows.y))[:size]) for _ in range(_FEW_ROW_SETS)]
-        return [self._on(rows.take(chosen))[0] for chosen in sets]
+        rows, own = rows_of(self.structure, self.row_weights), self.prior
+        rows = qr_reduced(rows) if family.is_normal else merged(rows)
+        target, traits = packed(
+            self.structure, rows, own.parameters.elements, own.links, own.base, own.mapping
+        )
+        return target, traits._replace(is_unimodal=is_unimodal)
 
     @property
     def target(self) -> Target:

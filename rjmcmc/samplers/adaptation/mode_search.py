@@ -1,38 +1,48 @@
-"""Searching for a posterior's modes from many starts."""
+"""Searching for a posterior's modes: by tempered SMC and basin hopping, unless it has only one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import FloatArray
+from rjmcmc.models.calls import calls_made
 from rjmcmc.models.density import Density
-from rjmcmc.models.optimise.bfgs import BfgsState, maximise, quasi_newton, rprop
 from rjmcmc.models.priors import transforms
-from rjmcmc.models.target import Target
+from rjmcmc.samplers.adaptation.coverage import Findings
+from rjmcmc.samplers.adaptation.modes import Modes, maximised
+from rjmcmc.samplers.adaptation.smc import Population, steps_a_stage, temper
 from rjmcmc.samplers.proposal.fit import MOST_COMPONENTS
-from rjmcmc.samplers.proposal.laplace import Mode, laplace_factor, laplace_mixture, mass_shares
+from rjmcmc.samplers.proposal.laplace import Mode, laplace_mixture
 from rjmcmc.samplers.proposal.t_mixture import TMixture
 
-_NEGLIGIBLE = 15.0  # log mass below the largest mode's; generous, since Laplace's masses are rough
-_ISOLATED = 10.0  # widths from any other mode, which local moves will not cross
-_FIRST_STARTS, _USUAL_STARTS, _MOST_STARTS = 16, 48, 1024  # the first are enough if all reach one peak
-_REDRAWS, _BLENDS = 24, 8
-_FEWEST_STARTS = 12
-_RUGGED = 1  # a range of the maxima's log densities that shows several modes
-_DOUBT_TO_GO_ON, _DOUBT_TO_FAIL = 0.01, 0.1  # shares of the mass, as in `_doubtful_share`
-_SAME_PLACE, _CLEARLY_HIGHER, _VALLEY = 0.5, 1, 0.5  # in widths; in log density; likewise
-_BETWEEN = np.linspace(0.1, 0.9, 7)  # where a valley is looked for
-_MARGIN_A_PARAMETER = 5  # in log density, for the width that a low mode may have
+_MOST_TEMPERED = 100  # parameters; with more, the particles could not keep up with the temperature
+
+# Likelihood calls of SMC. On a rugged posterior its runs grow, until a peak like the narrowest would
+# have been hit many times, and the last run finds nothing new.
+_NANOSECONDS, _FEWEST_CALLS, _MOST_CALLS = 2.5e8, 4000, 400_000  # of the first full run
+_RUGGED_NANOSECONDS, _FEWEST_IF_RUGGED, _MOST_IF_RUGGED, _FRUGAL_IF_RUGGED = 3e9, 250_000, 4_000_000, 30_000
+_CALLS_A_WIDTH = 300  # for each parameter, and each of a peak's widths in the prior's
+_OVERHEAD, _OVERHEAD_A_PARAMETER = 100, 20  # nanoseconds of a move, beside the likelihood's
+_GROWTH, _MOST_RUNS, _MOST_FURTHER_RUNS = 3, 9, 2  # the last, once there have been calls enough
+_USUAL_STAGES, _FIRST_SHARE = 15, 0.1  # of the first, small run, which shows how many stages there are
+_FEWEST_PARTICLES, _MOST_PARTICLES = 30, 40_000
+_SEARCH_SHARE = 0.5  # of a limit on the calls of adaptation
+_NEW_MASS, _MUCH_NEW_MASS = 0.01, 0.05  # shares of the posterior: to go on; to end as not converged
+
+# Maximising. The calls that one start takes are given as coefficients of 1, d and d squared.
+_WITH_GRADIENT, _WITHOUT_GRADIENT = (100, 20, 0), (0, 60, 8)
+_FEWEST_CLIMBS, _PATIENCE = 2, 6
+_HOPS_A_PARAMETER, _MOST_HOPPED, _HOP_SHARE = 100, 8, 0.1  # from each mode; modes; of a run's calls
+_REDRAWS, _LOOSE = 24, 0.1  # the latter is a posterior sd of z, whose prior sd is near 1
+_COMPLETIONS = 200  # of a partial guess, from the prior
+
+# Starts, where SMC is not run.
+_STARTS, _BLENDS = 12, 8
 _DRAWS_A_START = 2, 20, 400  # from the prior, in turn, until enough have a likelihood
 _SHRUNK_SHARE, _WIDEST_MIDDLE, _MEAN_DECADES = 0.5, 5, 1.5  # of the draws that are pulled to the middle
-# Evaluations that one start takes, as coefficients of 1, d and d squared.
-_WITH_GRADIENT, _WITHOUT_GRADIENT = (100, 20, 0), (0, 60, 8)
-_LOOSE = 0.1  # a posterior sd of z, whose prior sd is near 1
-_SPIKE = 1e-13  # a width, over its z
-_SEARCH_NANOSECONDS = 2e10
 _SMALL_SD = -8.0  # its z
 
 
@@ -42,94 +52,175 @@ class NoStart(Exception):
 
 class Search(NamedTuple):
     proposal: TMixture
-    found_all_modes: bool  # False if it is likely to lack some separated ones
+    findings: Findings
+    is_settled: bool = True  # False if even the last run of SMC found mass that the earlier ones had missed
 
 
-def search(rng: Generator, density: Density, few_rows: Sequence[Target] = ()) -> Search:
-    """Maximise from more and more starts, until no isolated mode that matters has been found only once."""
-    d, traits = density.dimension, density.traits
-    evaluations = np.dot(_WITH_GRADIENT if traits.has_gradient else _WITHOUT_GRADIENT, (1, d, d * d))
-    affordable = int(np.clip(_SEARCH_NANOSECONDS / (traits.cost * evaluations), _FEWEST_STARTS, _MOST_STARTS))
-    modes: list[Mode] = []
-    made, wanted, rugged = 0, min(affordable, _FIRST_STARTS if traits.has_gradient else _USUAL_STARTS), False
+def search(rng: Generator, density: Density) -> Search:
+    traits = density.traits
     if traits.start is not None:
-        density = density.at_noise(rng.standard_normal(traits.noise))
-        if density.at(traits.start[None])[0] > -np.inf:
-            _explore(modes, density, traits.start[None].copy())
-            if traits.is_cheap:
-                _explore(modes, density, _with_small_sds(density, modes[0]))
-            made, wanted = 1, 0 if traits.is_unimodal and len(modes) == 1 else min(wanted, _FEWEST_STARTS)
-    while wanted:
-        starts = _starts(rng, density, wanted)
-        maxima = _explore(modes, density, starts)
-        if traits.has_gradient and not made:
-            maxima += _explore(modes, density, _restarts(rng, density, modes[0], few_rows))
-        made += wanted
-        rugged |= np.ptp(maxima) > _RUGGED
-        wanted = min(made, affordable - made) if _doubtful_share(modes) > _DOUBT_TO_GO_ON else 0
-        if rugged:
-            wanted = max(wanted, min(affordable, _USUAL_STARTS) - made)
-    return Search(laplace_mixture(modes), len(modes) == 1 or _doubtful_share(modes) < _DOUBT_TO_FAIL)
+        return _from_given_start(rng, density.at_noise(rng.standard_normal(traits.noise)))
+    modes = Modes(density)
+    if traits.guesses is not None:
+        modes.climb(completed_guesses(rng, density, traits.guesses))
+    return search_on(rng, modes)
 
 
-def highest_modes(
-    density: Density,
-    starts: FloatArray,
-    most: int,
-    known: list[Mode],
-    order: Callable[[FloatArray], IntArray],
-) -> list[Mode]:
-    """Add the highest of the maxima from some starts to the known modes. `order` relabels each one."""
-    if not density.dimension:
-        if known or not len(starts):
-            return known
-        return [Mode(starts[0], density.at(starts[:1])[0], np.eye(0))]
-    modes, peaks = list(known), [_maximised(density, start, []) for start in starts]
-    for log_density, z, widths in sorted(peaks, key=lambda peak: -peak[0])[:most]:
-        _add(modes, density, log_density, z[order(z)], widths[order(z)])
-    return _leading(modes)
+def search_on(rng: Generator, modes: Modes) -> Search:
+    """Add to any modes that are known."""
+    if modes.density.traits.is_unimodal or modes.density.dimension > _MOST_TEMPERED:
+        return _from_prior_starts(rng, modes)
+    return explore(rng, modes) or _from_prior_starts(rng, modes)
 
 
-def _explore(modes: list[Mode], density: Density, starts: FloatArray) -> list[float]:
-    """Maximise from some starts, guided by the modes known so far. Add to those, and return the maxima."""
-    # Rprop and BFGS often reach different modes from one start, so a cheap model uses each in turn.
-    by_rprop = (np.arange(len(starts)) % 2 == 0) | (not density.traits.is_cheap)
-    maxima, spikes = [], []
-    for start, own in zip(starts, by_rprop, strict=True):
-        log_density, z, widths = _maximised(density, start, modes, own)
-        maxima.append(log_density)
-        if _is_spike(z, widths):
-            spikes.append((log_density, z, widths))
-        else:
-            _add(modes, density, log_density, z, widths)
-    if not modes:  # the data may really be that precise
-        _add(modes, density, *max(spikes, key=lambda spike: spike[0]))
-    modes[:] = _leading(modes)
-    return maxima
+def local_mode(rng: Generator, density: Density) -> Mode:
+    """Return some mode, at little cost."""
+    modes = Modes(density)
+    modes.climb(_prior_starts(rng, density, _FEWEST_CLIMBS))
+    return modes.found[0]
 
 
-def _leading(modes: list[Mode]) -> list[Mode]:
-    ranked = sorted(modes, key=lambda mode: -mode.log_mass)
-    return [mode for mode in ranked if mode.log_mass > ranked[0].log_mass - _NEGLIGIBLE]
+def completed_guesses(rng: Generator, density: Density, guesses: FloatArray) -> FloatArray:
+    """Fill each guess's NaNs with the best of some draws from the prior."""
+    options = np.where(np.isnan(guesses[:, None]), density.draw_prior(rng, _COMPLETIONS), guesses[:, None])
+    return np.array(
+        [own[np.argmax(density.at(own))] for own in (np.unique(each, axis=0) for each in options)]
+    )
 
 
-def _restarts(rng: Generator, density: Density, mode: Mode, few_rows: Sequence[Target]) -> FloatArray:
-    """Return starts for the usual rivals of a mode, which starts from the prior may seldom reach."""
+def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
+    """Make independent runs of SMC, and maximise from what they find. None if they cannot start.
 
-    def mode_of(other: Density) -> FloatArray:
-        return _maximised(other, mode.centre.copy(), [])[1]
+    `effort` scales the first runs, which are all that a smooth posterior gets.
+    """
+    density, first_reading = modes.density, calls_made()
+    allowed, usual = _SEARCH_SHARE * density.traits.most_calls, _usual_calls(density, effort)
+    if not (population := _run(rng, modes, _FIRST_SHARE * usual, _USUAL_STAGES, allowed / 4)):
+        return None
+    if density.traits.has_gradient:  # which makes maximising cheap
+        _loosely_known_redrawn(rng, modes)
+        _against_the_prior(rng, modes)
+    findings, proposal, new_mass = Findings(modes, [population]), None, 0.0
+    calls, total, further = usual, 0.0, 0
+    for _ in range(_MOST_RUNS):
+        left = allowed - (calls_made() - first_reading)
+        if proposal is not None and left < 2 * usual:
+            break
+        population = _run(rng, modes, min(calls, left / 2), population.stages, left / 2) or population
+        findings.populations.append(population)
+        new_mass = 0.0 if proposal is None else findings.missed_by(rng, proposal).share
+        total, needed = total + calls, _calls_if_rugged(modes, usual) if modes.is_rugged else usual
+        proposal, further = findings.first_proposal(rng), further + (total >= needed)
+        if further > (_MOST_FURTHER_RUNS if new_mass > _NEW_MASS else 0):
+            break
+        calls = max(calls, min(_GROWTH * calls, needed - total))
+    assert proposal is not None
+    return Search(proposal, findings, new_mass < _MUCH_NEW_MASS)
 
-    # Redraw the loosely known parameters, such as those that say which part has the heavier tails.
+
+def temper_once(rng: Generator, modes: Modes, effort: float) -> None:
+    """Add what one run of SMC finds to the modes."""
+    allowed = _SEARCH_SHARE * modes.density.traits.most_calls / 2
+    _run(rng, modes, min(_usual_calls(modes.density, effort), allowed), _USUAL_STAGES, allowed)
+
+
+def _run(rng: Generator, modes: Modes, calls: float, stages: int, most_calls: float) -> Population | None:
+    count = np.clip(
+        calls / (stages * steps_a_stage(modes.density.dimension)), _FEWEST_PARTICLES, _MOST_PARTICLES
+    )
+    if population := temper(rng, modes.density, int(count), most_calls):
+        _take_in(rng, modes, population, calls)
+    return population
+
+
+def _move_cost(density: Density) -> float:
+    return density.traits.cost + _OVERHEAD + _OVERHEAD_A_PARAMETER * density.dimension
+
+
+def _usual_calls(density: Density, effort: float) -> float:
+    return max(_FEWEST_CALLS, effort * min(_NANOSECONDS / _move_cost(density), _MOST_CALLS))
+
+
+def _calls_if_rugged(modes: Modes, usual: float) -> float:
+    density = modes.density
+    if density.traits.has_gradient:  # a regression has a few rival fits, but no forest of them
+        return 2 * usual
+    most = np.clip(_RUGGED_NANOSECONDS / _move_cost(density), _FEWEST_IF_RUGGED, _MOST_IF_RUGGED)
+    wanted = min(
+        _CALLS_A_WIDTH * density.dimension / modes.narrowest,
+        _FRUGAL_IF_RUGGED if density.traits.is_frugal else most,
+    )
+    return max(wanted, 2 * usual)  # a second run must confirm the first
+
+
+def _climbs_for(calls: float, density: Density) -> int:
+    d = density.dimension
+    each = np.dot(_WITH_GRADIENT if density.traits.has_gradient else _WITHOUT_GRADIENT, (1, d, d * d))
+    return int(np.clip(calls / each, _FEWEST_CLIMBS, 2 * MOST_COMPONENTS))
+
+
+def _take_in(rng: Generator, modes: Modes, population: Population, calls: float) -> None:
+    """Maximise from a population's particles, then hop from each mode that is new."""
+    density, known, climbs = modes.density, list(modes.found), _climbs_for(calls, modes.density)
+    modes.climb_unexplained(rng, population.z, climbs, _PATIENCE)
+    modes.climb_unexplained(rng, population.leaders, min(climbs, _PATIENCE), _PATIENCE)
+    origins = sorted(modes.found, key=lambda mode: mode in known)[:_MOST_HOPPED]
+    count = int(min(_HOPS_A_PARAMETER * density.dimension * len(origins), _HOP_SHARE * calls))
+    modes.climb_unexplained(rng, _hops(rng, density, origins, count), climbs, _PATIENCE)
+
+
+def _hops(rng: Generator, density: Density, origins: Sequence[Mode], count: int) -> FloatArray:
+    """Basin hopping (Wales and Doye 1997): redraw one or two of a mode's parameters from their priors.
+
+    That finds a narrow mode which differs from a known one in few parameters, however many there are.
+    """
+    points, drawn = (
+        np.array([mode.centre for mode in origins])[np.arange(count) % len(origins)],
+        density.draw_prior(rng, count),
+    )
+    for rows in (np.arange(count), np.flatnonzero(rng.random(count) < 0.5)):
+        places = rng.integers(density.dimension, size=len(rows))
+        points[rows, places] = drawn[rows, places]
+    return points
+
+
+def _from_given_start(rng: Generator, density: Density) -> Search:
+    """A mixed model is too dear to search blindly, and has a good start."""
+    modes, traits = Modes(density), density.traits
+    assert traits.start is not None
+    modes.climb(traits.start[None])
+    if modes.found and traits.is_cheap:
+        modes.climb(_with_small_sds(density, modes.found[0]))
+    if not traits.is_unimodal or len(modes.found) != 1:
+        modes.climb(_prior_starts(rng, density, _STARTS))
+    return Search(laplace_mixture(modes.found), Findings(modes, []))
+
+
+def _from_prior_starts(rng: Generator, modes: Modes) -> Search:
+    density = modes.density
+    modes.climb(
+        _prior_starts(rng, density, min(_STARTS, _climbs_for(density.traits.most_calls / 4, density)))
+    )
+    if density.traits.has_gradient:
+        _against_the_prior(rng, modes)
+    return Search(laplace_mixture(modes.found), Findings(modes, []))
+
+
+def _against_the_prior(rng: Generator, modes: Modes) -> None:
+    """Start from the maximum likelihood, since a heavy-tailed prior may conflict with the data."""
+    mode = modes.found[0]
+    by_data = maximised(modes.density.without_prior(), mode.centre.copy(), [])[1]
+    if mode.distance(by_data) > 1:  # in some parameters, or all
+        blends = np.where(rng.random((_BLENDS, len(by_data))) < 0.5, by_data, mode.centre)
+        modes.climb(np.vstack([by_data, blends]))
+
+
+def _loosely_known_redrawn(rng: Generator, modes: Modes) -> None:
+    """Such parameters say, for one, which part of a mixture has the heavier tails."""
+    mode = modes.found[0]
     is_loose = np.linalg.norm(mode.factor, axis=1) > _LOOSE
-    starts = list(np.where(is_loose, density.draw_prior(rng, _REDRAWS if is_loose.any() else 0), mode.centre))
-    # Start from the maximum-likelihood estimate, in case prior and data conflict in some parameters or all.
-    by_data = mode_of(density.without_prior())
-    if mode.distance(by_data) > 1:
-        starts += [by_data, *np.where(rng.random((_BLENDS, len(by_data))) < 0.5, by_data, mode.centre)]
-    # Start from fits to a few rows, in case other rows are the outliers.
-    starts += [mode_of(Density(target, density.traits)) for target in few_rows]
-    points = np.reshape(starts, (-1, density.dimension))
-    return points[density.at(points) > -np.inf]
+    if is_loose.any():
+        modes.climb(np.where(is_loose, modes.density.draw_prior(rng, _REDRAWS), mode.centre))
 
 
 def _with_small_sds(density: Density, mode: Mode) -> FloatArray:
@@ -144,18 +235,17 @@ def _with_small_sds(density: Density, mode: Mode) -> FloatArray:
         transforms.constrain(elements, z, theta)
         own = elements["index"] == place
         elements["kind"][own], elements["arguments"][own] = transforms.NORMAL, (theta[place], 0, 0)
-        z = _maximised(replace(density, target=density.target._replace(elements=elements)), z, [])[1]
+        z = maximised(replace(density, target=density.target._replace(elements=elements)), z, [])[1]
         z[place] = _SMALL_SD
         starts.append(z)
-    points = np.reshape(starts, (-1, density.dimension))
-    return points[density.at(points) > -np.inf]
+    return np.reshape(starts, (-1, density.dimension))
 
 
-def _starts(rng: Generator, density: Density, count: int) -> FloatArray:
+def _prior_starts(rng: Generator, density: Density, count: int) -> FloatArray:
     """Draw from the prior, pulling some draws towards its middle, since a vague prior's are absurd."""
     found = np.empty((0, density.dimension))
     for multiple in _DRAWS_A_START:
-        tries = multiple * count
+        tries = multiple * max(count, _STARTS)
         points = density.draw_prior(rng, tries)
         shrunk = rng.random(tries) < _SHRUNK_SHARE
         middle = np.clip(np.median(points, axis=0), -_WIDEST_MIDDLE, _WIDEST_MIDDLE)
@@ -167,63 +257,3 @@ def _starts(rng: Generator, density: Density, count: int) -> FloatArray:
     if not len(found):
         raise NoStart(middle)
     return found[:count]
-
-
-def _maximised(
-    density: Density, z: FloatArray, known: list[Mode], by_rprop: bool = False
-) -> tuple[float, FloatArray, FloatArray]:
-    state, work = BfgsState.empty(len(z), density.traits.has_gradient), density.work()
-    if by_rprop := by_rprop and density.traits.has_gradient:
-        rprop(density.target, z, work, state)
-    if by_rprop and known:  # most searches end at a known mode, whose shape speeds them
-        factor = min(known, key=lambda mode: mode.distance(z)).factor
-        state.inverse_hessian[:] = factor @ factor.T
-        log_density = quasi_newton(density.target, z, work, state)
-        if any(
-            mode.distance(z) < _SAME_PLACE and log_density < mode.log_density + _CLEARLY_HIGHER
-            for mode in known
-        ):
-            return log_density, z, state.widths
-    return maximise(density.target, z, work, state), z, state.widths
-
-
-def _is_spike(z: FloatArray, widths: FloatArray) -> bool:
-    """Say whether only rounding stopped a search, as when a scale shrinks onto a few rows. It has no mass."""
-    return bool(np.any(widths < _SPIKE * np.abs(z)))
-
-
-def _add(modes: list[Mode], density: Density, log_density: float, z: FloatArray, widths: FloatArray) -> None:
-    if modes:  # a low mode may still be a wide one
-        margin, highest = (
-            2 * _NEGLIGIBLE + _MARGIN_A_PARAMETER * len(z),
-            max(modes, key=lambda mode: mode.log_mass),
-        )
-        if (
-            log_density < highest.log_density - margin
-            and log_density + np.log(widths).sum() < highest.log_mass - margin
-        ):
-            return
-    for mode in sorted(modes, key=lambda mode: mode.distance(z))[:2]:
-        between = z + _BETWEEN[:, None] * (mode.centre - z)
-        # With no valley between them, two peaks are one, unless the new one is clearly the higher.
-        if (
-            mode.distance(z) < _SAME_PLACE
-            or density.at(between).min() > min(log_density, mode.log_density) - _VALLEY
-        ):
-            mode.finds += 1
-            if log_density > mode.log_density + _CLEARLY_HIGHER:
-                modes[modes.index(mode)] = Mode(
-                    z, log_density, laplace_factor(density, z, log_density, widths), mode.finds
-                )
-            return
-    modes.append(Mode(z, log_density, laplace_factor(density, z, log_density, widths)))
-
-
-def _doubtful_share(modes: list[Mode]) -> float:
-    """Return the mass of isolated modes that were found once, which estimates that of modes never found."""
-    doubtful = [
-        (mode.finds == 1 or rank >= MOST_COMPONENTS)
-        and all(other is mode or other.distance(mode.centre) > _ISOLATED for other in modes[:MOST_COMPONENTS])
-        for rank, mode in enumerate(modes)
-    ]
-    return float(mass_shares(modes) @ doubtful)

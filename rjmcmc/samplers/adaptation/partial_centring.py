@@ -5,7 +5,7 @@ Left non-centred, those that the data fix closely lie along a thin curved ridge 
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.models.density import Density
 from rjmcmc.models.priors import transforms
 
@@ -13,12 +13,22 @@ _SCALED = (transforms.NORMAL, transforms.STUDENT, transforms.LAPLACE, transforms
 _STEP = 0.05
 
 
-def centred(density: Density, mode: FloatArray) -> Density | None:
-    """Return the density with the data's precision for such parameters filled in; None if there are none."""
+def has_scaled_parameters(density: Density) -> bool:
+    """Say whether some parameter's scale is another, and the model has not centred it already."""
+    elements = density.target.elements
+    return bool(
+        _is_scaled(elements).any() and not elements["information"].any() and not density.traits.has_gradient
+    )
+
+
+def _is_scaled(elements: np.ndarray) -> BoolArray:
+    return np.isin(elements["kind"], _SCALED) & (elements["parents"][:, 1] >= 0)
+
+
+def centred(density: Density, mode: FloatArray) -> Density:
+    """Return the density with the data's precision for such parameters filled in."""
     elements = density.target.elements.copy()
-    scaled = np.isin(elements["kind"], _SCALED) & (elements["parents"][:, 1] >= 0)
-    if not scaled.any() or elements["information"].any() or density.traits.has_gradient:
-        return None
+    scaled = _is_scaled(elements)
     theta, steps = np.zeros(len(mode)), _STEP * np.eye(len(mode))[elements["index"][scaled]]
     transforms.constrain(elements, mode, theta)
     second_difference = 2 * density.at(mode[None]) - density.at(mode + steps) - density.at(mode - steps)

@@ -1,4 +1,4 @@
-"""Moves of every parameter at once, steered by the posterior's modes at the leading counts.
+"""Moves of every parameter at once, steered by the posterior's modes.
 
 With precise data a component cannot be added or removed unless its neighbours make way at the same time, and
 births and deaths alone would stay at a wrong count. Jumps between modes cross that barrier.
@@ -9,44 +9,56 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.jit.decorators import inner_kernel
-from rjmcmc.numerics.random import draw_index
+from rjmcmc.jit.decorators import inner_kernel, kernel
 from rjmcmc.samplers.components.state import (
     ComponentsBuffers,
-    LaplaceByCount,
     Shape,
-    length,
-    refresh,
+    WholeProposals,
+    gather,
+    refresh_all,
+    scatter,
     sort,
 )
-from rjmcmc.samplers.proposal.t_mixture import draw_proposal, log_proposal_density, unwhiten
+from rjmcmc.samplers.kernels.mixture_walk import propose_mixture_walk
+from rjmcmc.samplers.proposal.t_mixture import draw_proposal, log_proposal_density
+
+
+@kernel
+def log_prior_over_proposal(
+    elements: np.ndarray, shape: Shape, wholes: WholeProposals, cell: int, buffers: ComponentsBuffers
+) -> float:
+    """Of a mode jump to `buffers.new`, which it sorts. A sorted state stands for k! orders of each kind."""
+    sort(shape, wholes.keys, cell, buffers.new)
+    log_prior = refresh_all(elements, shape, cell, buffers.new)
+    for k in shape.counts[cell]:
+        log_prior += math.lgamma(k + 1)
+    z = buffers.packed[: gather(shape, cell, buffers.new.z, buffers.packed)]
+    return log_prior - log_proposal_density(
+        wholes.proposals, wholes.place[cell], z, buffers.white, buffers.logs
+    )
 
 
 @inner_kernel
-def propose_independence_jump(
+def draw_whole(
     rng: Generator,
     elements: np.ndarray,
     shape: Shape,
-    laplace: LaplaceByCount,
-    k: int,
-    to: int,
+    wholes: WholeProposals,
+    cell: int,
     buffers: ComponentsBuffers,
 ) -> float:
     """Mode jumping (Tjelmeland and Hegstad 2001) by an independence sampler on every parameter.
 
-    A sorted state stands for k! orders of its components. Overwrites `buffers.new`; returns the log
-    acceptance ratio without the likelihood and the prior on the count, or NaN to reject.
+    Overwrites `buffers.new`; returns its `log_prior_over_proposal`, or NaN to reject.
     """
-    new, white, logs, proposals = buffers.new, buffers.white, buffers.logs, laplace.proposals
-    sort(shape, laplace.key, k, new)
-    before = refresh(elements, 0, length(shape, k), new) + math.lgamma(k + 1)
-    log_backward = log_proposal_density(proposals, laplace.place[k], new.z[: length(shape, k)], white, logs)
-    z = new.z[: length(shape, to)]
-    draw_proposal(rng, proposals, laplace.place[to], white, z)
-    if not sort(shape, laplace.key, to, new):
+    z = buffers.packed[: gather(shape, cell, buffers.new.z, buffers.packed)]
+    if not draw_proposal(rng, wholes.proposals, wholes.place[cell], buffers.white, z):
         return math.nan
-    after = refresh(elements, 0, len(z), new) + math.lgamma(to + 1)
-    return after - before + log_backward - log_proposal_density(proposals, laplace.place[to], z, white, logs)
+    scatter(shape, cell, z, buffers.new.z)
+    refresh_all(elements, shape, cell, buffers.new)
+    if not sort(shape, wholes.keys, cell, buffers.new):
+        return math.nan
+    return log_prior_over_proposal(elements, shape, wholes, cell, buffers)
 
 
 @inner_kernel
@@ -54,26 +66,24 @@ def propose_joint_random_walk(
     rng: Generator,
     elements: np.ndarray,
     shape: Shape,
-    laplace: LaplaceByCount,
-    k: int,
+    wholes: WholeProposals,
+    cell: int,
     buffers: ComponentsBuffers,
 ) -> float:
-    """Make a random-walk step (Metropolis et al. 1953) in every parameter, with a mode's correlations.
+    """Make a random-walk step (Metropolis et al. 1953) in every parameter, with the local correlations.
 
     Overlapping components need it. Overwrites `buffers.new`; returns the log acceptance ratio without the
-    likelihood and the prior on the count, or NaN to reject.
+    likelihood, or NaN to reject.
     """
-    new, proposals, d = buffers.new, laplace.proposals, length(shape, k)
-    sort(shape, laplace.key, k, new)
-    before = refresh(elements, 0, d, new)
-    first, end = proposals.first[laplace.place[k]], proposals.first[laplace.place[k] + 1]
-    t_component, size = (
-        first + draw_index(rng, end - first),
-        math.exp(rng.standard_normal()) / math.sqrt(d + 1),
+    new = buffers.new
+    sort(shape, wholes.keys, cell, new)
+    before, z = (
+        refresh_all(elements, shape, cell, new),
+        buffers.packed[: gather(shape, cell, new.z, buffers.packed)],
     )
-    for i in range(d):
-        buffers.white[i] = size * rng.standard_normal()
-    unwhiten(proposals, t_component, buffers.white, new.theta[:d])
-    for i in range(d):
-        new.z[i] += new.theta[i] - proposals.centres[t_component, i]
-    return refresh(elements, 0, d, new) - before if sort(shape, laplace.key, k, new) else math.nan
+    log_proposal_ratio = propose_mixture_walk(
+        rng, wholes.proposals, wholes.place[cell], z, buffers.white, buffers.logs
+    )
+    scatter(shape, cell, buffers.packed, new.z)
+    log_prior_ratio = refresh_all(elements, shape, cell, new) - before
+    return log_prior_ratio + log_proposal_ratio if sort(shape, wholes.keys, cell, new) else math.nan

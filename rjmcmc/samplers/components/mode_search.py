@@ -1,150 +1,210 @@
-"""The posterior's modes at the leading counts, which steer mode jumps and fitted splits."""
+"""The posterior's modes in each cell up to a little past the best, and where one more component would fit."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.errors import require
-from rjmcmc.models.components.space import Layout
+from rjmcmc.models.components.layout import Layout
+from rjmcmc.models.conditional import conditional
 from rjmcmc.models.density import Density
-from rjmcmc.samplers.adaptation.mode_search import highest_modes
-from rjmcmc.samplers.components.state import LaplaceByCount
-from rjmcmc.samplers.proposal.laplace import Mode, laplace_mixture
-from rjmcmc.samplers.proposal.t_mixture import TMixture, pack
+from rjmcmc.models.priors import transforms
+from rjmcmc.samplers.adaptation.mode_search import (
+    NoStart,
+    completed_guesses,
+    explore,
+    local_mode,
+    search_on,
+    temper_once,
+)
+from rjmcmc.samplers.adaptation.modes import Modes
+from rjmcmc.samplers.proposal.laplace import Mode
+from rjmcmc.samplers.proposal.t_mixture import TMixture
 
-_MOST_MODES = 3  # from one set of starts
-_MOST_CHANGED = 8  # components of a mode that are each removed or doubled
-_MOST_ROUNDS = 30
+_LOOK_AHEAD = 2  # components past the best cell's, since a pair may help where one does not
+_EFFORT = 0.1  # of a lone model's search, in each of the many here, unless the likelihood is rugged
+_MOST_TEMPERED = 20  # parameters of a cell that is also tempered whole
+_MOST_BORN, _MOST_CHANGED = 4, 8  # starts from a new component's modes; from removing or doubling one
 _NUDGE = 0.02  # the sd, in z, by which a doubled component leaves its twin
-_BIRTHS, _SCREENED = 3, 500
-_NARROW = 0.01  # a posterior sd of z, whose prior sd is near 1
-_NEGLIGIBLE = 12.0  # log mass below the leading count's
+_MOST_PASSES, _CLEAR_GAIN = 3, 2.0  # the latter is in log evidence
+# The Kullback-Leibler divergence from which births need a learnt density, and how it is estimated.
+_FAR_FROM_PRIOR, _DRAWS, _MOST_LOG_RATIO = 1.5, 200, 20.0
+_EXPECTED_SEARCHES = 8  # among which a limit on calls is shared
 
 
-class CountApproximation(NamedTuple):
-    """The posterior given a number of components, sorted by the key column."""
-
-    size: int
-    proposal: TMixture
-    mode: FloatArray
-    axes: FloatArray  # (component, axis, column)
-
-    def state(self) -> dict[str, Any]:
-        return self._asdict() | {"proposal": self.proposal.state()}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any], layout: Layout, counts: int) -> "CountApproximation":
-        k, width = state["size"], len(layout.columns)
-        require(0 <= k < counts and state["axes"].shape == (k, width, width))
-        require(state["mode"].shape == (layout.length(k),))
-        return cls(k, TMixture.restored(state["proposal"], layout.length(k)), state["mode"], state["axes"])
+def in_cell(layout: Layout, largest: Density, cell: int) -> Density:
+    """Return the posterior given the counts, on z with no empty places."""
+    given = layout.with_counts(cell, np.zeros(layout.length(cell)))
+    return conditional(largest, layout.parameters(cell).elements, given)
 
 
-@dataclass
 class ModeSearch:
-    layout: Layout
-    largest: Density
-    log_prior: FloatArray  # on the count
-    key: int
-    modes: dict[int, list[Mode]] = field(default_factory=dict)
+    """It climbs from few components to more, so each new one is searched for in what the others leave."""
 
-    def explore(self, rng: Generator, starts: list[tuple[int, FloatArray]]) -> None:
-        """Maximise from (count, z) starts, then from the best mode with one component more or fewer."""
-        for k in sorted({k for k, _ in starts}):
-            self._maximise(k, [z for count, z in starts if count == k])
-        allowed, done = np.flatnonzero(self.log_prior > -np.inf), list[Mode]()
-        while (mode := self.modes[k := self.best][0]) not in done and len(done) < _MOST_ROUNDS:
-            done.append(mode)
-            for to in (*allowed[allowed < k][-1:].tolist(), *allowed[allowed > k][:1].tolist()):
-                self._maximise(to, self._neighbours(rng, mode.centre, to))
+    def __init__(self, layout: Layout, largest: Density, cells: IntArray) -> None:
+        """`cells` are those to be searched, if need be: all those between two corners."""
+        traits = largest.traits._replace(most_calls=largest.traits.most_calls / _EXPECTED_SEARCHES)
+        self.layout, self._largest = layout, Density(largest.target, traits)
+        self.cells = sorted(cells.tolist(), key=lambda cell: layout.counts[cell].sum())
+        self.modes: dict[int, Modes] = {}
+        self.births: dict[tuple[int, int], TMixture] = {}  # by cell and kind, where the prior would not do
+        self.is_settled = True
+        self._keys: list[int | None] = [None] * len(layout.kinds)
+        self._failure: tuple[int, FloatArray] | None = None
+
+    @property
+    def keys(self) -> list[int]:
+        """The column by which each kind is sorted: that which the data fix most closely."""
+        return [
+            kind.key if key is None else key for key, kind in zip(self._keys, self.layout.kinds, strict=True)
+        ]
 
     @property
     def best(self) -> int:
-        return max(self.modes, key=self._log_mass)
+        return max(self.modes, key=self.log_evidence)
 
-    def proposals(self) -> dict[int, TMixture]:
-        """Return Laplace's approximation at each count that may matter."""
-        least = self._log_mass(self.best) - _NEGLIGIBLE
-        return {k: laplace_mixture(self.modes[k]) for k in sorted(self.modes) if self._log_mass(k) > least}
+    def log_evidence(self, cell: int) -> float:
+        """By Laplace's approximation, with a mode for each order of the components."""
+        orders = sum(math.lgamma(count + 1) for count in self.layout.counts[cell])
+        return self.modes[cell].log_mass + orders if cell in self.modes else -math.inf
 
-    def approximations(self, proposals: dict[int, TMixture]) -> list[CountApproximation]:
-        """Join to each count's proposal its largest mode, and each component's axes there."""
-        width, found = len(self.layout.columns), []
-        for k, proposal in proposals.items():
-            mode, axes = self.modes[k][0], np.zeros((k, width, width))
-            for j in range(k):  # a block of the precision is R'R, so the columns of R's inverse are axes
-                block = mode.inverse[:, self.layout.length(j) : self.layout.length(j + 1)]
-                axes[j] = np.linalg.inv(np.linalg.qr(block).R).T
-            found.append(CountApproximation(k, proposal, mode.centre, axes))
-        return found
+    def density(self, cell: int) -> Density:
+        return in_cell(self.layout, self._largest, cell)
 
-    def laplace(self, proposals: dict[int, TMixture]) -> LaplaceByCount:
-        return by_count(self.key, self.approximations(proposals), len(self.log_prior))
+    def below(self, cell: int) -> Iterator[tuple[int, int]]:
+        """Yield each kind, with the cell that has one fewer of it."""
+        for a, stride in enumerate(self.layout.strides):
+            if self.layout.counts[cell, a] and cell - stride in self.cells:
+                yield a, cell - stride
 
-    @property
-    def precise(self) -> bool:
-        """Say whether the data fix some component so closely that a plain split would never be accepted."""
-        axes = self.approximations({self.best: laplace_mixture(self.modes[self.best])})[0].axes
-        return bool(np.any(np.abs(np.linalg.det(axes)) < _NARROW ** len(self.layout.columns)))
+    def run(self, rng: Generator, guesses: Mapping[int, FloatArray]) -> None:
+        """Raise NoStart, with a cell and a z, if the data are impossible in every cell."""
+        searched_from: dict[int, float] = {}
+        for _ in range(_MOST_PASSES):
+            for cell in self.cells:
+                from_below = max(
+                    (self.log_evidence(lower) for _, lower in self.below(cell)), default=-math.inf
+                )
+                is_due = cell not in searched_from or from_below > searched_from[cell] + _CLEAR_GAIN
+                if is_due and (cell in guesses or self._is_near_best(cell)):
+                    self._search(rng, cell, guesses.get(cell))
+                    searched_from[cell] = from_below
+            if not self.modes:
+                assert self._failure
+                raise NoStart(*self._failure)
+            before = np.array([self.log_evidence(cell) for cell in self.cells])
+            self._descend(rng)
+            if not np.any([self.log_evidence(cell) for cell in self.cells] > before + _CLEAR_GAIN):
+                break
 
-    def density(self, k: int) -> Density:
-        target = self.largest.target
-        return Density(
-            target._replace(elements=target.elements[: self.layout.length(k)]), self.largest.traits
+    def _is_near_best(self, cell: int) -> bool:
+        counts = self.layout.counts
+        return not self.modes or np.maximum(counts[cell] - counts[self.best], 0).sum() <= _LOOK_AHEAD
+
+    def _search(self, rng: Generator, cell: int, guesses: FloatArray | None) -> None:
+        modes = self._modes_in(cell)
+        density, lowers = modes.density, [(a, lower) for a, lower in self.below(cell) if lower in self.modes]
+        if guesses is not None:
+            modes.climb(completed_guesses(rng, density, guesses))
+        try:
+            for a, lower in lowers:
+                modes.climb(
+                    np.array([*self._born(rng, cell, a, lower), *self._doubled(rng, a, lower)]).reshape(
+                        -1, density.dimension
+                    )
+                )
+            if not density.dimension:
+                modes.found = [
+                    Mode(np.zeros(0), height, np.eye(0))
+                    for height in density.at(np.zeros((1, 0)))
+                    if height > -np.inf
+                ]
+                self._failure = cell, np.zeros(0)
+            elif not (lowers and modes.found):
+                self._learn_keys(cell, local_mode(rng, density))
+                self.is_settled &= search_on(rng, modes).is_settled
+            elif density.dimension <= _MOST_TEMPERED:  # in case a first component took a place that misleads
+                temper_once(rng, modes, _EFFORT)
+        except NoStart as failure:
+            self._failure = cell, failure.args[0]
+        if modes.found:
+            self.modes[cell] = modes
+
+    def _modes_in(self, cell: int) -> Modes:
+        return self.modes.get(cell) or Modes(self.density(cell), partial(self._order, cell))
+
+    def _order(self, cell: int, z: FloatArray) -> IntArray:
+        return self.layout.order(cell, self.keys, z)
+
+    def _learn_keys(self, cell: int, mode: Mode) -> None:
+        for a, key in enumerate(self._keys):
+            if key is None and self.layout.counts[cell, a]:
+                widths = self.layout.rows(cell, a, np.linalg.norm(mode.factor, axis=1))
+                self._keys[a] = int(np.argmin(np.log(widths).sum(axis=0)))
+
+    def _born(self, rng: Generator, cell: int, a: int, lower: int) -> list[FloatArray]:
+        """Explore the posterior of one more component, given the others at their mode. Return starts."""
+        layout, centre = self.layout, self.modes[lower].found[0].centre
+        rows, width = layout.rows(lower, a, centre), layout.kinds[a].width
+        z = layout.with_rows(lower, a, centre, np.append(rows, np.zeros(width)))
+        theta, first = layout.parameters(cell).constrained(z[None])[0], layout.starts(cell)[a + 1] - width
+        elements = _given_parents(layout.parameters(cell).elements[first : first + width], theta)
+        modes = Modes(conditional(self._largest, elements, layout.with_counts(cell, theta), first))
+        if (found := explore(rng, modes, _EFFORT)) is None:
+            return []
+        points = found.proposal.draw(rng, _DRAWS)
+        divergence = np.mean(
+            np.minimum(
+                found.proposal.log_density(points) - transforms.log_prior_each(elements, points),
+                _MOST_LOG_RATIO,
+            )
         )
-
-    def _log_mass(self, k: int) -> float:
-        log_mass = np.logaddexp.reduce([mode.log_mass for mode in self.modes[k]])
-        orders = math.lgamma(k + 1)
-        return log_mass + self.layout.length(k) * math.log(2 * math.pi) / 2 + orders + self.log_prior[k]
-
-    def _maximise(self, k: int, starts: list[FloatArray]) -> None:
-        density, known = self.density(k), self.modes.get(k, [])
-        points = np.reshape(starts, (len(starts), density.dimension))
-        points = points[density.at(points) > -np.inf]
-        if found := highest_modes(density, points, _MOST_MODES, known, self._order):
-            self.modes[k] = found
-
-    def _order(self, z: FloatArray) -> IntArray:
-        return self.layout.order(z, self.key)
-
-    def _neighbours(self, rng: Generator, z: FloatArray, to: int) -> list[FloatArray]:
-        """Return starts at another count: without some components, with some doubled, or with new ones."""
-        shared, rows = z[: self.layout.shared.count], self.layout.rows(z)
-        k, width = rows.shape
-        changed = [(j + np.arange(abs(to - k))) % k for j in rng.permutation(k)[:_MOST_CHANGED]]
-        if to < k:
-            return [np.append(shared, np.delete(rows, some, axis=0)) for some in changed]
-        doubled = [
-            np.append(z, rows[some] + _NUDGE * rng.standard_normal((to - k, width))) for some in changed
+        if divergence > _FAR_FROM_PRIOR:
+            self.births[cell, a] = found.proposal
+        self.is_settled &= found.is_settled or not self._is_below_best(cell)
+        if self._keys[a] is None:
+            self._keys[a] = int(np.argmin(np.linalg.norm(modes.found[0].factor, axis=1)))
+        return [
+            layout.with_rows(lower, a, centre, np.append(rows, mode.centre))
+            for mode in modes.found[:_MOST_BORN]
         ]
-        born = self.density(to).draw_prior(rng, _SCREENED)
-        born[:, : len(z)] = z
-        return [*doubled, *born[np.argsort(-self.density(to).at(born))[:_BIRTHS]]]
+
+    def _is_below_best(self, cell: int) -> bool:
+        """Say whether a cell is at most one component past the best, so that what it lacks may matter."""
+        counts = self.layout.counts
+        return bool(np.maximum(counts[cell] - counts[self.best], 0).sum() <= 1)
+
+    def _doubled(self, rng: Generator, a: int, lower: int) -> Iterator[FloatArray]:
+        centre = self.modes[lower].found[0].centre
+        rows = self.layout.rows(lower, a, centre)
+        for twin in rng.permutation(rows)[:_MOST_CHANGED]:
+            yield self.layout.with_rows(
+                lower, a, centre, np.append(rows, twin + _NUDGE * rng.standard_normal(len(twin)))
+            )
+
+    def _descend(self, rng: Generator) -> None:
+        """Start each cell from the mode above it, less a component: that may have found a better set."""
+        for cell in reversed(self.cells):
+            for a, lower in self.below(cell) if cell in self.modes else ():
+                if not self.layout.length(lower):
+                    continue
+                centre, modes = self.modes[cell].found[0].centre, self._modes_in(lower)
+                rows = self.layout.rows(cell, a, centre)
+                fewer = [np.delete(rows, j, axis=0) for j in rng.permutation(len(rows))[:_MOST_CHANGED]]
+                modes.climb(np.array([self.layout.with_rows(cell, a, centre, own) for own in fewer]))
+                if modes.found:
+                    self.modes[lower] = modes
 
 
-def by_count(key: int, approximations: list[CountApproximation], counts: int) -> LaplaceByCount:
-    """Pack approximations for compiled code. The number of components is always under `counts`."""
-    sizes = np.array([each.size for each in approximations], dtype=np.int64)
-    largest, place = approximations[np.argmax(sizes)], np.full(counts, -1)
-    place[sizes] = np.arange(len(sizes))
-    modes, axes = np.zeros((len(sizes), len(largest.mode))), np.zeros((len(sizes), *largest.axes.shape))
-    for j, each in enumerate(approximations):
-        modes[j, : len(each.mode)], axes[j, : each.size] = each.mode, each.axes
-    return LaplaceByCount(key, sizes, place, pack([each.proposal for each in approximations]), modes, axes)
-
-
-def no_modes(counts: int) -> LaplaceByCount:
-    empty = np.zeros(0, dtype=np.int64)
-    return LaplaceByCount(
-        0,
-        empty,
-        np.full(counts, -1),
-        TMixture.standard(1).packed(),
-        np.zeros((1, 1)),
-        np.zeros((1, 1, 1, 1)),
+def _given_parents(elements: np.ndarray, theta: FloatArray) -> np.ndarray:
+    """Return some elements on their own, with the values of their parents as fixed arguments."""
+    elements = elements.copy()
+    elements["arguments"] = np.where(
+        elements["parents"] < 0, elements["arguments"], theta[elements["parents"]]
     )
+    elements["parents"], elements["index"] = -1, np.arange(len(elements))
+    elements["constant"] = [transforms.log_constant(each, *each["arguments"]) for each in elements]
+    return elements

@@ -1,119 +1,172 @@
-"""Pilot chains for a user's components: annealing, a search for modes, then the chances of each move."""
+"""Pilot chains for a user's components: a search for modes, ladders that fit the proposals, then jumps."""
 
 from concurrent.futures import Executor
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.models.components.space import relabelling_column
 from rjmcmc.models.density import Density
+from rjmcmc.samplers.adaptation.mode_search import NoStart
+from rjmcmc.samplers.components.ladder import CALLS_A_RUNG, Ladder
+from rjmcmc.samplers.components.learning import learn_parts, learn_shifts, learn_wholes, seed_parts
 from rjmcmc.samplers.components.mode_search import ModeSearch
-from rjmcmc.samplers.components.state import COUNT, STEP_SIZES, Z
-from rjmcmc.samplers.components.sweep import BIRTH, KINDS
-from rjmcmc.samplers.proposal.fit import fitted_afresh, refitted
-from rjmcmc.samplers.proposal.t_mixture import TMixture
-from rjmcmc.samplers.sampler import MODEL, Streams, Tuning
+from rjmcmc.samplers.components.state import Z
+from rjmcmc.samplers.components.steps import BIRTH, CHANGES
+from rjmcmc.samplers.components.tuning import MOST_MODE_JUMPS, ComponentsTuning, Whole
+from rjmcmc.samplers.kernels.step_grid import step_chances
+from rjmcmc.samplers.proposal.laplace import laplace_mixture
+from rjmcmc.samplers.sampler import MODEL, Streams, SweepBudget, Tuning
 
 if TYPE_CHECKING:
     from rjmcmc.samplers.components.sampler import ComponentsSampler
 
-MOST_MODE_JUMPS = 4  # in a sweep
 _PILOTS = 4
-_INVERSE_TEMPERATURES = np.geomspace(1e-5, 1, 15)  # of the likelihood, stage by stage
-_LONG_STAGE, _FITTING_STAGES = 3, (2, 2, 4, 4, 8)  # lengths, in stages of the annealing
+_LADDER_STAGE, _LADDER_STAGES = (
+    SweepBudget(3e8, 10, 100),
+    (1, 1, 2, 4),
+)  # the latter are multiples of the former
+_PRECISE_STAGES = 8, 8, 16  # further ones, to follow the thin, curved ridge of components that overlap
+_JUMP_STAGE = SweepBudget(6e7, 60, 300)
+_LADDER_SHARE, _JUMP_SHARE, _FEWEST_SWEEPS = 0.25, 0.05, 4  # of a limit on calls; in a stage even then
+_MOST_MODES = 32  # of a cell, in its first proposal
+_START_DRAWS = 20, 2000  # of one more component from the prior, in turn, until one has a likelihood
 _EASY_BIRTHS = 0.03  # the share accepted
+_NARROW = 0.01  # a posterior sd of z, whose prior sd is near 1
 _MOVED_NORMALISER = 0.3  # a change in its log that calls for more sweeps
 
-# Shares that are spread evenly, so that no step size, column or kind of move is ever left out.
-_EVEN_STEPS, _FINAL_EVEN_STEPS, _EVEN_COLUMNS, _EVEN_KINDS = 0.25, 0.05, 0.02, 0.1
-_MEMORY = 0.5  # of accepted splits from stage to stage, since the last stages may have none
-_FEWEST_TRIES, _AMPLE_ACCEPTANCE = 3, 0.7  # of a step size
-
-# The births' proposal.
-_DRAWS_A_COLUMN, _MOST_DRAWS, _INFLATION, _PRIOR_RATE = 100, 1000, 1.5, 0.5
-_LEAST_RISE = 1e-9  # in acceptance from one step size to the next, so that the rises have a sum
+# Shares that are spread evenly, so that no step size, column or way to change the count is ever left out.
+_EVEN_STEPS, _FINAL_EVEN_STEPS, _EVEN_COLUMNS, _EVEN_CHANGES = 0.25, 0.1, 0.02, 0.1
 
 
 class Pilots:
     def __init__(self, sampler: "ComponentsSampler", streams: Streams, executor: Executor) -> None:
         """`sampler` must be a copy, since its space is replaced as the prior's normalisers are refined."""
-        self.sampler, self.layout, self.streams, self.executor = sampler, sampler.layout, streams, executor
-        self.rngs = [streams(pilot) for pilot in range(_PILOTS)]
-        self.positions = [sampler.from_prior(rng, 0) for rng in self.rngs]
-        self.moves = sampler.first_moves()
+        self.sampler, self.layout, self.executor = sampler, sampler.layout, executor
+        self.rngs, self.traits = [streams(pilot) for pilot in range(_PILOTS)], sampler.space.code.traits
+        cells = np.flatnonzero(sampler.shape(sampler.log_prior).log_gaps_filled > -np.inf)
+        self.search = ModeSearch(self.layout, Density(sampler.target, self.traits), cells)
+        try:
+            self.search.run(streams(_PILOTS), sampler.space.guesses)
+        except NoStart as failure:
+            cell, z = failure.args
+            raise self.layout.parameters(cell).no_start(sampler.space.outlines[0].name, z) from None
+        self.tuning = ComponentsTuning.first(self.layout, self.search.keys)
 
     def run(self) -> Tuning:
-        sampler, annealing = self.sampler, []
-        for inverse_temperature in _INVERSE_TEMPERATURES.tolist():
-            annealing.append(self._schedule() | {"inverse_temperature": inverse_temperature})
-            self.moves = self.moves._replace(inverse_temperature=inverse_temperature)
-            seen, _ = self._stage(1)
+        sampler, search, tuning = self.sampler, self.search, self.tuning
+        for cell, modes in search.modes.items():
+            tuning.wholes[cell] = Whole.at(
+                self.layout, cell, laplace_mixture(modes.found[:_MOST_MODES]), modes.found[0]
+            )
+            tuning.log_evidence[cell] = search.log_evidence(cell)
+        seed_parts(tuning, search)
+        tuning.ladders = self._first_ladders()
+        tuning.precise = precise = self._is_precise()
+        if precise:
+            tuning.changes = np.cumsum([change.precise_chance for change in CHANGES])
+        is_long = precise and self.traits.is_cheap
+        for stage, multiple in enumerate((*_LADDER_STAGES, *_PRECISE_STAGES) if is_long else _LADDER_STAGES):
+            draws = self._climb_ladders(multiple)
+            learn_shifts(tuning, draws)
+            if stage:
+                learn_wholes(tuning, draws, self.executor, afresh=stage >= len(_LADDER_STAGES))
+        learn_parts(tuning, draws, search, self.executor)
 
-        search = self._search(seen)
-        proposals = search.proposals()
-        self.moves = self.moves._replace(mode_jumps=sampler.mode_jumps, laplace=search.laplace(proposals))
-        for position in self.positions:
-            sampler.rescue(position, search.best, search.modes[search.best][0].centre)
-        seen, _ = self._stage(_LONG_STAGE)
-        while self._refine_normalisers(seen[:, MODEL].astype(np.int64)):
-            seen, _ = self._stage(_LONG_STAGE)
-        failures = sampler.space.rough_normalisers(seen[:, MODEL].astype(np.int64))
-
-        births = self._births(seen)
-        if births is not None:
-            self.moves = self.moves._replace(prior_rate=_PRIOR_RATE, births=births.packed())
-        _, tally = self._stage(_LONG_STAGE, _FINAL_EVEN_STEPS)
-        acceptance, precise = (tally[:, 1] + 1) / (tally[:, 0] + 1), search.precise
-        self.moves = self.moves._replace(kinds=self._kinds(acceptance, precise))
-
-        needs_mode_jumps = precise or acceptance[BIRTH] < _EASY_BIRTHS
-        if needs_mode_jumps:
-            rngs = [self.streams(_PILOTS + 1 + k) for k in proposals]
-            better = self.executor.map(partial(self._refitted, search), rngs, proposals, proposals.values())
-            proposals = dict(zip(proposals, better, strict=True))
-        return {
-            "annealing": annealing,
-            "final": self._schedule(),
-            "kinds": self.moves.kinds,
-            "prior_rate": self.moves.prior_rate,
-            "births": (births or TMixture.standard(len(self.layout.columns))).state(),
-            "mode_jumps": sampler.mode_jumps if needs_mode_jumps else min(1, sampler.mode_jumps),
-            "key": int(search.key),
-            "approximations": [each.state() for each in search.approximations(proposals)],
-            "best_count": search.best,
-            "precise": precise,
-            "log_normalisers": [float(log) for log in sampler.space.log_normalisers],
-            "rescaled": sampler.space.is_rescaled,
+        positions = [sampler.starting_position(rng, tuning, pilot) for pilot, rng in enumerate(self.rngs)]
+        visits, tally = self._jump(positions)
+        while self._refine_normalisers(visits):
+            visits, tally = self._jump(positions)
+        acceptance = (tally[:, 1] + 1) / (tally[:, 0] + 1)
+        if not precise:  # or else the pilots are too short to show which ways are accepted
+            costs = [change.cost for change in CHANGES]
+            tuning.changes = np.cumsum((acceptance + _EVEN_CHANGES * acceptance.max()) / costs)
+        tuning.mode_jumps = MOST_MODE_JUMPS if precise or acceptance[BIRTH] < _EASY_BIRTHS else 1
+        space, failures = sampler.space, sampler.space.rough_normalisers(visits)
+        if not search.is_settled:
+            failures.append("the search was still finding new modes when it ended, which starts= may mend")
+        return tuning.state() | {
+            "log_normalisers": [float(log) for log in space.log_normalisers],
+            "normaliser_errors": np.array(space.normaliser_errors),
+            "rescaled": space.is_rescaled,
             "failures": failures,
         }
 
-    def _schedule(self) -> dict[str, Any]:
-        return {"columns": self.moves.columns, "step_chances": self.moves.step_chances}
+    def _first_ladders(self) -> FloatArray:
+        """Start at the modes or, past those, from the rung below with a component from the prior."""
+        search, rungs = self.search, {}
+        for cell in search.cells:
+            if cell in search.modes:
+                modes = search.modes[cell].found
+                rungs[cell] = [
+                    modes[pilot % len(modes) if pilot % 2 else 0].centre for pilot in range(_PILOTS)
+                ]
+            elif lowers := [(a, lower) for a, lower in search.below(cell) if lower in rungs]:
+                born = [
+                    self._born(rng, cell, *lowers[0], z)
+                    for rng, z in zip(self.rngs, rungs[lowers[0][1]], strict=True)
+                ]
+                if possible := [z for z in born if z is not None]:
+                    rungs[cell] = [possible[pilot % len(possible)] for pilot in range(_PILOTS)]
+        cells = sorted(rungs, key=lambda cell: cell not in search.modes)  # only the first ones are recorded
+        return np.array(
+            [
+                [self.sampler.position_at(cell, rungs[cell][pilot]) for cell in cells]
+                for pilot in range(_PILOTS)
+            ]
+        )
 
-    def _stage(self, length: int, even_steps: float = _EVEN_STEPS) -> tuple[FloatArray, FloatArray]:
-        """Advance the pilots and adapt `moves`. Return the positions seen, and each kind of move's tally."""
-        sampler, moves = self.sampler, self.moves
-        paths = np.zeros((_PILOTS, length * sampler.stage_sweeps, sampler.width))
-        sweep = partial(sampler.sweep_with, sampler.log_prior, moves)
-        runs = self.executor.map(sweep, self.rngs, self.positions, paths)
+    def _born(self, rng: Generator, cell: int, a: int, lower: int, z: FloatArray) -> FloatArray | None:
+        layout, density = self.layout, self.search.density(cell)
+        new = layout.rows(cell, a, np.arange(density.dimension))[-1]
+        start = layout.with_rows(lower, a, z, np.append(layout.rows(lower, a, z), np.zeros(len(new))))
+        for tries in _START_DRAWS:
+            points = np.tile(start, (tries, 1))
+            points[:, new] = density.draw_prior(rng, tries)[:, new]
+            if (log_densities := density.at(points)).max() > -np.inf:
+                return points[np.argmax(log_densities)]
+        return None
+
+    def _sweeps(self, budget: SweepBudget, calls: float, share: float) -> int:
+        affordable = share * self.traits.most_calls / (_PILOTS * calls)
+        return int(max(_FEWEST_SWEEPS, min(budget.sweeps(calls * self.traits.cost), affordable)))
+
+    def _climb_ladders(self, multiple: int) -> dict[int, FloatArray]:
+        """Advance the ladders. Return (pilot, sweep, parameter) z in each cell that was searched."""
+        sampler, tuning, searched = self.sampler, self.tuning, len(self.search.modes)
+        ladder = Ladder(sampler.target, sampler.shape(sampler.log_prior), tuning)
+        sweeps = multiple * self._sweeps(
+            _LADDER_STAGE, CALLS_A_RUNG * ladder.rungs, _LADDER_SHARE / sum(_LADDER_STAGES)
+        )
+        log_weights = np.zeros((_PILOTS, sweeps, len(ladder.edges), 2))
+        states = np.zeros((_PILOTS, sweeps, searched, sampler.width))
+        walks = sum(self.executor.map(ladder.sweep, self.rngs, tuning.ladders, log_weights, states))
+        tuning.step_chances = step_chances(np.asarray(walks), _EVEN_STEPS)
+        if multiple >= _LADDER_STAGES[-1]:
+            log_evidence = ladder.evidence(log_weights)[0]
+            tuning.log_evidence[tuning.rungs] = np.nan_to_num(log_evidence, nan=np.nanmin(log_evidence))
+        return {
+            cell: states[:, sweeps // 4 :, rung, Z + self.layout.places(cell)]
+            for rung, cell in enumerate(tuning.rungs[:searched].tolist())
+        }
+
+    def _jump(self, positions: list[FloatArray]) -> tuple[IntArray, FloatArray]:
+        """Advance jump chains. Return the models that they visited, and the tally of each way to change."""
+        sampler, tuning = self.sampler, self.tuning
+        shape = sampler.shape(sampler.log_prior)
+        paths = np.zeros(
+            (_PILOTS, self._sweeps(_JUMP_STAGE, sampler.usual_calls, _JUMP_SHARE), sampler.width)
+        )
+        runs = self.executor.map(
+            partial(sampler.sweep_with, shape, tuning.moves(shape.log_prior)), self.rngs, positions, paths
+        )
         walks, splits, tally = (np.sum(tallies, axis=0) for tallies in zip(*runs, strict=True))
-        accepted = _MEMORY * np.diff(moves.columns, prepend=0) + splits[: len(moves.columns)]
-        columns = np.cumsum(accepted + _EVEN_COLUMNS * accepted.sum())
-        self.moves = moves._replace(step_chances=_step_chances(walks, even_steps), columns=columns)
-        return paths.reshape(-1, sampler.width), tally
-
-    def _search(self, seen: FloatArray) -> ModeSearch:
-        sampler, layout, counts = self.sampler, self.layout, seen[:, COUNT].astype(np.int64)
-        usual = np.argmax(np.bincount(counts[counts > 1], minlength=1))
-        key = relabelling_column(layout.rows(seen[counts == usual, Z:])[:, :usual]) if usual else 0
-        largest = Density(sampler.target, sampler.space.code.traits)
-        search = ModeSearch(layout, largest, sampler.shape(sampler.log_prior).log_prior, key)
-        starts = [(int(p[COUNT]), p[Z : Z + layout.length(int(p[COUNT]))]) for p in self.positions]
-        search.explore(self.streams(_PILOTS), starts)
-        return search
+        tuning.step_chances = (tuning.step_chances + step_chances(walks, _FINAL_EVEN_STEPS)) / 2
+        by_kind = np.split(splits + 1, np.cumsum([kind.width for kind in self.layout.kinds])[:-1])
+        tuning.columns = np.concatenate([np.cumsum(own + _EVEN_COLUMNS * own.sum()) for own in by_kind])
+        return paths[..., MODEL].astype(np.int64).ravel(), tally
 
     def _refine_normalisers(self, visits: IntArray) -> bool:
         """Say whether any moved so much that the pilots may now prefer other counts."""
@@ -123,44 +176,13 @@ class Pilots:
             np.abs(np.subtract(before.log_normalisers, after.log_normalisers)).max() > _MOVED_NORMALISER
         )
 
-    def _births(self, seen: FloatArray) -> TMixture | None:
-        """Fit a proposal for one component to all those seen, if there are enough."""
-        rows = self.layout.rows(seen[:, Z:])
-        components = rows[np.arange(rows.shape[1]) < seen[:, [COUNT]]]
-        if len(components) < _DRAWS_A_COLUMN * rows.shape[2] or not np.all(components.std(axis=0) > 0):
-            return None
-        return fitted_afresh(components[:: 1 + len(components) // _MOST_DRAWS]).inflated(_INFLATION)
-
-    def _kinds(self, acceptance: FloatArray, precise: bool) -> FloatArray:
-        if precise:
-            chances = np.array([kind.precise_chance for kind in KINDS])
-        else:
-            chances = (acceptance + _EVEN_KINDS * acceptance.max()) / [kind.cost for kind in KINDS]
-        return np.cumsum(np.where(np.array(self.sampler.kinds) > 0, chances, 0.0))
-
-    def _refitted(self, search: ModeSearch, rng: Generator, k: int, proposal: TMixture) -> TMixture:
-        """Fit a proposal to chains that stay at its count: overlapping components are far from normal."""
-        if not proposal.dimension:
-            return proposal
-        sampler, modes = self.sampler, search.modes[k]
-        stay = np.where(sampler.space.sizes == k, 0.0, -np.inf)
-        positions = [sampler.position_at(k, modes[pilot % len(modes)].centre) for pilot in range(_PILOTS)]
-        for length in _FITTING_STAGES:
-            laplace = search.laplace({k: proposal})
-            moves = self.moves._replace(tries=0, mode_jumps=MOST_MODE_JUMPS, laplace=laplace)
-            paths = np.zeros((_PILOTS, length * sampler.stage_sweeps, sampler.width))
-            for position, path in zip(positions, paths, strict=True):
-                sampler.sweep_with(stay, moves, rng, position, path)
-            proposal = refitted(proposal, paths[:, ::2, Z : Z + proposal.dimension])
-        return proposal
-
-
-def _step_chances(walks: FloatArray, even_share: float) -> FloatArray:
-    """Favour the step sizes over which acceptance rises, since those are the posterior's own widths."""
-    tries, taken = walks[..., 0], walks[..., 1]
-    # Smaller steps are accepted more often; that fills in the sizes that were hardly tried.
-    acceptance = np.maximum.accumulate(np.where(tries >= _FEWEST_TRIES, taken / (tries + 1), 0.0), axis=1)
-    rise = np.diff(np.minimum(acceptance, _AMPLE_ACCEPTANCE), axis=1, prepend=0.0) + _LEAST_RISE
-    return np.cumsum(
-        (1 - even_share) * rise / rise.sum(axis=1, keepdims=True) + even_share / STEP_SIZES, axis=1
-    )
+    def _is_precise(self) -> bool:
+        """Say whether the data fix some component so closely that a plain split would never be accepted."""
+        best = self.search.best
+        for a, kind in enumerate(self.layout.kinds):
+            axes = self.tuning.wholes[best].axes[
+                self.layout.rows(best, a, np.arange(self.layout.length(best)))
+            ]
+            if np.any(np.abs(np.linalg.det(axes[..., : kind.width])) < _NARROW**kind.width):
+                return True
+        return False

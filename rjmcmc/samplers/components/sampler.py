@@ -1,7 +1,6 @@
-"""Reversible jump over the number of a user's components."""
+"""Reversible jump over the number of a user's components, and a ladder for the evidence of each number."""
 
 import copy
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -9,26 +8,28 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import require
 from rjmcmc.models.components.space import ComponentsSpace
-from rjmcmc.models.density import Density
 from rjmcmc.models.target import Workspace, log_likelihood
-from rjmcmc.records import Draws, Note
-from rjmcmc.samplers.components.mode_search import CountApproximation, by_count, no_modes
-from rjmcmc.samplers.components.pilots import MOST_MODE_JUMPS, Pilots
+from rjmcmc.records import LADDER, POSTERIOR, ChainGroup, Draws, LadderEvidence, Note
+from rjmcmc.samplers.components.ladder import CALLS_A_RUNG, Ladder
+from rjmcmc.samplers.components.pilots import Pilots
+from rjmcmc.samplers.components.split_merge import MOST_ITERATIONS
 from rjmcmc.samplers.components.state import (
-    COUNT,
+    CELL,
     LOG_LIKELIHOOD,
-    STEP_SIZES,
     UNDEFINED,
-    ComponentsBuffers,
     ComponentsMoves,
+    Kind,
     Shape,
     Z,
 )
-from rjmcmc.samplers.components.sweep import KINDS, sweep
-from rjmcmc.samplers.proposal.t_mixture import TMixture
+from rjmcmc.samplers.components.sweep import Rungs, sweep
+from rjmcmc.samplers.components.tuning import TRIES, ComponentsTuning
+from rjmcmc.samplers.proposal.mode_shares import mode_shares
 from rjmcmc.samplers.sampler import (
     MODEL,
     Executors,
+    GroupPlan,
+    ModeShare,
     Sampler,
     Streams,
     SweepBudget,
@@ -37,35 +38,37 @@ from rjmcmc.samplers.sampler import (
     undefined_note,
 )
 
-_STAGE, _WARM_UP_STAGES = SweepBudget(2e7, 20, 100), 6
+_WARM_UP, _LADDER_WARM_UP = SweepBudget(1.2e8, 120, 600), SweepBudget(5e7, 20, 100)
 _FIRST_ROUND, _CAP = SweepBudget(2e8, 1000, 5000), SweepBudget(1e11, 10_000, 10_000_000)
+_FIRST_LADDER_ROUND = SweepBudget(2e8, 100, 1000)
+_FRUGAL_WARM_UP = 10
 _USUAL_COUNT = 4  # of components, at which a sweep's cost is reckoned
-_START_DRAWS = 16, 2000, 40_000  # from the prior, in turn, until one has a likelihood
-_WIDEST_START, _SHRINKAGE, _MOST_SHRINKINGS = 8, 0.7, 7  # of their z
-_GAIN_A_SPARE_PARAMETER, _FAR_WORSE = 2, 10  # in log-likelihood
+_PLAUSIBLE = 7.0  # log posterior odds against the best model, of those in which chains start
+_MOST_WEIGHTS = 2**19  # that a ladder keeps of all its bridges
 
 
 class ComponentsSampler(Sampler):
-    """Chains start from the prior and are annealed (Kirkpatrick et al. 1983), to find even narrow peaks."""
-
     space: ComponentsSpace
     largest_start = 8
-    tries, mode_jumps = 10, 2
-    kinds = tuple(kind.first_chance for kind in KINDS)  # of those tries
 
     def __init__(self, space: ComponentsSpace) -> None:
         self.space, self.layout = space, space.layout
-        self.target = space.code.target(space.largest.elements, counted=space.row_weights)
-        self.width = Z + space.largest.count
-        cost = space.code.traits.cost * (self.tries + self.layout.length(_USUAL_COUNT))
-        self.stage_sweeps, self.sweep_cost = _STAGE.sweeps(cost), cost
-        self.warm_up = _WARM_UP_STAGES * self.stage_sweeps
+        largest, traits = self.layout.parameters(self.layout.largest), space.code.traits
+        self.target, self.width = (
+            space.code.target(largest.elements, counted=space.row_weights),
+            Z + largest.count,
+        )
+        self.usual_calls = self.layout.shared.count + sum(
+            TRIES + _USUAL_COUNT * kind.width for kind in self.layout.kinds
+        )
+        self.sweep_cost = cost = traits.cost * self.usual_calls
+        self.warm_up = _FRUGAL_WARM_UP if traits.is_frugal else _WARM_UP.sweeps(cost)
         self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
 
     def adapt(
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
     ) -> Tuning:
-        """Run the pilots, unless there is a start: its moves stay valid, and chains are annealed anyway."""
+        """Run the pilots, unless there is a start: its moves stay valid."""
         if start is not None:
             return start
         sampler = copy.copy(self)
@@ -73,121 +76,169 @@ class ComponentsSampler(Sampler):
         return Pilots(sampler, streams, executors.threads).run()
 
     def _load(self, tuning: Tuning) -> None:
-        first, counts, width = self.first_moves(), self.space.sizes[-1] + 1, len(self.layout.columns)
-
-        def scheduled(stage: dict[str, Any]) -> ComponentsMoves:
-            columns, step_chances = stage["columns"], stage["step_chances"]
-            require(columns.shape == first.columns.shape and step_chances.shape == first.step_chances.shape)
-            require(0 < stage["inverse_temperature"] <= 1)
-            return first._replace(
-                inverse_temperature=float(stage["inverse_temperature"]),
-                columns=columns,
-                step_chances=step_chances,
-            )
-
-        approximations = [
-            CountApproximation.restored(each, self.layout, counts) for each in tuning["approximations"]
-        ]
-        by_size = {each.size: each for each in approximations}
-        require(set(by_size) <= set(self.space.sizes.tolist()) and 0 <= tuning["key"] < width)
-        require(tuning["kinds"].shape == first.kinds.shape and 0 <= tuning["mode_jumps"] <= MOST_MODE_JUMPS)
-        require(0 < tuning["prior_rate"] <= 1 and len(tuning["log_normalisers"]) == len(self.space.sizes))
-        self._stages = [scheduled(stage) for stage in tuning["annealing"]]
-        self._moves = scheduled(tuning["final"] | {"inverse_temperature": 1.0})._replace(
-            kinds=tuning["kinds"],
-            prior_rate=float(tuning["prior_rate"]),
-            births=TMixture.restored(tuning["births"], width).packed(),
-            mode_jumps=tuning["mode_jumps"],
-            laplace=by_count(tuning["key"], approximations, counts),
+        models = len(self.space.names)
+        require(len(tuning["log_normalisers"]) == models and tuning["normaliser_errors"].shape == (models,))
+        self.space = self.space.with_normalisers(
+            tuning["log_normalisers"], tuning["normaliser_errors"], tuning["rescaled"]
         )
-        self._best, self.failures = by_size[tuning["best_count"]], tuning["failures"]
-        self.space = self.space.with_log_normalisers(tuning["log_normalisers"], tuning["rescaled"])
-        if tuning["precise"]:
+        self.tuning, self.failures = ComponentsTuning.restored(self.layout, tuning), tuning["failures"]
+        self._shape = self.shape(self.log_prior)
+        self.moves, self._ladder = self.tuning.moves(self._shape.log_prior), LadderSampler(self)
+        if self.tuning.precise:
             self.first_round = min(2 * self.first_round, self.max_sweeps)
 
-    def first_moves(self) -> ComponentsMoves:
-        step_chances = np.cumsum(np.ones((self.layout.length(1), STEP_SIZES)), axis=1)
-        births = TMixture.standard(len(self.layout.columns)).packed()
-        none = no_modes(self.space.sizes[-1] + 1)
-        columns = np.cumsum(np.ones(len(self.layout.columns)))
-        return ComponentsMoves(
-            0.0, self.tries, np.cumsum(self.kinds, dtype=float), columns, 1.0, births, step_chances, 0, none
+    def chain_groups(self, jumps: bool) -> dict[ChainGroup, GroupPlan]:
+        ladder = GroupPlan(self.log_prior, self._ladder.first_round, thinning=0, keeps_draws=False)
+        return {POSTERIOR: GroupPlan(self.log_prior, self.first_round), LADDER: ladder}
+
+    def of_group(self, group: ChainGroup) -> Sampler:
+        return self._ladder if group == LADDER else self
+
+    def position_at(self, cell: int, z: FloatArray) -> FloatArray:
+        """Return the position with a cell's own z, which has no empty places."""
+        position, layout = np.zeros(self.width), self.layout
+        theta = layout.with_counts(cell, layout.parameters(cell).constrained(z[None])[0])
+        position[MODEL], position[CELL] = (
+            min(int(np.searchsorted(layout.cells, cell)), len(layout.cells) - 1),
+            cell,
         )
-
-    def rescue(self, position: FloatArray, k: int, z: FloatArray) -> None:
-        """Move a start to the best mode, z, if annealing left it spare components or a far worse mode."""
-        mode = self.position_at(k, z)
-        spare = self.layout.length(int(position[COUNT])) - self.layout.length(k)
-        gain = position[LOG_LIKELIHOOD] - mode[LOG_LIKELIHOOD]
-        if gain < (_GAIN_A_SPARE_PARAMETER * spare if spare > 0 else -_FAR_WORSE - self.layout.length(k)):
-            position[:] = mode
-
-    def position_at(self, k: int, z: FloatArray) -> FloatArray:
-        position, theta = np.zeros(self.width), self.layout.parameters(k).constrained(z[None])[0]
-        position[MODEL], position[COUNT] = np.searchsorted(self.space.sizes, k), k
-        position[Z : Z + len(z)] = z
+        position[Z + layout.places(cell)] = z
         position[LOG_LIKELIHOOD] = log_likelihood(self.target, theta, theta[:0], Workspace.empty(0, 0))
         return position
 
-    def from_prior(self, rng: Generator, model: int) -> FloatArray:
-        """Start in a model or, since the data may be impossible at some counts, in a nearby one."""
-        allowed = np.flatnonzero(self.log_prior > -np.inf)
-        for nearby in sorted(allowed, key=lambda other: abs(other - model))[: self.largest_start]:
-            k = int(self.space.sizes[nearby])
-            parameters = self.layout.parameters(k)
-            density = Density(self.target._replace(elements=parameters.elements), self.space.code.traits)
-            for tries in _START_DRAWS if parameters.count else (1,):
-                # Half are pulled towards the middle, since a vague prior's draws are absurd.
-                z = np.clip(parameters.draw(rng, tries), -_WIDEST_START, _WIDEST_START)
-                z *= _SHRINKAGE ** rng.integers(-_MOST_SHRINKINGS, _MOST_SHRINKINGS + 1, (tries, 1)).clip(0)
-                possible = z[density.at(z) > -np.inf]
-                if len(possible):
-                    return self.position_at(k, possible[0])
-        raise parameters.no_start(self.space.outlines[0].name, z[0])
+    def from_pilot(self, rng: Generator, tuning: ComponentsTuning, rung: int) -> FloatArray:
+        """Return where a random pilot's ladder ended, evaluated again in case the data have changed."""
+        cell = int(tuning.rungs[rung])
+        return self.position_at(cell, rng.choice(tuning.ladders)[rung, Z + self.layout.places(cell)])
+
+    def starting_position(self, rng: Generator, tuning: ComponentsTuning, turn: int) -> FloatArray:
+        """Start in the plausible models in turn, so that chains which cannot cross between them disagree."""
+        log_posterior = (self.shape(self.log_prior).log_prior + tuning.log_evidence)[tuning.rungs]
+        if log_posterior.max() == -np.inf:
+            cell = int(self.layout.cells[np.argmax(self.log_prior)])
+            raise self.layout.parameters(cell).no_start(
+                self.space.outlines[0].name, np.zeros(self.layout.length(cell))
+            )
+        plausible = np.flatnonzero(log_posterior > log_posterior.max() - _PLAUSIBLE)
+        return self.from_pilot(rng, tuning, plausible[turn % len(plausible)])
 
     def start(self, rng: Generator, model: int) -> FloatArray:
-        position = self.from_prior(rng, model)
-        for moves in self._stages:
-            self.sweep_with(self.log_prior, moves, rng, position, np.zeros((self.stage_sweeps, self.width)))
-        self.rescue(position, self._best.size, self._best.mode)
-        return position
+        return self.starting_position(rng, self.tuning, model)
+
+    def most_calls_a_change(self) -> int:
+        return 1 + 2 * MOST_ITERATIONS * max(kind.width for kind in self.layout.kinds)
 
     def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
-        return self.tries + 2 * self._moves.mode_jumps + self.space.largest.count
-
-    def is_valid_position(self, position: FloatArray) -> bool:
-        return bool(position[COUNT] == self.space.sizes[int(position[MODEL])])
-
-    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
-        self.sweep_with(log_prior, self._moves, rng, position, path)
-
-    def shape(self, log_prior: FloatArray) -> Shape:
-        sizes = self.space.sizes
-        models, on_count = np.zeros(sizes[-1] + 1, dtype=np.int64), np.full(sizes[-1] + 1, -np.inf)
-        models[sizes], on_count[sizes] = np.arange(len(sizes)), log_prior - self.space.log_normalisers
-        return Shape(
-            self.layout.shared.count,
-            len(self.layout.columns),
-            self.layout.key,
-            models,
-            on_count,
-            gaps_filled(on_count),
+        moves, kinds = self.moves, len(self.layout.kinds)
+        return (
+            kinds * (moves.tries * self.most_calls_a_change() + 2 * moves.part_moves)
+            + moves.mode_jumps
+            + moves.joint_walks
+            + moves.walks
         )
 
+    def is_valid_position(self, position: FloatArray) -> bool:
+        return bool(position[CELL] == self.layout.cells[int(position[MODEL])])
+
+    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
+        self.sweep_with(self._shape, self.moves, rng, position, path)
+
+    def shape(self, log_prior: FloatArray) -> Shape:
+        layout = self.layout
+        models, on_cells = np.zeros(len(layout.counts), dtype=np.int64), np.full(len(layout.counts), -np.inf)
+        models[layout.cells] = np.arange(len(layout.cells))
+        on_cells[layout.cells] = log_prior - self.space.log_normalisers
+        filled = on_cells.reshape(layout.grid)
+        for axis in range(filled.ndim):
+            filled = np.apply_along_axis(gaps_filled, axis, filled)
+        widths = [kind.width for kind in layout.kinds]
+        fields = (
+            layout.starts(layout.largest),
+            widths,
+            [kind.key for kind in layout.kinds],
+            layout.strides,
+            np.cumsum([0, *widths]),
+        )
+        kinds = np.array([Kind(*each) for each in zip(*fields, strict=False)], dtype=np.int64)
+        return Shape(layout.shared.count, kinds, layout.counts, models, on_cells, filled.flatten())
+
     def sweep_with(
-        self,
-        log_prior: FloatArray,
-        moves: ComponentsMoves,
-        rng: Generator,
-        position: FloatArray,
-        path: FloatArray,
+        self, shape: Shape, moves: ComponentsMoves, rng: Generator, position: FloatArray, path: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        buffers, work = ComponentsBuffers.empty(self.width, moves), Workspace.empty(self.width, 0)
-        sweep(rng, self.target, self.shape(log_prior), moves, position, work, buffers, path)
+        alone, no_weights = (
+            Rungs(position[None], np.zeros((0, 3), dtype=np.int64)),
+            np.zeros((len(path), 0, 2)),
+        )
+        buffers = sweep(rng, self.target, shape, moves, alone, no_weights, path.reshape(len(path), 1, -1))
         return buffers.walks, buffers.splits, buffers.tally
 
     def draws(self, positions: FloatArray) -> Draws:
         return self.space.draws(positions[..., MODEL].astype(np.int64), positions[..., Z:])
 
+    def modes(self, model: int, positions: FloatArray) -> list[ModeShare]:
+        cell = int(self.layout.cells[model])
+        if cell not in self.tuning.wholes:
+            return []
+        z = positions[..., Z + self.layout.places(cell)]
+        z = np.take_along_axis(z, self.layout.order(cell, self.tuning.keys, z), axis=-1)
+        return mode_shares(self.tuning.wholes[cell].proposal, z, positions[..., LOG_LIKELIHOOD])
+
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         return undefined_note(None, positions[:, UNDEFINED].sum())
+
+
+class LadderSampler(Sampler):
+    """Its position is every rung's, end to end. Its path holds a model's index, then the bridges' weights."""
+
+    def __init__(self, jumps: ComponentsSampler) -> None:
+        self.space, self.log_prior, self._jumps, self._rungs = (
+            jumps.space,
+            jumps.log_prior,
+            jumps,
+            jumps.tuning.rungs,
+        )
+        self._ladder = Ladder(jumps.target, jumps.shape(jumps.log_prior), jumps.tuning)
+        self.width, self.weights = len(self._rungs) * jumps.width, 2 * len(self._ladder.edges)
+        self.kept_weights = min(self.kept_weights, _MOST_WEIGHTS // self.weights)
+        traits = jumps.space.code.traits
+        cost = traits.cost * CALLS_A_RUNG * len(self._rungs)
+        self.warm_up = _FRUGAL_WARM_UP if traits.is_frugal else _LADDER_WARM_UP.sweeps(cost)
+        self.first_round = _FIRST_LADDER_ROUND.sweeps(cost)
+
+    @property
+    def path_width(self) -> int:
+        return 1 + self.weights
+
+    def start(self, rng: Generator, model: int) -> FloatArray:
+        return np.concatenate(
+            [self._jumps.from_pilot(rng, self._jumps.tuning, rung) for rung in range(len(self._rungs))]
+        )
+
+    def is_valid_position(self, position: FloatArray) -> bool:
+        return bool(np.all(position.reshape(len(self._rungs), -1)[:, CELL] == self._rungs))
+
+    def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
+        moves = self._ladder.moves
+        within = moves.joint_walks + 2 * moves.part_moves * len(self._jumps.layout.kinds) + moves.walks
+        return (
+            len(self._rungs) * within
+            + self.weights * self._ladder.repeats * self._jumps.most_calls_a_change()
+        )
+
+    def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
+        log_weights = np.zeros((len(path), len(self._ladder.edges), 2))
+        self._ladder.sweep(rng, position.reshape(len(self._rungs), -1), log_weights)
+        path[:, 1:] = log_weights.reshape(len(path), -1)
+
+    def log_weights(self, path: FloatArray) -> FloatArray:
+        return path[:, 1:]
+
+    def ladder_evidence(self, weights: FloatArray) -> LadderEvidence:
+        space, layout = self._jumps.space, self._jumps.layout
+        by_cell = np.full((2, len(layout.counts)), np.nan)
+        by_cell[:, self._rungs] = self._ladder.evidence(weights.reshape(*weights.shape[:2], -1, 2))
+        log, mcse = np.where(self.log_prior > -np.inf, by_cell[:, layout.cells], np.nan)
+        return LadderEvidence(log - space.log_normalisers, np.hypot(mcse, space.normaliser_errors), mcse)
+
+    def draws(self, positions: FloatArray) -> Draws:
+        raise NotImplementedError("A ladder keeps no draws.")

@@ -1,4 +1,8 @@
-"""A sweep over a user's components: its moves, in order. The mathematics is in docs/methods.md."""
+"""A sweep over a user's components. The mathematics is in docs/methods.md.
+
+A jump chain has one state, which moves between cells. A ladder has one in each cell, with replica exchange
+between neighbours (Geyer 1991).
+"""
 
 import math
 from typing import NamedTuple
@@ -6,211 +10,124 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
-from rjmcmc.jit.decorators import allocating_kernel, inner_kernel
+from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.jit.decorators import allocating_kernel, kernel
 from rjmcmc.models.target import Target, Workspace
-from rjmcmc.numerics.random import accepts, draw_category, draw_index
-from rjmcmc.samplers.components.birth_death import propose_birth_or_death
-from rjmcmc.samplers.components.mode_jumps import propose_independence_jump, propose_joint_random_walk
-from rjmcmc.samplers.components.split_merge import propose_split_or_merge
+from rjmcmc.numerics.linear import copy
+from rjmcmc.numerics.random import accepts
 from rjmcmc.samplers.components.state import (
-    COUNT,
-    LARGEST_STEP,
+    CELL,
     LOG_LIKELIHOOD,
     UNDEFINED,
     ComponentsBuffers,
     ComponentsMoves,
-    ComponentsState,
     Shape,
-    Z,
-    copy_state,
-    length,
+    load,
     log_fit,
-    refresh,
-    sort,
+    store,
 )
+from rjmcmc.samplers.components.steps import jump_between_modes, move_between, move_within, propose_change
 from rjmcmc.samplers.sampler import MODEL
 
-
-class Kind(NamedTuple):
-    """How often a kind of try for one component more or fewer is made."""
-
-    first_chance: float  # until the pilots show which kinds are accepted
-    precise_chance: float  # if the data are so precise that pilots are too short to show that
-    cost: float  # beside a birth's
+GROUND = -1  # in place of a rung: a normalised proposal, whose evidence is 1
+LOWER, UPPER, KIND = range(3)  # of an edge
 
 
-BIRTH, INSERTION, SPLIT, FITTED_SPLIT = range(4)
-KINDS = Kind(0.45, 0.35, 1), Kind(0.15, 0.05, 1), Kind(0.3, 0.2, 1), Kind(0.1, 0.4, 10)
+class Rungs(NamedTuple):
+    positions: FloatArray  # (rung, width)
+    edges: IntArray  # (edge, 3): two rungs, and the kind of which the upper has one more
+    exchanges: int = 1  # that are tried along an edge in a sweep, of which the last is recorded
 
 
-@inner_kernel
-def _propose_walk(
-    rng: Generator, elements: np.ndarray, shape: Shape, k: int, j: int, step_index: int, new: ComponentsState
-) -> float:
-    # Other priors may depend on a shared parameter.
-    """Add a normal step to parameter j. Overwrites `new`; returns the log prior ratio."""
-    start, stop = (0, length(shape, k)) if j < shape.shared else (j, j + 1)
-    before = refresh(elements, start, stop, new)
-    new.z[j] += LARGEST_STEP / (1 << step_index) * rng.standard_normal()
-    return refresh(elements, start, stop, new) - before
-
-
-@inner_kernel
-def accept_or_reject(
-    rng: Generator,
-    target: Target,
-    shape: Shape,
-    inverse_temperature: float,
-    log_ratio: float,
-    to: int,
-    position: FloatArray,
-    work: Workspace,
-    buffers: ComponentsBuffers,
-) -> bool:
-    """Make the Metropolis-Hastings-Green test of `buffers.new`, under the annealed likelihood.
-
-    If it passes, overwrites `buffers.now` and the count and log-likelihood in `position`. Returns whether it
-    did.
-    """
-    if not log_ratio > -math.inf:
-        return False
-    fit = log_fit(target, buffers.new, length(shape, to), work)
-    taken = accepts(rng, inverse_temperature * (fit - position[LOG_LIKELIHOOD]) + log_ratio)
-    if taken:
-        position[COUNT], position[LOG_LIKELIHOOD] = to, fit
-        copy_state(buffers.new, buffers.now, length(shape, to))
-        sort(shape, shape.key, to, buffers.now)  # which leaves the likelihood little sorting to do
-    return taken
-
-
-@inner_kernel
-def _change_count(
+@kernel
+def _exchange(
     rng: Generator,
     target: Target,
     shape: Shape,
     moves: ComponentsMoves,
-    position: FloatArray,
+    rungs: Rungs,
+    edge: IntArray,
+    proposed: FloatArray,
+    log_ratios: FloatArray,
     work: Workspace,
     buffers: ComponentsBuffers,
 ) -> None:
-    """Try several times for one component more or fewer, with lifting (Gagnon and Doucet 2021).
+    """Propose a component fewer for the upper state and one more for the lower, so that they change places.
 
-    The tries keep one direction until one fails, which spares the count some of its random walk. The first
-    direction is random, so that the tries as a whole are reversible. Overwrites `buffers.now` and `position`,
-    and adds to the tallies.
+    The two evidences cancel. Overwrites `log_ratios` with each half's log acceptance ratio.
     """
-    start, start_fit, step = int(position[COUNT]), position[LOG_LIKELIHOOD], 2 * draw_index(rng, 2) - 1
-    copy_state(buffers.now, buffers.saved, length(shape, start))
-    for _ in range(moves.tries):
-        k, move = int(position[COUNT]), draw_category(rng, moves.kinds)
-        to, step, is_split = k + step, -step, move in (SPLIT, FITTED_SPLIT)
-        if min(k, to) < (1 if is_split else 0) or to == len(shape.models):
-            continue
-        copy_state(buffers.now, buffers.new, length(shape, k))
-        column = draw_category(rng, moves.columns) if is_split else 0
-        if is_split:
-            log_ratio = propose_split_or_merge(
-                rng, target, shape, moves.laplace, k, to, column, move == FITTED_SPLIT, work, buffers
-            )
-        else:
-            log_ratio = propose_birth_or_death(
-                rng, target.elements, shape, moves, k, to, move == INSERTION, buffers
-            )
-        log_ratio += shape.log_gaps_filled[to] - shape.log_gaps_filled[k]
-        taken = accept_or_reject(
-            rng, target, shape, moves.inverse_temperature, log_ratio, to, position, work, buffers
-        )
-        step = -step if taken else step
-        buffers.tally[move, 0] += 1
-        buffers.tally[move, 1] += taken
-        buffers.splits[column] += taken and is_split
-    # The tries ran under the prior with its gaps filled; this corrects their outcome to the true one.
-    k = int(position[COUNT])
-    if not accepts(
-        rng,
-        shape.log_prior[k] - shape.log_gaps_filled[k] - shape.log_prior[start] + shape.log_gaps_filled[start],
-    ):
-        position[COUNT], position[LOG_LIKELIHOOD] = start, start_fit
-        copy_state(buffers.saved, buffers.now, length(shape, start))
-
-
-@inner_kernel
-def _jump_between_modes(
-    rng: Generator,
-    target: Target,
-    shape: Shape,
-    moves: ComponentsMoves,
-    position: FloatArray,
-    work: Workspace,
-    buffers: ComponentsBuffers,
-) -> None:
-    """Alternate the moves of mode_jumps.py, if this count has modes. Overwrites as `accept_or_reject`."""
-    laplace = moves.laplace
-    for turn in range(2 * moves.mode_jumps if laplace.place[int(position[COUNT])] >= 0 else 0):
-        k = to = int(position[COUNT])
-        copy_state(buffers.now, buffers.new, length(shape, k))
-        if turn % 2:
-            log_ratio = propose_joint_random_walk(rng, target.elements, shape, laplace, k, buffers)
-        else:
-            to = laplace.counts[draw_index(rng, len(laplace.counts))]
-            log_ratio = propose_independence_jump(rng, target.elements, shape, laplace, k, to, buffers)
-        log_ratio += shape.log_prior[to] - shape.log_prior[k]
-        accept_or_reject(
-            rng, target, shape, moves.inverse_temperature, log_ratio, to, position, work, buffers
-        )
-
-
-@inner_kernel
-def _walk(
-    rng: Generator,
-    target: Target,
-    shape: Shape,
-    moves: ComponentsMoves,
-    position: FloatArray,
-    work: Workspace,
-    buffers: ComponentsBuffers,
-) -> None:
-    """Random-scan Metropolis within Gibbs (Tierney 1994), with a step size drawn from a grid.
-
-    Overwrites `buffers.now` and `position`, and adds to `buffers.walks`.
-    """
-    k = int(position[COUNT])
-    for _ in range(length(shape, k)):
-        j = draw_index(rng, length(shape, k))
-        grid = j if j < shape.shared else shape.shared + (j - shape.shared) % shape.width
-        step_index = draw_category(rng, moves.step_chances[grid])
-        copy_state(buffers.now, buffers.new, length(shape, k))
-        log_ratio = _propose_walk(rng, target.elements, shape, k, j, step_index, buffers.new)
-        buffers.walks[grid, step_index, 0] += 1
-        buffers.walks[grid, step_index, 1] += accept_or_reject(
-            rng, target, shape, moves.inverse_temperature, log_ratio, k, position, work, buffers
-        )
+    for side, (source, to) in enumerate(((UPPER, LOWER), (LOWER, UPPER))):
+        position, new = rungs.positions[edge[source]], proposed[side]
+        copy(rungs.positions[edge[to]], new)
+        load(target.elements, shape, position, buffers.now)
+        cell, to_cell = int(position[CELL]), int(new[CELL])
+        log_ratio = propose_change(rng, target, shape, moves, edge[KIND], cell, to_cell, work, buffers)[0]
+        log_ratios[side] = -math.inf
+        if log_ratio > -math.inf:
+            new[LOG_LIKELIHOOD] = log_fit(target, shape, to_cell, buffers.new, work)
+            store(shape, buffers.new, new)
+            if new[LOG_LIKELIHOOD] > -math.inf:
+                log_ratios[side] = log_ratio + new[LOG_LIKELIHOOD] - position[LOG_LIKELIHOOD]
+    if accepts(rng, log_ratios[0] + log_ratios[1]):
+        copy(proposed[0], rungs.positions[edge[LOWER]])
+        copy(proposed[1], rungs.positions[edge[UPPER]])
 
 
 @allocating_kernel
+def _sweep(
+    rng: Generator,
+    target: Target,
+    shape: Shape,
+    moves: ComponentsMoves,
+    rungs: Rungs,
+    work: Workspace,
+    buffers: ComponentsBuffers,
+    log_weights: FloatArray,
+    states: FloatArray,
+) -> None:
+    """Sweep once for each row of (sweep, edge, 2) `log_weights`, and overwrite the rungs' positions.
+
+    An edge records log(upper density / lower density) at a draw from the upper, then at one from the lower.
+    `states` records the positions of as many of the first rungs as it has room for.
+    """
+    proposed = np.zeros((2, rungs.positions.shape[1]))
+    for t in range(len(log_weights)):
+        for position in rungs.positions:
+            load(target.elements, shape, position, buffers.now)
+            work.undefined[0] = position[UNDEFINED]
+            move_between(rng, target, shape, moves, position, work, buffers)
+            move_within(rng, target, shape, moves, position, work, buffers)
+            position[MODEL], position[UNDEFINED] = shape.models[int(position[CELL])], work.undefined[0]
+            store(shape, buffers.now, position)
+        for e, edge in enumerate(rungs.edges):
+            recorded = log_weights[t, e]
+            if edge[LOWER] == GROUND:
+                position = rungs.positions[edge[UPPER]]
+                load(target.elements, shape, position, buffers.now)
+                cell = int(position[CELL])
+                recorded[0], recorded[1] = jump_between_modes(
+                    rng, target, shape, moves, cell, 0.0, position, work, buffers
+                )
+                store(shape, buffers.now, position)
+            else:
+                for _ in range(rungs.exchanges):
+                    _exchange(rng, target, shape, moves, rungs, edge, proposed, recorded, work, buffers)
+                recorded[0] = -recorded[0]
+        for rung in range(states.shape[1]):
+            copy(rungs.positions[rung], states[t, rung])
+
+
 def sweep(
     rng: Generator,
     target: Target,
     shape: Shape,
     moves: ComponentsMoves,
-    position: FloatArray,
-    work: Workspace,
-    buffers: ComponentsBuffers,
-    path: FloatArray,
-) -> None:
-    """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
-    work.undefined[0] = position[UNDEFINED]
-    for t in range(len(path)):
-        now, k = buffers.now, int(position[COUNT])
-        for i in range(length(shape, k)):
-            now.z[i] = position[Z + i]
-        refresh(target.elements, 0, length(shape, k), now)
-        _change_count(rng, target, shape, moves, position, work, buffers)
-        _jump_between_modes(rng, target, shape, moves, position, work, buffers)
-        _walk(rng, target, shape, moves, position, work, buffers)
-        k = int(position[COUNT])
-        sort(shape, moves.laplace.key, k, now)
-        position[MODEL], position[UNDEFINED] = shape.models[k], work.undefined[0]
-        for i in range(Z + length(shape, k)):
-            path[t, i] = position[i] = position[i] if i < Z else now.z[i - Z]
+    rungs: Rungs,
+    log_weights: FloatArray,
+    states: FloatArray,
+) -> ComponentsBuffers:
+    """Do as `_sweep` does, and return the buffers for their tallies."""
+    width = rungs.positions.shape[1]
+    buffers, work = ComponentsBuffers.empty(width, moves), Workspace.empty(width + len(shape.kinds), 0)
+    _sweep(rng, target, shape, moves, rungs, work, buffers, log_weights, states)
+    return buffers

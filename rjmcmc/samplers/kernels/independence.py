@@ -1,5 +1,7 @@
 """The independence sampler (Tierney 1994)."""
 
+import math
+
 from numpy.random import Generator
 
 from rjmcmc.jit.decorators import inner_kernel
@@ -17,6 +19,6 @@ def propose_independent(
     Overwrites `buffers.new` with z; returns the log posterior and the log proposal density there.
     """
     new = buffers.new[: len(target.elements)]
-    draw_proposal(rng, packed, m, buffers.white, new)
-    log_p = log_density(target, new, new[:0], work)
+    is_usable = draw_proposal(rng, packed, m, buffers.white, new)
+    log_p = log_density(target, new, new[:0], work) if is_usable else -math.inf
     return log_p, log_proposal_density(packed, m, new, buffers.white, buffers.logs)

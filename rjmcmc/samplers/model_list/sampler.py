@@ -13,17 +13,19 @@ from rjmcmc.models.model_list import BoundModel, ModelList
 from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
 from rjmcmc.records import Draws, Note
 from rjmcmc.samplers.adaptation.expansion import standardisation
-from rjmcmc.samplers.adaptation.mode_search import NoStart, search
-from rjmcmc.samplers.adaptation.partial_centring import centred, uncentred
+from rjmcmc.samplers.adaptation.mode_search import NoStart, local_mode, search
+from rjmcmc.samplers.adaptation.partial_centring import centred, has_scaled_parameters, uncentred
 from rjmcmc.samplers.adaptation.pilots import readapt, warm_up
 from rjmcmc.samplers.model_list.evidence import bridge, log_weights
-from rjmcmc.samplers.model_list.sweep import MOVES, UNDEFINED, Jumps, Z
+from rjmcmc.samplers.model_list.sweep import LOG_P, MOVES, UNDEFINED, Jumps, Z
 from rjmcmc.samplers.model_list.tuning import ModelListKernel, ModelTuning
+from rjmcmc.samplers.proposal.mode_shares import mode_shares
 from rjmcmc.samplers.proposal.t_mixture import TMixture
 from rjmcmc.samplers.sampler import (
     MODEL,
     Executors,
     FewModelsSampler,
+    ModeShare,
     Streams,
     SweepBudget,
     Tuning,
@@ -42,6 +44,7 @@ _MIXED = (
     _CAP._replace(least=2000),
 )
 _FRUGAL_WARM_UP = 30
+_WORTH_EXTENDING, _MOST_MISSED, _MOST_EXTENSIONS = 0.003, 0.03, 2  # shares of the mass that a proposal lacks
 _MAXIMUM_STARTS = 50  # drawn from the proposal, beside its centres
 
 
@@ -83,7 +86,7 @@ class ModelListSampler(FewModelsSampler):
         self.rough_log_evidence = np.array([tuned.log_evidence for tuned in self._kernel.models])
         self.failures = [
             f"the posterior of {name} has more separate modes than the search could find, "
-            "which ordering its interchangeable parameters may mend"
+            "which narrower priors, or ordering its interchangeable parameters, may mend"
             for name, own in zip(self.space.names, tuning["models"], strict=True)
             if not own["found_all_modes"]
         ]
@@ -135,6 +138,14 @@ class ModelListSampler(FewModelsSampler):
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         return [] if model is None else undefined_note(self.space.names[model], positions[:, UNDEFINED].sum())
 
+    def modes(self, model: int, positions: FloatArray) -> list[ModeShare]:
+        tuned = self._kernel.models[model]
+        if tuned.density.traits.is_unimodal or not tuned.density.dimension:
+            return []
+        return mode_shares(
+            tuned.proposal, positions[..., Z : Z + tuned.density.dimension], positions[..., LOG_P]
+        )
+
     def thinning(self, model: int) -> int:
         return self._kernel.models[model].thinning
 
@@ -174,9 +185,17 @@ def _adapt_afresh(
             raise member.no_start(np.zeros(0))
         return ModelTuning(density, standard, np.zeros(MOVES), log_evidence=log_evidence), True
     try:
-        proposal, found_all_modes = search(rng, density, member.few_row_targets(rng))
-        if better := centred(density, proposal.centres[0]):
-            density, (proposal, found_all_modes) = better, search(rng, better)
+        if has_scaled_parameters(density):
+            density = centred(density, local_mode(rng, density).centre)
+        proposal, findings, is_settled = search(rng, density)
     except NoStart as failure:
         raise member.no_start(*failure.args) from None
-    return warm_up(rng, density, proposal), found_all_modes
+    tuned = warm_up(rng, density, proposal)
+    if not findings.populations:
+        return tuned, True
+    missed = findings.missed_by(rng, tuned.proposal, tuned.log_evidence)
+    for _ in range(_MOST_EXTENSIONS):
+        if missed.share > _WORTH_EXTENDING:
+            tuned = warm_up(rng, density, findings.extended(tuned.proposal, missed))
+            missed = findings.missed_by(rng, tuned.proposal, tuned.log_evidence)
+    return tuned, is_settled and missed.share < _MOST_MISSED and not findings.exceed(tuned.log_evidence)

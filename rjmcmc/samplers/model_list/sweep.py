@@ -22,6 +22,8 @@ from rjmcmc.samplers.kernels.split_hmc import propose_split_hmc
 from rjmcmc.samplers.proposal.marginal_transform import inverse
 from rjmcmc.samplers.proposal.t_mixture import (
     PackedProposals,
+    draw_component,
+    is_within_reach,
     log_proposal_density,
     unwhiten,
     whiten,
@@ -160,10 +162,8 @@ def try_local(
     z, new, white, logs = position[Z : Z + d], buffers.new[:d], buffers.white[:d], buffers.logs
     c, log_share = 0, 0.0
     if packed.first[m + 1] - packed.first[m] > 1:
-        log_q, left = log_proposal_density(packed, m, z, white, logs), rng.random()
-        while c < packed.first[m + 1] - packed.first[m] - 1 and math.exp(logs[c] - log_q) <= left:
-            left -= math.exp(logs[c] - log_q)
-            c += 1
+        log_q = log_proposal_density(packed, m, z, white, logs)
+        c = draw_component(rng, packed, m, log_q, logs)
         log_share = logs[c] - log_q
     component = packed.first[m] + c
     _, log_jacobian = whiten(packed, component, z, white)
@@ -180,6 +180,8 @@ def try_local(
             log_proposal = propose_pcn(rng, white, packed.nu[m], step)
         unwhiten(packed, component, white, new)
         log_p = log_density(target, new, new[:0], work)
+    if not is_within_reach(packed, component, new):
+        return False
     log_q = log_proposal_density(packed, m, new, buffers.spare, logs)
     log_choice = logs[c] - log_q - log_share
     log_proposal += inverse(packed.splines[component], new, buffers.spare) - log_jacobian

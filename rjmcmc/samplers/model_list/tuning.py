@@ -87,7 +87,7 @@ class ModelTuning:
         elements = density.target.elements.copy()
         for name in state["elements"].keys() - {"index", "parents", "run"}:  # those steer reads of memory
             elements[name] = state["elements"][name]
-        proposal = TMixture.restored(state["proposal"], len(elements))
+        proposal = TMixture.restored(state["proposal"], len(elements), density.angles)
         steps = state["steps"]
         require(steps.shape == (MOVES,) and 1 <= state["thinning"] <= MOST_THINNING)
         require(not (density.traits.noise and steps[HAMILTONIAN]))  # whose gradient has another length

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.models.density import Density
+from rjmcmc.numerics.circular import wrapped_where
 from rjmcmc.samplers.proposal.fit import MOST_COMPONENTS
 from rjmcmc.samplers.proposal.t_mixture import TMixture
 
@@ -16,6 +17,7 @@ _EXTRA_DEGREES_OF_FREEDOM = 8.0  # beyond the dimension
 _MOST_PASSES, _NEARLY_ONE = 5, (0.1, 10)
 _LEAST_CURVATURE, _LEAST_AT_A_SADDLE, _MOST_CURVATURE = 1e-4, 0.04, 1e6
 _WIDEST_AXIS = 10  # in z, beyond the size of the mode itself
+_WIDEST_ANGLE = 1.8  # the sd of a uniform one
 _MOST_MIRRORED_FALL = 2.0  # of the log density, beyond an edge of the support
 _GRADIENT_STEP = 0.25  # each way along an axis, for a central difference
 
@@ -25,14 +27,18 @@ class Mode:
     centre: FloatArray
     log_density: float
     factor: FloatArray  # of the covariance
-    finds: int = 1
+    angles: BoolArray | None = None
 
     def __post_init__(self) -> None:
         self.log_mass = self.log_density + np.log(np.diag(self.factor)).sum()
         self.inverse = TMixture(np.ones(1), self.centre[None], self.factor[None], 1).inverses()[0]
 
     def distance(self, z: FloatArray) -> float:
-        return float(np.linalg.norm(self.inverse @ (z - self.centre)))
+        return float(self.distances(z))
+
+    def distances(self, points: FloatArray) -> FloatArray:
+        """Return the Mahalanobis distance of each row."""
+        return np.linalg.norm(wrapped_where(self.angles, points - self.centre) @ self.inverse.T, axis=-1)
 
 
 def laplace_mixture(modes: list[Mode]) -> TMixture:
@@ -40,7 +46,9 @@ def laplace_mixture(modes: list[Mode]) -> TMixture:
     kept = modes[:MOST_COMPONENTS]
     centres, factors = np.array([m.centre for m in kept]), np.array([m.factor for m in kept])
     weights = (1 - _EVEN_WEIGHT) * mass_shares(kept) + _EVEN_WEIGHT / len(kept)
-    return TMixture(weights, centres, factors, _EXTRA_DEGREES_OF_FREEDOM + centres.shape[1])
+    return TMixture(
+        weights, centres, factors, _EXTRA_DEGREES_OF_FREEDOM + centres.shape[1], None, kept[0].angles
+    )
 
 
 def laplace_factor(density: Density, z: FloatArray, log_density: float, widths: FloatArray) -> FloatArray:
@@ -60,6 +68,9 @@ def laplace_factor(density: Density, z: FloatArray, log_density: float, widths: 
         )  # along a plateau
         if values.min() > _NEARLY_ONE[0] and values.max() < _NEARLY_ONE[1]:
             break
+    if density.angles is not None:  # a ridge that runs round the circle has no curvature, but it does end
+        from_circle = axes[density.angles] / _WIDEST_ANGLE
+        axes = axes @ np.linalg.inv(np.linalg.qr(np.vstack([np.eye(len(z)), from_circle])).R)
     upper = np.linalg.qr(axes.T).R
     return upper.T * np.sign(np.diag(upper))
 

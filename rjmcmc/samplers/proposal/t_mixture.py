@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import require
 from rjmcmc.jit.decorators import inner_kernel
+from rjmcmc.numerics.circular import wrapped, wrapped_where
 from rjmcmc.numerics.linear import dot
 from rjmcmc.numerics.random import draw_category
 from rjmcmc.samplers.proposal.marginal_transform import KNOTS, forward, forward_each, inverse, inverse_each
@@ -24,6 +25,8 @@ class TMixture:
     splines: FloatArray | None = (
         None  # (component, dimension, 2, knot); centres and factors are then of u, not z
     )
+    # Which coordinates are angles. A component reaches half a turn each way, and draws beyond are refused.
+    angles: BoolArray | None = None
 
     @classmethod
     def standard(cls, dimension: int) -> "TMixture":
@@ -32,12 +35,15 @@ class TMixture:
 
     def state(self) -> dict[str, Any]:
         """Return what `restored` needs, as JSON values and arrays."""
-        return vars(self) | {"nu": float(self.nu)}
+        stored = {
+            name: value for name, value in vars(self).items() if name != "angles"
+        }  # the priors know those
+        return stored | {"nu": float(self.nu)}
 
     @classmethod
-    def restored(cls, state: dict[str, Any], dimension: int) -> "TMixture":
+    def restored(cls, state: dict[str, Any], dimension: int, angles: BoolArray | None = None) -> "TMixture":
         """Raise ValueError unless the arrays have the shapes that compiled code will assume."""
-        mixture = cls(**state)
+        mixture = cls(**state, angles=angles)
         shape = len(mixture.weights), dimension
         require(mixture.weights.ndim == 1 and shape[0] and mixture.centres.shape == shape)
         require(mixture.factors.shape == (*shape, dimension) and 0 < mixture.nu < np.inf)
@@ -61,7 +67,9 @@ class TMixture:
             u = np.empty((len(self.weights), *points.shape))
             for c, splines in enumerate(self.splines):
                 inverse_each(splines, np.ascontiguousarray(points), u[c], log_jacobians[c])
-        return (u - self.centres[:, None]) @ self.inverses().transpose(0, 2, 1), log_jacobians
+        return wrapped_where(self.angles, u - self.centres[:, None]) @ self.inverses().transpose(
+            0, 2, 1
+        ), log_jacobians
 
     def log_peaks(self) -> FloatArray:
         d, nu = self.dimension, self.nu
@@ -90,7 +98,15 @@ class TMixture:
 
     def component(self, c: int) -> "TMixture":
         splines = None if self.splines is None else self.splines[[c]]
-        return TMixture(np.ones(1), self.centres[[c]], self.factors[[c]], self.nu, splines)
+        return TMixture(np.ones(1), self.centres[[c]], self.factors[[c]], self.nu, splines, self.angles)
+
+    def largest(self, count: int) -> "TMixture":
+        """Return the mixture of at most so many of the heaviest components."""
+        kept = np.argsort(-self.weights, kind="stable")[:count]
+        weights, splines = self.weights[kept], None if self.splines is None else self.splines[kept]
+        return TMixture(
+            weights / weights.sum(), self.centres[kept], self.factors[kept], self.nu, splines, self.angles
+        )
 
     def inflated(self, factor: float) -> "TMixture":
         return replace(self, factors=factor * self.factors)
@@ -102,7 +118,10 @@ class TMixture:
 def united(proposals: list[TMixture], weights: FloatArray) -> TMixture:
     packed = pack(proposals)
     shares = np.concatenate([weight * each.weights for weight, each in zip(weights, proposals, strict=True)])
-    return TMixture(shares, packed.centres, packed.factors, float(packed.nu.min()), packed.splines)
+    splines = packed.splines if packed.splines.any() else None
+    return TMixture(
+        shares, packed.centres, packed.factors, float(packed.nu.min()), splines, proposals[0].angles
+    )
 
 
 class PackedProposals(NamedTuple):
@@ -116,6 +135,7 @@ class PackedProposals(NamedTuple):
     factors: FloatArray
     inverses: FloatArray
     splines: FloatArray
+    angles: BoolArray  # (component, dimension)
 
 
 def pack(proposals: list[TMixture]) -> PackedProposals:
@@ -128,9 +148,12 @@ def pack(proposals: list[TMixture]) -> PackedProposals:
 
     first = np.cumsum([0, *(len(proposal.weights) for proposal in proposals)])
     splines = np.zeros((first[-1], most, 2, KNOTS))
+    angles = np.zeros((first[-1], most), dtype=bool)
     for start, proposal in zip(first, proposals, strict=False):
         if proposal.splines is not None:
             splines[start : start + len(proposal.splines), : proposal.dimension] = proposal.splines
+        if proposal.angles is not None:
+            angles[start : start + len(proposal.weights), : proposal.dimension] = proposal.angles
     return PackedProposals(
         first,
         np.array([proposal.nu for proposal in proposals], dtype=float),
@@ -140,6 +163,7 @@ def pack(proposals: list[TMixture]) -> PackedProposals:
         padded([proposal.factors for proposal in proposals]),
         padded([proposal.inverses() for proposal in proposals]),
         splines,
+        angles,
     )
 
 
@@ -149,6 +173,8 @@ def whiten(packed: PackedProposals, component: int, z: FloatArray, white: FloatA
     log_jacobian, square = inverse(packed.splines[component], z, white), 0.0
     for i in range(len(z)):
         white[i] -= packed.centres[component, i]
+        if packed.angles[component, i]:
+            white[i] = wrapped(white[i])
     for i in range(len(z) - 1, -1, -1):  # from the end, so that it can work in place
         white[i] = dot(white[: i + 1], packed.inverses[component, i])
         square += white[i] * white[i]
@@ -165,6 +191,25 @@ def unwhiten(packed: PackedProposals, component: int, white: FloatArray, z: Floa
             z[i], slope, _ = forward(packed.splines[component, i], z[i])
             log_jacobian += math.log(slope)
     return log_jacobian
+
+
+@inner_kernel
+def is_within_reach(packed: PackedProposals, component: int, z: FloatArray) -> bool:
+    """Say whether `whiten` undoes the `unwhiten` that gave z: whether no angle went past half a turn."""
+    found = True
+    for i in range(len(z)):
+        found &= not (packed.angles[component, i] and abs(z[i] - packed.centres[component, i]) >= math.pi)
+    return found
+
+
+@inner_kernel
+def draw_component(rng: Generator, packed: PackedProposals, m: int, log_q: float, logs: FloatArray) -> int:
+    """Draw a component of proposal m by its responsibility, given what `log_proposal_density` found."""
+    c, left = 0, rng.random()
+    while c < packed.first[m + 1] - packed.first[m] - 1 and math.exp(logs[c] - log_q) <= left:
+        left -= math.exp(logs[c] - log_q)
+        c += 1
+    return c
 
 
 @inner_kernel
@@ -186,11 +231,12 @@ def log_proposal_density(
 
 
 @inner_kernel
-def draw_proposal(rng: Generator, packed: PackedProposals, m: int, white: FloatArray, z: FloatArray) -> None:
-    """Overwrite z with a draw from proposal m, and `white` with its standard units."""
+def draw_proposal(rng: Generator, packed: PackedProposals, m: int, white: FloatArray, z: FloatArray) -> bool:
+    """Overwrite z with a draw from proposal m, and `white` with its standard units. False refuses it."""
     first, nu = packed.first[m], packed.nu[m]
     component = first + draw_category(rng, packed.cumulative[first : packed.first[m + 1]])
     scale = math.sqrt(0.5 * nu / rng.standard_gamma(0.5 * nu))
     for i in range(len(z)):
         white[i] = scale * rng.standard_normal()
     unwhiten(packed, component, white, z)
+    return is_within_reach(packed, component, z)

@@ -311,9 +311,7 @@ class SubsetsSampler(Sampler):
         for j, (parameter, element) in enumerate(zip(family.others, prior.others.elements, strict=False)):
             guess = np.log(prior.scales.noise if parameter == family.residual_sd else _SHAPE_GUESS)
             guess += _START_SPREAD * rng.standard_normal()
-            z = transforms.unconstrain(
-                element["kind"], np.exp(guess / prior.factors[j]), *element["arguments"][:2]
-            )
+            z = transforms.unconstrain(element, np.exp(guess / prior.factors[j]), *element["arguments"][:2])
             position[OTHERS + j] = guess if element["kind"] == transforms.FLAT else np.nan_to_num(z)
         position[LOG_LIKELIHOOD] = -np.inf if self._likelihood.address else 0.0
         return position

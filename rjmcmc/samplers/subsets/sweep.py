@@ -190,7 +190,7 @@ def _log_prior_excess(priors: Priors, beta: FloatArray) -> float:
         if beta[column] != 0 and element["kind"] != NORMAL and element["kind"] != FLAT:
             a, b, c = element["arguments"][0], element["arguments"][1], element["arguments"][2]
             z = (raw - a) / b
-            total += transform(element["kind"], z, a, b, c)[1] + element["constant"]
+            total += transform(element, z, a, b, c)[1] + element["constant"]
             total += 0.5 * (z / WIDENING) ** 2 + math.log(WIDENING) + HALF_LOG_2PI
     return total
 
