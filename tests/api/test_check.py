@@ -65,7 +65,7 @@ def test_an_outlier_is_named_and_a_sorted_table_is_not_blamed():
     assert "at row 100" in notes(found) and "student" in found.misfit.families
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "changepoints"])  # a series has its own
 def test_every_kind_is_checked_from_its_archive_alone(kind, tmp_path):
     rjmcmc.sample(KINDS[kind], SHUFFLED, output=tmp_path / "run.h5", **SHORT)
     found = strict_json(command("check", tmp_path / "run.h5", "--json").stdout)
