@@ -58,6 +58,7 @@ _FEWEST_FOR_DIFFERENCES = 16  # parameters; with fewer, a proposal of several co
 _DIFFERENCE_ROUNDS, _FEWEST_DIFFERENCE_ROUNDS = (20, 40, 80, 160, 320, 640), 3  # in sweeps
 _USELESS_STEP = 0.02  # as beside a jump in the likelihood, or an edge
 _LEAST_DIFFERENCE_RATE, _DIFFERENCE_RATE_SLOPE = 0.01, 0.15
+_TRAJECTORIES_A_DRAW = 0.7  # at most, at first
 _LAST_ROUND, _DRAWS_WORTH_ONE = 5, 4  # times the round before it; kept draws, at first, for an effective one
 
 
@@ -187,7 +188,10 @@ def _by_differences(rng: Generator, density: Density, proposal: TMixture) -> Mod
     # A trajectory costs as much as hundreds of jumps, each of which also serves the evidence.
     rate = max(_LEAST_DIFFERENCE_RATE, _DIFFERENCE_RATE_SLOPE * (_NO_NEED - acceptance))
     tuned = _measured(rng, tuned, positions, _LAST_ROUND * sweeps, rate)
-    return replace(tuned, thinning=math.ceil(tuned.thinning / _DRAWS_WORTH_ONE))
+    # So short a round may overrate the thinning many times. The run starts short, and is extended.
+    return replace(
+        tuned, thinning=math.ceil(min(tuned.thinning / _DRAWS_WORTH_ONE, _TRAJECTORIES_A_DRAW / rate))
+    )
 
 
 def _adapted(rng: Generator, density: Density, proposal: TMixture) -> ModelTuning:

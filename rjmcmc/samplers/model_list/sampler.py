@@ -195,7 +195,11 @@ def _adapt_afresh(
         return tuned, True
     missed = findings.missed_by(rng, tuned.proposal, tuned.log_evidence)
     for _ in range(_MOST_EXTENSIONS):
-        if missed.share > _WORTH_EXTENDING:
-            tuned = warm_up(rng, density, findings.extended(tuned.proposal, missed))
-            missed = findings.missed_by(rng, tuned.proposal, tuned.log_evidence)
+        if missed.share <= _WORTH_EXTENDING:
+            break
+        extended = findings.extended(tuned.proposal, missed)
+        if extended is tuned.proposal:  # too few particles to fit a component to
+            break
+        tuned = warm_up(rng, density, extended)
+        missed = findings.missed_by(rng, tuned.proposal, tuned.log_evidence)
     return tuned, is_settled and missed.share < _MOST_MISSED and not findings.exceed(tuned.log_evidence)
