@@ -24,6 +24,7 @@ CURVES = {
     "line": lambda x: 2 * x,
 }
 NOISE = 0.3
+GCV = "GCV.Cp"  # mgcv's default way to choose the smoothness
 IN_R = {"normal": "gaussian", "poisson": "poisson", "binomial": "binomial"}
 STUDIES = [
     *((curve, "normal", 300) for curve in CURVES),
@@ -43,8 +44,8 @@ def simulated(curve: str, family: str, rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame({"x": x, "y": rng.binomial(1, expit(2 * f - 1)), "truth": expit(2 * f - 1)})
 
 
-def mgcv(basis: str, family: str, *tables: Path) -> float:
-    printed = MGCV.run("Rscript", "benchmarks/peers/splines.R", basis, IN_R[family], *tables)
+def mgcv(basis: str, method: str, family: str, *tables: Path) -> float:
+    printed = MGCV.run("Rscript", "benchmarks/peers/splines.R", basis, method, IN_R[family], *tables)
     return float(np.array(printed.split(), dtype=float).mean())
 
 
@@ -60,7 +61,11 @@ def accuracy(folder: Path, sets: int) -> Iterator[Row]:
             errors.append(np.mean((means.mean(axis=1) - truth) ** 2))
             covered.append(np.mean((lower <= truth) & (truth <= upper)))
             straight += run.visits.counts.sum(axis=(0, 1)).argmax() == 0
-        error, usual, adaptive = np.mean(errors), mgcv("tp", family, *tables), mgcv("ad", family, *tables)
+        error, usual, adaptive = (
+            np.mean(errors),
+            mgcv("tp", GCV, family, *tables),
+            mgcv("ad", GCV, family, *tables),
+        )
         own = f"{figure(error)}; 90% bands cover {np.mean(covered):.0%}; no knots in {straight} of {sets}"
         title = f"Squared error: {curve}, {family}, {rows:,} rows"
         yield Row(title, own, f"{figure(usual)}, default; {figure(adaptive)}, adaptive", usual / error)
@@ -72,13 +77,10 @@ def speed(folder: Path) -> Iterator[Row]:
             table = folder / "curve.csv"
             simulated(curve, "normal", rows, 1).to_csv(table, index=False, float_format="%.7g")
             seconds = whole.fit("spline", table, "--x", "x", "--y", "y")[0]
-            theirs = best_of(1 if rows > 1000 else whole.REPEATS, mgcv, "ad", "normal", table)[0]
-            yield Row(
-                f"{curve}, {rows:,} rows",
-                f"{figure(seconds)} s",
-                f"{figure(theirs)} s, adaptive",
-                theirs / seconds,
-            )
+            for method in (GCV, "REML"):
+                theirs = best_of(1 if rows > 1000 else whole.REPEATS, mgcv, "ad", method, "normal", table)[0]
+                peer = f"{figure(theirs)} s, adaptive by {method}"
+                yield Row(f"{curve}, {rows:,} rows", f"{figure(seconds)} s", peer, theirs / seconds)
 
 
 def main(arguments: list[str]) -> Iterator[Row]:

@@ -15,6 +15,7 @@ from rjmcmc.samplers.locations import USUAL_SHARES
 
 ROWS, MEAN_RATE = 16, 1.0
 X = np.linspace(0, 1, ROWS) ** 1.3
+GUIDE = np.bincount([4, 4, 4, 8, 11, 12], minlength=ROWS + 1)
 
 
 @dataclass(kw_only=True)
@@ -63,7 +64,7 @@ class Changes(Case):
             self.shares,
         )
         sampler.y = data["y"]
-        tuning = {"bounds": np.array([0, ROWS]), "rho": 0.0, "scale": 1.0, "guide": np.arange(ROWS + 1) ** 4}
+        tuning = {"bounds": np.array([0, ROWS]), "rho": 0.0, "scale": 1.0, "guide": GUIDE}
         return sampler.tuned(tuning, self.log_prior)
 
     def position(self, sampler, truth):
@@ -108,8 +109,8 @@ CASES = {
     "changes": Changes(pairs=16_000, family="normal"),
     "changes-poisson": Changes(pairs=8000),
     "changes-gap": Changes(pairs=3000, model_prior=(3, 0, 0, 5)),
-    "changes-births": Changes(pairs=3000, shares=(1, 0, 0, 0, 0)),
-    "changes-pairs": Changes(pairs=6000, shares=(0, 1, 0, 0, 0)),
+    "changes-births": Changes(pairs=6000, shares=(1, 0, 0, 0, 0)),
+    "changes-pairs": Changes(pairs=8000, shares=(0, 1, 0, 0, 0), model_prior=(1, 6, 1, 4), sweeps=30),
     "changes-splits": Changes(pairs=6000, shares=(0, 0, 1, 0, 0)),
-    "changes-shifts": Changes(pairs=3000, shares=(0, 0, 0, 1, 1)),
+    "changes-shifts": Changes(pairs=9000, shares=(0, 0, 0, 1, 1)),
 }

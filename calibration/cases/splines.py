@@ -87,7 +87,7 @@ class Knots(Case):
 CASES = {
     "spline": Knots(pairs=6000),
     "spline-poisson": Knots(pairs=6000, response="poisson"),
-    "spline-binomial": Knots(pairs=6000, response="binomial"),
-    "spline-limit": Knots(pairs=3000, most_g=0.6),
+    "spline-binomial": Knots(pairs=9000, response="binomial"),
+    "spline-limit": Knots(pairs=8000, most_g=0.6),
     "spline-gap": Knots(pairs=2000, model_prior=(3, 0, 0, 5)),
 }

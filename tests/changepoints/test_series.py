@@ -88,6 +88,11 @@ def test_what_is_a_change(y, within):
     assert places(fitted(y)) == [pytest.approx(151, abs=within)]
 
 
+def test_huge_counts_keep_their_digits():
+    y = np.random.default_rng(0).poisson(1e9 + 1e5 * STEP)
+    assert places(fitted(y, family="poisson")) == [151]
+
+
 def test_overdispersed_counts_are_no_change_and_get_wider_intervals():
     rng = np.random.default_rng(0)
     y = rng.poisson(rng.gamma(4, 10, len(T)))
@@ -131,6 +136,7 @@ def test_the_default_range_grows_and_a_limit_that_binds_is_named():
         (T[:5], {}, "at least 6 rows"),
         (np.ones(20), {}, "constant"),
         (NOISE, {"family": "poisson"}, "whole number"),
+        (T * 1e10, {"family": "poisson"}, "add up to over"),
         (NOISE, {"family": "gamma"}, "normal or poisson"),
         (NOISE, {"transform": "log"}, "has no log"),
         (NOISE, {"period": 100}, "needs 400 rows"),

@@ -34,6 +34,7 @@ NO_CHECKS = (
 )
 _CHOICES = {"family": ("normal", "poisson"), "transform": ("none", "log"), "outliers": ("replace", "keep")}
 _MANY_CHANGES, _FEWER_DRAWS = 50, 250
+_LARGEST_TOTAL = 1e12  # of counts, past which their evidence loses its digits
 _MOST_PLOTTED = 600
 
 
@@ -113,6 +114,8 @@ class ChangePoints:
             from rjmcmc.models.families.counts import Poisson
 
             Poisson().check(data, self.y)
+            if data.columns[self.y].sum() > _LARGEST_TOTAL:
+                raise InputError(f"The counts add up to over {_LARGEST_TOTAL:g}. Use the normal family.")
         if self.transform == "log" and (y := data.columns[self.y]).min() <= 0:
             raise InputError(f"{self.y!r} is {y.min():g} in row {data.rows[y.argmin()]}, so it has no log.")
         if self.x is not None:

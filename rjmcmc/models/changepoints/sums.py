@@ -41,5 +41,5 @@ def table_of(x: FloatArray, y: FloatArray, firsts: IntArray) -> FloatArray:
 @inline_kernel
 def between(table: FloatArray, start: int, end: int, column: int) -> float:
     """Return a sum over the rows between two sites. Steps include the one into the first row."""
-    coarse = int(table[end, column] - table[start, column])  # as an integer, so that it is subtracted first
+    coarse = np.rint(table[end, column] - table[start, column])  # so that the compiler subtracts it first
     return coarse * _GRID + (table[end, column + 1] - table[start, column + 1])

@@ -5,6 +5,8 @@ four points are averages of the nearest four of them (Farin 2002). Mirroring the
 curvature there, so with no knots the curve is a straight line.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
@@ -13,47 +15,48 @@ from rjmcmc.jit.decorators import inner_kernel, kernel
 Four = tuple[float, float, float, float]
 
 
-@inner_kernel
-def _inner_shares(knots: FloatArray, count: int, j: int) -> tuple[float, float]:
-    """Return how far interval j's two inner Bezier points lie from control point j towards the next."""
-    width = knots[j + 1] - knots[j]
-    before = knots[j] - knots[j - 1] if j > 0 else width
-    after = knots[j + 2] - knots[j + 1] if j < count else width
-    per_span = 1 / (before + width + after)
-    return before * per_span, (before + width) * per_span
+class Join(NamedTuple):
+    """Where an interval begins."""
+
+    weights: tuple[float, float, float]  # of the three nearest control points in the curve's value there
+    first: float  # how far the interval's inner Bezier points lie from that control point towards the next
+    second: float
 
 
 @inner_kernel
-def _at_knot(knots: FloatArray, count: int, j: int) -> tuple[float, float, float]:
-    """Return the weights of control points j - 1, j and j + 1 in the curve's value at knot j."""
-    if j == 0 or j == count + 1:
-        return 0.0, 1.0, 0.0
-    share = (knots[j] - knots[j - 1]) / (knots[j + 1] - knots[j - 1])
-    before = (1 - share) * (1 - _inner_shares(knots, count, j - 1)[1])
-    after = share * _inner_shares(knots, count, j)[0]
-    return before, 1 - before - after, after
+def first_join(knots: FloatArray, count: int) -> Join:
+    """`knots` holds `count` of them between the two ends."""
+    width = knots[1] - knots[0]
+    share = width / (2 * width + (knots[2] - knots[1] if count else width))
+    return Join((0.0, 1.0, 0.0), share, 2 * share)
 
 
 @inner_kernel
-def pieces(knots: FloatArray, count: int, j: int) -> tuple[Four, Four, Four, Four]:
-    """Return the Bezier points, on interval j, of the B-splines of control points j - 1 to j + 2.
+def next_join(knots: FloatArray, count: int, j: int, last: Join) -> Join:
+    """Return the end of interval j, given its beginning."""
+    if j == count:
+        return Join((0.0, 1.0, 0.0), 0.0, 0.0)
+    before, width = knots[j + 1] - knots[j], knots[j + 2] - knots[j + 1]
+    after = knots[j + 3] - knots[j + 2] if j + 1 < count else width
+    per_span, share = 1 / (before + width + after), before / (before + width)
+    left, right = (1 - share) * (1 - last.second), share * before * per_span
+    return Join((left, 1 - left - right, right), before * per_span, (before + width) * per_span)
 
-    `knots` holds `count` of them between the two ends.
-    """
-    left, (first, second) = _at_knot(knots, count, j), _inner_shares(knots, count, j)
-    right = _at_knot(knots, count, j + 1)
+
+@inner_kernel
+def pieces(start: Join, end: Join) -> tuple[Four, Four, Four, Four]:
+    """Return the Bezier points, on interval j, of the B-splines of control points j - 1 to j + 2."""
     return (
-        (left[0], 0.0, 0.0, 0.0),
-        (left[1], 1 - first, 1 - second, right[0]),
-        (left[2], first, second, right[1]),
-        (0.0, 0.0, 0.0, right[2]),
+        (start.weights[0], 0.0, 0.0, 0.0),
+        (start.weights[1], 1 - start.first, 1 - start.second, end.weights[0]),
+        (start.weights[2], start.first, start.second, end.weights[1]),
+        (0.0, 0.0, 0.0, end.weights[2]),
     )
 
 
 @inner_kernel
-def _bezier(knots: FloatArray, control: FloatArray, count: int, j: int) -> Four:
-    a, b, c, d = pieces(knots, count, j)
-    own, following = control[j], control[j + 1]
+def _bezier(splines: tuple[Four, Four, Four, Four], control: FloatArray, count: int, j: int) -> Four:
+    (a, b, c, d), own, following = splines, control[j], control[j + 1]
     return (
         a[0] * control[max(j - 1, 0)] + b[0] * own + c[0] * following,
         b[1] * own + c[1] * following,
@@ -65,9 +68,10 @@ def _bezier(knots: FloatArray, control: FloatArray, count: int, j: int) -> Four:
 @kernel
 def fill_curve(x: FloatArray, knots: FloatArray, control: FloatArray, count: int, out: FloatArray) -> None:
     """Evaluate the spline at values of x that are in order. Past the ends it is straight."""
-    done = 0
+    done, join = 0, first_join(knots, count)
     for j in range(count + 1):
-        a, b, c, d = _bezier(knots, control, count, j)
+        last, join = join, next_join(knots, count, j, join)
+        a, b, c, d = _bezier(pieces(last, join), control, count, j)
         start, per_width = knots[j], 1 / (knots[j + 1] - knots[j])
         while j == 0 and done < len(x) and x[done] < start:
             out[done] = a + 3 * (b - a) * (x[done] - start) * per_width

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.jit.decorators import inner_kernel, kernel
-from rjmcmc.models.splines.basis import Four, pieces
+from rjmcmc.models.splines.basis import Four, first_join, next_join, pieces
 from rjmcmc.models.splines.moments import OF_WEIGHTS, pair
 
 LEVEL_SD = 10.0  # of the first control point, on a link's scale
@@ -19,6 +19,8 @@ LEVEL_SD = 10.0  # of the first control point, on a link's scale
 # lost in the rounding of the data's sums. Without the second, separated counts would have no finite curve.
 MOST_G, MOST_G_OF_COUNTS = 1e13, 15.0**2
 RIGHT, COLUMNS = 4, 5  # of a system's row, after the diagonal and the three entries to its right
+Row = tuple[float, float, float, float, float]
+_EMPTY = (0.0, 0.0, 0.0, 0.0, 0.0)
 _EXACT_FIT = 1e-10  # share of the sum of squares, under which what is left is rounding
 _FOLDED = 1e100  # from which a product of pivots goes into the sum of their logs
 
@@ -39,20 +41,34 @@ def log_evidence(
 ) -> tuple[float, float]:
     """Return it, less a constant, and the sum of squares that is left. Fill `knots`, and factorise `system`.
 
-    Control point j has row j + 1 of the system, which needs `count` + 6 rows.
+    Control point j has row j + 1 of the system, which needs `count` + 3 rows.
     """
     for j in range(count + 2):
         knots[j] = data.sites[bounds[j]]
-    for j in range(count + 6):
-        for column in range(COLUMNS):
-            system[j, column] = 0.0
-    system[1, 0] = data.level_precision
-    for j in range(count + 1):
-        _add_interval(data.moments, pair(bounds[j], bounds[j + 1]), pieces(knots, count, j), system, j)
-        system[j + 1, 0] += 1 / g
-        system[j + 1, 1] -= 1 / g
-        system[j + 2, 0] += 1 / g
-    log_determinant, explained = _factorise(system, count + 2)
+    # A row of the system is whole once the last interval that it touches is in, and is then eliminated.
+    # The three that are still open stay out of memory. The first stands for no control point.
+    first: Row = (1.0, 0.0, 0.0, 0.0, 0.0)
+    second, third = (data.level_precision, 0.0, 0.0, 0.0, 0.0), _EMPTY
+    join, log_determinant, product, explained = first_join(knots, count), 0.0, 1.0, 0.0
+    for j in range(count + 3):
+        fourth = _EMPTY
+        if j <= count:
+            last, join = join, next_join(knots, count, j, join)
+            own = _interval(data.moments[pair(bounds[j], bounds[j + 1])], pieces(last, join), 1 / g)
+            first, second, third, fourth = (
+                _sum(first, own[0]),
+                _sum(second, own[1]),
+                _sum(third, own[2]),
+                own[3],
+            )
+        system[j, 0], system[j, 1], system[j, 2], system[j, 3], system[j, RIGHT] = first
+        pivot = first[0] if first[0] > 0 else math.nan  # which rejects the knots
+        explained += first[RIGHT] ** 2 / pivot
+        product *= pivot
+        if not 1 / _FOLDED < product < _FOLDED:
+            log_determinant, product = log_determinant + math.log(product), 1.0
+        first, second, third = _eliminated(first, second, third, fourth)
+    log_determinant += math.log(product)
     log_narrowing = -(log_determinant + (count + 1) * math.log(g)) / 2
     if data.df == 0:
         return log_narrowing + explained / 2, 0.0
@@ -66,9 +82,9 @@ def _dot(a: Four, b: Four) -> float:
 
 
 @inner_kernel
-def _against_bernstein(moments: FloatArray, at: int, points: Four) -> Four:
+def _against_bernstein(m: FloatArray, points: Four) -> Four:
     """Return a Bezier cubic's weighted products with each of the four Bernstein polynomials."""
-    m, own = moments[at], (points[0], 3 * points[1], 3 * points[2], points[3])
+    own = points[0], 3 * points[1], 3 * points[2], points[3]
     return (
         _dot(own, (m[0], m[1], m[2], m[3])),
         3 * _dot(own, (m[1], m[2], m[3], m[4])),
@@ -78,46 +94,38 @@ def _against_bernstein(moments: FloatArray, at: int, points: Four) -> Four:
 
 
 @inner_kernel
-def _add_interval(
-    moments: FloatArray, at: int, splines: tuple[Four, Four, Four, Four], system: FloatArray, j: int
-) -> None:
-    """The first B-spline has only its first Bezier point here, and the last only its last."""
-    a, b, c, d = splines
-    m = moments[at]
+def _interval(
+    m: FloatArray, splines: tuple[Four, Four, Four, Four], of_step: float
+) -> tuple[Row, Row, Row, Row]:
+    """Return what an interval's moments and the precision of its step add to four rows.
+
+    The first B-spline has only its first Bezier point here, and the last only its last.
+    """
+    a, b, c, d = splines[0][0], splines[1], splines[2], splines[3][3]
     response = m[OF_WEIGHTS], 3 * m[OF_WEIGHTS + 1], 3 * m[OF_WEIGHTS + 2], m[OF_WEIGHTS + 3]
-    with_b, with_c = _against_bernstein(moments, at, b), _against_bernstein(moments, at, c)
-    system[j, 0] += a[0] * a[0] * m[0]
-    system[j, 1] += a[0] * with_b[0]
-    system[j, 2] += a[0] * with_c[0]
-    system[j, 3] += a[0] * d[3] * m[3]
-    system[j, RIGHT] += a[0] * response[0]
-    system[j + 1, 0] += _dot(b, with_b)
-    system[j + 1, 1] += _dot(c, with_b)
-    system[j + 1, 2] += d[3] * with_b[3]
-    system[j + 1, RIGHT] += _dot(b, response)
-    system[j + 2, 0] += _dot(c, with_c)
-    system[j + 2, 1] += d[3] * with_c[3]
-    system[j + 2, RIGHT] += _dot(c, response)
-    system[j + 3, 0] += d[3] * d[3] * m[6]
-    system[j + 3, RIGHT] += d[3] * response[3]
+    with_b, with_c = _against_bernstein(m, b), _against_bernstein(m, c)
+    return (
+        (a * a * m[0], a * with_b[0], a * with_c[0], a * d * m[3], a * response[0]),
+        (_dot(b, with_b) + of_step, _dot(c, with_b) - of_step, d * with_b[3], 0.0, _dot(b, response)),
+        (_dot(c, with_c) + of_step, d * with_c[3], 0.0, 0.0, _dot(c, response)),
+        (d * d * m[6], 0.0, 0.0, 0.0, d * response[3]),
+    )
 
 
 @inner_kernel
-def _factorise(system: FloatArray, size: int) -> tuple[float, float]:
-    """Eliminate downwards. Return the log determinant, and the sum of squares that is explained."""
-    log_determinant, product, explained = 0.0, 1.0, 0.0
-    for j in range(1, size + 1):
-        pivot = system[j, 0] if system[j, 0] > 0 else math.nan  # which rejects the knots
-        for i in range(1, 4):
-            factor = system[j, i] / pivot
-            for column in range(4 - i):
-                system[j + i, column] -= factor * system[j, i + column]
-            system[j + i, RIGHT] -= factor * system[j, RIGHT]
-        explained += system[j, RIGHT] ** 2 / pivot
-        product *= pivot
-        if not 1 / _FOLDED < product < _FOLDED:
-            log_determinant, product = log_determinant + math.log(product), 1.0
-    return log_determinant + math.log(product), explained
+def _sum(a: Row, b: Row) -> Row:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[RIGHT] + b[RIGHT]
+
+
+@inner_kernel
+def _eliminated(top: Row, a: Row, b: Row, c: Row) -> tuple[Row, Row, Row]:
+    """Take multiples of a row from the three below it. Each row starts at its own diagonal."""
+    of_a, of_b, of_c = top[1] / top[0], top[2] / top[0], top[3] / top[0]
+    return (
+        (a[0] - of_a * top[1], a[1] - of_a * top[2], a[2] - of_a * top[3], 0.0, a[RIGHT] - of_a * top[RIGHT]),
+        (b[0] - of_b * top[2], b[1] - of_b * top[3], 0.0, 0.0, b[RIGHT] - of_b * top[RIGHT]),
+        (c[0] - of_c * top[3], 0.0, 0.0, 0.0, c[RIGHT] - of_c * top[RIGHT]),
+    )
 
 
 @kernel

@@ -28,7 +28,7 @@ _SMOOTHING = 0.02  # share of the sites, over which the guide is spread
 
 class SplineSampler(Sampler):
     space: SplineSpace
-    warm_up, first_round = 400, 2000
+    warm_up, first_round = 300, 1000
     shares: tuple[float, ...] = (0.3, 0.03, 0.22, 0.42, 0.03)
     level_sd = LEVEL_SD
 
@@ -43,6 +43,8 @@ class SplineSampler(Sampler):
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
     ) -> Tuning:
         """Find where knots gather and, for counts, fit the stand-in to the curves that are found."""
+        if start is not None and not self.space.discrete:
+            return start
         pilot, rng, stand_in = copy.copy(self), streams(0), self._first_stand_in()
         pilot.moves, pilot.jumps = self._moves(np.zeros(self.last + 1)), _PILOT_JUMPS
         pilot.known, pilot.g = np.array([0, self.last]), 1.0

@@ -71,7 +71,7 @@ def sweep(
 ) -> None:
     bounds, reals = np.zeros((3, moves.most + 4), np.int64), np.zeros((4, moves.most + 4))
     now, new, mean = Spline(bounds[0], reals[0]), Spline(bounds[1], reals[1]), reals[2]
-    work = Buffers(bounds[2], reals[3], np.zeros((moves.most + 6, COLUMNS)), np.zeros(len(counts.x)))
+    work = Buffers(bounds[2], reals[3], np.zeros((moves.most + 3, COLUMNS)), np.zeros(len(counts.x)))
     count, sigma, g = int(position[MODEL]), position[SIGMA], position[G]
     for j in range(count + 2):
         now.bounds[j], now.control[j] = (
