@@ -86,7 +86,7 @@ def speed(folder: Path) -> Iterator[Row]:
 def main(arguments: list[str]) -> Iterator[Row]:
     parser = argparse.ArgumentParser("python -m benchmarks splines")
     parser.add_argument("--only", choices=("accuracy", "speed"))
-    parser.add_argument("--sets", type=int, default=20, help="of data, for each curve's error")
+    parser.add_argument("--sets", type=int, default=12, help="of data, for each curve's error")
     chosen = parser.parse_args(arguments)
     MGCV.install()
     with tempfile.TemporaryDirectory() as folder:
