@@ -78,7 +78,8 @@ RBEAST = PyPI("rbeast", "Rbeast")
 SAMPLERS = PyPI("samplers", "bayesbay>=0.4", "eryn>=1.2.6", "emcee>=3.1", "numba")
 NESTED = PyPI("nested", "dynesty>=2.1", "nautilus-sampler>=1.0", "numba")
 PYMC = PyPI("pymc", "pymc>=5.28", "nutpie>=0.16", needs_python_3_12=True)
-BAMBI = PyPI("bambi", "bambi>=0.17", "nutpie>=0.16")
+# The last for arviz-plots 0.8, which Bambi imports.
+BAMBI = PyPI("bambi", "bambi>=0.17", "nutpie>=0.16", "matplotlib<3.11")
 # ArviZ uses Numba where it finds it.
 ARVIZ_0 = PyPI("arviz-0", "arviz>=0.23,<1", "numba")
 ARVIZ_1 = PyPI("arviz-1", "arviz>=1.3", "numba", needs_python_3_12=True)
