@@ -141,8 +141,8 @@ def _survival(text: str, node: Node) -> Response:
     upper = _upper(response, rest.pop(0), text) if style.startswith("interval") else None
     for status in rest:
         require_arithmetic(status)
-    censoring = Censoring(style, rest[0] if rest else None, upper) if rest or upper else None
-    return replace(response, censoring=censoring)
+    all_events = None if upper else read("1")[1]
+    return replace(response, censoring=Censoring(style, rest[0] if rest else all_events, upper))
 
 
 def _upper(response: Response, node: Node | None, text: str) -> str | None:

@@ -188,6 +188,11 @@ class Family(ABC):
         return self.residual_sd if is_additive else None
 
     @property
+    def heavy_tailed(self) -> bool:
+        """Whether rows that disagree can give the location a mode each."""
+        return self.additive_sd is not None and not self.with_usual_link.is_normal
+
+    @property
     def logistic(self) -> bool:
         """Whether it counts successes, and a formula gives their log odds."""
         return self.discrete and self.location.link == LOGIT

@@ -35,7 +35,8 @@ def _inflated(y: float, values: Floats) -> Row:
 def _hurdle(y: float, values: Floats) -> Row:
     (count, slopes), (zero, by_zero) = _count(y, values[:-1]), _count(0.0, values[:-1])
     (zi, log_zi, log_rest), (log_positive, _, of_zero) = logistic(values[-1]), log_difference(0.0, zero)
-    truncated = count - log_positive if zero < 0 else -math.inf
+    # Where even a positive count's probability underflows, nothing is left to condition on.
+    truncated = count - log_positive if count - log_positive < math.inf else -math.inf
     slopes = added(slopes, scaled(by_zero, -of_zero)) if y > 0 else scaled(values[:-1], 0.0)
     return log_rest + truncated if y > 0 else log_zi, slopes + (-zi if y > 0 else 1 - zi,)  # noqa: RUF005
 

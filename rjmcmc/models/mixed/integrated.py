@@ -99,7 +99,7 @@ class IntegratedLikelihood:
                 linear,
                 shared,
                 self._directions[members],
-                family.additive_sd is not None,
+                family.heavy_tailed,
                 found,
             )
         return found + self.constants[rows, None]
