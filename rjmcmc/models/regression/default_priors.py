@@ -9,6 +9,8 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.blocks import Block
 from rjmcmc.models.families.family import FamilyParameter
+from rjmcmc.models.families.links import to_link
+from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors.distributions import Prior
 from rjmcmc.models.regression import block_prior
 from rjmcmc.models.regression.data_scale import DataScale
@@ -41,6 +43,14 @@ def of_parameter(parameter: FamilyParameter, structure: LinearPredictors, scales
             "Leave out the term that the response was computed from."
         )
     return parameter.default_prior(scales.response)
+
+
+def typical(parameter: FamilyParameter, scales: DataScale) -> float:
+    """Return a value in the middle of a family parameter's default prior, on its link scale."""
+    if parameter.is_scale:
+        return math.log(scales.noise / 2)
+    alone = Parameters({parameter.name: parameter.default_prior(scales.response)})
+    return float(to_link(parameter.link, alone.constrained(np.zeros((1, 1))))[0, 0])
 
 
 def fixed_g(

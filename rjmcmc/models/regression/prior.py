@@ -8,7 +8,7 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import ModelError
 from rjmcmc.models.blocks import Block
 from rjmcmc.models.families.family import FamilyParameter
-from rjmcmc.models.families.links import LOG, LOGIT, to_link
+from rjmcmc.models.families.links import LOG, LOGIT
 from rjmcmc.models.mixed.model import Parametrisation
 from rjmcmc.models.mixed.prior import covariance_priors, sd_prior
 from rjmcmc.models.parameters import Parameters
@@ -108,15 +108,11 @@ class RegressionPrior:
                 self.mapping[block.place] *= given.exponent
         if rest:
             assert parameter.spread is not None
-            centre = self._typical(parameter) - predictor.design.offset(self.structure.data).mean()
+            centre = (
+                default_priors.typical(parameter, self.scales)
+                - predictor.design.offset(self.structure.data).mean()
+            )
             self._default(predictor, rest, centre, parameter.spread)
-
-    def _typical(self, parameter: FamilyParameter) -> float:
-        """Return a value in the middle of a parameter's default prior, on its link scale."""
-        if parameter.is_scale:
-            return math.log(self.scales.noise / 2)
-        alone = Parameters({parameter.name: parameter.default_prior(self.scales.response)})
-        return float(to_link(parameter.link, alone.constrained(np.zeros((1, 1))))[0, 0])
 
     def _constant(self, parameter: FamilyParameter) -> None:
         """Set the prior of a family parameter that has no formula."""

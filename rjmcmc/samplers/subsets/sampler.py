@@ -13,6 +13,7 @@ from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError, require
 from rjmcmc.models.density import Density
 from rjmcmc.models.priors import transforms
+from rjmcmc.models.regression import default_priors
 from rjmcmc.models.regression.likelihood import rows_address
 from rjmcmc.models.subsets.space import SubsetsSpace
 from rjmcmc.models.subsets.whole import WholeLikelihood, whole_likelihood
@@ -310,6 +311,8 @@ class SubsetsSampler(Sampler):
         family = self.space.structure.family
         for j, (parameter, element) in enumerate(zip(family.others, prior.others.elements, strict=False)):
             guess = np.log(prior.scales.noise if parameter == family.residual_sd else _SHAPE_GUESS)
+            if parameter.degenerates and not parameter.is_scale:  # a precision, which may have any size
+                guess = default_priors.typical(parameter, prior.scales)
             guess += _START_SPREAD * rng.standard_normal()
             z = transforms.unconstrain(element, np.exp(guess / prior.factors[j]), *element["arguments"][:2])
             position[OTHERS + j] = guess if element["kind"] == transforms.FLAT else np.nan_to_num(z)
