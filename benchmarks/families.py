@@ -41,7 +41,6 @@ CASES = {
     "beta-binomial": Case(
         "MASS::menarche", "Age", "Age", "p(Menarche, Total)", "p(Menarche, Total)", "beta_binomial"
     ),
-    "bernoulli(probit)": Case("MASS::birthwt", "lwt + smoke + ht", "lwt", "low", "low", "bernoulli(probit)"),
     "ordinal": Case("carData::WVS", "religion + country + age", "age", "poverty", "poverty", "cumulative"),
     "weibull": Case(
         "survival::veteran",

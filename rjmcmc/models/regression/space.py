@@ -187,7 +187,7 @@ class BoundRegression(BoundModel):
     def _packed(self) -> tuple[Target, TargetInfo]:
         family = self.structure.family
         # With heavy tails or a mixture, the fit may take either of two sets of rows for the outliers.
-        is_unimodal = not family.mixed and (family.is_normal or not family.additive_sd)
+        is_unimodal = not family.mixed and not family.heavy_tailed
         if self.structure.is_mixed:
             density = self.mixed.density
             return density.target, density.traits._replace(start=self.mixed.start, is_unimodal=is_unimodal)

@@ -1,5 +1,6 @@
 """The likelihood of a whole formula, for subsets that have more to fit than a sigma and a shape."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -17,6 +18,7 @@ from rjmcmc.models.regression.sufficient_statistics import merged, rows_of
 from rjmcmc.models.subsets.prior import SubsetPrior
 
 _STEP = 1e-5  # of a finite difference, in rough prior sds
+_WIDE = 4.0  # rough prior sds
 _LEAST_CURVATURE = 1e-9  # as a share of the greatest
 
 
@@ -61,7 +63,10 @@ def whole_likelihood(prior: SubsetPrior, row_weights: BoolArray | None) -> Whole
 
 
 class PlainSubsets(WholeLikelihood):
-    """The surrogate is Laplace's approximation at the mode with every term, less the other parameters."""
+    """The surrogate is Laplace's approximation with the other parameters summed out.
+
+    It is taken at the mode of the columns that BIC keeps, since with them all the fit may be too close.
+    """
 
     def __init__(self, prior: SubsetPrior, row_weights: BoolArray | None) -> None:
         super().__init__(prior)
@@ -78,6 +83,39 @@ class PlainSubsets(WholeLikelihood):
         elements = np.concatenate([unrestricted, self.others])
         self.density = Density(*packed(self.structure, rows, elements, own.links, own.base, own.mapping))
         steps = _STEP * np.where(np.arange(len(mode)) < count, prior.scales.spread, 1.0)
+        self._expand(mode, steps)
+
+        # A wide prior keeps the smaller model's mode finite.
+        sd = _WIDE * prior.scales.spread
+        is_kept = np.append(
+            self._kept(sd, math.log(len(self.structure.data))), np.ones(len(self.others), dtype=bool)
+        )
+        elements = np.concatenate(
+            [Parameters({"coefficients": Normal(0, sd, size=count)}).elements, self.others]
+        )
+        smaller = Density(*packed(self.structure, rows, elements, own.links, own.base, own.mapping * is_kept))
+        units = np.where(np.arange(len(mode)) < count, sd, 1.0)
+        z = np.where(is_kept, mode / units, 0.0)
+        if (
+            maximise(smaller.target, z, smaller.work(), BfgsState.empty(len(z), has_gradient=True))
+            > -math.inf
+        ):
+            self._expand(np.where(is_kept, z * units, 0.0), steps)
+
+    def _kept(self, sd: float, penalty: float) -> BoolArray:
+        """Eliminate columns backwards under the surrogate, while one's squared z is below the penalty."""
+        kept = list(range(self.columns))
+        while len(kept) > 1:
+            covariance = np.linalg.inv(self._curvature[np.ix_(kept, kept)] + np.eye(len(kept)) / sd**2)
+            squares = ((covariance @ self._slope[kept]) ** 2 / np.diag(covariance))[1:]
+            if squares.min() > penalty:
+                break
+            del kept[1 + squares.argmin()]
+        return np.isin(np.arange(self.columns), kept)
+
+    def _expand(self, mode: FloatArray, steps: FloatArray) -> None:
+        """Set the surrogate and the shear from the derivatives at a point."""
+        count = self.columns
         below, above = (self.density.gradients(mode + side * np.diag(steps)) for side in (-1, 1))
         joint, gradient = (below - above) / (2 * steps[:, None]), self.density.gradients(mode[None])[0]
         joint = (joint + joint.T) / 2

@@ -379,6 +379,7 @@ class SubsetsSampler(Sampler):
         keys: IntArray = included @ self._tracked.term_keys
         self._tracked = self._tracked._replace(keys=np.sort(keys), ranks=np.argsort(keys))
         self.space = self.space.led_by(leading)
+        self.sorted_models = min(SubsetsSampler.sorted_models, len(leading))  # "all others" is no one model
         logs = self._terms.log_prior[included.sum(axis=1)]
         total = np.logaddexp.reduce(logs)
         if 2**count <= _TRACKED:
