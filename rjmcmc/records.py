@@ -164,6 +164,7 @@ class LadderEvidence(Evidence):
     """The same from one group of chains, which hold a state in every model and keep no draws."""
 
     sampling_mcse: FloatArray  # the part of the error that more sweeps would reduce
+    prior_mcse: FloatArray  # the rest, from the prior's normalising constant
 
 
 class PosteriorMode(NamedTuple):

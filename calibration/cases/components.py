@@ -32,10 +32,24 @@ def chances_of_two_kinds(theta, steps, waves, side, trials):
     return p, trials
 
 
+def chances_on_a_baseline(theta, components, side, trials):
+    total = np.full(len(side), np.log(theta[0]))
+    for j in range(len(components)):
+        total += 2 * components[j, 1] * np.tanh(side + components[j, 0])
+    return 1 / (1 + np.exp(-total)), trials
+
+
 _STEP = {"place": Normal(0, "scale"), "height": Gamma(2, 3)}
 _COMMON = {"response": "y", "family": "binomial", "priors": {"scale": LogNormal(-0.5, 0.5)}}
 PARTS = rjmcmc.Components(
     "parts", predictor=chances, component_priors=_STEP, counts=range(MOST + 1), **_COMMON
+)
+ON_A_BASELINE = rjmcmc.Components(
+    "baseline",
+    predictor=chances_on_a_baseline,
+    component_priors=_STEP | {"place": Normal(1, 2)},
+    counts=range(MOST + 1),
+    **_COMMON,
 )
 TWO_KINDS = rjmcmc.Components(
     "two kinds",
@@ -148,6 +162,23 @@ class TwoKinds(Counts):
 
 
 @dataclass(kw_only=True)
+class Baseline(Counts):
+    """The shared parameter makes up for changes in the parts."""
+
+    candidates = ON_A_BASELINE
+
+    def draw_theta(self, rng, model):
+        scale, (rows,) = super().draw_theta(rng, model)
+        return scale, [np.column_stack([1 + 2 * rows[:, 0] / scale, rows[:, 1]])]
+
+    def sampler(self, data):
+        sampler = super().sampler(data)
+        unshifted = sampler.moves.parts._replace(shifts=np.tile([0.0, 1.0], (MOST + 1, 1, 1, 1)))
+        sampler.moves = sampler.moves._replace(baselines=np.array([[0.0, 0.0, 2.0]]), parts=unshifted)
+        return sampler
+
+
+@dataclass(kw_only=True)
 class Exchanges(Counts):
     """The truth is one rung of a ladder. The others are exact posterior draws too, by rejection."""
 
@@ -190,5 +221,6 @@ CASES = {
     "components-walk": Counts(pairs=5000, changes=()),
     "components-gap": Counts(pairs=5000, model_prior=(1, 3, 0, 4, 2)),
     "components-two-kinds": TwoKinds(pairs=10_000, mode_jumps=2, part_moves=2, is_crude=True),
+    "components-baseline": Baseline(pairs=5000, changes=(BIRTH,), part_moves=2, walks=0, is_crude=True),
     "components-exchanges": Exchanges(pairs=2000, changes=(BIRTH, SPLIT), walks=0, sweeps=10, is_crude=True),
 }

@@ -86,6 +86,11 @@ def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -
         if run.log_prior[model] == -np.inf:
             yield Note(name, "Excluded by the model prior, so neither sampled nor averaged.", code="excluded")
             continue
+        if run.ladder and np.isnan(run.ladder.log[model]):
+            text = (
+                "No log_evidence: too little of the prior at this count is possible, or could be bridged to."
+            )
+            yield Note(name, text, ["log_evidence"], code="no_evidence")
         if model not in run.within:
             yield Note(
                 name,

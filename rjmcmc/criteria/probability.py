@@ -1,12 +1,12 @@
 """Posterior model probabilities and Bayes factors, from a jump chain's visits or else the evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.numerics.convergence import mcse_mean
-from rjmcmc.records import Evidence, Visits
+from rjmcmc.records import Evidence, LadderEvidence, Visits
 
 CHAIN, EVIDENCE, BOUND = "chain", "evidence", "upper bound"
 _UNSEEN = 3.0  # an event that N independent draws miss has a probability under 3 / N, with 95% confidence
@@ -65,11 +65,15 @@ def model_probabilities(
     share of the visits.
     """
     from_chain = estimates = _from_visits(visits)
-    by_evidence = np.zeros(len(log_prior), dtype=bool)
+    by_evidence, ladder = np.zeros(len(log_prior), dtype=bool), None
+    if isinstance(evidence, LadderEvidence):
+        evidence, ladder = Evidence(evidence.log, evidence.sampling_mcse), evidence
     if evidence is not None and np.isfinite(evidence.log).any():
         estimates, by_evidence = _from_evidence(from_chain, evidence, log_prior, tolerance)
         if unreported:
             estimates = _with_the_rest(estimates, visits, len(log_prior) - unreported)
+    if ladder:  # whose priors' constants enter the jumps too
+        estimates = replace(estimates, loadings=np.vstack([estimates.loadings, np.diag(ladder.prior_mcse)]))
     log_posterior = np.where(log_prior > -np.inf, estimates.log + log_prior, -np.inf)
     best = int(np.argmax(log_posterior[: len(log_prior) - unreported]))
     probability = np.exp(log_posterior - log_posterior.max())
@@ -79,10 +83,11 @@ def model_probabilities(
     log_factor, log_factor_mcse = estimates.against(best)
 
     unseen = (estimates.log == -np.inf) & (log_prior > -np.inf)
-    if evidence is None and np.sum(log_prior > -np.inf) > 1:
+    if (evidence is None or (ladder and unseen.any())) and np.sum(log_prior > -np.inf) > 1:
         # Batches say nothing of a model that is rarely or never seen, so allow for one more effective visit.
         effective = _effective_visits(visits.counts)
-        mcse = np.where(log_prior > -np.inf, np.hypot(mcse, 1 / effective), 0.0)
+        is_doubtful = np.isnan(ladder.log) & (log_prior > -np.inf) if ladder else log_prior > -np.inf
+        mcse = np.hypot(mcse, is_doubtful / effective)
         bound = (
             np.log(min(1.0, _UNSEEN / effective) / max(probability[best], 1 / visits.counts.sum()))
             + log_prior[best]

@@ -260,7 +260,8 @@ def _ladder_precision(run: Run, space: ModelSpace, found: ModelProbabilities | N
         1, (space.sizes - space.sizes[found.best]) / _NEAR_BEST
     )  # errors add up along a ladder
     limits = np.fmax(_LADDER_MCSE * spare, _RELATIVE_LADDER_MCSE * lead)
-    if np.any(errors > limits):
+    # Where the counts start high, no rung may have a good proposal. All then share one large error.
+    if np.any(errors < _ROUGH_LOG_FACTOR_MCSE) and np.any(errors > limits):
         worst = np.nanargmax(errors / limits)
         error, limit = errors[worst], limits[worst]
         text = f"the log evidence of {run.names[worst]} has an error of {error:.2g}, over {limit:.2g}"

@@ -155,6 +155,28 @@ def test_log_prior_leaves_the_prior_on_the_count_alone():
     assert "the sum of what is left is unknown" in run.failures[0]
 
 
+def test_a_count_whose_prior_cannot_be_normalised_spoils_no_other():
+    """With six parts 0.2 apart there is no room at all."""
+    priors = {"a": Uniform(0, 1), "b": Gamma(2, 3)}
+    found = rjmcmc.score(
+        rjmcmc.sample(
+            parts(range(7), log_prior=apart, component_priors=priors),
+            NO_DATA | {"precision": 300.0},
+            seed=1,
+            sweeps=2000,
+            model_prior=[1, 1, 1, 1, 0, 0, 1e-9],
+        )
+    )
+    assert_within_mcse(found.rows[1:4], "log_evidence", np.log(exact([1, 2, 3], 300.0)), 0.3)
+    assert all(row["probability_mcse"] < 0.1 for row in found.rows)
+    assert found.rows[6]["log_evidence"] is None and "No log_evidence" in notes(found, "6 components")
+
+
+def test_counts_that_start_too_high_for_a_fitted_proposal_still_have_bayes_factors():
+    rows = rjmcmc.score(rjmcmc.sample(parts(range(60, 63)), NO_DATA, seed=1, sweeps=300)).rows
+    assert_within_mcse(rows, "probability", 1 / 3, 0.05)
+
+
 def test_the_draws_are_the_same_for_any_jobs():
     one, three = (rjmcmc.sample(parts(), NO_DATA, seed=1, sweeps=500, jobs=jobs) for jobs in (1, 3))
     assert_same([one.posterior, one.visits], [three.posterior, three.visits])

@@ -11,8 +11,8 @@ from calibration.evidence import FIXED, outcome, sinusoids
 from rjmcmc.errors import InputError
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors.distributions import prior_from_json
-from rjmcmc.models.priors.transforms import log_prior_each
-from rjmcmc.priors import Angle, LogUniform, TruncatedNormal
+from rjmcmc.models.priors.transforms import log_prior_each, positives
+from rjmcmc.priors import Angle, HalfNormal, LogUniform, StudentT, TruncatedNormal, Uniform
 from rjmcmc.samplers.adaptation import mode_search
 from rjmcmc.samplers.adaptation.coverage import Findings
 from rjmcmc.samplers.proposal.laplace import laplace_mixture
@@ -109,3 +109,20 @@ def test_a_prior_is_drawn_normalised_and_stored_rightly(prior, exact):
 def test_a_mistaken_prior_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def test_a_cheap_model_keeps_to_a_small_limit_on_calls():
+    problem = FIXED["four-modes-2"]()
+    run = rjmcmc.sample(problem.candidates, problem.data, seed=1, max_calls=10_000)
+    assert run.likelihood_calls <= 10_000 and run.has_draws
+
+
+def test_a_forest_of_peaks_that_was_hardly_searched_is_not_converged():
+    problem = sinusoids({1.7: 1.8}, 40, 400.0, as_components=False)
+    run = rjmcmc.sample(problem.candidates, problem.data, seed=1, max_calls=60_000)
+    assert "more separate modes" in run.failures[0]
+
+
+def test_a_parameter_is_taken_for_positive_only_if_its_prior_is():
+    priors = {"mu": Uniform(1, 5), "tau": HalfNormal(2), "b": StudentT(4, "mu", "tau"), "c": Uniform(-1, 9)}
+    assert positives(Parameters(priors).elements).tolist() == [True, True, False, False]

@@ -51,10 +51,13 @@ CHANGES = [
     ("regression", lambda run: tuning(run).pop("found_all_modes") and None),
     ("subsets", lambda run: run.state["tuning"].update(steps=np.ones(1))),
     ("subsets", lambda run: run.state["tuning"].update(leading=[[99]])),
-    ("components", lambda run: run.state["tuning"].update(key=99)),
-    ("components", lambda run: run.state["tuning"].update(kinds=np.ones(40))),
-    ("components", lambda run: run.state["tuning"]["final"].update(step_chances=np.ones((1, 1)))),
-    ("components", lambda run: run.state["tuning"]["approximations"][0].update(size=10**6)),
+    ("components", lambda run: run.state["tuning"].update(keys=[99])),
+    ("components", lambda run: run.state["tuning"].update(changes=np.ones(40))),
+    ("components", lambda run: run.state["tuning"].update(baselines=np.full((1, 3), 99.0))),
+    ("components", lambda run: run.state["tuning"]["part_places"].fill(99)),
+    ("components", lambda run: run.state["tuning"]["ladders"].fill(99)),
+    ("components", lambda run: run.state["tuning"].update(step_chances=np.ones((1, 1)))),
+    ("components", lambda run: run.state["tuning"]["wholes"][0].update(cell=10**6)),
     ("components", lambda run: chain(run)["position"].put(2, 10**6)),
 ]
 

@@ -296,3 +296,22 @@ def draw_prior_each(rng: Generator, elements: np.ndarray, z: FloatArray) -> None
 def angles(elements: np.ndarray) -> BoolArray:
     """Return which places of z are angles."""
     return elements["kind"][elements["index"].argsort()] == ANGLE
+
+
+def positives(elements: np.ndarray) -> BoolArray:
+    """Return which parameters are above 0 wherever their priors are."""
+    elements = elements[elements["index"].argsort()]
+    kind, has_fixed_low = elements["kind"], elements["parents"][:, 0] < 0
+    always = (
+        LOG_NORMAL,
+        HALF_NORMAL,
+        HALF_CAUCHY,
+        GAMMA,
+        INVERSE_GAMMA,
+        HALF_FLAT,
+        BETA,
+        DIRICHLET,
+        LOG_UNIFORM,
+    )
+    from_zero = (kind == UNIFORM) & has_fixed_low & (elements["arguments"][:, 0] >= 0)
+    return np.isin(kind, always) | from_zero | ((kind == TRUNCATED_NORMAL) & (elements["limits"][:, 0] >= 0))

@@ -25,6 +25,7 @@ _NEGLIGIBLE = -10.0  # the log of a share of the mass
 _GOOD_ENOUGH, _CLEARLY_BETTER = 0.3, 0.1  # Kullback-Leibler divergences from the particles
 _LEAST_WEIGHT = 0.1  # of what is added to a proposal, and of what it had
 _SURE_ERRORS, _LOG_EXCESS = 4, 1.5  # of the evidence from SMC
+_LAGGING = 10.0  # how far the log evidence from SMC may lie under the proposal's
 _POINTS_A_PARAMETER = 10  # that a fit needs
 
 
@@ -92,7 +93,9 @@ class Findings:
             math.exp(log_by_modes - np.logaddexp(log_by_modes, log_evidence)),
             np.empty((0, density.dimension)),
         )
-        if population is not None and not density.traits.has_gradient:
+        # Particles that fell far behind the temperature are no draws from the posterior.
+        is_lagging = population is None or population.log_evidence < log_evidence - _LAGGING
+        if population is not None and not is_lagging and not density.traits.has_gradient:
             points = _thinned(population.z)
             particles = points[is_missed(points, density.at(points))]
             share = max(share, len(particles) / len(points))

@@ -20,7 +20,6 @@ _MOST_EXPANSIONS, _SETTLED = 15, 0.3  # the latter is a change in the highest lo
 _STEP = 0.02  # of a finite difference, in units over which the log-likelihood's second difference is 1
 _UNIT_TRIES, _MOST_RESCALING, _WIDEST_UNIT = 12, 100.0, 1e20
 _SHIFTS = (0, -1, 1, -2, 2, -4, 4, -8)  # of a scale's z
-_FAR = 30.0  # a z at which a parameter shows whether it can be negative
 
 
 def standardisation(rng: Generator, density: Density) -> Standardisation | None:
@@ -94,7 +93,7 @@ def _expanded(density: Density, scales: Scales, z: FloatArray) -> Standardisatio
     values, vectors = np.linalg.eigh(-hessian[:, : len(effects)])
     curvature = vectors * np.maximum(values, 0) @ vectors.T
 
-    in_logs = np.all(_theta(density, np.outer([-_FAR, 0, _FAR], np.ones(d))) > 0, axis=0)
+    in_logs = transforms.positives(density.target.elements)
     in_logs[effects] = False
     x = _x(density, in_logs, z[None])[0]
     x_units = (

@@ -25,6 +25,7 @@ _MOST_TEMPERED = 100  # parameters; with more, the particles could not keep up w
 _NANOSECONDS, _FEWEST_CALLS, _MOST_CALLS = 2.5e8, 4000, 400_000  # of the first full run
 _RUGGED_NANOSECONDS, _FEWEST_IF_RUGGED, _MOST_IF_RUGGED, _FRUGAL_IF_RUGGED = 3e9, 250_000, 4_000_000, 30_000
 _CALLS_A_WIDTH = 300  # for each parameter, and each of a peak's widths in the prior's
+_LEAST_THOROUGH = 0.02  # of those calls, for a frugal search of a forest of peaks to be believed
 _OVERHEAD, _OVERHEAD_A_PARAMETER = 100, 20  # nanoseconds of a move, beside the likelihood's
 _GROWTH, _MOST_RUNS, _MOST_FURTHER_RUNS = 3, 9, 2  # the last, once there have been calls enough
 _USUAL_STAGES, _FIRST_SHARE = 15, 0.1  # of the first, small run, which shows how many stages there are
@@ -95,6 +96,7 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
     """
     density, first_reading = modes.density, calls_made()
     allowed, usual = _SEARCH_SHARE * density.traits.most_calls, _usual_calls(density, effort)
+    usual = min(usual, allowed / 4)
     if not (population := _run(rng, modes, _FIRST_SHARE * usual, _USUAL_STAGES, allowed / 4)):
         return None
     if density.traits.has_gradient:  # which makes maximising cheap
@@ -103,7 +105,7 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
     findings, proposal, new_mass = Findings(modes, [population]), None, 0.0
     calls, total, further = usual, 0.0, 0
     for _ in range(_MOST_RUNS):
-        left = allowed - (calls_made() - first_reading)
+        left = max(0.0, allowed - (calls_made() - first_reading))
         if proposal is not None and left < 2 * usual:
             break
         population = _run(rng, modes, min(calls, left / 2), population.stages, left / 2) or population
@@ -115,7 +117,10 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
             break
         calls = max(calls, min(_GROWTH * calls, needed - total))
     assert proposal is not None
-    return Search(proposal, findings, new_mass < _MUCH_NEW_MASS)
+    is_too_thin = (
+        density.traits.is_frugal and modes.is_forest and total < _LEAST_THOROUGH * _calls_to_hit(modes)
+    )
+    return Search(proposal, findings, new_mass < _MUCH_NEW_MASS and not is_too_thin)
 
 
 def temper_once(rng: Generator, modes: Modes, effort: float) -> None:
@@ -141,13 +146,18 @@ def _usual_calls(density: Density, effort: float) -> float:
     return max(_FEWEST_CALLS, effort * min(_NANOSECONDS / _move_cost(density), _MOST_CALLS))
 
 
+def _calls_to_hit(modes: Modes) -> float:
+    """Return the calls in which a peak like the narrowest would be hit many times."""
+    return _CALLS_A_WIDTH * modes.density.dimension / modes.narrowest
+
+
 def _calls_if_rugged(modes: Modes, usual: float) -> float:
     density = modes.density
     if density.traits.has_gradient:  # a regression has a few rival fits, but no forest of them
         return 2 * usual
     most = np.clip(_RUGGED_NANOSECONDS / _move_cost(density), _FEWEST_IF_RUGGED, _MOST_IF_RUGGED)
     wanted = min(
-        _CALLS_A_WIDTH * density.dimension / modes.narrowest,
+        _calls_to_hit(modes),
         _FRUGAL_IF_RUGGED if density.traits.is_frugal else most,
     )
     return max(wanted, 2 * usual)  # a second run must confirm the first

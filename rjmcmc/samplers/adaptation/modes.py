@@ -17,6 +17,7 @@ _BETWEEN = np.linspace(0.1, 0.9, 7)  # where a valley is looked for
 _MARGIN_A_PARAMETER = 5  # in log density, for the width that a low mode may have
 _SPIKE = 1e-13  # a width, over its z
 _REACH = 3.0  # widths beyond the typical distance from a mode, which is the root of the dimension
+_FOREST, _DISTINCT = 8, 0.05  # maxima, and the least difference between their log densities
 _RIVAL = 1  # a fall in log density from the highest maximum, which shows that there are several
 
 
@@ -35,6 +36,11 @@ class Modes:
     def is_rugged(self) -> bool:
         """Whether there are rival maxima, however negligible."""
         return len(self.found) > 1 or bool(self._heights and np.ptp(self._heights) > _RIVAL)
+
+    @property
+    def is_forest(self) -> bool:
+        """Whether there are so many rival maxima that others must lie unseen."""
+        return bool(np.sum(np.diff(np.sort(self._heights)) > _DISTINCT) >= _FOREST)
 
     @property
     def log_mass(self) -> float:

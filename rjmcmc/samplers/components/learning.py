@@ -3,9 +3,11 @@
 from concurrent.futures import Executor
 
 import numpy as np
+from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.models.priors.transforms import angles
+from rjmcmc.models.priors.transforms import ANGLE, DIRICHLET, angles, log_prior_each
+from rjmcmc.samplers.components.compensation import ELEMENT
 from rjmcmc.samplers.components.mode_search import ModeSearch
 from rjmcmc.samplers.components.tuning import ComponentsTuning, part_angles
 from rjmcmc.samplers.proposal.fit import fitted_afresh, refitted
@@ -15,6 +17,11 @@ _SEARCH_SHARE, _MOST_FROM_SEARCH = 0.2, 24  # of a learnt density: a weight, and
 _MOST_MODES = 3  # of a cell, whose components start its learnt density
 _POINTS_A_COLUMN, _INFLATION = 50, 1.1
 _MOST_POINTS, _CLEARLY_BETTER = 4000, 0.3  # the latter is in mean log density
+_MOST_BASELINES, _PROBE, _CLEARLY_MORE = (
+    10,
+    3.0,
+    1.15,
+)  # that are tried; in sds, given all else; times the births
 _CLEAR_SHIFT = 1.0  # in sds
 
 
@@ -41,6 +48,37 @@ def _marginal(centre: FloatArray, rows_of_factor: FloatArray, like: TMixture) ->
     return TMixture(
         np.ones(1), centre[None], (upper.T * np.sign(np.diag(upper)))[None], like.nu, None, like.angles
     )
+
+
+def find_baselines(rng: Generator, search: ModeSearch, count: int) -> FloatArray:
+    """Return the shared parameters with whose help clearly more components from the prior would fit."""
+    layout, found = search.layout, {}
+    elements = layout.parameters(layout.largest).elements
+    is_alone = ~np.isin(elements["index"], elements["parents"]) & ~np.isin(
+        elements["kind"], (ANGLE, DIRICHLET)
+    )
+    for cell in search.modes:
+        for a, lower in search.below(cell):
+            if lower not in search.modes or search.best not in (cell, lower):
+                continue
+            mode, density = search.modes[lower].found[0], search.density(cell)
+            points = search.with_births(rng, a, lower, mode.centre, count)
+            least = mode.log_density + log_prior_each(density.target.elements, points)
+            least -= log_prior_each(layout.parameters(lower).elements, mode.centre[None])
+            plain = density.at(points)
+            for e in np.flatnonzero(is_alone[: layout.shared.count])[:_MOST_BASELINES]:
+                j = elements["index"][e]
+                step = _PROBE / np.linalg.norm(mode.inverse[:, j]) * (np.arange(density.dimension) == j)
+                above, below = density.at(points + step), density.at(points - step)
+                with np.errstate(all="ignore"):
+                    shifts = np.nan_to_num(
+                        (above - below) / (2 * plain - above - below) / 2, posinf=0, neginf=0
+                    )
+                helped = np.fmax(plain, density.at(points + shifts[:, None] * step))
+                without, with_it = (np.exp(np.minimum(logs - least, 0)).sum() for logs in (plain, helped))
+                if with_it > _CLEARLY_MORE * without + 1:
+                    found[e] = e, mode.centre[j], step[j]
+    return np.reshape(list(found.values()), (-1, 3)).astype(float)
 
 
 def learn_parts(
@@ -88,7 +126,9 @@ def learn_wholes(
 
 def learn_shifts(tuning: ComponentsTuning, draws: dict[int, FloatArray]) -> None:
     """Match the mean and sd of each shared parameter that a birth clearly moves."""
-    layout, is_angle = tuning.layout, angles(tuning.layout.shared.elements)
+    layout, stays = tuning.layout, angles(tuning.layout.shared.elements)
+    # A shift and a compensation would not commute, so the way back would differ.
+    stays[layout.shared.elements["index"][tuning.baselines[:, ELEMENT].astype(np.int64)]] = True
     shared = {cell: own[..., : layout.shared.count] for cell, own in draws.items()}
     for cell, more in shared.items():
         for a, stride in enumerate(layout.strides):
@@ -99,7 +139,7 @@ def learn_shifts(tuning: ComponentsTuning, draws: dict[int, FloatArray]) -> None
                 is_moved = (
                     (np.abs(new_mean - mean) > _CLEAR_SHIFT * np.minimum(sd, new_sd))
                     & (sd * new_sd > 0)
-                    & ~is_angle
+                    & ~stays
                 )
                 factor = np.divide(new_sd, sd, out=np.ones(len(sd)), where=is_moved)
                 tuning.shifts[cell, a] = np.column_stack(

@@ -29,7 +29,7 @@ _EFFORT = 0.1  # of a lone model's search, in each of the many here, unless the 
 _MOST_TEMPERED = 20  # parameters of a cell that is also tempered whole
 _MOST_BORN, _MOST_CHANGED = 4, 8  # starts from a new component's modes; from removing or doubling one
 _NUDGE = 0.02  # the sd, in z, by which a doubled component leaves its twin
-_MOST_PASSES, _CLEAR_GAIN = 3, 2.0  # the latter is in log evidence
+_MOST_PASSES, _CLEAR_GAIN = 5, 2.0  # the latter is in log evidence
 # The Kullback-Leibler divergence from which births need a learnt density, and how it is estimated.
 _FAR_FROM_PRIOR, _DRAWS, _MOST_LOG_RATIO = 1.5, 200, 20.0
 _EXPECTED_SEARCHES = 8  # among which a limit on calls is shared
@@ -80,6 +80,15 @@ class ModeSearch:
             if self.layout.counts[cell, a] and cell - stride in self.cells:
                 yield a, cell - stride
 
+    def with_births(self, rng: Generator, a: int, lower: int, z: FloatArray, count: int) -> FloatArray:
+        """Return copies of a cell's z, each with one more component of kind a from the prior."""
+        layout, cell = self.layout, lower + self.layout.strides[a]
+        new = layout.rows(cell, a, np.arange(layout.length(cell)))[-1]
+        start = layout.with_rows(lower, a, z, np.append(layout.rows(lower, a, z), np.zeros(len(new))))
+        points = np.tile(start, (count, 1))
+        points[:, new] = layout.parameters(cell).draw(rng, count)[:, new]
+        return points
+
     def run(self, rng: Generator, guesses: Mapping[int, FloatArray]) -> None:
         """Raise NoStart, with a cell and a z, if the data are impossible in every cell."""
         searched_from: dict[int, float] = {}
@@ -98,7 +107,8 @@ class ModeSearch:
             before = np.array([self.log_evidence(cell) for cell in self.cells])
             self._descend(rng)
             if not np.any([self.log_evidence(cell) for cell in self.cells] > before + _CLEAR_GAIN):
-                break
+                return
+        self.is_settled = False
 
     def _is_near_best(self, cell: int) -> bool:
         counts = self.layout.counts

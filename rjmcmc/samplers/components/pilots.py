@@ -11,7 +11,13 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.density import Density
 from rjmcmc.samplers.adaptation.mode_search import NoStart
 from rjmcmc.samplers.components.ladder import CALLS_A_RUNG, Ladder
-from rjmcmc.samplers.components.learning import learn_parts, learn_shifts, learn_wholes, seed_parts
+from rjmcmc.samplers.components.learning import (
+    find_baselines,
+    learn_parts,
+    learn_shifts,
+    learn_wholes,
+    seed_parts,
+)
 from rjmcmc.samplers.components.mode_search import ModeSearch
 from rjmcmc.samplers.components.state import Z
 from rjmcmc.samplers.components.steps import BIRTH, CHANGES
@@ -24,15 +30,13 @@ if TYPE_CHECKING:
     from rjmcmc.samplers.components.sampler import ComponentsSampler
 
 _PILOTS = 4
-_LADDER_STAGE, _LADDER_STAGES = (
-    SweepBudget(3e8, 10, 100),
-    (1, 1, 2, 4),
-)  # the latter are multiples of the former
+_LADDER_STAGE, _LADDER_STAGES = SweepBudget(3e8, 10, 100), (1, 1, 2, 4)  # in sweeps; in multiples of that
 _PRECISE_STAGES = 8, 8, 16  # further ones, to follow the thin, curved ridge of components that overlap
 _JUMP_STAGE = SweepBudget(6e7, 60, 300)
 _LADDER_SHARE, _JUMP_SHARE, _FEWEST_SWEEPS = 0.25, 0.05, 4  # of a limit on calls; in a stage even then
 _MOST_MODES = 32  # of a cell, in its first proposal
 _START_DRAWS = 20, 2000  # of one more component from the prior, in turn, until one has a likelihood
+_BASELINE_DRAWS = 1000
 _EASY_BIRTHS = 0.03  # the share accepted
 _NARROW = 0.01  # a posterior sd of z, whose prior sd is near 1
 _MOVED_NORMALISER = 0.3  # a change in its log that calls for more sweeps
@@ -57,12 +61,15 @@ class Pilots:
 
     def run(self) -> Tuning:
         sampler, search, tuning = self.sampler, self.search, self.tuning
+        tuning.log_evidence[:] = min(map(search.log_evidence, search.modes))
         for cell, modes in search.modes.items():
             tuning.wholes[cell] = Whole.at(
                 self.layout, cell, laplace_mixture(modes.found[:_MOST_MODES]), modes.found[0]
             )
             tuning.log_evidence[cell] = search.log_evidence(cell)
         seed_parts(tuning, search)
+        if not self.traits.is_frugal:
+            tuning.baselines = find_baselines(self.rngs[0], search, _BASELINE_DRAWS)
         tuning.ladders = self._first_ladders()
         tuning.precise = precise = self._is_precise()
         if precise:
@@ -73,7 +80,8 @@ class Pilots:
             learn_shifts(tuning, draws)
             if stage:
                 learn_wholes(tuning, draws, self.executor, afresh=stage >= len(_LADDER_STAGES))
-        learn_parts(tuning, draws, search, self.executor)
+            if stage >= len(_LADDER_STAGES) - 2:
+                learn_parts(tuning, draws, search, self.executor)
 
         positions = [sampler.starting_position(rng, tuning, pilot) for pilot, rng in enumerate(self.rngs)]
         visits, tally = self._jump(positions)
@@ -119,12 +127,9 @@ class Pilots:
         )
 
     def _born(self, rng: Generator, cell: int, a: int, lower: int, z: FloatArray) -> FloatArray | None:
-        layout, density = self.layout, self.search.density(cell)
-        new = layout.rows(cell, a, np.arange(density.dimension))[-1]
-        start = layout.with_rows(lower, a, z, np.append(layout.rows(lower, a, z), np.zeros(len(new))))
+        density = self.search.density(cell)
         for tries in _START_DRAWS:
-            points = np.tile(start, (tries, 1))
-            points[:, new] = density.draw_prior(rng, tries)[:, new]
+            points = self.search.with_births(rng, a, lower, z, tries)
             if (log_densities := density.at(points)).max() > -np.inf:
                 return points[np.argmax(log_densities)]
         return None
@@ -146,7 +151,10 @@ class Pilots:
         tuning.step_chances = step_chances(np.asarray(walks), _EVEN_STEPS)
         if multiple >= _LADDER_STAGES[-1]:
             log_evidence = ladder.evidence(log_weights)[0]
-            tuning.log_evidence[tuning.rungs] = np.nan_to_num(log_evidence, nan=np.nanmin(log_evidence))
+            if (is_known := np.isfinite(log_evidence)).any():  # or else Laplace's will have to do
+                tuning.log_evidence[tuning.rungs] = np.where(
+                    is_known, log_evidence, log_evidence[is_known].min()
+                )
         return {
             cell: states[:, sweeps // 4 :, rung, Z + self.layout.places(cell)]
             for rung, cell in enumerate(tuning.rungs[:searched].tolist())

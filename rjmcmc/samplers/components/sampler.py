@@ -10,6 +10,7 @@ from rjmcmc.errors import require
 from rjmcmc.models.components.space import ComponentsSpace
 from rjmcmc.models.target import Workspace, log_likelihood
 from rjmcmc.records import LADDER, POSTERIOR, ChainGroup, Draws, LadderEvidence, Note
+from rjmcmc.samplers.components import compensation
 from rjmcmc.samplers.components.ladder import CALLS_A_RUNG, Ladder
 from rjmcmc.samplers.components.pilots import Pilots
 from rjmcmc.samplers.components.split_merge import MOST_ITERATIONS
@@ -39,11 +40,12 @@ from rjmcmc.samplers.sampler import (
 )
 
 _WARM_UP, _LADDER_WARM_UP = SweepBudget(1.2e8, 120, 600), SweepBudget(5e7, 20, 100)
-_FIRST_ROUND, _CAP = SweepBudget(2e8, 1000, 5000), SweepBudget(1e11, 10_000, 10_000_000)
+_FIRST_ROUND, _CAP = SweepBudget(2e8, 1000, 5000), SweepBudget(2e11, 10_000, 10_000_000)
 _FIRST_LADDER_ROUND = SweepBudget(2e8, 100, 1000)
 _FRUGAL_WARM_UP = 10
 _USUAL_COUNT = 4  # of components, at which a sweep's cost is reckoned
 _PLAUSIBLE = 7.0  # log posterior odds against the best model, of those in which chains start
+_MOST_PRIOR_MCSE = 1.0  # that of an estimate from one draw
 _MOST_WEIGHTS = 2**19  # that a ladder keeps of all its bridges
 
 
@@ -125,17 +127,18 @@ class ComponentsSampler(Sampler):
     def start(self, rng: Generator, model: int) -> FloatArray:
         return self.starting_position(rng, self.tuning, model)
 
-    def most_calls_a_change(self) -> int:
-        return 1 + 2 * MOST_ITERATIONS * max(kind.width for kind in self.layout.kinds)
+    def most_calls_a_proposal(self) -> int:
+        """Of one that changes a component."""
+        fitting = 2 * MOST_ITERATIONS * max(kind.width for kind in self.layout.kinds)
+        return 1 + max(fitting, compensation.CALLS)
+
+    def most_calls_within(self, moves: ComponentsMoves) -> int:
+        part_moves = 2 * moves.part_moves * len(self.layout.kinds)
+        return part_moves * (1 + compensation.CALLS) + moves.joint_walks + moves.walks
 
     def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
-        moves, kinds = self.moves, len(self.layout.kinds)
-        return (
-            kinds * (moves.tries * self.most_calls_a_change() + 2 * moves.part_moves)
-            + moves.mode_jumps
-            + moves.joint_walks
-            + moves.walks
-        )
+        changes = len(self.layout.kinds) * self.moves.tries * self.most_calls_a_proposal()
+        return changes + self.moves.mode_jumps + self.most_calls_within(self.moves)
 
     def is_valid_position(self, position: FloatArray) -> bool:
         return bool(position[CELL] == self.layout.cells[int(position[MODEL])])
@@ -218,12 +221,8 @@ class LadderSampler(Sampler):
         return bool(np.all(position.reshape(len(self._rungs), -1)[:, CELL] == self._rungs))
 
     def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
-        moves = self._ladder.moves
-        within = moves.joint_walks + 2 * moves.part_moves * len(self._jumps.layout.kinds) + moves.walks
-        return (
-            len(self._rungs) * within
-            + self.weights * self._ladder.repeats * self._jumps.most_calls_a_change()
-        )
+        exchanges = self.weights * self._ladder.repeats * self._jumps.most_calls_a_proposal()
+        return exchanges + len(self._rungs) * self._jumps.most_calls_within(self._ladder.moves)
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         log_weights = np.zeros((len(path), len(self._ladder.edges), 2))
@@ -237,8 +236,11 @@ class LadderSampler(Sampler):
         space, layout = self._jumps.space, self._jumps.layout
         by_cell = np.full((2, len(layout.counts)), np.nan)
         by_cell[:, self._rungs] = self._ladder.evidence(weights.reshape(*weights.shape[:2], -1, 2))
-        log, mcse = np.where(self.log_prior > -np.inf, by_cell[:, layout.cells], np.nan)
-        return LadderEvidence(log - space.log_normalisers, np.hypot(mcse, space.normaliser_errors), mcse)
+        # If no draw of the prior met a `log_prior`'s constraint, its constant is only a bound.
+        is_known = (self.log_prior > -np.inf) & np.isfinite(space.normaliser_errors)
+        log, mcse = np.where(is_known, by_cell[:, layout.cells], np.nan)
+        prior_mcse = np.minimum(space.normaliser_errors, _MOST_PRIOR_MCSE)
+        return LadderEvidence(log - space.log_normalisers, np.hypot(mcse, prior_mcse), mcse, prior_mcse)
 
     def draws(self, positions: FloatArray) -> Draws:
         raise NotImplementedError("A ladder keeps no draws.")

@@ -69,6 +69,7 @@ class ComponentsMoves(NamedTuple):
     joint_walks: int  # likewise
     walks: int  # the most random walks of one number in a sweep
     step_chances: FloatArray  # (shared parameter or column, step size): cumulative chances
+    baselines: FloatArray  # shared parameters that can make up for a component, as in compensation.py
     parts: PartProposals
     wholes: WholeProposals
 

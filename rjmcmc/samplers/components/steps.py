@@ -11,6 +11,7 @@ from rjmcmc.jit.decorators import inner_kernel, kernel
 from rjmcmc.models.target import Target, Workspace
 from rjmcmc.numerics.random import accepts, draw_category, draw_index
 from rjmcmc.samplers.components.birth_death import propose_birth_or_death
+from rjmcmc.samplers.components.compensation import compensate
 from rjmcmc.samplers.components.mode_jumps import (
     draw_whole,
     log_prior_over_proposal,
@@ -92,12 +93,12 @@ def propose_change(
     kind, change = kind_of(shape, a), draw_category(rng, moves.changes)
     copy_state(shape, cell, buffers.now, buffers.new)
     if change in (BIRTH, INSERTION):
-        trading = change == INSERTION
-        return (
-            propose_birth_or_death(rng, target.elements, shape, moves.parts, a, cell, to, trading, buffers),
-            change,
-            -1,
+        log_ratio = propose_birth_or_death(
+            rng, target.elements, shape, moves.parts, a, cell, to, change == INSERTION, buffers
         )
+        if len(moves.baselines) and log_ratio > -math.inf:
+            log_ratio += compensate(rng, target, shape, moves.baselines, cell, to, work, buffers)
+        return log_ratio, change, -1
     column = draw_category(rng, moves.columns[kind.first_column : kind.first_column + kind.width])
     fitted = change == FITTED_SPLIT
     log_ratio = propose_split_or_merge(
@@ -223,6 +224,8 @@ def move_within(
                 log_ratio = propose_replacement(
                     rng, elements, kind, draw_index(rng, k), parts, place, buffers
                 )
+            if len(moves.baselines) and log_ratio > -math.inf:
+                log_ratio += compensate(rng, target, shape, moves.baselines, cell, cell, work, buffers)
             accept_or_reject(rng, target, shape, log_ratio, cell, position, work, buffers)
 
     for _ in range(min(dimension, moves.walks)):  # random-scan Metropolis within Gibbs (Tierney 1994)

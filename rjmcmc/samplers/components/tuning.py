@@ -9,6 +9,7 @@ from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import require
 from rjmcmc.models.components.layout import Layout
 from rjmcmc.models.priors.transforms import ANGLE, angles
+from rjmcmc.samplers.components.compensation import ELEMENT
 from rjmcmc.samplers.components.state import CELL, ComponentsMoves, PartProposals, WholeProposals, Z
 from rjmcmc.samplers.components.steps import CHANGES
 from rjmcmc.samplers.kernels.step_grid import even_step_chances
@@ -51,6 +52,7 @@ class ComponentsTuning:
     step_chances: FloatArray
     shifts: FloatArray  # as in PartProposals
     log_evidence: FloatArray  # of each cell; rough
+    baselines: FloatArray = field(default_factory=lambda: np.zeros((0, 3)))
     precise: bool = False  # whether the data fix some component so closely that plain splits fail
     mode_jumps: int = MOST_MODE_JUMPS
     parts: list[tuple[int, TMixture]] = field(default_factory=list)  # each with its kind
@@ -105,7 +107,11 @@ class ComponentsTuning:
             tuning.wholes[each["cell"]] = Whole(
                 TMixture.restored(each["proposal"], d, is_angle), each["mode"], each["axes"]
             )
-        tuning.precise = state["precise"]
+        tuning.precise, tuning.baselines = state["precise"], state["baselines"].astype(float)
+        require(
+            tuning.baselines.shape[1:] == (3,)
+            and np.isin(tuning.baselines[:, ELEMENT], range(layout.shared.count)).all()
+        )
         tuning.mode_jumps, tuning.ladders = state["mode_jumps"], state["ladders"].astype(float)
         require(tuning.wholes and 0 <= tuning.mode_jumps <= MOST_MODE_JUMPS and tuning.ladders.ndim == 3)
         require(tuning.ladders.size and tuning.ladders.shape[2] == Z + layout.length(layout.largest))
@@ -129,6 +135,7 @@ class ComponentsTuning:
             _PRECISE_JOINT_WALKS if self.precise else self.mode_jumps,
             self.layout.length(self.layout.largest),
             self.step_chances,
+            self.baselines,
             PartProposals(self.part_places, packed, self.shifts),
             self._packed_wholes(log_prior),
         )

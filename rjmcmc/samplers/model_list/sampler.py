@@ -86,7 +86,7 @@ class ModelListSampler(FewModelsSampler):
         self.rough_log_evidence = np.array([tuned.log_evidence for tuned in self._kernel.models])
         self.failures = [
             f"the posterior of {name} has more separate modes than the search could find, "
-            "which narrower priors, or ordering its interchangeable parameters, may mend"
+            "which narrower priors, more calls, or ordering its interchangeable parameters may mend"
             for name, own in zip(self.space.names, tuning["models"], strict=True)
             if not own["found_all_modes"]
         ]
