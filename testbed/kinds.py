@@ -50,11 +50,11 @@ KINDS = {
 
 
 def contents(value):
-    """Flatten a run into what must match to the last bit: everything that an archive holds of it."""
+    """Flatten a run into what must match to the last bit: all that an archive holds of the sampling."""
     if isinstance(value, np.ndarray):
         return value.shape, zlib.crc32(np.ascontiguousarray(value, dtype=float).tobytes())
     if hasattr(value, "__dataclass_fields__"):
-        value = {key: item for key, item in vars(value).items() if key != "space"}
+        value = {key: item for key, item in vars(value).items() if key not in ("space", "criteria")}
     if isinstance(value, dict):
         return {str(key): contents(item) for key, item in value.items()}
     return [contents(item) for item in value] if isinstance(value, list | tuple) else value

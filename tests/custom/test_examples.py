@@ -52,6 +52,8 @@ def test_the_spectrum_has_its_three_peaks(spectrum):
 
 def test_a_process_that_never_saw_the_code_gives_the_same_scores(dose):
     arguments = [sys.executable, "-m", "rjmcmc", "score", dose[0], "--json"]
+    assert strict_json(subprocess.run(arguments, capture_output=True, check=True).stdout) == dose[1]
+    arguments += ["--refits", "19"]  # so that the criteria in the archive will not do
     found = strict_json(subprocess.run(arguments, capture_output=True, check=True).stdout)
     for row, fitted in zip(found["models"], dose[1]["models"], strict=True):
         # Only a refit needs the code.
