@@ -14,6 +14,7 @@ from rjmcmc.comparison.effect_grid import grid_of, is_factor, predictor_columns
 from rjmcmc.comparison.effects import EffectGrid, leading_columns, value_text
 from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.errors import InputError
+from rjmcmc.models.abilities import group_effect_labels
 from rjmcmc.models.space import NO_MOMENTS, NotApplicable
 from rjmcmc.plots import style
 from rjmcmc.plots.curves import curve_column
@@ -34,8 +35,10 @@ def effects(result: Effects, ax: Axes | None = None) -> Axes:
         raise NothingToDraw(f"There are no effects to draw, because {NO_MOMENTS}.")
     names, quantity = _series(result), style.text(result.quantity, 34)
     interval = f"{100 * result.level:g}% interval"
+    if group_effect_labels(grid.space):
+        interval += ", for these groups"
     if len(names) > _MOST_SERIES:
-        interval += f"; the first {_MOST_SERIES} of {len(names):,} series"
+        interval += f"\nthe first {_MOST_SERIES} of {len(names):,} series"
     title = f"Effect of {style.text(grid.of, 36)}"
     if _is_curve(result):
         handles = _curves(ax, grid, mean, lower, upper)

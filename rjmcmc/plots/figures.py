@@ -58,6 +58,7 @@ KINDS = ("overview", *PANELS, *GRIDS)
 _OF_RESULTS: dict[str, Callable[..., Axes]] = {"power": forecasts.power, "ensemble": forecasts.ensemble}
 # The overview has the first four of these that apply, and the leading effects if the fit is no curve.
 _OVERVIEW = ("changes", "fit", "clusters", "inclusion", "probabilities", "criteria", "calibration", "running")
+_OF_RIVALS = ("probabilities", "criteria", "running")  # which say nothing of a lone candidate
 _PANELS_IN_OVERVIEW, _EFFECTS_IN_OVERVIEW = 4, 2
 _MOST_PARAMETERS = {"trace": 6, "posterior": 12}
 _KEY_POINTS, _KEY_LINE_HEIGHT = 9, 0.15  # the height is in inches
@@ -189,7 +190,10 @@ def _overview(subject: Subject) -> Figure:
     if effect_curves.adds_to_the_fit(subject):
         with suppress(NothingToDraw):
             effects = effect_curves.leading(subject, _EFFECTS_IN_OVERVIEW)
-    next_kind = partial(_first, subject=subject, kinds=iter(_OVERVIEW))
+    # A likelihood alone may have nothing else to draw.
+    is_lone = len(subject.run.names) == 1 and not subject.space.gives_densities
+    kinds = (kind for kind in _OVERVIEW if not (is_lone and kind in _OF_RIVALS))
+    next_kind = partial(_first, subject=subject, kinds=kinds)
     others = _PANELS_IN_OVERVIEW - len(effects) % 2  # so that no row is left half empty
     return _in_pairs([*(partial(_height_of, draw) for draw in effects), *[next_kind] * others])
 

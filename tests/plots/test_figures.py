@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from rjmcmc import plots
+from rjmcmc import Regression, plots, sample
 from rjmcmc.plots.figures import PANELS, single
 from rjmcmc.plots.files import rendered
 from tests.support import EXAMPLES, command
@@ -79,6 +79,12 @@ def test_figures_of_several_panels(run, kind, request):
 def test_the_overview_leads_with_effects_unless_the_fit_is_a_curve(subsets, cars):
     assert [ax.get_title() for ax in plots.figure(subsets).axes[:2]] == ["Effect of a", "Effect of b"]
     assert plots.figure(cars).axes[0].get_title() == "The fit"
+
+
+def test_the_overview_of_a_lone_candidate_compares_nothing(table):
+    figure = plots.figure(sample(Regression("y ~ a + b"), table, seed=1, draws=100))
+    assert [ax.get_title() for ax in figure.axes[2:]] == ["The fit", "Calibration"]
+    assert_legible(figure)
 
 
 def test_names_stay_text_and_a_poor_run_is_marked(marked_up):
