@@ -11,7 +11,7 @@ from rjmcmc.checks import whole_number
 from rjmcmc.errors import InputError
 from rjmcmc.jit.decorators import kernel
 from rjmcmc.models.data import complete_rows, require_variation
-from rjmcmc.models.index import COMPONENTS, Limit, ModelPrior, OrderedIndex
+from rjmcmc.models.index import COMPONENTS, GEOMETRIC, Limit, OrderedIndex
 from rjmcmc.models.space import NO_MIXTURE_DIC, ModelSpace, NotApplicable, blocks
 from rjmcmc.numerics.vector import exp, log
 from rjmcmc.records import Dataset, Draws
@@ -19,31 +19,19 @@ from rjmcmc.tables import Table
 from rjmcmc.words import counted
 
 MAX_COMPONENTS = 100
-SPARING = "beta-negative-binomial"
 _FEWEST_VALUES = 3
-
-
-class SizeIndex(OrderedIndex):
-    """Numbers of components, which have one more named prior."""
-
-    def log_prior(self, choice: ModelPrior | None = None) -> FloatArray:
-        choice = self.default_prior if choice is None else choice
-        if isinstance(choice, str) and choice.lower() == SPARING:
-            # k - 1 is beta-negative-binomial(1, 4, 3) (Frühwirth-Schnatter, Malsiner-Walli and Grün 2021).
-            choice = [1 / math.prod(range(k + 2, k + 7)) for k in self.sizes.tolist()]
-        return super().log_prior(choice)
 
 
 class MixtureSpace(ModelSpace):
     """Mixtures of each size on some data. Their weights are uniform on the simplex."""
 
     # Several components can stand in for one at little cost, so an even prior leaves their number adrift.
-    size_prior = SPARING
+    size_prior = GEOMETRIC
 
     def __init__(self, data: Dataset, response: str, max_components: int) -> None:
         self.data, self.response = data, response
         counts = range(1, whole_number("max_components", max_components, 1, MAX_COMPONENTS) + 1)
-        self.index = SizeIndex(
+        self.index = OrderedIndex(
             tuple(counted(k, "component") for k in counts),
             np.array(counts),
             self.size_prior,
