@@ -46,4 +46,5 @@ candidates = Components(
         "phase": Angle(),
     },
     counts=range(4),
+    order_by="period",
 )

@@ -14,6 +14,7 @@ from rjmcmc.models.density import Density
 from rjmcmc.models.priors import transforms
 from rjmcmc.samplers.adaptation.mode_search import (
     NoStart,
+    Search,
     completed_guesses,
     explore,
     local_mode,
@@ -29,6 +30,7 @@ _EFFORT = 0.1  # of a lone model's search, in each of the many here, unless the 
 _MOST_TEMPERED = 20  # parameters of a cell that is also tempered whole
 _MOST_BORN, _MOST_CHANGED = 4, 8  # starts from a new component's modes; from removing or doubling one
 _NUDGE = 0.02  # the sd, in z, by which a doubled component leaves its twin
+_MOST_BACKFITTED, _SEARCHED_ALREADY = 5, 30.0  # components; sds from the mode that a search was given
 _MOST_PASSES, _CLEAR_GAIN = 5, 2.0  # the latter is in log evidence
 # The Kullback-Leibler divergence from which births need a learnt density, and how it is estimated.
 _FAR_FROM_PRIOR, _DRAWS, _MOST_LOG_RATIO = 1.5, 200, 20.0
@@ -53,6 +55,9 @@ class ModeSearch:
         self.births: dict[tuple[int, int], TMixture] = {}  # by cell and kind, where the prior would not do
         self.is_settled = True
         self._keys: list[int | None] = [None] * len(layout.kinds)
+        self._searched_from: dict[int, float] = {}  # the evidence below each cell, when it was searched
+        self._forests: set[int] = set()  # the kinds whose components have many rival places
+        self._backfitted: list[Mode] = []
         self._failure: tuple[int, FloatArray] | None = None
 
     @property
@@ -90,25 +95,48 @@ class ModeSearch:
         return points
 
     def run(self, rng: Generator, guesses: Mapping[int, FloatArray]) -> None:
-        """Raise NoStart, with a cell and a z, if the data are impossible in every cell."""
-        searched_from: dict[int, float] = {}
+        """Search, or search on. Raise NoStart, with a cell and a z, if every cell is impossible."""
         for _ in range(_MOST_PASSES):
-            for cell in self.cells:
-                from_below = max(
-                    (self.log_evidence(lower) for _, lower in self.below(cell)), default=-math.inf
-                )
-                is_due = cell not in searched_from or from_below > searched_from[cell] + _CLEAR_GAIN
-                if is_due and (cell in guesses or self._is_near_best(cell)):
-                    self._search(rng, cell, guesses.get(cell))
-                    searched_from[cell] = from_below
+            self._ascend(rng, guesses)
             if not self.modes:
                 assert self._failure
                 raise NoStart(*self._failure)
             before = np.array([self.log_evidence(cell) for cell in self.cells])
+            self._backfit(rng, self.best)
             self._descend(rng)
             if not np.any([self.log_evidence(cell) for cell in self.cells] > before + _CLEAR_GAIN):
                 return
         self.is_settled = False
+
+    def takes_in(self, cell: int, points: FloatArray) -> bool:
+        """Maximise from a point that is higher than the cell's every mode. Say whether that gained much."""
+        modes, before = self.modes[cell], self.log_evidence(cell)
+        heights = modes.density.at(points)
+        if modes.density.dimension and heights.max() > max(mode.log_density for mode in modes.found):
+            modes.climb(points[[np.argmax(heights)]])
+        return self.log_evidence(cell) > before + _CLEAR_GAIN
+
+    def _ascend(self, rng: Generator, guesses: Mapping[int, FloatArray]) -> None:
+        for cell in self.cells:
+            from_below = max((self.log_evidence(lower) for _, lower in self.below(cell)), default=-math.inf)
+            is_due = cell not in self._searched_from or from_below > self._searched_from[cell] + _CLEAR_GAIN
+            if is_due and (cell in guesses or self._is_near_best(cell)):
+                self._search(rng, cell, guesses.get(cell))
+                self._searched_from[cell] = from_below
+
+    def _backfit(self, rng: Generator, cell: int) -> None:
+        """Search afresh for each component given the others, as the first may have taken an alias."""
+        layout, modes = self.layout, self.modes[cell]
+        mode = modes.found[0]
+        if not 1 < layout.counts[cell].sum() <= _MOST_BACKFITTED or mode in self._backfitted:
+            return
+        self._backfitted.append(mode)
+        for a, lower in self.below(cell):
+            rows = layout.rows(cell, a, mode.centre)
+            for j in range(len(rows) if a in self._forests else 0):
+                others = layout.with_rows(cell, a, mode.centre, np.delete(rows, j, axis=0))
+                if lower not in self.modes or self.modes[lower].found[0].distance(others) > _SEARCHED_ALREADY:
+                    modes.climb(self._one_more(rng, a, lower, others)[0])
 
     def _is_near_best(self, cell: int) -> bool:
         counts = self.layout.counts
@@ -121,11 +149,7 @@ class ModeSearch:
             modes.climb(completed_guesses(rng, density, guesses))
         try:
             for a, lower in lowers:
-                modes.climb(
-                    np.array([*self._born(rng, cell, a, lower), *self._doubled(rng, a, lower)]).reshape(
-                        -1, density.dimension
-                    )
-                )
+                modes.climb(np.vstack([self._born(rng, cell, a, lower), *self._doubled(rng, a, lower)]))
             if not density.dimension:
                 modes.found = [
                     Mode(np.zeros(0), height, np.eye(0))
@@ -155,32 +179,37 @@ class ModeSearch:
                 widths = self.layout.rows(cell, a, np.linalg.norm(mode.factor, axis=1))
                 self._keys[a] = int(np.argmin(np.log(widths).sum(axis=0)))
 
-    def _born(self, rng: Generator, cell: int, a: int, lower: int) -> list[FloatArray]:
-        """Explore the posterior of one more component, given the others at their mode. Return starts."""
-        layout, centre = self.layout, self.modes[lower].found[0].centre
-        rows, width = layout.rows(lower, a, centre), layout.kinds[a].width
-        z = layout.with_rows(lower, a, centre, np.append(rows, np.zeros(width)))
-        theta, first = layout.parameters(cell).constrained(z[None])[0], layout.starts(cell)[a + 1] - width
-        elements = _given_parents(layout.parameters(cell).elements[first : first + width], theta)
-        modes = Modes(conditional(self._largest, elements, layout.with_counts(cell, theta), first))
-        if (found := explore(rng, modes, _EFFORT)) is None:
-            return []
-        points = found.proposal.draw(rng, _DRAWS)
-        divergence = np.mean(
-            np.minimum(
-                found.proposal.log_density(points) - transforms.log_prior_each(elements, points),
-                _MOST_LOG_RATIO,
-            )
+    def _born(self, rng: Generator, cell: int, a: int, lower: int) -> FloatArray:
+        """Return starts with one more component than the mode below, and keep its density for births."""
+        starts, found = self._one_more(rng, a, lower, self.modes[lower].found[0].centre)
+        if found is None:
+            return starts
+        modes, points = found.findings.modes, found.proposal.draw(rng, _DRAWS)
+        log_ratios = found.proposal.log_density(points) - transforms.log_prior_each(
+            modes.density.target.elements, points
         )
-        if divergence > _FAR_FROM_PRIOR:
+        if np.minimum(log_ratios, _MOST_LOG_RATIO).mean() > _FAR_FROM_PRIOR:
             self.births[cell, a] = found.proposal
-        self.is_settled &= found.is_settled or not self._is_below_best(cell)
+        if modes.is_forest:
+            self._forests.add(a)
         if self._keys[a] is None:
             self._keys[a] = int(np.argmin(np.linalg.norm(modes.found[0].factor, axis=1)))
-        return [
-            layout.with_rows(lower, a, centre, np.append(rows, mode.centre))
-            for mode in modes.found[:_MOST_BORN]
-        ]
+        self.is_settled &= found.is_settled or not self._is_below_best(cell)
+        return starts
+
+    def _one_more(
+        self, rng: Generator, a: int, lower: int, others: FloatArray
+    ) -> tuple[FloatArray, Search | None]:
+        """Explore the posterior of one more component, given a cell's z. Return starts at its modes too."""
+        layout, cell, width = self.layout, lower + self.layout.strides[a], self.layout.kinds[a].width
+        first = layout.starts(cell)[a + 1] - width
+        z = np.insert(others, first, np.zeros(width))
+        theta = layout.parameters(cell).constrained(z[None])[0]
+        elements = _given_parents(layout.parameters(cell).elements[first : first + width], theta)
+        modes = Modes(conditional(self._largest, elements, layout.with_counts(cell, theta), first))
+        found = explore(rng, modes, _EFFORT)
+        starts = [np.insert(others, first, mode.centre) for mode in modes.found[:_MOST_BORN]]
+        return np.reshape(starts, (len(starts), len(z))), found
 
     def _is_below_best(self, cell: int) -> bool:
         """Say whether a cell is at most one component past the best, so that what it lacks may matter."""

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from rjmcmc.samplers.components.sampler import ComponentsSampler
 
 _PILOTS = 4
+_MOST_TUNINGS, _STRIDE = 3, 10  # if the pilots come upon a higher mode; of their draws that are looked at
 _LADDER_STAGE, _LADDER_STAGES = SweepBudget(3e8, 10, 100), (1, 1, 2, 4)  # in sweeps; in multiples of that
 _PRECISE_STAGES = 8, 8, 16  # further ones, to follow the thin, curved ridge of components that overlap
 _JUMP_STAGE = SweepBudget(6e7, 60, 300)
@@ -57,10 +58,32 @@ class Pilots:
         except NoStart as failure:
             cell, z = failure.args
             raise self.layout.parameters(cell).no_start(sampler.space.outlines[0].name, z) from None
-        self.tuning = ComponentsTuning.first(self.layout, self.search.keys)
 
     def run(self) -> Tuning:
-        sampler, search, tuning = self.sampler, self.search, self.tuning
+        for _ in range(_MOST_TUNINGS):
+            draws, visits = self._tune()
+            gains = [
+                self.search.takes_in(cell, own[:, ::_STRIDE].reshape(-1, own.shape[2]))
+                for cell, own in draws.items()
+                if own.size
+            ]
+            if not any(gains):
+                break
+            self.search.run(self.rngs[0], {})
+        space, failures = self.sampler.space, self.sampler.space.rough_normalisers(visits)
+        if any(gains) or not self.search.is_settled:
+            failures.append("the search was still finding new modes when it ended, which starts= may mend")
+        return self.tuning.state() | {
+            "log_normalisers": [float(log) for log in space.log_normalisers],
+            "normaliser_errors": np.array(space.normaliser_errors),
+            "rescaled": space.is_rescaled,
+            "failures": failures,
+        }
+
+    def _tune(self) -> tuple[dict[int, FloatArray], IntArray]:
+        """Set `tuning` from the modes. Return the ladders' last draws, and the jump chains' last visits."""
+        sampler, search = self.sampler, self.search
+        self.tuning = tuning = ComponentsTuning.first(self.layout, search.keys)
         tuning.log_evidence[:] = min(map(search.log_evidence, search.modes))
         for cell, modes in search.modes.items():
             tuning.wholes[cell] = Whole.at(
@@ -92,15 +115,7 @@ class Pilots:
             costs = [change.cost for change in CHANGES]
             tuning.changes = np.cumsum((acceptance + _EVEN_CHANGES * acceptance.max()) / costs)
         tuning.mode_jumps = MOST_MODE_JUMPS if precise or acceptance[BIRTH] < _EASY_BIRTHS else 1
-        space, failures = sampler.space, sampler.space.rough_normalisers(visits)
-        if not search.is_settled:
-            failures.append("the search was still finding new modes when it ended, which starts= may mend")
-        return tuning.state() | {
-            "log_normalisers": [float(log) for log in space.log_normalisers],
-            "normaliser_errors": np.array(space.normaliser_errors),
-            "rescaled": space.is_rescaled,
-            "failures": failures,
-        }
+        return draws, visits
 
     def _first_ladders(self) -> FloatArray:
         """Start at the modes or, past those, from the rung below with a component from the prior."""
