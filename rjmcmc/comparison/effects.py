@@ -65,8 +65,6 @@ class EffectGrid:
         values = {self.of: np.tile(self.values, self.series)}
         if self.by is not None:
             values[self.by] = np.repeat(self.by_values, count // len(self.by_values))
-        if self.space.trials:  # so that the mean is a probability
-            values[self.space.trials] = np.ones(count)
         outcomes = np.tile(np.repeat(list(self.outcomes.values()), len(self.values)), len(self.by_values))
         return Cells(self.space, values, outcomes if self.outcomes else None)
 

@@ -78,10 +78,14 @@ class Cells:
             cell, place = np.divmod(np.arange(start, min(start + step, pairs)), len(rows))
             data = space.data.take(rows[place])
             columns = data.columns | {name: values[cell] for name, values in self.values.items()}
+            trials: FloatArray | float = 1.0
+            if space.trials:  # which may be a predictor too, so each row keeps its own
+                columns[space.trials] = np.maximum(columns[space.trials], 1)
+                trials = columns[space.trials][:, None]
             data = replace(data, columns=columns, span=slice(None))
             predictive = space.predictive(code_of(space).at(draws, data), data)
             if self.outcomes is None:
-                yield cell, place, mean_or_centre(predictive)
+                yield cell, place, mean_or_centre(predictive) / trials
             else:
                 yield cell, place, chance_of(predictive, self.outcomes[cell])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rjmcmc.comparison.exact_evidence import with_exact_evidence
-from rjmcmc.criteria.probability import BOUND, EVIDENCE, ModelProbabilities
+from rjmcmc.criteria.probability import BOUND, CHAIN, EVIDENCE, ModelProbabilities
 from rjmcmc.inference.stopping import LOG_FACTOR_MCSE, Diagnosis
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Note, Run
@@ -44,6 +44,12 @@ def posterior_row(run: Run, space: ModelSpace, found: ModelProbabilities | None,
     }
     if evidence := run.evidence or (run.ladder if space.proper else None):
         row |= {"log_evidence": evidence.log[model], "log_evidence_mcse": evidence.mcse[model]}
+    if found and run.ladder and space.proper and found.source[model] == CHAIN and model != found.best:
+        # The jumps resolve a close contest better than the ladder's bridges do.
+        through_best = math.hypot(run.ladder.mcse[found.best], found.log_bayes_factor_mcse[model])
+        if through_best < run.ladder.mcse[model]:
+            row["log_evidence"] = run.ladder.log[found.best] + found.log_bayes_factor[model]
+            row["log_evidence_mcse"] = through_best
     if found:
         row |= {
             "probability": found.probability[model],

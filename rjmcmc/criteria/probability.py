@@ -65,9 +65,9 @@ def model_probabilities(
     share of the visits.
     """
     from_chain = estimates = _from_visits(visits)
-    by_evidence, ladder = np.zeros(len(log_prior), dtype=bool), None
-    if isinstance(evidence, LadderEvidence):
-        evidence, ladder = Evidence(evidence.log, evidence.sampling_mcse), evidence
+    by_evidence = np.zeros(len(log_prior), dtype=bool)
+    if ladder := evidence if isinstance(evidence, LadderEvidence) else None:
+        evidence = Evidence(ladder.log, ladder.sampling_mcse)
     if evidence is not None and np.isfinite(evidence.log).any():
         estimates, by_evidence = _from_evidence(from_chain, evidence, log_prior, tolerance)
         if unreported:

@@ -70,6 +70,16 @@ def test_levels_by_a_second_column_are_shares_of_one_trial(shares, table):
         assert row["mean"] == pytest.approx(column(predicted, "mean").mean())
 
 
+def test_trials_that_are_also_a_predictor_keep_their_values():
+    rng = np.random.default_rng(0)
+    dose, litter = np.linspace(0, 2, 40), rng.integers(8, 17, 40)
+    data = {"dose": dose, "n": litter, "dead": rng.binomial(litter, expit(dose + 2 * np.log(litter / 12)))}
+    run = sample(Regression("dead | trials(n) ~ dose + log(n)"), data, seed=1, sweeps=500)
+    first = effects(run, of="dose").rows[0]
+    by_row = predict(run, {"dose": np.full(40, first["dose"]), "n": litter}).rows
+    assert first["mean"] == pytest.approx(np.mean(column(by_row, "mean") / litter), abs=0.01)
+
+
 def test_an_ordinal_effect_is_a_probability_for_each_level(table):
     graded = table.assign(grade=pandas.qcut(table.y, 3, labels=["low", "fair", "high"]))
     run = sample(Regression("grade | weights(n) ~ x + late", family="ordinal"), graded, **SHORT)

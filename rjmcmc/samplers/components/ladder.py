@@ -120,8 +120,8 @@ class Ladder:
         for (lower, upper), bridge in bridges.items():
             if lower in sums and upper in sums:
                 loop = sums[lower].plus(bridge).plus(sums[upper], -1)
-                ends = [upper] if lower == GROUND else [lower, upper]
-                doubts[ends] = np.maximum(doubts[ends], abs(loop.log) - _SURE_ERRORS * loop.mcse)
+                blamed = [upper] if lower == GROUND else [lower, upper]
+                doubts[blamed] = np.maximum(doubts[blamed], abs(loop.log) - _SURE_ERRORS * loop.mcse)
         log, mcse = np.full((2, self.rungs), np.nan)
         for rung in order:
             doubts[rung] = max(doubts[rung], doubts[before[rung]])
