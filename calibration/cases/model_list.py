@@ -276,7 +276,9 @@ class Angles(Models):
         sampler = crudely_tuned(self.untuned(data), self.moves, self.log_prior)
         kernel = sampler._kernel
         for m, tuned in enumerate(kernel.models):
-            widths = np.where(tuned.density.angles, 3.0, 1.0)[:, None]  # 1 if there are none
+            if tuned.density.angles is None:
+                continue
+            widths = np.where(tuned.density.angles, 3.0, 1.0)[:, None]
             wide = replace(tuned.proposal, splines=None, factors=widths * tuned.proposal.factors)
             kernel.models[m] = replace(tuned, proposal=wide)
         return sampler

@@ -33,7 +33,7 @@ def diagnosis(run, factor, evidence_error, jump_error=None, log_prior=None):
 
 
 def lengthened(found, words="log Bayes factor of y ~ 1 has"):
-    return {group for group, _, text in found.shortfalls if text and words in text}
+    return {each.group for each in found.shortfalls if each.text and words in each.text}
 
 
 def test_a_lone_candidate_spends_nothing_on_its_evidence_but_reports_it():
