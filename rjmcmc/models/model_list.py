@@ -46,6 +46,11 @@ class BoundModel(ABC):
         improper = [name for name, prior in self.parameters.priors.items() if not prior.proper]
         return f"the prior of {improper[0]!r} is improper" if improper else None
 
+    @property
+    def links(self) -> IntArray | None:
+        """The scale on which each of theta enters the likelihood, if that sums rows and has a gradient."""
+        return None
+
     @abstractmethod
     def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
         """Return the family's parameters on their link scales, for (draw, parameter) values."""

@@ -109,6 +109,9 @@ _MODEL_TUNING = {
     "log_evidence": NUMBER,
     "found_all_modes": bool,
     "standardisation": Added(Nullable(ByName(ARRAY))),
+    "surrogate": Added(
+        Nullable({"centre": ARRAY, "inverse": ARRAY, "cubic": ARRAY, "kept": ARRAY, "error": NUMBER})
+    ),
 }
 _SURVEY = {"log_evidence": ARRAY, "evidence_covariance": ARRAY, "starts": ARRAY}
 TUNING: dict[str, dict[str, Any]] = {

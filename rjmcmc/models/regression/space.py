@@ -210,6 +210,10 @@ class BoundRegression(BoundModel):
     def no_evidence(self) -> str | None:
         return "a flat prior is improper" if self.improper else None
 
+    @property
+    def links(self) -> IntArray | None:
+        return None if self.structure.is_mixed else self.prior.links
+
     def outputs(self, theta: FloatArray, data: Dataset) -> list[FloatArray]:
         return self.structure.outputs(theta, data)
 

@@ -1,5 +1,6 @@
 """Automatic reversible jump (Green 2003; Hastie 2005) for any list of models that give a log density."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -9,14 +10,16 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.calls import at_most
 from rjmcmc.models.density import Density
-from rjmcmc.models.model_list import BoundModel, ModelList
-from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood
+from rjmcmc.models.model_list import ModelList
+from rjmcmc.models.optimise.maximum_likelihood import max_log_likelihood, maximum_likelihood
 from rjmcmc.records import Draws, Note
 from rjmcmc.samplers.adaptation.expansion import standardisation
 from rjmcmc.samplers.adaptation.mode_search import NoStart, local_mode, search
 from rjmcmc.samplers.adaptation.partial_centring import centred, has_scaled_parameters, uncentred
 from rjmcmc.samplers.adaptation.pilots import readapt, warm_up
 from rjmcmc.samplers.model_list.evidence import bridge, log_weights
+from rjmcmc.samplers.model_list.surrogate import Surrogate, of_rows
+from rjmcmc.samplers.model_list.surrogate_fit import fitted_surrogate
 from rjmcmc.samplers.model_list.sweep import LOG_P, MOVES, UNDEFINED, Jumps, Z
 from rjmcmc.samplers.model_list.tuning import ModelListKernel, ModelTuning
 from rjmcmc.samplers.proposal.mode_shares import mode_shares
@@ -74,15 +77,21 @@ class ModelListSampler(FewModelsSampler):
         """Fit each model's proposal and step sizes, apart from the others'."""
         models = range(len(self._densities))
         if start is not None:
+            start = {"models": [own | {"surrogate": None} for own in start["models"]]}  # of the old data
             self.tuned(start, log_prior)  # which refuses tuning that does not suit
         starts = [None] * len(models) if start is None else start["models"]
         arguments = models, list(map(streams, models)), log_prior > -np.inf, starts
         return {"models": list(executors.widest.map(partial(_adapt_model, self.space), *arguments))}
 
     def _load(self, tuning: Tuning) -> None:
-        self._kernel = ModelListKernel(
-            [ModelTuning.restored(*pair) for pair in zip(self._densities, tuning["models"], strict=True)]
-        )
+        models = []
+        for m, (density, own) in enumerate(zip(self._densities, tuning["models"], strict=True)):
+            surrogate = None
+            if own.get("surrogate"):
+                surrogate = Surrogate.restored(own["surrogate"], density.dimension, len(self.space.data))
+            tuned = ModelTuning.restored(_quickened(self.space, m, density, surrogate), own)
+            models.append(replace(tuned, surrogate=surrogate))
+        self._kernel = ModelListKernel(models)
         self.rough_log_evidence = np.array([tuned.log_evidence for tuned in self._kernel.models])
         self.failures = [
             f"the posterior of {name} has more separate modes than the search could find, "
@@ -99,7 +108,11 @@ class ModelListSampler(FewModelsSampler):
         if tuned.standardisation:
             density, starts = self._densities[model], tuned.standardisation.undone(density, starts)
         with at_most(density.traits.spare_calls):
-            return max_log_likelihood(density, starts)
+            if not tuned.surrogate:
+                return max_log_likelihood(density, starts)
+            exact = self._densities[model]
+            exact = replace(exact, target=exact.target._replace(elements=density.target.elements))
+            return float(exact.without_prior().at(maximum_likelihood(density, starts)[1][None])[0])
 
     def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
         return max(self._kernel.models[m].most_calls for m in np.flatnonzero(log_prior > -np.inf))
@@ -157,7 +170,16 @@ class ModelListSampler(FewModelsSampler):
         if weights is None or self.space.members[model].no_evidence:
             return np.nan, np.nan
         log, mcse = bridge(weights) if tuned.density.dimension else (tuned.log_evidence, 0.0)
-        return log, float(np.hypot(mcse, self.space.members[model].prior_mcse))
+        approximation = tuned.surrogate.error if tuned.surrogate else 0.0
+        return log, math.hypot(mcse, self.space.members[model].prior_mcse, approximation)
+
+
+def _quickened(space: ModelList, model: int, density: Density, surrogate: Surrogate | None) -> Density:
+    if surrogate is None:
+        return density
+    if (links := space.members[model].links) is None:
+        raise ValueError("this model can have no surrogate")
+    return surrogate.applied(density, of_rows(space, model, surrogate.kept), links)
 
 
 def _adapt_model(
@@ -166,18 +188,23 @@ def _adapt_model(
     member = space.members[model]
     density = Density(member.target, member.traits)
     is_sampled = is_allowed and density.dimension
-    if start and is_sampled and (tuned := readapt(rng, old := ModelTuning.restored(density, start))):
-        return replace(tuned, standardisation=old.standardisation).state() | {"found_all_modes": True}
+    if start and is_sampled:
+        old = ModelTuning.restored(density, start)
+        surrogate = fitted_surrogate(rng, space, model, old.density, old.proposal)
+        if tuned := readapt(rng, replace(old, density=_quickened(space, model, old.density, surrogate))):
+            tuned = replace(tuned, standardisation=old.standardisation, surrogate=surrogate)
+            return tuned.state() | {"found_all_modes": True}
     change = standardisation(rng, density) if is_sampled else None
     tuned, found_all_modes = _adapt_afresh(
-        rng, member, change.applied(density) if change else density, is_allowed
+        rng, space, model, change.applied(density) if change else density, is_allowed
     )
     return replace(tuned, standardisation=change).state() | {"found_all_modes": found_all_modes}
 
 
 def _adapt_afresh(
-    rng: Generator, member: BoundModel, density: Density, is_allowed: bool
+    rng: Generator, space: ModelList, model: int, density: Density, is_allowed: bool
 ) -> tuple[ModelTuning, bool]:
+    member = space.members[model]
     if not (is_allowed and density.dimension):  # never visited, or with nothing to sample
         standard = TMixture.standard(density.dimension)
         log_evidence = float(density.at(standard.centres)[0]) if is_allowed else 0.0
@@ -190,7 +217,9 @@ def _adapt_afresh(
         proposal, findings, is_settled = search(rng, density)
     except NoStart as failure:
         raise member.no_start(*failure.args) from None
-    tuned = warm_up(rng, density, proposal)
+    surrogate = fitted_surrogate(rng, space, model, density, proposal)
+    density = _quickened(space, model, density, surrogate)
+    tuned = replace(warm_up(rng, density, proposal), surrogate=surrogate)
     if not findings.populations:
         return tuned, True
     missed = findings.missed_by(rng, tuned.proposal, tuned.log_evidence)
@@ -200,6 +229,6 @@ def _adapt_afresh(
         extended = findings.extended(tuned.proposal, missed)
         if extended is tuned.proposal:  # too few particles to fit a component to
             break
-        tuned = warm_up(rng, density, extended)
+        tuned = replace(warm_up(rng, density, extended), surrogate=surrogate)
         missed = findings.missed_by(rng, tuned.proposal, tuned.log_evidence)
     return tuned, is_settled and missed.share < _MOST_MISSED and not findings.exceed(tuned.log_evidence)

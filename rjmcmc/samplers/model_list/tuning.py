@@ -14,6 +14,7 @@ from rjmcmc.models.target import Workspace
 from rjmcmc.samplers.adaptation.standardised import Standardisation
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
 from rjmcmc.samplers.kernels.split_hmc import most_steps_by_differences
+from rjmcmc.samplers.model_list.surrogate import Surrogate
 from rjmcmc.samplers.model_list.sweep import (
     HAMILTONIAN,
     JUMP,
@@ -42,6 +43,7 @@ class ModelTuning:
     thinning: int = 1
     log_evidence: float = 0.0  # rough
     standardisation: Standardisation | None = None  # that has been applied to the density
+    surrogate: Surrogate | None = None  # likewise
 
     @property
     def by_differences(self) -> bool:
@@ -75,6 +77,7 @@ class ModelTuning:
             "thinning": self.thinning,
             "log_evidence": float(self.log_evidence),
             "standardisation": self.standardisation and self.standardisation.state(),
+            "surrogate": self.surrogate and self.surrogate.state(),
         }
 
     @classmethod
