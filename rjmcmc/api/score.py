@@ -12,7 +12,7 @@ from rjmcmc.comparison.columns import chosen_columns
 from rjmcmc.comparison.folds import MAX_REFITS, Validation, with_folds
 from rjmcmc.comparison.foreign import files_of, in_one_order
 from rjmcmc.comparison.per_model import assess
-from rjmcmc.comparison.single_run import ScoredRun
+from rjmcmc.comparison.single_run import ScoredRun, with_rows
 from rjmcmc.errors import InputError, RjmcmcError
 from rjmcmc.inference.executors import workers
 from rjmcmc.models.space import ModelSpace
@@ -80,7 +80,12 @@ def score(
         raise InputError("An archive keeps the usual criteria of its own run. Score it alone, with no folds.")
     with workers(jobs, executor) as pool:
         parts = [
-            ScoredRun(run, space, with_folds(wanted, run, folds, group, data), pool)
+            ScoredRun(
+                run if len(sources) == 1 else with_rows(run),
+                space,
+                with_folds(wanted, run, folds, group, data),
+                pool,
+            )
             for *_, run, space in ours
         ]
         if sensitivity:

@@ -17,29 +17,38 @@ from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Run
 
 _WORDS = {"aic_against", "bic_against", "lrt_null"}  # the keys whose values are not numbers
+_BYTES_A_ROW, _LITTLE = 20, 20_000_000  # of each fit's pointwise values; bytes that any archive can spare
 _UNSUITED = "The criteria in this archive do not suit its run. Fit again."
 
 
 def kept_criteria(
     run: Run, space: ModelSpace, wanted: Validation, fits: Sequence[ScoredModel]
 ) -> dict[str, Any]:
-    """Return what `storage.schema.CRITERIA` describes."""
+    """Return what `storage.schema.CRITERIA` describes. Pointwise values are left out if they are bulky."""
+    fits, data = [fit for fit in fits if fit.draws], sum(own.nbytes for own in run.data.columns.values())
+    has_rows = _BYTES_A_ROW * len(run.data) * sum(bool(fit.by_row) for fit in fits) <= max(_LITTLE, data)
     return {
         "fingerprint": _fingerprint(run),
         "refits": wanted.refits,
         "had_code": code_of(space).has_code,
-        "fits": {fit.name: _entry(fit) for fit in fits if fit.draws},
+        "has_rows": has_rows,
+        "fits": {fit.name: _entry(fit, has_rows) for fit in fits},
     }
 
 
-def _entry(fit: ScoredModel) -> dict[str, Any]:
+def _entry(fit: ScoredModel, has_rows: bool) -> dict[str, Any]:
     row = {key: fit.row[key] for key in _keys()}
     by_row = fit.by_row and fit.by_row._asdict() | {"elpd": fit.elpd, "high_k": fit.by_row.high_k.tolist()}
     return {
         "row": {key: value.item() if isinstance(value, np.generic) else value for key, value in row.items()},
         "notes": [{"code": code, "text": text, "keys": keys} for (code, text), keys in fit.remarks.items()],
-        "by_row": by_row,
+        "by_row": by_row if has_rows else None,
     }
+
+
+def lacks_rows(run: Run) -> bool:
+    """Say whether the run's criteria were kept without their pointwise values."""
+    return run.criteria is not None and not run.criteria.get("has_rows", True)
 
 
 def restore_criteria(run: Run, space: ModelSpace, wanted: Validation, fits: Sequence[ScoredModel]) -> bool:

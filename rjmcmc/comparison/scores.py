@@ -1,5 +1,6 @@
 """What a comparison finds, before any of it is laid out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,7 @@ class Comparison:
     dropped_rows: int
     response: str
     diagnostics: Row
-    pointwise: dict[str, dict[str, Any]]  # by name: each observation's elpd_loo, pareto_k and variance
+    pointwise: Mapping[str, dict[str, Any]]  # by name: each observation's elpd_loo, pareto_k and variance
     row_numbers: IntArray  # of the observations in the user's table
     sensitivity: Row | None = None
     grouped_by: str | None = None

@@ -1,6 +1,8 @@
 """Scoring one run: probabilities, then each fit's criteria, then refits, then comparisons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from rjmcmc.arrays import FloatArray
@@ -13,7 +15,7 @@ from rjmcmc.comparison.columns import blank_row
 from rjmcmc.comparison.cross_validation import cross_validate
 from rjmcmc.comparison.folds import Validation
 from rjmcmc.comparison.identical import identical
-from rjmcmc.comparison.kept import kept_criteria, restore_criteria
+from rjmcmc.comparison.kept import kept_criteria, lacks_rows, restore_criteria
 from rjmcmc.comparison.labels import labelled, labels_of
 from rjmcmc.comparison.limits import binding_limit
 from rjmcmc.comparison.misfit import winners_misfit
@@ -22,7 +24,7 @@ from rjmcmc.comparison.run_notes import run_notes
 from rjmcmc.comparison.scored_model import ScoredModel
 from rjmcmc.comparison.scores import Comparison
 from rjmcmc.comparison.sensitivity import sensitivity
-from rjmcmc.inference.executors import Workers
+from rjmcmc.inference.executors import Inline, Workers
 from rjmcmc.inference.stopping import diagnose
 from rjmcmc.models.abilities import Signature, code_of, signature_of
 from rjmcmc.models.space import ModelSpace, NotApplicable
@@ -100,6 +102,9 @@ class ScoredRun:
         if not self.is_restored:
             compare(self.fits, self.average)
         averaged = {key: value for key, value in self.average.row.items() if key not in posterior_rows.KEYS}
+        pointwise: Mapping[str, dict[str, Any]] = by_row([*self.fits, self.average])
+        if self.is_restored and lacks_rows(self.run):
+            pointwise = _OnDemand(self.run, self.space, self._wanted)
         misfit = None
         if self.diagnostics["converged"]:
             misfit = winners_misfit(self.run, self.space, self.diagnosis.probabilities)
@@ -115,11 +120,39 @@ class ScoredRun:
             diagnostics=self.diagnostics,
             sensitivity=self.sensitivity,
             grouped_by=self.grouped_by,
-            pointwise=by_row([*self.fits, self.average]),
+            pointwise=pointwise,
             row_numbers=self.run.data.rows,
             changes=likely_changes(self.run, self.space),
             caveats=Caveats(self.limits, self.conflicts, identical(signatures(self.fits)), misfit),
         )
+
+
+@dataclass(eq=False, repr=False)
+class _OnDemand(Mapping[str, dict[str, Any]]):
+    """Pointwise values that were too bulky to keep, worked out again if anyone reads them."""
+
+    run: Run
+    space: ModelSpace
+    wanted: Validation
+
+    @cached_property
+    def _values(self) -> dict[str, dict[str, Any]]:
+        scored = ScoredRun(with_rows(self.run), self.space, self.wanted, Workers(Inline()))
+        return by_row([*scored.fits, scored.average])
+
+    def __getitem__(self, name: str) -> dict[str, Any]:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def with_rows(run: Run) -> Run:
+    """Return a run whose scoring will give pointwise values."""
+    return replace(run, criteria=None) if lacks_rows(run) else run
 
 
 def signatures(fits: Sequence[ScoredModel]) -> dict[str, Signature | None]:

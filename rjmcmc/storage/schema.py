@@ -231,6 +231,7 @@ CRITERIA = {
     "fingerprint": int,
     "refits": int,
     "had_code": bool,
+    "has_rows": Added(bool),
     "fits": ByName(
         {
             "row": ByName(Nullable(NUMBER | str)),

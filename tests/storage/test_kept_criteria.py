@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import rjmcmc
+from rjmcmc.comparison import kept as keeping
 from rjmcmc.comparison import single_run
 from rjmcmc.errors import ArchiveError
 from rjmcmc.storage.locking import claimed
@@ -61,6 +62,22 @@ def test_several_runs_compare_alike_either_way(kept, cars_archive, tmp_path):
     rjmcmc.sample(rjmcmc.Regression("dist ~ log(speed)"), CARS_CSV, output=other, **SHORT)
     assert rjmcmc.score(kept, other).to_dict() == rjmcmc.score(cars_archive, other).to_dict()
     assert "alone" in command("score", kept, other, "--keep", status=2).stderr
+
+
+def test_bulky_pointwise_values_are_left_out_and_found_on_demand(
+    cars_archive, tmp_path, assessed, monkeypatch
+):
+    monkeypatch.setattr(keeping, "_LITTLE", 0)
+    path = shutil.copy(cars_archive, tmp_path / "cars.h5")
+    first = rjmcmc.score(path, keep_in=path)
+    with h5py.File(path) as file:
+        assert not len(file["criteria"])
+    assessed.clear()
+    again = rjmcmc.score(path)
+    assert again.to_dict() == first.to_dict() and str(again) == str(first) and not assessed
+    assert_same(dict(again.pointwise), first.pointwise)
+    both = [rjmcmc.score(own, cars_archive).rows for own in (path, cars_archive)]
+    assert_same(*([[row["elpd_diff_se"], row["stacking_weight"]] for row in rows] for rows in both))
 
 
 @pytest.mark.parametrize("options", [{"refits": 0}, {"folds": 5}, {"exact_loo": True}])
