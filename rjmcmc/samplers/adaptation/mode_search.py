@@ -95,7 +95,7 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
     `effort` scales the first runs, which are all that a smooth posterior gets.
     """
     density, first_reading = modes.density, calls_made()
-    allowed, usual = _SEARCH_SHARE * density.traits.most_calls, _usual_calls(density, effort)
+    allowed, usual = _SEARCH_SHARE * density.traits.most_calls, usual_calls(density, effort)
     usual = min(usual, allowed / 4)
     if not (population := _run(rng, modes, _FIRST_SHARE * usual, _USUAL_STAGES, allowed / 4)):
         return None
@@ -123,10 +123,10 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
     return Search(proposal, findings, new_mass < _MUCH_NEW_MASS and not is_too_thin)
 
 
-def temper_once(rng: Generator, modes: Modes, effort: float) -> None:
+def temper_once(rng: Generator, modes: Modes, calls: float) -> None:
     """Add what one run of SMC finds to the modes."""
     allowed = _SEARCH_SHARE * modes.density.traits.most_calls / 2
-    _run(rng, modes, min(_usual_calls(modes.density, effort), allowed), _USUAL_STAGES, allowed)
+    _run(rng, modes, min(calls, allowed), _USUAL_STAGES, allowed)
 
 
 def _run(rng: Generator, modes: Modes, calls: float, stages: int, most_calls: float) -> Population | None:
@@ -142,7 +142,7 @@ def _move_cost(density: Density) -> float:
     return density.traits.cost + _OVERHEAD + _OVERHEAD_A_PARAMETER * density.dimension
 
 
-def _usual_calls(density: Density, effort: float) -> float:
+def usual_calls(density: Density, effort: float) -> float:
     return max(_FEWEST_CALLS, effort * min(_NANOSECONDS / _move_cost(density), _MOST_CALLS))
 
 

@@ -59,7 +59,7 @@ class Modes:
 
         The highest such point takes turns with a random one, since the highest may all be in one mode's tail.
         """
-        points = self._ordered(points)
+        points = self.ordered(points)
         log_densities, fruitless = self.density.at(points), 0
         is_left = (log_densities > -np.inf) & ~self.explains(points, self.found)
         for turn in range(most):
@@ -79,7 +79,7 @@ class Modes:
             is_near[~is_near] = mode.distances(points[~is_near]) < reach
         return is_near
 
-    def _ordered(self, points: FloatArray) -> FloatArray:
+    def ordered(self, points: FloatArray) -> FloatArray:
         points = wrapped_where(self.density.angles, points)
         return points if self.order is None else np.take_along_axis(points, self.order(points), axis=-1)
 

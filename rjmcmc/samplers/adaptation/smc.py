@@ -24,7 +24,7 @@ _LEAST_STEPS, _STEPS_A_PARAMETER = 4, 1  # of each particle in a stage
 _EVEN_STEPS, _MEMORY = 0.15, 0.5  # the share of the steps of any size; of their tallies, from stage to stage
 _LEAST_LOG_RISE, _BISECTIONS = -700.0, 16
 _WITH_LIKELIHOOD, _MOST_OVERDRAWING = 0.2, 20  # a share of the prior's draws under which more are made
-_LEADERS = 2  # that are kept of each stage
+_LEADERS, _PASSED = 2, 1000  # that are kept of each stage: particles; numbers in all
 
 
 class Population(NamedTuple):
@@ -32,6 +32,7 @@ class Population(NamedTuple):
 
     z: FloatArray  # equally weighted draws; near the posterior only if `is_complete`
     leaders: FloatArray  # the best fits of each stage, since resampling may lose a mode
+    passed: FloatArray  # some particles of each stage
     log_evidence: float
     log_evidence_mcse: float  # if the moves mixed perfectly, so too small
     stages: int
@@ -62,6 +63,7 @@ def temper(rng: Generator, density: Density, count: int, most_calls: float = mat
 
     steps, chances = steps_a_stage(d), even_step_chances(d + 1)
     walks, leaders, beta = np.zeros((len(chances), STEP_SIZES, 2)), list[FloatArray](), 0.0
+    passed, stride = [], math.ceil(count * d / _PASSED)
     most_stages = np.clip(
         most_calls // (count * steps) if most_calls < math.inf else math.inf, 1, _MOST_STAGES
     )
@@ -78,11 +80,11 @@ def temper(rng: Generator, density: Density, count: int, most_calls: float = mat
         move_particles(rng, target, moves, particles, work, walks)
         chances = step_chances(walks, _EVEN_STEPS)
         leaders.append(particles.z[np.argsort(particles.log_likelihoods)[-_LEADERS:]])
+        passed.append(particles.z[::stride].copy())
     # Moves that are fitted to the particles themselves bias the evidence upwards, by about this.
     mcse = math.hypot(math.sqrt(variance), d * len(leaders) / count)
-    return Population(
-        particles.z, np.concatenate(leaders), float(log_evidence), mcse, len(leaders), beta == 1
-    )
+    kept = np.concatenate(leaders), np.concatenate(passed)
+    return Population(particles.z, *kept, float(log_evidence), mcse, len(leaders), beta == 1)
 
 
 def _proper(elements: np.ndarray) -> np.ndarray:

@@ -8,20 +8,22 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.calls import calls_made
 from rjmcmc.models.components.layout import Layout
 from rjmcmc.models.conditional import conditional
 from rjmcmc.models.density import Density
 from rjmcmc.models.priors import transforms
 from rjmcmc.samplers.adaptation.mode_search import (
     NoStart,
-    Search,
     completed_guesses,
     explore,
     local_mode,
     search_on,
     temper_once,
+    usual_calls,
 )
 from rjmcmc.samplers.adaptation.modes import Modes
+from rjmcmc.samplers.adaptation.runners_up import runners_up
 from rjmcmc.samplers.proposal.laplace import Mode
 from rjmcmc.samplers.proposal.t_mixture import TMixture
 
@@ -31,6 +33,7 @@ _MOST_TEMPERED = 20  # parameters of a cell that is also tempered whole
 _MOST_BORN, _MOST_CHANGED = 4, 8  # starts from a new component's modes; from removing or doubling one
 _NUDGE = 0.02  # the sd, in z, by which a doubled component leaves its twin
 _MOST_BACKFITTED, _SEARCHED_ALREADY = 5, 30.0  # components; sds from the mode that a search was given
+_RUNNERS_UP = 8  # of a cell, which share as many calls as the search given its best mode took
 _MOST_PASSES, _CLEAR_GAIN = 5, 2.0  # the latter is in log evidence
 # The Kullback-Leibler divergence from which births need a learnt density, and how it is estimated.
 _FAR_FROM_PRIOR, _DRAWS, _MOST_LOG_RATIO = 1.5, 200, 20.0
@@ -57,6 +60,7 @@ class ModeSearch:
         self._keys: list[int | None] = [None] * len(layout.kinds)
         self._searched_from: dict[int, float] = {}  # the evidence below each cell, when it was searched
         self._forests: set[int] = set()  # the kinds whose components have many rival places
+        self._runners_up: dict[int, FloatArray] = {}  # by cell: other fits, which one more may make the best
         self._backfitted: list[Mode] = []
         self._failure: tuple[int, FloatArray] | None = None
 
@@ -136,7 +140,9 @@ class ModeSearch:
             for j in range(len(rows) if a in self._forests else 0):
                 others = layout.with_rows(cell, a, mode.centre, np.delete(rows, j, axis=0))
                 if lower not in self.modes or self.modes[lower].found[0].distance(others) > _SEARCHED_ALREADY:
-                    modes.climb(self._one_more(rng, a, lower, others)[0])
+                    new = self._one_more(a, lower, others)
+                    explore(rng, new, _EFFORT)
+                    modes.climb(self._joined(a, lower, others, _largest(new)))
 
     def _is_near_best(self, cell: int) -> bool:
         counts = self.layout.counts
@@ -161,7 +167,7 @@ class ModeSearch:
                 self._learn_keys(cell, local_mode(rng, density))
                 self.is_settled &= search_on(rng, modes).is_settled
             elif density.dimension <= _MOST_TEMPERED:  # in case a first component took a place that misleads
-                temper_once(rng, modes, _EFFORT)
+                temper_once(rng, modes, usual_calls(density, _EFFORT))
         except NoStart as failure:
             self._failure = cell, failure.args[0]
         if modes.found:
@@ -181,35 +187,56 @@ class ModeSearch:
 
     def _born(self, rng: Generator, cell: int, a: int, lower: int) -> FloatArray:
         """Return starts with one more component than the mode below, and keep its density for births."""
-        starts, found = self._one_more(rng, a, lower, self.modes[lower].found[0].centre)
+        others, first_reading = self.modes[lower].found[0].centre, calls_made()
+        modes = self._one_more(a, lower, others)
+        found = explore(rng, modes, _EFFORT)
+        starts = self._joined(a, lower, others, _largest(modes))
         if found is None:
             return starts
-        modes, points = found.findings.modes, found.proposal.draw(rng, _DRAWS)
+        if modes.is_forest:
+            self._forests.add(a)
+        if lower in self._runners_up and self._is_below_best(cell):
+            calls = (calls_made() - first_reading) / _RUNNERS_UP
+            starts = np.vstack([starts, *self._born_to_runners_up(rng, a, lower, calls)])
+        if modes.is_forest and not modes.density.traits.is_frugal:
+            rivals = self._joined(a, lower, others, runners_up(found.findings, _RUNNERS_UP))
+            self._runners_up[cell] = np.vstack([starts, rivals])
+        points = found.proposal.draw(rng, _DRAWS)
         log_ratios = found.proposal.log_density(points) - transforms.log_prior_each(
             modes.density.target.elements, points
         )
         if np.minimum(log_ratios, _MOST_LOG_RATIO).mean() > _FAR_FROM_PRIOR:
             self.births[cell, a] = found.proposal
-        if modes.is_forest:
-            self._forests.add(a)
         if self._keys[a] is None:
             self._keys[a] = int(np.argmin(np.linalg.norm(modes.found[0].factor, axis=1)))
         self.is_settled &= found.is_settled or not self._is_below_best(cell)
         return starts
 
-    def _one_more(
-        self, rng: Generator, a: int, lower: int, others: FloatArray
-    ) -> tuple[FloatArray, Search | None]:
-        """Explore the posterior of one more component, given a cell's z. Return starts at its modes too."""
+    def _born_to_runners_up(self, rng: Generator, a: int, lower: int, calls: float) -> Iterator[FloatArray]:
+        """A beam search: with a signal left unfitted, an alias may fit better than any true one."""
+        modes, points = self.modes[lower], self._runners_up[lower]
+        points, tried = modes.ordered(points[np.argsort(-modes.density.at(points))]), [modes.found[0].centre]
+        for others in points:
+            # The best mode's widths stand in for the others'.
+            gaps = modes.found[0].distances(modes.found[0].centre + (others - np.array(tried)))
+            if gaps.min() > _SEARCHED_ALREADY and len(tried) <= _RUNNERS_UP:
+                tried.append(others)
+                new = self._one_more(a, lower, others)
+                temper_once(rng, new, calls)
+                yield self._joined(a, lower, others, _largest(new)[:1])
+
+    def _one_more(self, a: int, lower: int, others: FloatArray) -> Modes:
+        """Return the posterior of one more component given a cell's z, with no modes found yet."""
         layout, cell, width = self.layout, lower + self.layout.strides[a], self.layout.kinds[a].width
-        first = layout.starts(cell)[a + 1] - width
-        z = np.insert(others, first, np.zeros(width))
-        theta = layout.parameters(cell).constrained(z[None])[0]
+        first, z = layout.starts(cell)[a + 1] - width, self._joined(a, lower, others, np.zeros((1, width)))
+        theta = layout.parameters(cell).constrained(z)[0]
         elements = _given_parents(layout.parameters(cell).elements[first : first + width], theta)
-        modes = Modes(conditional(self._largest, elements, layout.with_counts(cell, theta), first))
-        found = explore(rng, modes, _EFFORT)
-        starts = [np.insert(others, first, mode.centre) for mode in modes.found[:_MOST_BORN]]
-        return np.reshape(starts, (len(starts), len(z))), found
+        return Modes(conditional(self._largest, elements, layout.with_counts(cell, theta), first))
+
+    def _joined(self, a: int, lower: int, others: FloatArray, new: FloatArray) -> FloatArray:
+        """Return a cell's z with each row of `new` in turn as one more component."""
+        first, copies = self.layout.starts(lower)[a + 1], np.tile(others, (len(new), 1))
+        return np.hstack([copies[:, :first], new, copies[:, first:]])
 
     def _is_below_best(self, cell: int) -> bool:
         """Say whether a cell is at most one component past the best, so that what it lacks may matter."""
@@ -236,6 +263,10 @@ class ModeSearch:
                 modes.climb(np.array([self.layout.with_rows(cell, a, centre, own) for own in fewer]))
                 if modes.found:
                     self.modes[lower] = modes
+
+
+def _largest(modes: Modes) -> FloatArray:
+    return np.reshape([mode.centre for mode in modes.found[:_MOST_BORN]], (-1, modes.density.dimension))
 
 
 def _given_parents(elements: np.ndarray, theta: FloatArray) -> np.ndarray:
