@@ -64,11 +64,14 @@ def _weights(fits: Sequence[ScoredModel], average: ScoredModel | None) -> None:
     # Errors come from working the weights out again on values perturbed by their own errors.
     rng, noise = np.random.default_rng(0), np.array([_pointwise_errors(fit) for fit in fits])
     replicates = _REPLICATES if elpd.size < _MOST_REPLICATED_VALUES else _FEW_REPLICATES
+    perturbed: dict[str, list[FloatArray]] = {key: [] for key in _WEIGHTS}
+    for values in (_perturbed(rng, elpd, noise) for _ in range(replicates)):
+        for key, (_, roughly) in _WEIGHTS.items():
+            perturbed[key].append(roughly(values))
     for key, (weigh, roughly) in _WEIGHTS.items():
         weights = weigh(elpd)
         centre = weights if roughly is weigh else roughly(elpd)
-        perturbed = [roughly(_perturbed(rng, elpd, noise)) - centre for _ in range(replicates)]
-        errors = np.sqrt(np.mean(np.square(perturbed), axis=0))
+        errors = np.sqrt(np.mean(np.square(perturbed[key] - centre), axis=0))
         for fit, weight, error in zip(fits, weights, errors, strict=True):
             fit.row |= {key: weight, f"{key}_mcse": error}
 

@@ -9,8 +9,8 @@ that mean's error, autocorrelation included.
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,13 +35,27 @@ class Batch(NamedTuple):
     lppd: FloatArray
 
 
+class Arrival:
+    """Puts values back in the observations' own order, if they came in another."""
+
+    def __init__(self, order: IntArray | None) -> None:
+        self._places = None if order is None else np.empty_like(order)
+        if self._places is not None:
+            self._places[order] = np.arange(len(self._places))
+
+    def joined(self, parts: Sequence[Any]) -> Any:
+        """Join arrays along their first axis, which is of observations."""
+        values = np.concatenate(parts)
+        return values if self._places is None else values.take(self._places, axis=0)
+
+
 class Densities:
     """Checks blocks of log-likelihoods, cuts them into batches and keeps the lppd of all that it has seen."""
 
     def __init__(self, chains: int, order: IntArray | None = None, further_error: float = 0.0) -> None:
         """Observations arrive in `order`, if not from first to last. Every total has `further_error` too."""
         self.chains, self.further_error = chains, further_error
-        self.arrival = slice(None) if order is None else np.argsort(order)
+        self.arrival = Arrival(order)
         self.draws = 0  # of all chains together
         self.observations = 0
         self.influence = np.empty(0)
@@ -66,7 +80,7 @@ class Densities:
 
     def lppd(self) -> FloatArray:
         """Return the log of each observation's mean density."""
-        return np.concatenate(self._lppd)[self.arrival]
+        return self.arrival.joined(self._lppd)
 
     def mcse(self, influence: FloatArray) -> float:
         """Return the Monte Carlo error of a total, given each draw's influence on it."""

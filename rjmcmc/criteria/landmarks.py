@@ -5,7 +5,7 @@ a polynomial of low degree in them. Its (row, draw) matrix then has a low rank, 
 give every draw from a few landmark draws at some rows give them at all the others too.
 """
 
-from functools import cached_property
+import math
 
 import numpy as np
 
@@ -16,27 +16,18 @@ _ROUNDING = 1e-10  # of the largest singular value
 
 
 class Landmarks:
-    """Draw 0, and some others. Methods take (row, landmark) `gaps`: their values less those of draw 0."""
+    """Draw 0, and some others. At any row, `gaps @ combinations` gives every draw's value less draw 0's."""
 
     def __init__(self, draws: IntArray, combinations: FloatArray) -> None:
         self.draws, self.combinations = draws, combinations  # the second is (landmark, draw)
         self.centre = combinations.mean(axis=1)
-
-    @cached_property
-    def _centred(self) -> FloatArray:
-        return self.combinations - self.centre[:, None]
-
-    @cached_property
-    def _covariance(self) -> FloatArray:
-        return self._centred @ self._centred.T / self._centred.shape[1]
-
-    def variances(self, gaps: FloatArray) -> FloatArray:
-        """Return each row's over all the draws."""
-        return np.maximum(np.einsum("ik,ik->i", gaps @ self._covariance, gaps), 0)
+        # A row's scores are `loadings @ gaps`, and their sum of squares is its variance over all the draws.
+        self._patterns, triangle = np.linalg.qr((combinations - self.centre[:, None]).T)
+        self.loadings = triangle / math.sqrt(len(self._patterns))
 
     def squares(self, gram: FloatArray) -> FloatArray:
-        """Return each draw's sum of squared deviations from the rows' means, given `gaps.T @ gaps`."""
-        return np.einsum("ks,ks->s", gram @ self._centred, self._centred)
+        """Return each draw's sum of squared deviations from the rows' means, from the scores' Gram matrix."""
+        return len(self._patterns) * np.einsum("sk,sk->s", self._patterns @ gram, self._patterns)
 
 
 def chosen_landmarks(values: FloatArray, tolerance: float, most: int) -> Landmarks | None:

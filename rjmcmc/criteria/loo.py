@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
-from rjmcmc.criteria.density import Batch, Densities
+from rjmcmc.criteria.density import Arrival, Batch, Densities
 from rjmcmc.criteria.importance import METHODS, leave_out
 from rjmcmc.criteria.inputs import by_chain, real_array, transposed_blocks
 from rjmcmc.criteria.psis import MIN_TAIL, k_threshold, tail_length
@@ -120,7 +120,7 @@ class LooTally:
         The `densities` are those of the plain log-likelihood, from whose lppd `p` is measured.
         """
         self._densities = densities
-        self._arrival = slice(None) if order is None else np.argsort(order)
+        self._arrival = Arrival(order)
         self._methods = methods
         self._codes = np.array([METHODS.index(method) for method in methods], dtype=np.int64)
         self._tails: list[FloatArray] = []
@@ -153,9 +153,10 @@ class LooTally:
     def record(self, method: str, r_eff: FloatArray | float = 1.0) -> Loo:
         """Return one method's estimate. `r_eff` is what was passed to `add`."""
         densities, m = self._densities, self._methods.index(method)
-        estimates = np.concatenate([part[:, m] for part in self._estimates])
-        elpd, variance, concentration = estimates[self._arrival].T
-        pareto_k, repeats = np.concatenate(self._tails)[self._arrival].T
+        elpd, variance, concentration = (
+            self._arrival.joined([part[:, m, j] for part in self._estimates]) for j in range(3)
+        )
+        pareto_k, repeats = (self._arrival.joined([part[:, j] for part in self._tails]) for j in range(2))
         high_k, tied = self._flag(pareto_k, repeats, concentration, r_eff)
         p = densities.lppd() - elpd
         return Loo(
@@ -169,10 +170,10 @@ class LooTally:
             k_threshold=k_threshold(densities.draws),
             high_k=high_k,
             tied=tied,
-            pointwise=elpd.copy(),
+            pointwise=elpd,
             pointwise_mcse=np.sqrt(np.log1p(variance / r_eff)),
             pointwise_ess=r_eff / concentration,
-            pareto_k=pareto_k.copy(),
+            pareto_k=pareto_k,
             influence=self._influence[m].reshape(densities.chains, -1),
         )
 
@@ -182,7 +183,7 @@ class LooTally:
         """Split the observations with a high k into the unreliable and the merely tied."""
         draws = self._densities.draws
         lengths = tail_length(draws, np.asarray(r_eff))
-        suspect = (pareto_k > k_threshold(draws)) & np.concatenate(self._varies)[self._arrival]
+        suspect = (pareto_k > k_threshold(draws)) & self._arrival.joined(self._varies)
         even = 1 / concentration >= _EVEN_WEIGHTS * draws
         tied = suspect & even & (lengths >= MIN_TAIL) & (repeats >= lengths // 4)
         return np.flatnonzero(suspect & ~tied), np.flatnonzero(tied)

@@ -9,7 +9,7 @@ result. Any row that has a large v, or that the landmarks miss, is worked out in
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from rjmcmc.criteria.waic import WaicTally
 _SAMPLES = ((320, 4000), (1024, 30_000))  # rows to sample, each with the fewest that make it worthwhile
 _FEWEST_DRAWS, _TESTED_DRAWS = 1000, 24
 _ROWS_FOR_A_LANDMARK, _DRAWS_FOR_A_LANDMARK = 2, 6
+_ROWS_IN_CACHE = 8
 _MOMENT_STRIDE = 8  # between the sampled rows whose moments have a part in choosing landmarks
 _MOST_PARAMETERS = 40  # effective ones, whose products would need too many landmarks
 _SMALL_VARIANCE = 0.02
@@ -59,8 +60,9 @@ def assess_many(source: Source, observations: int, chains: int, draws: int) -> S
         if observations < fewest or draws < _FEWEST_DRAWS:
             return None
         rows = np.sort(rng.choice(observations, count, replace=False))
-        sample = _joined(list(source(rows, None)))
-        variance = sample.log_likelihood.var(axis=1)
+        sample = list(source(rows, None))
+        spreads = np.hstack([_spreads(block.log_likelihood) for block in sample])
+        variance, has_moments = spreads[0], all(map(_has_moments, sample))
         is_ordinary = variance <= _SMALL_VARIANCE
         if (
             is_ordinary.mean() < 1 - _MOST_IN_FULL
@@ -69,31 +71,39 @@ def assess_many(source: Source, observations: int, chains: int, draws: int) -> S
             return None
         most = min(count // _ROWS_FOR_A_LANDMARK, draws // _DRAWS_FOR_A_LANDMARK)
         tolerance = _TOTAL_MISS * math.sqrt(count) / observations
-        if landmarks := chosen_landmarks(_to_explain(sample, is_ordinary), tolerance, most):
+        if landmarks := chosen_landmarks(_to_explain(sample, is_ordinary, has_moments), tolerance, most):
             rest = _Rest(landmarks, rng.choice(draws, _TESTED_DRAWS, replace=False), observations)
-            rest.read(source, np.delete(np.arange(observations), rows), _has_moments(sample))
-            if found := _completed(source, rest, rows, sample, is_ordinary, chains):
+            rest.read(source, np.delete(np.arange(observations), rows), has_moments)
+            if found := _completed(source, rest, rows, sample, spreads[1:, is_ordinary], chains):
                 return found
     return None
 
 
-def _joined(blocks: list[Values]) -> Values:
-    observed, log_likelihood, moments = zip(*blocks, strict=True)
-    joined = None if moments[0] is None else tuple(map(np.concatenate, zip(*moments, strict=True)))
-    return Values(np.concatenate(observed), np.concatenate(log_likelihood), joined)  # type: ignore[arg-type]
+def _spreads(log_likelihood: FloatArray) -> FloatArray:
+    """Return each row's v, what its lppd has beyond m + v/2, and its leave-one-out density beyond m - v/2."""
+    found = np.empty((3, len(log_likelihood)))
+    for start in range(0, len(log_likelihood), _ROWS_IN_CACHE):
+        values = log_likelihood[start : start + _ROWS_IN_CACHE]
+        deviations = values - values.mean(axis=1, keepdims=True)
+        variance, ratios = np.vecdot(deviations, deviations) / values.shape[1], np.exp(deviations)
+        up, down = np.log(ratios.mean(axis=1)), np.log(np.reciprocal(ratios, out=ratios).mean(axis=1))
+        found[:, start : start + _ROWS_IN_CACHE] = variance, up - variance / 2, variance / 2 - down
+    return found
 
 
-def _has_moments(sample: Values) -> bool:
-    return sample.moments is not None and all(np.isfinite(each).all() for each in sample.moments)
+def _has_moments(block: Values) -> bool:
+    return block.moments is not None and all(np.isfinite(np.einsum("is->", each)) for each in block.moments)
 
 
-def _to_explain(sample: Values, is_ordinary: BoolArray) -> FloatArray:
-    parts = [sample.log_likelihood[is_ordinary]]
-    if sample.moments is not None and _has_moments(sample):
-        mean, variance = (each[np.flatnonzero(is_ordinary)[::_MOMENT_STRIDE]] for each in sample.moments)
+def _to_explain(sample: list[Values], is_ordinary: BoolArray, has_moments: bool) -> FloatArray:
+    rows = [row for block in sample for row in block.log_likelihood]
+    parts = list(compress(rows, is_ordinary))
+    if has_moments:
+        pairs = [pair for block in sample for pair in zip(*block.moments or (), strict=True)]
+        mean, variance = np.swapaxes(list(compress(pairs, is_ordinary))[::_MOMENT_STRIDE], 0, 1)
         unit = variance.mean() or 1.0
-        parts += [mean / math.sqrt(unit), variance / unit]
-    return np.concatenate(parts)
+        parts += [*mean / math.sqrt(unit), *variance / unit]
+    return np.array(parts)
 
 
 class _Total:
@@ -125,6 +135,11 @@ class _Rest:
         self.landmarks, self.tested, self.row_miss = landmarks, tested, _ROW_MISS / math.sqrt(observations)
         self.log_likelihood, self.loss, self.noise = (_Total(landmarks, tested) for _ in range(3))
         self.gram, self.mean_gram = np.zeros((2, len(landmarks.draws), len(landmarks.draws)))
+        # One product gives a row's scores, what the landmarks expect at the tested draws, and its mean.
+        first, *others = np.eye(1 + len(landmarks.draws))
+        gaps, expected = np.array(others) - first, [*landmarks.combinations[:, tested].T, landmarks.centre]
+        self._to_scores = landmarks.loadings @ gaps
+        self._to_all = np.vstack([self._to_scores, first + expected @ gaps])
 
     def read(self, source: Source, rows: IntArray, has_moments: bool) -> None:
         self.has_moments = has_moments
@@ -134,35 +149,35 @@ class _Rest:
         self.mean, self.variance = mean[is_kept], variance[is_kept]
 
     def _add(self, block: Values) -> tuple[BoolArray, FloatArray, FloatArray]:
-        landmarks, values, count = self.landmarks, block.log_likelihood, len(self.landmarks.draws)
-        gaps = values[:, 1 : 1 + count] - values[:, :1]
-        misses = values[:, 1 + count :] - values[:, :1] - gaps @ landmarks.combinations[:, self.tested]
-        mean, variance = values[:, 0] + gaps @ landmarks.centre, landmarks.variances(gaps)
-        is_kept = (variance <= _SMALL_VARIANCE) & (np.mean(misses**2, axis=1) <= self.row_miss**2)
-        gaps[~is_kept] = 0.0
-        self.gram += gaps.T @ gaps
-        self.log_likelihood.add(np.sum(values, axis=0, where=is_kept[:, None]))
+        values, count = block.log_likelihood.T, len(self.landmarks.draws)
+        found = self._to_all @ values[: 1 + count]
+        scores, misses, mean = found[:count], found[count:-1], found[-1].copy()
+        misses -= values[1 + count :]
+        variance, missed = (np.einsum("ki,ki->i", each, each) for each in (scores, misses))
+        is_kept = (variance <= _SMALL_VARIANCE) & (missed <= len(misses) * self.row_miss**2)
+        kept: slice | BoolArray = slice(None) if is_kept.all() else is_kept  # a slice copies nothing
+        scores = scores[:, kept]
+        self.gram += scores @ scores.T
+        self.log_likelihood.add(np.einsum("is->s", block.log_likelihood[kept]))
         if self.has_moments and block.moments is not None:
-            errors, noise = block.moments[0] - block.observed[:, None], block.moments[1]
-            errors[~is_kept] = 0.0
-            gaps = errors[:, 1 : 1 + count] - errors[:, :1]
-            self.mean_gram += gaps.T @ gaps
+            errors = block.moments[0][kept] - block.observed[kept, None]
+            scores = self._to_scores @ errors.T[: 1 + count]
+            self.mean_gram += scores @ scores.T
             self.loss.add(np.einsum("is,is->s", errors, errors))
-            self.noise.add(np.sum(noise, axis=0, where=is_kept[:, None]))
+            self.noise.add(np.einsum("is->s", block.moments[1][kept]))
         return is_kept, mean, variance
 
 
 def _completed(
-    source: Source, rest: _Rest, rows: IntArray, sample: Values, is_ordinary: BoolArray, chains: int
+    source: Source, rest: _Rest, rows: IntArray, sample: list[Values], corrections: FloatArray, chains: int
 ) -> Shortcut | None:
     """Work out the sampled and the awkward rows in full, and add the rest."""
-    count, draws = len(rest.rows), sample.log_likelihood.shape[1]
+    count, draws = len(rest.rows), sample[0].log_likelihood.shape[1]
     if len(rest.awkward) > _MOST_IN_FULL * (count + len(rest.awkward)):
         return None
     total, total_error = rest.log_likelihood.by_draw()
-    corrections = _higher_orders(sample.log_likelihood[is_ordinary])
     error = math.hypot(
-        total_error, count * corrections.std(axis=1, ddof=1).max() / math.sqrt(is_ordinary.sum())
+        total_error, count * corrections.std(axis=1, ddof=1).max() / math.sqrt(corrections.shape[1])
     )
     if not error <= _NEGLIGIBLE * total.std() / math.sqrt(draws):
         return None
@@ -170,7 +185,7 @@ def _completed(
     order = np.concatenate([rows, rest.awkward, rest.rows])
     densities, loss = Densities(chains, order, error), LossTally(chains)
     loo, waic = LooTally(densities, METHODS, order), WaicTally(densities)
-    for block in chain([sample], source(rest.awkward, None)):
+    for block in chain(sample, source(rest.awkward, None)):
         for batch in densities.batches([block.log_likelihood]):
             waic.add(batch)
             loo.add(batch)
@@ -183,16 +198,6 @@ def _completed(
     waic.extend(mean, rest.variance * draws / (draws - 1), total, squares)
     loo.extend(mean - rest.variance / 2 + to_loo, rest.variance, total - squares / 2)
     return Shortcut(assessment(loo, waic), _loss(rest, loss) if rest.has_moments else None, error)
-
-
-def _higher_orders(log_likelihood: FloatArray) -> FloatArray:
-    """Return what each row's lppd has beyond m + v/2, and its leave-one-out density beyond m - v/2."""
-    deviations = log_likelihood - log_likelihood.mean(axis=1, keepdims=True)
-    half, ratios = (
-        np.einsum("is,is->i", deviations, deviations) / (2 * deviations.shape[1]),
-        np.exp(deviations),
-    )
-    return np.array([np.log(ratios.mean(axis=1)) - half, half - np.log((1 / ratios).mean(axis=1))])
 
 
 def _loss(rest: _Rest, tally: LossTally) -> PredictiveLoss | None:

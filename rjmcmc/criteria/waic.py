@@ -93,7 +93,7 @@ class WaicTally:
     def record(self, penalty: str) -> Waic:
         """Return WAIC with the ``"variance"`` or the ``"mean"`` penalty."""
         densities, lppd = self._densities, self._densities.lppd()
-        mean, variance = np.concatenate(self._moments, axis=1)[:, densities.arrival]
+        mean, variance = (densities.arrival.joined([part[j] for part in self._moments]) for j in range(2))
         if penalty == "variance":
             p, p_influence = variance, self._influence[1]
         else:

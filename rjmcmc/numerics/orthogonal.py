@@ -31,10 +31,11 @@ class OrthogonalBasis:
         recurrence = np.zeros((degree + 1, degree))
         for j in range(degree):
             rest = u * values[j]
-            for _ in range(2):  # one pass leaves the rounding error of the large terms behind
-                overlap = values[: j + 1] @ rest
-                rest -= overlap @ values[: j + 1]
-                recurrence[: j + 1, j] += overlap
+            # Only the last two overlap with it, but for rounding error, which the second pass removes.
+            for first in (max(j - 1, 0), 0):
+                overlap = values[first : j + 1] @ rest
+                rest -= overlap @ values[first : j + 1]
+                recurrence[first : j + 1, j] += overlap
             recurrence[j + 1, j] = np.linalg.norm(rest)
             if recurrence[j + 1, j] < _NEGLIGIBLE:
                 degree = j

@@ -74,6 +74,9 @@ def test_landmarks_span_a_matrix_of_low_rank():
     found = chosen_landmarks(values[:100], 1e-5, 50)
     gaps = values[100:] - values[100:, :1]
     np.testing.assert_allclose(gaps[:, found.draws] @ found.combinations, gaps, atol=1e-8)
+    scores, deviations = found.loadings @ gaps[:, found.draws].T, gaps - gaps.mean(axis=1, keepdims=True)
+    np.testing.assert_allclose(np.sum(scores**2, axis=0), gaps.var(axis=1))
+    np.testing.assert_allclose(found.squares(scores @ scores.T), np.sum(deviations**2, axis=0))
     assert chosen_landmarks(values[:100], 1e-5, 16) is None
 
 

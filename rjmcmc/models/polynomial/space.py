@@ -108,6 +108,7 @@ class PolynomialSpace(ModelSpace):
         self.response = response_in(candidates.y, data.columns.__contains__).column
         self.prior, self.level = GPrior.of(candidates.g, len(data), width), float(self.observed.mean())
         max_degree, added = candidates.max_degree, 0
+        self._of_all: FloatArray | None = None
         if max_degree is None:
             max_degree = default_max_degree(self._log_evidence_of_all(candidates.x), len(data))
             added = max_degree - USUAL_MAX_DEGREE
@@ -138,9 +139,11 @@ class PolynomialSpace(ModelSpace):
 
     def _log_evidence_of_all(self, x: str) -> FloatArray:
         """Return that of every degree worth trying, whether or not it is a candidate."""
-        widest = copy.copy(self)
-        widest._fit(identified(self.data, x, highest_tried(len(self.data)))[1])
-        return widest.log_evidence()
+        if self._of_all is None:
+            widest = copy.copy(self)
+            widest._fit(identified(self.data, x, highest_tried(len(self.data)))[1])
+            self._of_all = widest.log_evidence()
+        return self._of_all
 
     def max_log_likelihood(self, degree: int) -> float:
         if self.is_exact[degree]:
