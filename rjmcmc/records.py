@@ -203,7 +203,9 @@ class Run:
     visits: Visits
     balanced: Visits | None  # a second jump chain, under a prior that evens out its visits
     evidence: Evidence | None
-    tallies: IntArray | None = None  # (chain, batch, _): sweeps with each term included, then at each size
+    tallies: FloatArray | None = (
+        None  # (chain, batch, _): expected sweeps with each term in, then at each size
+    )
     ladder: LadderEvidence | None = None  # in place of `evidence`, where no model has chains of its own
     modes: Sequence[PosteriorMode] = ()  # of each model that may have several
     notes: Sequence[Note] = ()  # from the sampler

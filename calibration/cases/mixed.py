@@ -10,12 +10,12 @@ import rjmcmc
 from calibration.cases import families
 from calibration.cases.case import Truth, padded, unconstrained
 from calibration.cases.model_list import Listed, crudely_tuned
-from calibration.cases.subsets import COLUMNS, TERMS, Terms
+from calibration.cases.subsets import COLUMNS, TERMS, Terms, coefficients_at, position_at
 from rjmcmc.models.mixed.model import Sites
 from rjmcmc.models.mixed.sites import fitted_sites
 from rjmcmc.models.target import log_likelihood
 from rjmcmc.samplers.model_list.sweep import JUMP, LOG_P, LOG_Q, NOISE, PCN, WALK, Z
-from rjmcmc.samplers.subsets.sweep import BETA, LOG_LIKELIHOOD
+from rjmcmc.samplers.subsets.positions import LOG_LIKELIHOOD, TAIL
 
 _SD, _LKJ = 1.2, 1.0
 _SD_PRIOR = {"sd": f"half_normal({_SD})"}
@@ -171,7 +171,7 @@ class TermsWithGroups(Terms):
     def sampler(self, data):
         with _with_crude_sites():
             sampler = super().sampler(data)
-        sampler._moves.group_steps[:] = 1.0
+        sampler.moves.group_steps[:] = 1.0
         return sampler
 
     def position(self, sampler, truth):
@@ -179,14 +179,14 @@ class TermsWithGroups(Terms):
         names = list(sampler.space.prior.full.parameters.priors)[len(beta) :]
         theta = np.append(beta, [(truth.parameters | truth.hidden)[name] for name in names])
         z = unconstrained(mixed.others, theta)[len(beta) :]
-        position = padded([*np.zeros(BETA), *beta, *z], sampler.width)
-        _place_noise(mixed.bound, theta, truth, position)
-        density = mixed.bound.density.at_noise(position[BETA + len(theta) :])
+        position = position_at(sampler, beta, z)
+        _place_noise(mixed.bound, theta, truth, position[: sampler.listing_start])
+        density = mixed.bound.density.at_noise(position[TAIL + len(z) : sampler.listing_start])
         position[LOG_LIKELIHOOD] = log_likelihood(density.target, theta, z[:0], density.work())
         return position
 
     def statistics(self, sampler, positions):
-        beta, tail = np.split(positions[:, BETA:], [sampler._whole.columns], axis=1)
+        beta, tail = coefficients_at(sampler, positions), positions[:, TAIL : sampler.listing_start]
         return {
             "size": np.count_nonzero(beta[:, 1:], axis=1)[:, None] == np.arange(5),
             "coefficient": sampler.space.prior.raw(beta),

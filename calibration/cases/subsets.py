@@ -14,7 +14,7 @@ from calibration.cases.case import Case, Truth, g_prior, padded, unconstrained
 from rjmcmc.models.families import FAMILIES
 from rjmcmc.models.target import log_likelihood
 from rjmcmc.samplers.subsets import sweep as moves
-from rjmcmc.samplers.subsets.sweep import BETA, LOG_LIKELIHOOD, OTHERS
+from rjmcmc.samplers.subsets.positions import LOG_LIKELIHOOD, OTHERS, TAIL, Coefficients, listing, unlisted
 
 TERMS = ("a", "b", "c", "a:b")
 INFORMATION = np.linspace(0.1, 1, 8) * 5  # of each row, in place of what the default takes from the data
@@ -39,6 +39,22 @@ def _block_prior(rng, marks):
     return slopes
 
 
+def nonzero(beta):
+    return Coefficients(np.flatnonzero(beta), beta[beta != 0])
+
+
+def position_at(sampler, beta, tail=()):
+    start = sampler.listing_start
+    return np.append(padded([*np.zeros(TAIL), *tail], start), listing(nonzero(beta), sampler.width - start))
+
+
+def coefficients_at(sampler, positions):
+    rows, (columns, values) = unlisted(positions[:, sampler.listing_start :])
+    beta = np.zeros((len(positions), 1 + len(TERMS)))
+    beta[rows, columns] = values
+    return beta
+
+
 @dataclass(kw_only=True)
 class Terms(Case):
     model_prior: tuple[float, ...] = (1, 4, 6, 2, 1)  # by size
@@ -46,6 +62,7 @@ class Terms(Case):
     prior: str | None = NORMAL  # None for the default
     g: float | None = None
     sigma_prior: bool = False  # beside the default on the coefficients
+    sets: tuple = ([0, 2], [0, 1, 3])  # of terms that are flipped together
 
     @property
     def flat(self):
@@ -88,34 +105,44 @@ class Terms(Case):
             patch("rjmcmc.models.regression.block_prior.INTERCEPT_SD", 1.0),
         ):
             sampler = self.untuned(data)
-        return sampler._under(self.log_prior)
+        sampler = sampler.under(self.log_prior)
+        # As in a wide table, some terms are seldom tried, and some cross-products are not stored.
+        informed = {"chances": np.array([1, 0.15, 0.5, 0.8]), "stored": np.array([0, 2])}
+        sampler.retune(
+            sampler.tuning | informed | {"sets": self.sets, "set_rates": np.full(len(self.sets), 0.4)}
+        )
+        return sampler
 
     def advance(self, sampler, rng, position, path):
-        sampler._sweep(rng, position, path)
+        sampler.sweep(rng, position, path)
 
     def coefficients(self, sampler, truth):
         prior = sampler.space.prior
-        raw = np.array([truth.parameters[name] for name in prior.coefficients.priors])
+        raw = np.array([truth.parameters[name] for name in ("Intercept", *TERMS)])
         raw[0] -= prior.scales.centre
         beta = np.linalg.solve(prior.raw(np.eye(len(raw))).T, raw)
         beta[1:][~truth.model] = 0.0
         return beta
 
     def position(self, sampler, truth):
-        prior, position = sampler.space.prior, np.zeros(sampler.width)
-        position[BETA:] = self.coefficients(sampler, truth)
+        prior, beta = sampler.space.prior, self.coefficients(sampler, truth)
+        position = position_at(sampler, beta)
         others = [truth.parameters[name] for name in prior.others.priors]
         z = np.log(others) if prior.fully_conjugate else unconstrained(prior.others.elements, others)
-        position[OTHERS:BETA] = padded(z, BETA - OTHERS)
-        if (likelihood := sampler._likelihood).address:
-            buffers = sampler._buffers()
-            moves.set_linear(likelihood, position[BETA:], buffers)
-            moves.set_others(likelihood, sampler._priors, position[OTHERS:BETA], buffers)
-            position[LOG_LIKELIHOOD] = moves.log_likelihood(likelihood, sampler._terms.always, z[:0], buffers)
+        position[OTHERS:TAIL] = padded(z, TAIL - OTHERS)
+        if (likelihood := sampler.likelihood).address:
+            buffers = sampler.buffers()
+            moves.set_linear(likelihood, nonzero(beta), buffers.linear)
+            moves.set_others(likelihood, sampler.priors, position[OTHERS:TAIL], buffers)
+            position[LOG_LIKELIHOOD] = moves.log_likelihood(likelihood, buffers.columns, z[:0], buffers)
         return position
 
     def statistics(self, sampler, positions):
-        prior, beta, others = sampler.space.prior, positions[:, BETA:], positions[:, OTHERS:BETA]
+        prior, beta, others = (
+            sampler.space.prior,
+            coefficients_at(sampler, positions),
+            positions[:, OTHERS:TAIL],
+        )
         residuals = prior.scales.working - prior.scales.centre - beta @ prior.columns
         unit = np.exp(others[:, :1]) if self.flat else 1.0
         return {
@@ -133,8 +160,8 @@ class WholeTerms(Terms):
     def sampler(self, data):
         """A shear that suited the data would leave their prior little to do."""
         sampler = super().sampler(data)
-        sampler._priors.shear[:] = np.resize([0.6, -0.4, 0.3], sampler._priors.shear.shape)
-        sampler._moves.group_steps[:] = 1.0
+        sampler.priors.shear[:] = np.resize([0.6, -0.4, 0.3], sampler.priors.shear.shape)
+        sampler.moves.group_steps[:] = 1.0
         return sampler
 
     def position(self, sampler, truth):
@@ -142,14 +169,14 @@ class WholeTerms(Terms):
         theta = np.append(
             beta, [truth.parameters[name] for name in list(whole.full.parameters.priors)[len(beta) :]]
         )
-        position = np.array([*np.zeros(BETA), *beta, *unconstrained(whole.others, theta)[len(beta) :]])
+        position = position_at(sampler, beta, unconstrained(whole.others, theta)[len(beta) :])
         position[LOG_LIKELIHOOD] = log_likelihood(
             whole.density.target, theta, theta[:0], whole.density.work()
         )
         return position
 
     def statistics(self, sampler, positions):
-        beta, others = np.split(positions[:, BETA:], [sampler._whole.columns], axis=1)
+        beta, others = coefficients_at(sampler, positions), positions[:, TAIL : sampler.listing_start]
         return {
             "size": np.count_nonzero(beta[:, 1:], axis=1)[:, None] == np.arange(5),
             "coefficient": sampler.space.prior.raw(beta),
@@ -172,7 +199,7 @@ CASES = {
     "subsets-zellner-siow": Terms(pairs=6000, fits=200, prior=None),
     "subsets-sigma-prior": Terms(pairs=4000, prior=None, sigma_prior=True),
     "subsets-normal": Terms(pairs=2000, fits=100),
-    "subsets-swaps": Terms(pairs=16_000, model_prior=(0, 0, 1, 0, 0)),
+    "subsets-swaps": Terms(pairs=16_000, model_prior=(0, 0, 1, 0, 0), sets=()),
     "subsets-heavy-tails": Terms(pairs=4000, fits=100, prior=STUDENT),
     "subsets-default-logistic": Terms(pairs=5000, family="bernoulli", prior=None),
     "subsets-shear": WholeTerms(pairs=3000, family="ordinal"),

@@ -109,12 +109,13 @@ def frequencies(counts: IntArray) -> tuple[FloatArray, FloatArray]:
     return share, (counts - lengths * share) / lengths.mean()
 
 
-def inclusion(tallies: IntArray, size_counts: IntArray) -> tuple[FloatArray, FloatArray]:
+def inclusion(tallies: FloatArray, size_counts: IntArray) -> tuple[FloatArray, FloatArray]:
     """Return the share of sweeps that include each term, and its Monte Carlo error."""
     lengths = size_counts.sum(axis=2, keepdims=True)
     share = tallies.sum(axis=(0, 1)) / lengths.sum()
     effective = index_ess(size_counts, np.arange(size_counts.shape[2])) or lengths.sum()
-    return share, np.hypot(mcse_mean((tallies - lengths * share) / lengths.mean()), 1 / effective)
+    errors = np.hypot(mcse_mean((tallies - lengths * share) / lengths.mean()), 1 / effective)
+    return np.minimum(share, 1.0), errors  # a Rao-Blackwellised tally can pass 1 by chance
 
 
 def index_ess(counts: IntArray, sizes: IntArray) -> float | None:

@@ -1,8 +1,9 @@
 """Design matrices: which columns each term has, and their values on any rows."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 import numpy as np
@@ -17,7 +18,7 @@ from rjmcmc.formulas.variables import Factor, Levels, Numeric, Spline
 from rjmcmc.records import Dataset
 from rjmcmc.words import quote
 
-MAX_COLUMNS, MAX_GROUP_TERMS, MAX_GROUP_EFFECTS = 10_000, 200, 200_000
+MAX_COLUMNS, MAX_GROUP_TERMS, MAX_GROUP_EFFECTS = 25_000, 200, 200_000
 
 _Block = list[tuple[int, int]]  # variables to multiply, each with how many of its first columns to skip
 
@@ -97,6 +98,16 @@ class Design:
                 )
         self.groups = tuple(groups.values())
 
+    def with_terms(self, places: Sequence[int]) -> "Design":
+        """Keep only some terms, each with the columns that it has here."""
+        design = copy.copy(self)
+        design._fixed = self._fixed.with_terms(places)
+        design.terms, design.formula = (
+            design._fixed.terms,
+            replace(self.formula, terms=tuple(design._fixed.products)),
+        )
+        return design
+
     def check(self) -> None:
         """Refuse terms for which R would quietly fit a smaller model."""
         for columns in (self._fixed, *(columns for _, columns, _ in self._varying)):
@@ -137,16 +148,16 @@ class _Columns:
             for node, variable in zip(places, self._variables, strict=True)
         ]
         names = {frozenset(term): name_of(term) for term in terms if term}
-        self._blocks: list[tuple[slice, _Block]] = []
+        self._blocks: list[list[_Block]] = []  # of each term
         spanned: set[frozenset[Node]] = set()
         described, self._width = [], 0
         for term in terms:
             start, own = self._width, []
+            self._blocks.append([])
             for coding in _codings(term, factors, spanned):
                 block = [(places[node], skip) for node, skip in coding]
-                width = math.prod(len(labels[at]) - skip for at, skip in block)
-                self._blocks.append((slice(self._width, self._width + width), block))
-                self._width += width
+                self._blocks[-1].append(block)
+                self._width += math.prod(len(labels[at]) - skip for at, skip in block)
                 if self._width > MAX_COLUMNS:
                     raise InputError(
                         f"With {quote(name_of(term))} the formula passes the limit of {MAX_COLUMNS:,} "
@@ -161,16 +172,28 @@ class _Columns:
             described.append(Term(name_of(term), tuple(own), slice(start, self._width), requires))
         self.terms = tuple(described)
 
+    def with_terms(self, places: Sequence[int]) -> "_Columns":
+        kept, terms = copy.copy(self), []
+        kept.products, kept._blocks = [self.products[j] for j in places], [self._blocks[j] for j in places]
+        kept._width = 0
+        for term in (self.terms[j] for j in places):
+            terms.append(replace(term, columns=slice(kept._width, kept._width + len(term.labels))))
+            kept._width += len(term.labels)
+        kept.terms = tuple(terms)
+        return kept
+
     @np.errstate(all="ignore")
     def values(self, data: Dataset) -> FloatArray:
         """Return (columns, rows) values."""
-        values = [variable.values(data) for variable in self._variables]
-        result = np.empty((self._width, len(data)))
-        for columns, block in self._blocks:
+        blocks = [block for own in self._blocks for block in own]
+        used = dict.fromkeys(at for block in blocks for at, _ in block)
+        values = {at: self._variables[at].values(data) for at in used}
+        result, start = np.empty((self._width, len(data))), 0
+        for block in blocks:
             first, *others = [values[at][skip:] for at, skip in block] or [np.ones((1, 1))]
             for other in others:
                 first = (other[:, None] * first).reshape(len(other) * len(first), len(data))
-            result[columns] = first
+            result[start : start + len(first)], start = first, start + len(first)
         if not np.isfinite(result).all():
             column, row = np.argwhere(~np.isfinite(result))[0]
             name = next(term.name for term in self.terms if column < term.columns.stop)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from rjmcmc.errors import InputError
 from rjmcmc.formulas.arithmetic import column_uses
@@ -60,14 +61,16 @@ def parse(text: str, table: Table | None = None) -> Formula:
     if not isinstance(text, str):
         raise InputError(f"A formula is text, such as 'y ~ x', not {quote(text)}.")
     if table is None:
-        return _build(*read(text))
+        return _parsed(text)
     try:
-        return _build(*read(_resolved_text(text, table)))
+        return _parsed(_resolved_text(text, table))
     except InputError as error:
         raise InputError(f"{error}{_backtick_hint(text, table)}") from None
 
 
-def _build(left: Node | None, right: Node) -> Formula:
+@lru_cache(maxsize=8)  # a fit reads each formula several times, and one of thousands of terms is slow
+def _parsed(text: str) -> Formula:
+    left, right = read(text)
     response = read_response(left) if left else None
     expander = Expander()
     terms, offsets, groups = [], [], []

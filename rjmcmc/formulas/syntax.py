@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from lark import Lark, Transformer, UnexpectedInput
@@ -12,7 +12,7 @@ from lark import Lark, Transformer, UnexpectedInput
 from rjmcmc.errors import InputError
 from rjmcmc.words import quote
 
-MAX_LENGTH, MAX_DEPTH = 200_000, 50
+MAX_LENGTH, MAX_DEPTH = 600_000, 50
 
 _NAME = r"\.?[^\W\d][\w.\u0300-\u036f\u0900-\u0eff]*"  # \w lacks combining accents and Indic vowel signs
 # A run of like operators is one flat node, so that a long sum is not a deep tree.
@@ -151,7 +151,6 @@ def require_short(text: str) -> None:
         raise InputError(f"The formula is longer than {MAX_LENGTH:,} characters. Use fewer terms.")
 
 
-@lru_cache(maxsize=8)  # a fit reads each formula several times, and one of thousands of terms is slow
 def read(text: str) -> tuple[Node | None, Node]:
     """Return the left-hand side, if there is one, and the right-hand side."""
     require_short(text)

@@ -9,7 +9,7 @@ from rjmcmc.formulas.splines import spline_options
 from rjmcmc.formulas.syntax import Node, branch, column
 from rjmcmc.words import quote
 
-MAX_TERMS, MAX_ORDER, MAX_DEGREE = 10_000, 10, 30
+MAX_TERMS, MAX_ORDER, MAX_DEGREE = 25_000, 10, 30
 _MAX_WORK = 2_000_000  # characters of terms written on the way, those merged or subtracted later included
 
 Product = tuple[Node, ...]  # the variables that a term multiplies; none for the intercept

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import require
-from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
+from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws, trimmed, widened
 from rjmcmc.records import MAX_DRAWS
 from rjmcmc.samplers.sampler import MODEL, Sampler
 
@@ -43,17 +43,18 @@ class Chain:
         count = min(self.block, (min(0, until) if self.sweeps < 0 else until) - self.sweeps)
         path = np.zeros((count, sampler.path_width))
         began = time.perf_counter()
-        sampler.advance(self.rng, self.log_prior, self.position, path)
+        batches = self.visits.batches(count) if self.sweeps >= 0 else np.zeros(count, dtype=np.int64)
+        tallies = sampler.advance_and_tally(self.rng, self.log_prior, self.position, path, batches)
         in_time = count * SECONDS_IN_A_BLOCK / max(time.perf_counter() - began, _SHORTEST_TIME)
         self.block = max(
             1, int(min(in_time, _MOST_GROWTH * self.block, _VALUES_IN_A_BLOCK / sampler.path_width))
         )
         if self.sweeps >= 0:
+            self.visits.add(path[:, MODEL].astype(np.int64), batches, tallies)
             self._record(sampler, path)
         self.sweeps += count
 
     def _record(self, sampler: Sampler, path: FloatArray) -> None:
-        self.visits.add(path, sampler.marks)
         if self.log_weights:
             self.log_weights.add(sampler.log_weights(path))
         if self.kept is None:
@@ -62,7 +63,7 @@ class Chain:
         if self.kept_by_model is not None:
             models = path[:, MODEL].astype(np.int64)
             for model in np.flatnonzero(np.bincount(models)[: sampler.sorted_models]).tolist():
-                empty = ThinnedDraws.empty(self.kept.capacity, path.shape[1])
+                empty = ThinnedDraws.empty(self.kept.capacity, sampler.least_width)
                 self.kept_by_model.setdefault(model, empty).add(path, np.flatnonzero(models == model))
 
     def state(self) -> dict[str, Any]:
@@ -71,7 +72,7 @@ class Chain:
             "generator": self.rng.bit_generator.state,
             "position": self.position.copy(),
             "sweeps": self.sweeps,
-            "visits": dict(vars(self.visits)),
+            "visits": vars(replace(self.visits, counts=self.visits.counts.copy())),
             "log_weights": self.log_weights and vars(self.log_weights.in_order()),
             "kept": self.kept and _trimmed(self.kept),
             "kept_by_model": {
@@ -83,15 +84,17 @@ class Chain:
     def restored(
         cls, state: dict[str, Any], log_prior: FloatArray, sampler: Sampler, sorts_draws: bool
     ) -> "Chain":
-        def padded(kept: dict[str, Any], width: int = sampler.width) -> ThinnedDraws:
+        def padded(kept: dict[str, Any], width: int = sampler.least_width) -> ThinnedDraws:
             require(kept["serials"].shape == (len(kept["positions"]),))
             require(len(kept["serials"]) == min(kept["seen"], kept["capacity"]) and kept["seen"] <= made)
             require(0 < kept["capacity"] <= max(MAX_DRAWS, sampler.kept_weights))
-            positions = np.pad(kept["positions"], [(0, 0), (0, width - kept["positions"].shape[1])])
-            return replace(ThinnedDraws(**kept), positions=positions).in_order()
+            require(kept["positions"].shape[1] <= max(width, sampler.width))
+            return replace(ThinnedDraws(**kept), positions=widened(kept["positions"], width)).in_order()
 
-        position, visits = state["position"].astype(float), BatchCounts(**state["visits"])
+        position = widened(state["position"].astype(float)[None], sampler.width)[0]
+        visits = BatchCounts(**state["visits"] | {"counts": state["visits"]["counts"].astype(float)})
         made = max(0, state["sweeps"])
+        require(len(state["position"]) >= sampler.least_width)
         require(position.shape == (sampler.width,) and 0 <= position[MODEL] < len(log_prior))
         require(
             sampler.is_valid_position(position)
@@ -99,7 +102,8 @@ class Chain:
             and visits.seen == made
         )
         batches = max(1, -(-made // visits.length))
-        require(visits.length > 0 and visits.counts.shape == (batches, len(log_prior) + sampler.tallies))
+        require(visits.length.bit_count() == 1 and visits.length > 0)
+        require(visits.counts.shape == (batches, len(log_prior) + sampler.tallies))
         rng = np.random.default_rng()
         rng.bit_generator.state = state["generator"]
         by_model = {int(model): padded(kept) for model, kept in state["kept_by_model"].items()}
@@ -116,6 +120,4 @@ class Chain:
 
 
 def _trimmed(kept: ThinnedDraws) -> dict[str, Any]:
-    # Small models leave most of a position at 0.
-    used = np.flatnonzero(kept.positions.any(axis=0)).max(initial=0) + 1
-    return vars(replace(kept, positions=kept.positions[:, :used]).in_order())
+    return vars(replace(kept, positions=trimmed(kept.positions)).in_order())

@@ -20,7 +20,7 @@ from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.metering import Metered
 from rjmcmc.inference.remote import advance_remotely, pickled
 from rjmcmc.inference.settings import FEWEST_SWEEPS
-from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws
+from rjmcmc.inference.thinning import BatchCounts, ThinnedDraws, stacked
 from rjmcmc.models.calls import calls_made, count_calls, on_own_meter
 from rjmcmc.records import (
     BALANCED,
@@ -207,7 +207,7 @@ class Driver:
             else None
         )
 
-    def tallies(self) -> IntArray | None:
+    def tallies(self) -> FloatArray | None:
         counts = [chain.visits.counts[:, len(self.log_prior) :] for chain in self.groups.get(POSTERIOR, ())]
         return np.stack(counts) if self.sampler.tallies else None
 
@@ -262,7 +262,8 @@ class Driver:
         }
 
     def _counts(self, group: ChainGroup) -> IntArray:
-        return np.stack([chain.visits.counts[:, : len(self.log_prior)] for chain in self.groups[group]])
+        counts = [chain.visits.counts[:, : len(self.log_prior)] for chain in self.groups[group]]
+        return np.stack(counts).astype(np.int64)
 
     def _evidence_of(self, model: int) -> tuple[float, float]:
         chains = self.groups[self._homes[model]] if model in self._homes else []
@@ -294,14 +295,14 @@ class Driver:
             log_prior,
             sampler.start(rng, int(first)),
             sweeps=-sampler.warm_up,
-            visits=BatchCounts(np.zeros((1, len(log_prior) + sampler.tallies), dtype=np.int64)),
-            kept=ThinnedDraws.empty(self.settings.draws, sampler.width) if plan.keeps_draws else None,
+            visits=BatchCounts(np.zeros((1, len(log_prior) + sampler.tallies))),
+            kept=ThinnedDraws.empty(self.settings.draws, sampler.least_width) if plan.keeps_draws else None,
             kept_by_model=None if self._homes else {},
             log_weights=ThinnedDraws.empty(sampler.kept_weights, sampler.weights) if gives_evidence else None,
         )
 
     def _positions(self, group: ChainGroup) -> FloatArray:
-        return np.stack([chain.kept.in_order().positions for chain in self.groups[group] if chain.kept])
+        return stacked([chain.kept.in_order().positions for chain in self.groups[group] if chain.kept])
 
     def _by_model(self) -> dict[int, FloatArray]:
         if self._homes:
@@ -312,5 +313,5 @@ class Driver:
         for model in np.flatnonzero(common[: self.sampler.sorted_models]).tolist():
             kept = [own[model].in_order().positions for own in by_model]
             fewest = min(map(len, kept))
-            found[model] = np.stack([rows[np.arange(fewest) * len(rows) // fewest] for rows in kept])
+            found[model] = stacked([rows[np.arange(fewest) * len(rows) // fewest] for rows in kept])
         return found

@@ -14,6 +14,7 @@ from rjmcmc.records import Draws
 
 UNIFORM, BETA_BINOMIAL, GEOMETRIC = "uniform", "beta-binomial", "geometric"
 ModelPrior = str | Sequence[float]
+MOST_INCLUDED = 2000  # columns in a subset
 _MOST_NAMED_TERMS = 12  # in a subset's name
 _ROUNDING = 1e-9  # of a log prior probability
 
@@ -83,9 +84,9 @@ class ModelIndex:
         """The log of the number of models that each weight of the prior is shared among."""
         return np.zeros(self.prior_width)
 
-    def split_tallies(self, tallies: IntArray) -> tuple[IntArray, IntArray]:
+    def split_tallies(self, tallies: FloatArray) -> tuple[FloatArray, IntArray]:
         """Return the counts of sweeps with each of `terms` included, and with each number of them."""
-        return tallies[..., : len(self.terms)], tallies[..., len(self.terms) :]
+        return tallies[..., : len(self.terms)], tallies[..., len(self.terms) :].astype(np.int64)
 
     def in_table(self, probability: FloatArray | None) -> list[int]:
         """Return the models that have rows, in the order of those rows."""
@@ -234,12 +235,13 @@ class InclusionIndex(ModelIndex):
     @property
     def tally_width(self) -> int:
         """Sweeps with each term included, then with each number of terms."""
-        return len(self.terms) + self.prior_width
+        return len(self.terms) + min(len(self.terms), MOST_INCLUDED) + 1
 
     @cached_property
     def log_multiplicity(self) -> FloatArray:
         count = len(self.terms)
-        return np.array([math.log(math.comb(count, size)) for size in range(count + 1)])
+        log_factorials = np.array([math.lgamma(size + 1) for size in range(count + 1)])
+        return log_factorials[-1] - log_factorials - log_factorials[::-1]
 
     def in_table(self, probability: FloatArray | None) -> list[int]:
         return [] if probability is None else sorted(self.reported, key=lambda model: -probability[model])
@@ -257,8 +259,11 @@ class InclusionIndex(ModelIndex):
         return [*names, other.names[-1]]
 
     def trace(self, draws: Draws) -> tuple[IntArray, str]:
-        terms = [draws.variables[term].reshape(*draws.model.shape, -1) for term in self.terms]
-        return np.sum([np.any(term != 0, axis=2) for term in terms], axis=0), "optional terms"
+        sizes = np.zeros_like(draws.model)
+        for term in self.terms:  # one that has the name of a family's parameter is in backticks
+            if (values := draws.variables.get(f"`{term}`", draws.variables.get(term))) is not None:
+                sizes += np.any(values.reshape(*sizes.shape, -1) != 0, axis=2)
+        return sizes, "optional terms"
 
     def _even_over_sizes(self) -> FloatArray:
         return np.ones(self.prior_width)

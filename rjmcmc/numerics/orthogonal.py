@@ -10,6 +10,8 @@ from rjmcmc.arrays import FloatArray
 # Below this, what a further power adds to the lower ones is rounding error.
 _NEGLIGIBLE = 1e-8
 _DEPENDENT = 1e-10  # share of a column that the earlier ones leave, below which it adds nothing
+_NEARLY_SINGULAR = 1e-8  # an eigenvalue of columns' cosines
+MOST_FITTED_WHOLE = 2000  # columns; more are taken to fit anything, since to find out costs their cube
 
 
 @dataclass(frozen=True)
@@ -89,3 +91,30 @@ def orthonormal(matrix: FloatArray, sizes: FloatArray | None = None) -> tuple[Fl
         else:
             mapping[:, j] = 0
     return basis[: len(kept)].T, mapping
+
+
+def is_well_conditioned(columns: FloatArray) -> bool:
+    """Say whether (column, row) values are surely far from dependent."""
+    return len(columns) <= min(columns.shape[1], MOST_FITTED_WHOLE) and _is_regular(columns @ columns.T)
+
+
+def _is_regular(gram: FloatArray) -> bool:
+    try:
+        np.linalg.cholesky(gram - _NEARLY_SINGULAR * np.diag(np.diag(gram)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def least_squares_residuals(matrix: FloatArray, y: FloatArray) -> tuple[FloatArray, int]:
+    """Return them with the rank of the matrix."""
+    rows, count = matrix.shape
+    if count > MOST_FITTED_WHOLE or (count >= rows and is_well_conditioned(matrix.T[:rows])):
+        return np.zeros(rows), rows
+    if count >= rows or not _is_regular(gram := matrix.T @ matrix):
+        basis = orthonormal(matrix)[0]
+        return y - basis @ (y @ basis) / rows, basis.shape[1]
+    inverse = np.linalg.inv(gram)
+    for _ in range(2):  # the second pass removes the rounding error of the normal equations
+        y = y - matrix @ (inverse @ (y @ matrix))
+    return y, count

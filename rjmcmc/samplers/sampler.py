@@ -78,7 +78,6 @@ class Sampler(ABC):
     sweep_cost: float = np.inf  # declared, roughly in nanoseconds; without one, refits never count as cheap
     largest_start: int | None = None  # chains start spread over this many of the first models
     sorted_models: int | None = None  # how many of the first models have their draws kept apart
-    marks: IntArray = np.zeros(0, dtype=np.int64)  # places in a position that are 0 when a term is out
     spare_sweeps: int | None = None  # that a chain may make for a Bayes factor that the evidence could supply
     weights, kept_weights = 2, 2**17  # `log_weights` at each position; of how many positions in a chain
 
@@ -119,6 +118,11 @@ class Sampler(ABC):
         """Of what `advance` records of each sweep: usually the whole position."""
         return self.width
 
+    @property
+    def least_width(self) -> int:
+        """Of the positions that `draws` takes, which may lack zeros at their ends."""
+        return self.width
+
     def most_calls_a_sweep(self, log_prior: FloatArray) -> float:
         """Return a sure bound on the likelihood calls of a sweep. A sampler of users' models needs one."""
         raise NotImplementedError
@@ -137,7 +141,7 @@ class Sampler(ABC):
     @property
     def tallies(self) -> int:
         """How many counts are kept beside the models': of each term, then of each number of terms."""
-        return 2 * len(self.marks) + 1 if len(self.marks) else 0
+        return self.space.index.tally_width
 
     def notes(self, model: int | None, positions: FloatArray) -> list[Note]:
         """Remark on the last positions of a model's own chains, or of the jump chains."""
@@ -169,6 +173,13 @@ class Sampler(ABC):
     @abstractmethod
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         """Sweep once for each row of the zeroed `path`, under a prior on models, and record each position."""
+
+    def advance_and_tally(
+        self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray, batches: IntArray
+    ) -> FloatArray:
+        """Advance, and return (batch, tally) sums. `batches` rises from 0, and has one for each sweep."""
+        self.advance(rng, log_prior, position, path)
+        return np.zeros((batches[-1] + 1, 0))
 
     @abstractmethod
     def draws(self, positions: FloatArray) -> Draws:

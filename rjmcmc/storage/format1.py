@@ -27,7 +27,7 @@ def upgraded(old: Entry) -> Entry:
         "posterior": old["posterior"] and _draws(old["posterior"]),
         "within": {model: _draws(draws) for model, draws in old["within"].items()},
         "notes": [_note(model, text) for model, text, _ in old["notes"]],
-        "state": _state(old["state"]),
+        "state": _state(old["state"], old["candidates"]["kind"]),
     }
 
 
@@ -43,15 +43,37 @@ def _draws(old: Entry) -> Entry:
     return {"log_likelihood": None, "conflicts": []} | old
 
 
-def _state(old: Entry) -> Entry:
+def _state(old: Entry, kind: str) -> Entry:
     # Only lists of models kept their tuning. The other samplers run their pilots again.
-    models = old.get("tuning")
+    models, groups = old.get("tuning"), old.get("teams")
+    if groups and kind == "subsets":
+        groups = {name: [_subsets_chain(chain) for chain in chains] for name, chains in groups.items()}
     return {
         "log_prior": old["log_prior"],
         "tuning": None if models is None else {"models": [_tuning(model) for model in models]},
         "due": old.get("due", []),
-        "chain_groups": old.get("teams"),
+        "chain_groups": groups,
     }
+
+
+def _subsets_chain(old: Entry) -> Entry:
+    def kept(entry: Entry) -> Entry:
+        return entry | {"positions": _listed(entry["positions"])}
+
+    return old | {
+        "position": _listed(old["position"][None])[0],
+        "kept": kept(old["kept"]),
+        "kept_by_model": {model: kept(entry) for model, entry in old["kept_by_model"].items()},
+    }
+
+
+def _listed(positions: np.ndarray) -> np.ndarray:
+    """After four other numbers, count the coefficients that are not 0, and list each after its column."""
+    others, beta = positions[:, :4], positions[:, 4:]
+    (rows, columns), counts = np.nonzero(beta), np.count_nonzero(beta, axis=1)
+    pairs = np.zeros((len(beta), counts.max(initial=0), 2))
+    pairs[np.arange(pairs.shape[1]) < counts[:, None]] = np.column_stack([columns, beta[rows, columns]])
+    return np.column_stack([others, counts, pairs.reshape(len(beta), 2 * pairs.shape[1])])
 
 
 def _tuning(old: Entry) -> Entry:

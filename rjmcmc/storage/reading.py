@@ -26,7 +26,7 @@ from rjmcmc.records import (
 )
 from rjmcmc.storage import format1, schema
 from rjmcmc.storage.safe_hdf5 import DAMAGE, Vetted, fault, opened
-from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STACKED, STATE
 
 
 def load(path: str | PathLike[str]) -> Run:
@@ -115,6 +115,7 @@ def _dataset(constants: dict[str, Any], **rest: Any) -> Dataset:
 class _Reader:
     def __init__(self, source: Vetted) -> None:
         self.array, self.unpacked = cache(source.array), 0
+        self.stack = cache(lambda path: np.moveaxis(source.array(path), -1, 0).copy())
 
     def resolve(self, entry: Any) -> Any:
         """Put the arrays in place of the manifest's references to them."""
@@ -124,11 +125,16 @@ class _Reader:
             return entry
         if isinstance(entry.get(DATASET), str):
             return self.array(entry[DATASET])
+        if isinstance(entry.get(STACKED), list):
+            path, place = entry[STACKED]
+            return self.stack(path)[int(place)]
         if isinstance(entry.get(PACKED), list):
             start, shape, dtype = entry[PACKED]
             piece = self.array(STATE).ravel()[start : start + math.prod(shape)].reshape(shape)
             self.unpacked += piece.size
             if self.unpacked > self.array(STATE).size:
                 raise ValueError("pieces of the state overlap, so their copies could fill memory")
-            return piece if dtype == "float64" else piece.astype(np.int64)
+            if np.dtype(dtype).kind not in "biuf":
+                raise ValueError("a piece of the state is not of numbers")
+            return piece.astype(dtype, copy=False)
         return {key: self.resolve(item) for key, item in entry.items()}

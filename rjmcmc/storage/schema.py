@@ -13,8 +13,9 @@ FORMAT_VERSION = 2
 MANIFEST = "rjmcmc"  # the root attribute that holds everything but the arrays, as JSON
 CHECKSUM = "rjmcmc_crc32"  # of the manifest, since HDF5 does not check an attribute so large
 
-# In the manifest, an array is {DATASET: path}, or {PACKED: [start, shape, dtype]} for a piece of STATE.
-DATASET, PACKED = "$dataset", "$packed"
+# In the manifest, an array is {DATASET: path}; {STACKED: [path, place]} for one along a dataset's last axis;
+# or {PACKED: [start, shape, dtype]} for a piece of STATE.
+DATASET, STACKED, PACKED = "$dataset", "$stacked", "$packed"
 STATE = "sampler_state/values"
 
 
@@ -126,7 +127,12 @@ TUNING: dict[str, dict[str, Any]] = {
     "subsets": {
         "steps": ARRAY,
         "group_steps": ARRAY,
-        "surrogate": Nullable({"curvature": ARRAY, "slope": ARRAY}),
+        "surrogate": Nullable({"weights": ARRAY, "scores": ARRAY}),
+        "chances": ARRAY,
+        "stored": ARRAY,
+        "sets": [[int]],
+        "set_rates": ARRAY,
+        "needed": [int],
         "leading": [[int]],
     },
     "components": {
@@ -278,5 +284,5 @@ def _check(value: Any, schema: Any, path: str) -> None:
 
 
 def _has_type(value: Any, kind: Any) -> bool:
-    is_reference = isinstance(value, dict) and value.keys() in ({DATASET}, {PACKED})
+    is_reference = isinstance(value, dict) and value.keys() in ({DATASET}, {STACKED}, {PACKED})
     return isinstance(value, kind) or (is_reference and issubclass(ARRAY, kind))

@@ -6,7 +6,7 @@ import math
 import platform
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from os import PathLike
@@ -21,10 +21,11 @@ from rjmcmc import __version__
 from rjmcmc.records import Draws, Run, Visits
 from rjmcmc.storage import schema
 from rjmcmc.storage.atomic import replacing
-from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STATE
+from rjmcmc.storage.schema import CHECKSUM, DATASET, FORMAT_VERSION, MANIFEST, PACKED, STACKED, STATE
 
 AXES = ("chain", "draw", "observation")
 _CHUNK_VALUES = 2**17
+_MOST_APART = 200  # arrays of one shape in a group: HDF5 labels their axes in quadratic time
 _UTF_8_NAMES = h5p.create(h5p.LINK_CREATE)
 _UTF_8_NAMES.set_char_encoding(h5t.CSET_UTF8)
 
@@ -44,13 +45,10 @@ def save(run: Run, output: str | PathLike[str], overwrite: bool = False) -> None
 
 def _write(file: h5py.File, run: Run) -> dict[str, Any]:
     """Write the arrays, and return the manifest."""
-    rows = run.data.rows
-    columns = {
-        name: Group(file, "observed_data" if name == run.response else "constant_data", rows).put(
-            name, values, ["observation"]
-        )
-        for name, values in run.data.columns.items()
-    }
+    rows, others = run.data.rows, dict(run.data.columns)
+    response = Group(file, "observed_data", rows).put(run.response, others.pop(run.response), ["observation"])
+    entries = Group(file, "constant_data", rows).put_all(others, ["observation"]) if others else {}
+    columns = {name: entries.get(name, response) for name in run.data.columns}
     evidence, ladder = (
         own and {key: Group(file, name).put(key, values, ["model"]) for key, values in vars(own).items()}
         for name, own in (("evidence", run.evidence), ("ladder", run.ladder))
@@ -108,7 +106,7 @@ def _draws(file: h5py.File, run: Run, draws: Draws, suffix: str) -> dict[str, An
             for j, values in enumerate(draws.outputs)
         ],
         "model": group.put("model", draws.model, AXES[:2]),
-        "variables": {key: group.put(key, values, AXES[:2]) for key, values in draws.variables.items()},
+        "variables": group.put_all(draws.variables, AXES[:2]),
     }
     if draws.log_likelihood is not None:
         pointwise = Group(file, "log_likelihood" + suffix, run.data.rows)
@@ -163,6 +161,18 @@ class Group:
         dataset = self._labelled(name, values.shape, values.dtype, axes)
         dataset.write(h5s.ALL, h5s.ALL, np.ascontiguousarray(values))
         return {DATASET: self.path + name}
+
+    def put_all(self, arrays: Mapping[str, np.ndarray], axes: Sequence[str]) -> dict[str, Any]:
+        """Of very many that have only these axes, stack in one dataset all but those with fewest zeros."""
+        plain = [label for label, values in arrays.items() if values.ndim == len(axes)]
+        if len(plain) > _MOST_APART:
+            plain.sort(key=lambda label: -np.count_nonzero(arrays[label]))
+        places = {label: place for place, label in enumerate(plain[_MOST_APART:])}
+        apart = {label: self.put(label, own, axes) for label, own in arrays.items() if label not in places}
+        if not places:
+            return apart
+        path = self.put("others", np.moveaxis(np.stack([arrays[label] for label in places]), 0, -1), axes)
+        return {label: apart.get(label) or {STACKED: [path[DATASET], places[label]]} for label in arrays}
 
     def reserve(
         self, label: str, shape: tuple[int, ...], dtype: np.dtype, axes: Sequence[str], width: int = 0

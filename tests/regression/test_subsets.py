@@ -1,6 +1,7 @@
 """Subset selection against enumeration."""
 
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -155,6 +156,48 @@ def test_terms_that_matter_only_together_are_found():
     x[:, 4] = x[:, :4].sum(axis=1) + 0.05 * signal
     table = pd.DataFrame(x).add_prefix("x").assign(y=signal + rng.normal(size=400))
     assert scored(Subsets("y ~ ."), table, precision=0.02).rows[0]["terms"] == ["x0", "x1", "x2", "x3", "x4"]
+
+
+def test_a_borderline_pair_among_more_columns_than_rows_has_its_exact_probability():
+    # Neither explains anything alone, so only a joint flip brings them in. Subsets have two terms at most.
+    rng = np.random.default_rng(1)
+    x, signal = rng.normal(size=(260, 60)), rng.normal(size=60)
+    x[200] = x[7] + 0.02 * signal
+    y = 1.05 * signal + rng.normal(size=60)
+    centred = x - x.mean(axis=1, keepdims=True)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True)
+    r, between = centred @ (y - y.mean()) / (y.std() * 60**0.5), centred @ centred.T - np.eye(260)
+    explained = (r[:, None] ** 2 + r**2 - 2 * between * np.outer(r, r)) / (1 - between**2)
+    one = 61.0 ** (58 / 2) / (1 + 60 * (1 - r**2)) ** (59 / 2) / 260
+    two = 61.0 ** (57 / 2) / (1 + 60 * (1 - explained)) ** (59 / 2) / special.comb(260, 2) * (1 - np.eye(260))
+    exact = (one + two.sum(axis=1)) / (1 + one.sum() + two.sum() / 2)
+    assert 0.1 < exact[7] < 0.9
+    table = pd.DataFrame(x.T).add_prefix("x").assign(y=y)
+    with patch("rjmcmc.samplers.subsets.sampler._MOST_PRODUCTS", 2000):  # as if there were thousands
+        found = scored(Subsets("y ~ .", g=60), table, model_prior=[1, 1, 1] + [0] * 258).to_dict()
+    shares, errors = (np.array([*found[key].values()]) for key in ("inclusion", "inclusion_mcse"))
+    assert np.abs((shares - exact) / errors).max() < 4.5
+    # Counts of visits could not follow probabilities of one in a thousand so closely.
+    assert np.median(np.abs(shares / exact - 1)) < 0.04
+
+
+def test_a_wide_run_keeps_only_the_terms_that_it_drew_and_opens_whole(tmp_path):
+    table = sparse_signal(100, 2500)
+    run = rjmcmc.sample(Subsets("y ~ ."), table, seed=1, sweeps=600, output=tmp_path / "wide.h5")
+    loaded = rjmcmc.load(tmp_path / "wide.h5")
+    assert 200 < len(run.posterior.variables) < 2400 and len(run.within[0].variables) == 5
+    for ours, theirs in (
+        (run.posterior.variables, loaded.posterior.variables),
+        (run.data.columns, loaded.data.columns),
+    ):
+        assert list(ours) == list(theirs) and all(np.array_equal(ours[key], theirs[key]) for key in ours)
+    means = {name: values.mean() for name, values in run.posterior.variables.items()}
+    fitted = means["Intercept"] + sum(means.get(name, 0) * table[name] for name in table if name != "y")
+    np.testing.assert_allclose(
+        column(rjmcmc.predict(loaded).rows, "mean"), fitted, atol=0.02 * np.std(table["y"])
+    )
+    assert rjmcmc.score(loaded, refits=0).to_dict()["median_model"] == ["x0", "x1", "x2"]
+    assert rjmcmc.resume(tmp_path / "wide.h5", sweeps=700).sweeps == 2800
 
 
 def test_three_real_predictors_are_found_among_more_than_there_are_rows():

@@ -36,7 +36,7 @@ class TermBlocks(NamedTuple):
 
     blocks: list[IntArray]
     columns: FloatArray  # (row, column), weighted
-    transform: FloatArray  # from coefficients of those columns to the design's
+    transform: FloatArray | None  # from coefficients of those columns to the design's, if they differ
 
 
 def term_blocks(
@@ -50,7 +50,7 @@ def term_blocks(
         matrix = matrix - information @ matrix / information.sum()
     weighted = matrix * np.sqrt(information / max(len(matrix), _FEWEST_ROWS))[:, None]
     places = {term.name: np.arange(term.columns.start, term.columns.stop) for term in design.terms}
-    columns, transform, by_variables = weighted.copy(), np.eye(matrix.shape[1]), defaultdict(list)
+    columns, transform, by_variables = weighted.copy(order="K"), None, defaultdict(list)
     for term, product in zip(design.terms, design.formula.terms, strict=True):
         if term.name not in names:
             continue
@@ -62,6 +62,7 @@ def term_blocks(
             slopes = (
                 np.linalg.lstsq(weighted[:, lower] / lengths, weighted[:, term.columns])[0] / lengths[:, None]
             )
+            transform = np.eye(matrix.shape[1]) if transform is None else transform
             transform[lower, term.columns] = -slopes
             columns[:, term.columns] -= weighted[:, lower] @ slopes
         columns[:, term.columns] /= _widening(len(term.labels))

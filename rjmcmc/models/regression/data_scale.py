@@ -10,7 +10,7 @@ from rjmcmc.models.families.links import from_link
 from rjmcmc.models.regression.information import link_unit, overall_level
 from rjmcmc.models.regression.latent import latent_normal
 from rjmcmc.models.regression.predictors import LinearPredictors
-from rjmcmc.numerics.orthogonal import orthonormal
+from rjmcmc.numerics.orthogonal import least_squares_residuals
 
 _LINK_SPREAD = 2.5  # of a term's effect on log odds or a log rate (Gelman et al. 2008)
 _EXACT = 1e-12  # of the response's spread: residuals this small are rounding
@@ -73,8 +73,8 @@ def data_scale(structure: LinearPredictors) -> DataScale:
 def _residual_variance(structure: LinearPredictors, working: FloatArray) -> tuple[float, int]:
     """Return roughly the variance that least squares leaves, and its degrees of freedom."""
     data = structure.data
-    basis = orthonormal(structure.mean.design.matrix(data))[0]
-    residual, left = working - basis @ (working @ basis) / len(data), len(data) - basis.shape[1]
+    residual, rank = least_squares_residuals(structure.mean.design.matrix(data), working)
+    left = len(data) - rank
     for level, value in structure.mean.design.group_values(data):
         slopes = np.bincount(level, residual * value) / (np.bincount(level, value**2) + _TINY)
         residual, left = residual - slopes[level] * value, left - len(slopes)

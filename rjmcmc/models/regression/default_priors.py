@@ -81,13 +81,15 @@ def block_mixture(structure: LinearPredictors, slopes: list[Block], scales: Data
     information, centred = row_information(structure), design.intercept or spans_constant
     # Aliased columns are emptied, so that no interaction is projected onto them.
     laid_out = block_prior.term_blocks(design, np.where(is_free, matrix, 0.0), names, information, centred)
-    whitening = np.zeros_like(laid_out.transform)
+    whitening = np.zeros((len(is_free), len(is_free)))
     for block in laid_out.blocks:
         own = block[is_free[block]]
         whitening[np.ix_(own, own)] = orthonormal(laid_out.columns[:, own] * math.sqrt(len(matrix)))[1]
         if len(own := own[whitening[:, own].any(axis=0)]):
             student_blocks.append(own)
-    mapping = (laid_out.transform @ whitening)[np.ix_(places, places)]
+    mapping = (whitening if laid_out.transform is None else laid_out.transform @ whitening)[
+        np.ix_(places, places)
+    ]
     if spans_constant:
         mapping -= np.outer(constant, matrix[:, places].mean(axis=0) @ mapping)
         mapping[:, level] = intercept_sd * constant

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rjmcmc.errors import InputError, ModelError
+from rjmcmc.errors import InputError
 from rjmcmc.formulas import Formula, Response
 from rjmcmc.formulas.arithmetic import numbers
 from rjmcmc.models.data import complete_rows, new_rows
 from rjmcmc.models.observations import observed_rows, weighted
-from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.records import Dataset
 from rjmcmc.tables import Table, read_table
 from rjmcmc.words import quote
@@ -40,12 +39,6 @@ def _columns(
     table: Table, formulas: Sequence[Formula], wanted: Callable[[Formula], Sequence[str]]
 ) -> tuple[list[str], set[str]]:
     """Return the names of the columns to read, and of those among them that are labels."""
-    for formula in formulas:  # before any cell is converted, which is slow in a wide table
-        if len(formula.terms) > MAX_PARAMETERS:
-            raise ModelError(
-                f"The formula {quote(formula.text)} has {len(formula.terms):,} terms; the most coefficients "
-                f"is {MAX_PARAMETERS:,}. Use fewer columns."
-            )
     names: dict[str, None] = {}
     labelled: set[str] = set()
     valued: set[str] = set()

@@ -9,7 +9,7 @@ from rjmcmc.errors import ModelError
 from rjmcmc.models.families.links import LOGIT, from_link
 from rjmcmc.models.families.ordinal import Ordinal
 from rjmcmc.models.regression.predictors import LinearPredictors
-from rjmcmc.numerics.orthogonal import orthonormal
+from rjmcmc.numerics.orthogonal import MOST_FITTED_WHOLE, is_well_conditioned, orthonormal
 from rjmcmc.words import listed
 
 SEPARATED = (
@@ -90,6 +90,8 @@ def are_independent(columns: FloatArray) -> bool:
 
     Here and below, `columns` is (column, row), and each has a mean square of 1 or 0.
     """
+    if is_well_conditioned(columns):
+        return True
     variances, directions = np.linalg.eigh(columns @ columns.T / columns.shape[1])
     return bool(variances[0] > 0 and np.max(directions**2 @ (1 / variances)) <= MOST_INFLATION)
 
@@ -97,7 +99,7 @@ def are_independent(columns: FloatArray) -> bool:
 def refuse_near_dependence(columns: FloatArray, names: Sequence[str]) -> None:
     """Subsets with dependent columns are excluded, and one that merely looks so might be the best."""
     count, n = columns.shape
-    if count > n - _SPARE_ROWS:
+    if count > min(n - _SPARE_ROWS, MOST_FITTED_WHOLE) or is_well_conditioned(columns):
         return
     _, lengths, directions = np.linalg.svd(np.linalg.qr(columns.T, mode="r"))
     is_doubtful = (lengths**2 / n > _ROUNDING) & (lengths**2 / n < 1 / MOST_INFLATION)

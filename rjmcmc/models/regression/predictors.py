@@ -1,5 +1,6 @@
 """A regression's coefficients, and how they give the family's parameters at any rows."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -87,7 +88,6 @@ class LinearPredictors(BlockLayout):
     """A linear predictor for each family parameter that has a formula, and a constant for each other."""
 
     def __init__(self, specification: Specification, data: Dataset) -> None:
-        super().__init__()
         self.specification, self.data = specification, data
         formula = parse(specification.formula)
         assert formula.response and specification.family, "settled by Specification.resolved"
@@ -104,6 +104,17 @@ class LinearPredictors(BlockLayout):
         self.is_mixed = bool(
             specification.collapsed and design.groups and not any(own.groups for own in others.values())
         )
+        self._lay_out(design, others)
+
+    def with_terms(self, places: Sequence[int]) -> "LinearPredictors":
+        """Keep only some of the mean's terms. The specification still has them all."""
+        narrowed = copy.copy(self)
+        others = {name: own.design for name, own in self.predictors.items() if own is not self.mean}
+        narrowed._lay_out(self.mean.design.with_terms(places), others)
+        return narrowed
+
+    def _lay_out(self, design: Design, others: Mapping[str, Design]) -> None:
+        super().__init__()
         self.mean = self._predictor(design, "")
         self.predictors = {self.family.location.name: self.mean}
         for name, link, *_ in self.family.others:

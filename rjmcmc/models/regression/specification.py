@@ -12,6 +12,7 @@ from rjmcmc.formulas import Formula, Response, parse
 from rjmcmc.formulas.syntax import read
 from rjmcmc.models.families import FAMILIES, family_named, name_and_link
 from rjmcmc.models.families.family import Family
+from rjmcmc.models.priors.distributions import MAX_PARAMETERS
 from rjmcmc.models.priors.parse import canonical
 from rjmcmc.models.regression.formula_data import take
 from rjmcmc.models.response import has_two_outcomes
@@ -246,13 +247,19 @@ def read_study(path: str | PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path} is not TOML in UTF-8: {error}. Give each candidate a [table].") from None
 
 
-def select(specifications: Sequence[Specification], table: Table) -> Dataset:
-    """Take the rows that are complete for every candidate."""
+def select(specifications: Sequence[Specification], table: Table, most: int = MAX_PARAMETERS) -> Dataset:
+    """Take the rows that are complete for every candidate, none of which may have over `most` terms."""
+    formulas = [formula for each in specifications for formula in each.formulas()]
+    for formula in formulas:  # before any cell is converted, which is slow in a wide table
+        if len(formula.terms) > most:
+            raise ModelError(
+                f"The formula {quote(formula.text)} has {len(formula.terms):,} terms; the most coefficients "
+                f"is {most:,}. Use fewer columns."
+            )
     responses = list(dict.fromkeys(each.formulas()[0].columns[0] for each in specifications))
     if len(responses) > 1:
         raise ModelError(
             f"The formulas explain both {responses[0]!r} and {responses[1]!r}, but only models of one "
             f"column can be compared. For a transformation, write it in the formula, as log({responses[0]})."
         )
-    formulas = [formula for each in specifications for formula in each.formulas()]
     return take(table, formulas, [name_and_link(str(each.family))[0] == "ordinal" for each in specifications])

@@ -11,7 +11,7 @@ from rjmcmc.models.families.ordinal import Ordinal
 from rjmcmc.models.g_prior import EXACT_FIT, GPrior
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors import distributions as priors
-from rjmcmc.models.priors.distributions import Prior
+from rjmcmc.models.priors.distributions import MAX_PARAMETERS, Prior
 from rjmcmc.models.priors.parse import SHRINKAGE, parse_prior
 from rjmcmc.models.regression import block_prior, default_priors
 from rjmcmc.models.regression.data_scale import data_scale
@@ -19,6 +19,7 @@ from rjmcmc.models.regression.information import row_information
 from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.prior import RegressionPrior
 from rjmcmc.models.regression.user_priors import UserPriors, refuse_unused
+from rjmcmc.numerics.gram import NO_GRAM, Gram
 
 _LEAST_UNEXPLAINED = 3e-7  # of the response's sd: sums of squares cannot resolve a smaller sigma
 _CONSTANT = 1e-12  # a column's sd as a share of its mean, below which it is rounding
@@ -28,7 +29,7 @@ _DEPENDENT = 1e-10  # share of an interaction's column that its main effects lea
 class MixtureOfG(NamedTuple):
     """Included columns are N(0, g inverse(precision)), with a g ~ InverseGamma(nu/2, nu/2) for each block."""
 
-    precision: FloatArray  # block diagonal, with 1 for a column in no block; empty if none is in any
+    precision: Gram  # within a block; empty if no column is in any
     blocks: IntArray  # of each column, or -1
     nu: float  # 0 if g is 1
     conjugate: bool  # whether sigma**2 multiplies that covariance, as in Zellner (1986)
@@ -57,7 +58,8 @@ class SubsetPrior:
         means, self.sds = matrix.mean(axis=0), matrix.std(axis=0)
         constant = self.sds <= _CONSTANT * np.abs(means)
         means[0], self.sds[constant], constant[0] = 0.0, 1.0, False
-        self.columns = np.ascontiguousarray(np.where(constant, 0.0, (matrix - means) / self.sds).T)
+        self.columns = np.ascontiguousarray(((matrix - means) / self.sds).T)
+        self.columns[constant] = 0.0
         self.shifts = means / self.sds  # what each coefficient takes from the user's intercept
         self._transform: FloatArray | None = None  # to standardised coefficients, if they differ
         empty = [block.name for block in terms if constant[block.place].any()]
@@ -76,9 +78,7 @@ class SubsetPrior:
         self.g_prior = GPrior.of(g, len(structure.data), width)
         self.raw_intercept = texts["Intercept"] is not None
         self.descriptions: list[str] = []
-        self.coefficients = Parameters(
-            {block.name: self._of_term(j, texts[block.name]) for j, block in enumerate(terms)}
-        )
+        self.elements = self._elements([texts[block.name] for block in terms])
         if block_prior.has_block_prior(structure):
             self.mixture = self._by_information([texts[block.name] is None for block in terms])
         else:
@@ -90,8 +90,16 @@ class SubsetPrior:
             self.descriptions += self.full.descriptions[self.full.of_terms :]
         refuse_unused([given, self.full.given] if self.full else [given], structure.blocks)
 
+    def _elements(self, texts: list[str | None]) -> np.ndarray:
+        """Return each column's own prior. One in the mixture has a normal, which the sampler ignores."""
+        elements = np.repeat(Parameters({"ignored": priors.Normal(0, 1)}).elements, len(self.columns))
+        are_all_own = self.independent and not block_prior.has_block_prior(self.structure)
+        for j, (block, text) in enumerate(zip(self.structure.mean.terms, texts, strict=True)):
+            if not j or text is not None or are_all_own:
+                elements[block.place] = Parameters({block.name: self._of_term(j, text)}).elements
+        return elements
+
     def _of_term(self, j: int, text: str | None) -> Prior:
-        """Return a term's own prior. The sampler ignores it for one in the mixture."""
         block, by_information = self.structure.mean.terms[j], block_prior.has_block_prior(self.structure)
         if text is not None:
             prior = parse_prior(text, block.size)
@@ -106,17 +114,17 @@ class SubsetPrior:
         else:
             sd = block_prior.INTERCEPT_SD * self.scales.unit if by_information else self.scales.spread
             prior = priors.Normal(self.scales.centre, sd)
-        if not j and text is None:
-            self.descriptions.append(prior.description(f"{block.name}, at the means"))
-        elif text is not None or (self.independent and not by_information):
-            self.descriptions.append(prior.description(block.name))
+        is_centred = not j and text is None
+        self.descriptions.append(
+            prior.description(f"{block.name}, at the means" if is_centred else block.name)
+        )
         return prior.with_prior_scale(self.width)
 
     def _by_gram(self) -> MixtureOfG:
         """Put every slope in one block, whose precision is proportional to X'X."""
         blocks, rows = np.full(len(self.columns), -1), len(self.structure.data)
         if self.independent:
-            return MixtureOfG(np.zeros((0, 0)), blocks, 0.0, False)
+            return MixtureOfG(NO_GRAM, blocks, 0.0, False)
         if self.conjugate:
             variance, nu = self.g_prior.scale, 0.0 if self.g_prior.fixed else 1.0
             self.descriptions.append(f"included terms ~ {self.g_prior}")
@@ -130,33 +138,37 @@ class SubsetPrior:
                 f"{self.structure.specification.formula!r} fits every row to seven digits, which leaves no "
                 "noise to model. Leave out the term that the response was computed from, or fix g with --g."
             )
-        precision, blocks[1:] = np.eye(len(blocks)), 0
-        precision[1:, 1:] = self.columns[1:] @ self.columns[1:].T / variance
-        return MixtureOfG(precision, blocks, nu, self.conjugate)
+        blocks[1:] = 0
+        return MixtureOfG(Gram.of(self.columns, np.full(rows, 1 / variance)), blocks, nu, self.conjugate)
 
     def _by_information(self, has_default: list[bool]) -> MixtureOfG:
         """Lay out `block_prior`, which replaces each interaction's columns by what its main effects leave."""
         design, blocks = self.structure.mean.design, np.full(len(self.columns), -1)
         names = {term.name for term, own in zip(design.terms[1:], has_default[1:], strict=True) if own}
         if not names:
-            return MixtureOfG(np.zeros((0, 0)), blocks, 0.0, False)
+            return MixtureOfG(NO_GRAM, blocks, 0.0, False)
         self.descriptions.append(
             block_prior.block_prior_text("other terms" if self.independent else "included terms")
         )
+        if len(blocks) > MAX_PARAMETERS and any(term.requires for term in design.terms):
+            raise ModelError(
+                f"With interactions, the default prior of counts and log odds takes {MAX_PARAMETERS:,} "
+                f"coefficients at most, and the formula has {len(blocks):,}. Use fewer."
+            )
         information = row_information(self.structure)
         laid_out = block_prior.term_blocks(design, self.columns.T, names, information, centred=True)
         factors = np.ones(len(blocks))
-        if any(term.requires for term in design.terms):
+        if laid_out.transform is not None:
             columns = laid_out.transform.T @ self.columns
             sizes = np.sqrt(np.mean(columns**2, axis=1))
             factors = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > _DEPENDENT)
             self.columns, self._transform = columns * factors[:, None], laid_out.transform * factors
             self.shifts = self.shifts @ self._transform
-        precision = np.eye(len(blocks))
+        matrices = []
         for number, block in enumerate(laid_out.blocks):
-            weighted = laid_out.columns[:, block] * factors[block] / self.width
-            precision[np.ix_(block, block)], blocks[block] = weighted.T @ weighted, number
-        return MixtureOfG(precision, blocks, block_prior.NU, False)
+            weighted, blocks[block] = laid_out.columns[:, block] * factors[block] / self.width, number
+            matrices.append((block, weighted.T @ weighted))
+        return MixtureOfG(Gram.of_blocks(len(blocks), matrices), blocks, block_prior.NU, False)
 
     def _others(self, given: UserPriors) -> None:
         """Set the priors of the family's other parameters, and the factors from their logs to links."""
@@ -176,10 +188,11 @@ class SubsetPrior:
             self.factors.append(own.exponent)
         self.others = Parameters(found)
 
-    def raw(self, sampled: FloatArray) -> FloatArray:
-        """Put the coefficients of `columns` in the user's units."""
-        raw = (sampled if self._transform is None else sampled @ self._transform.T) / self.sds
-        raw[..., 0] -= sampled @ self.shifts
+    def raw(self, sampled: FloatArray, columns: IntArray | slice = slice(None)) -> FloatArray:
+        """Put some columns' coefficients in the user's units. They need the intercept, and any margins."""
+        own = sampled if self._transform is None else sampled @ self._transform[columns][:, columns].T
+        raw = own / self.sds[columns]
+        raw[..., 0] -= sampled @ self.shifts[columns]
         return raw
 
     def log_evidence(self, columns: list[int]) -> float | None:

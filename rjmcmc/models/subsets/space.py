@@ -1,6 +1,6 @@
 """The subsets of a formula's terms, as rival models."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -47,7 +47,10 @@ from rjmcmc.models.subsets.prior import SubsetPrior, needs_whole_likelihood
 from rjmcmc.records import Conflict, Dataset, Draws, Note
 from rjmcmc.tables import Table
 
+MAX_COLUMNS = 20_001  # with the intercept
 MAX_WHOLE_COLUMNS = 200  # in a formula that needs its whole likelihood
+_MOST_LISTED = 200  # terms; of more, draws have no variable for one that none of them includes
+_MONITORED_SHARE = 0.02  # of the draws, for a term's coefficient to be judged beside its inclusion
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Subsets:
         specification = Specification(
             "subsets", self.formula, self.family, right_sides, dict(self.priors or {}), self.link
         ).resolved(table)
-        structure = LinearPredictors(specification, select([specification], table))
+        structure = LinearPredictors(specification, select([specification], table, MAX_COLUMNS))
         _check(structure)
         typed = [self.always] if isinstance(self.always, str) else list(self.always)
         g = None if self.g is None else positive_number("g", self.g, below=1e100)
@@ -88,7 +91,8 @@ class Subsets:
             block.name for block in structure.mean.terms for _ in range(block.place.start, block.place.stop)
         ]
         refuse_near_dependence(prior.columns, names)
-        is_wide = structure.sampled > len(structure.data) / 2  # where chance alone separates the full model
+        # Where chance alone separates the full model, or it is too large to fit.
+        is_wide = structure.sampled > min(len(structure.data) / 2, MAX_PARAMETERS)
         notes = [*prior.notes, SEPARATED] if not is_wide and is_separated(structure) else prior.notes
         return SubsetsSpace(structure, _always(structure, typed), g, prior.descriptions, notes, prior=prior)
 
@@ -107,10 +111,8 @@ def _check(structure: LinearPredictors) -> None:
             f"The formula has {structure.mean.place.stop:,} coefficients; beside {what} the most is "
             f"{MAX_WHOLE_COLUMNS}, and no more than the rows. Use fewer terms."
         )
-    if structure.sampled > MAX_PARAMETERS:
-        raise ModelError(
-            f"The formula has {structure.sampled:,} coefficients; the most is {MAX_PARAMETERS:,}."
-        )
+    if (count := structure.mean.place.stop) > MAX_COLUMNS:
+        raise ModelError(f"The formula has {count:,} coefficients; the most is {MAX_COLUMNS:,}. Use fewer.")
 
 
 def _always(structure: LinearPredictors, typed: list[str]) -> list[str]:
@@ -152,6 +154,11 @@ class SubsetsSpace(FamilySpace):
         )
         self.free = [term for term in structure.mean.design.terms[1:] if term.name not in always]
         self.index = InclusionIndex.of([term.name for term in self.free], always, leading)
+        is_free = np.array(
+            [j > 0 and term.name not in always for j, term in enumerate(structure.mean.design.terms)]
+        )
+        self._free_places, self._fixed_places = np.flatnonzero(is_free), np.flatnonzero(~is_free)
+        self._narrowed: dict[tuple[str, ...], LinearPredictors] = {}  # by the names of the variables
         self.discrete, self.proper, self.trials = structure.family.discrete, False, structure.trials_column
         self.default_draws = default_draws(structure.count - structure.sampled)
         if prior is not None:
@@ -213,7 +220,8 @@ class SubsetsSpace(FamilySpace):
 
     @cached_property
     def _has_dependent_columns(self) -> bool:
-        return not self.is_identified(range(len(self.free)))
+        columns = self.prior.columns
+        return len(columns) > MAX_PARAMETERS or len(columns) >= len(self.data) or not are_independent(columns)
 
     def conflicts(self, model: int | None, draws: Draws) -> list[Conflict]:
         """The data speak through the model with every term or, if that is too wide, the leading one."""
@@ -221,7 +229,7 @@ class SubsetsSpace(FamilySpace):
         if model is not None or not priors:
             return []
         structure = self.structure
-        if 2 * structure.sampled > len(self.data):
+        if structure.sampled > min(len(self.data) / 2, MAX_PARAMETERS):
             structure = LinearPredictors(
                 replace(self.as_regression(0).specification, priors=priors), self.data
             )
@@ -244,14 +252,33 @@ class SubsetsSpace(FamilySpace):
         columns, n = self.prior.columns[self.columns_of(subset)], len(self.data)
         return len(columns) < n and are_independent(columns)
 
-    def columns_of(self, subset: Sequence[int]) -> list[int]:
-        design = self.structure.mean.design
-        terms = [
-            design.terms[0],
-            *(t for t in design.terms if t.name in self.always),
-            *(self.free[j] for j in subset),
-        ]
-        return sorted(j for term in terms for j in range(term.columns.start, term.columns.stop))
+    def _places(self, subset: Iterable[int]) -> list[int]:
+        """Return a subset's places among the design's terms, with those that every subset has."""
+        return sorted([*self._fixed_places.tolist(), *self._free_places[list(subset)].tolist()])
+
+    def columns_of(self, subset: Iterable[int]) -> list[int]:
+        spans = (self.structure.mean.design.terms[place].columns for place in self._places(subset))
+        return [column for span in spans for column in range(span.start, span.stop)]
+
+    def listed(self, included: Iterable[int]) -> Iterable[int]:
+        """Return the terms that have variables in draws that include only these."""
+        return included if len(self.free) > _MOST_LISTED else range(len(self.free))
+
+    def narrowed(self, subset: Iterable[int]) -> LinearPredictors:
+        places = tuple(self._places(subset))
+        return (
+            self.structure
+            if len(places) == len(self.structure.mean.terms)
+            else self.structure.with_terms(places)
+        )
+
+    def _structure_of(self, draws: Draws) -> LinearPredictors:
+        """Return the terms that some draws have variables for."""
+        terms = self.structure.mean.terms
+        if (names := tuple(draws.variables)) not in self._narrowed:
+            present = [j for j, place in enumerate(self._free_places) if terms[place].name in draws.variables]
+            self._narrowed[names] = self.narrowed(self.listed(present))
+        return self._narrowed[names]
 
     def fit_options(self) -> FitOptions:
         own = self.structure.specification
@@ -299,30 +326,31 @@ class SubsetsSpace(FamilySpace):
         return self.stated if model is None else []
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        return self._included(model, self.structure.labelled(draws.variables))
+        return self._shown(model, draws).labelled(draws.variables)
 
     def monitored(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        return self._included(model, monitored(self.structure, draws.variables))
+        found = monitored(self._shown(model, draws), draws.variables)
+        return {
+            label: values
+            for label, values in found.items()
+            if np.count_nonzero(values) >= _MONITORED_SHARE * values.size
+        }
 
-    def _included(self, model: int | None, labelled: dict[str, FloatArray]) -> dict[str, FloatArray]:
-        if model is None:
-            return labelled
-        labels, present = (
-            [label for term in self.structure.mean.terms for label in term.labels],
-            set(self._columns(model)),
-        )
-        absent = {label for j, label in enumerate(labels) if j not in present}
-        return {label: values for label, values in labelled.items() if label not in absent}
+    def _shown(self, model: int | None, draws: Draws) -> LinearPredictors:
+        assert self.leading is not None
+        return self._structure_of(draws) if model is None else self.narrowed(self.leading[model])
 
     def integration_order(self, draws: Draws) -> IntArray | None:
         return group_order(self.structure) if self.structure.mean.effects else None
 
     def integrated_pointwise(self, draws: Draws, rows: IntArray | None = None) -> Iterator[FloatArray]:
-        integrated = IntegratedLikelihood(self.structure, self._coefficients(draws), self.row_weights)
+        integrated = IntegratedLikelihood(
+            self._structure_of(draws), self._coefficients(draws), self.row_weights
+        )
         return (integrated.at(own) for own in row_blocks(self.data, draws.model.size, rows))
 
     def groups(self, draws: Draws, data: Dataset) -> Iterator[FamilyDraws]:
-        outputs = self.structure.outputs(self._coefficients(draws), data)
+        outputs = self._structure_of(draws).outputs(self._coefficients(draws), data)
         yield FamilyDraws(self.structure.family, np.arange(draws.model.size), outputs)
 
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
@@ -330,7 +358,7 @@ class SubsetsSpace(FamilySpace):
             raise NotApplicable(NO_AVERAGE_DIC)
         if self.structure.family.mixed:
             raise NotApplicable(NO_MIXTURE_DIC)
-        mean = self.structure.named(self._coefficients(draws).mean(axis=0)[None, None])
+        mean = self._structure_of(draws).named(self._coefficients(draws).mean(axis=0)[None, None])
         return self.deviance(replace(draws.take(slice(1)), model=draws.model[:1, :1], variables=mean)).item()
 
     def new_rows(self, source: Any) -> tuple[Table, Dataset]:
@@ -338,8 +366,7 @@ class SubsetsSpace(FamilySpace):
         return table, replace(new, notes=(*new.notes, *self.structure.new_groups(new)))
 
     def _coefficients(self, draws: Draws) -> FloatArray:
-        pooled = {name: draws.pooled(name) for name in draws.variables}
-        return once_for(draws, lambda: self.structure.joined(pooled, draws.model.size))
+        return once_for(draws, lambda: self._structure_of(draws).joined(draws.variables, draws.model.size))
 
     def _columns(self, model: int) -> list[int]:
         assert self.leading is not None

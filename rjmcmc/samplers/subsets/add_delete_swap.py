@@ -1,232 +1,136 @@
-"""Add, delete and swap moves under a normal likelihood, with the coefficients summed out."""
+"""Informed moves among subsets, under the surrogate. The mathematics is in docs/methods.md."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.jit.decorators import inner_kernel
-from rjmcmc.models.regression.identifiability import MOST_INFLATION
-from rjmcmc.models.subsets.prior import MixtureOfG
-from rjmcmc.numerics.random import accepts, draw_index
-from rjmcmc.numerics.tableau import Tableau, inflation, reset, sweep_column, sweep_increment
+from rjmcmc.jit.decorators import inner_kernel, kernel
+from rjmcmc.numerics.random import draw_index
+from rjmcmc.samplers.subsets.subset import Gaussian, Subset, Terms, flip, log_odds
 
-REBUILD_VIF = 1e3  # a variance inflation factor above which a tableau is rebuilt, and not merely updated
-_SWAP_RATE = 0.25
-ROUNDING = 1e-15  # the least share of a sum of squares that a subtraction can leave
+_FEWEST_SWAPS, _SWAPS_A_TRY = 2, 0.125
+_GRAIN = 2.0**-24  # of a tally, so that its sums are exact in any order
 
 
-class Terms(NamedTuple):
-    spans: IntArray  # (term, 2): its columns
-    always: IntArray  # columns
-    link_starts: IntArray
-    links: IntArray  # (link, 2): a related term, and 1 if it is needed or 0 if it needs this one
-    log_prior: FloatArray  # of one subset of each size
-    most: int  # columns in a subset
-
-
-class Gaussian(NamedTuple):
-    """Likelihood times prior given sigma and each g, as exp(b'x - x'Ax / 2).
-
-    A = weight * scaled + fixed + the mixture's precision over g, and b = weight * scaled_b + fixed_b.
-    """
-
-    scaled: FloatArray
-    fixed: FloatArray
-    scaled_b: FloatArray
-    fixed_b: FloatArray
-    constants: FloatArray  # of each column's log prior, if that is not in the mixture
-    mixture: MixtureOfG
-    gram: FloatArray  # X'X; empty unless columns are collinear and the mixture's precision would not show it
-    # Where sigma has a flat prior and is conjugate, the flips sum it out too, and the weight is 1.
-    collapsed_df: float  # of its chi-squared; 0 if it is not summed out
-    squares: float  # of the response
-
-
-class Subset(NamedTuple):
-    order: IntArray  # the terms, with those included first; its last element is their number
-    place: IntArray  # of each term in the order
-    changed: IntArray  # room for the columns of two terms
-    constants: FloatArray  # of each column's log prior, given sigma and each g
-    precision: Tableau
-    prior: Tableau  # of the mixture's precision, for its determinant
-    gram: Tableau
+class Flips(NamedTuple):
+    chances: FloatArray  # that a sweep tries to add each term
+    cumulative_chances: FloatArray
+    sure: IntArray  # the terms whose chance is 1
+    hazards: FloatArray  # the cumulative -log(1 - chance) of the rest
+    swaps: int  # in a sweep
+    set_starts: IntArray  # in the next, of each set of terms that are flipped together
+    set_terms: IntArray
+    set_rates: FloatArray  # cumulative, of tries in a sweep
 
     @classmethod
-    def empty(cls, terms: Terms, gaussian: Gaussian) -> "Subset":
-        count, most = len(terms.spans), 2 * int(np.diff(terms.spans).max())
-        order, place, changed = (np.zeros(size, dtype=np.int64) for size in (count + 1, count, most))
-        prior = gaussian.mixture.precision
-        precision = Tableau.of(gaussian.fixed, most, gaussian.scaled, prior if len(prior) else None)
-        constants = gaussian.constants.copy()
+    def of(cls, chances: FloatArray, sets: Sequence[Sequence[int]], rates: FloatArray) -> "Flips":
         return cls(
-            order,
-            place,
-            changed,
-            constants,
-            precision,
-            Tableau.of(prior, most),
-            Tableau.of(gaussian.gram, most),
+            chances,
+            np.cumsum(chances),
+            np.flatnonzero(chances == 1),
+            np.cumsum(-np.log1p(-np.where(chances == 1, 0.0, chances))),
+            _FEWEST_SWAPS + int(_SWAPS_A_TRY * chances.sum()),
+            np.cumsum([0, *map(len, sets)]),
+            np.array([term for terms in sets for term in terms], dtype=np.int64),
+            np.cumsum(rates),
         )
 
-
-@inner_kernel
-def _mark(subset: Subset, term: int, included: bool) -> None:
-    size, place = subset.order[-1], subset.place[term]
-    border = size if included else size - 1
-    other = subset.order[border]
-    subset.order[place], subset.place[other] = other, place
-    subset.order[border], subset.place[term] = term, border
-    subset.order[-1] = size + 1 if included else size - 1
+    @property
+    def most_flipped(self) -> int:
+        return int(np.diff(self.set_starts).max(initial=2))
 
 
-@inner_kernel
-def _may(terms: Terms, subset: Subset, term: int, adding: bool, leaving: int) -> bool:
-    """An interaction needs its main effects, of which the term that is `leaving` cannot be one."""
-    for link in range(terms.link_starts[term], terms.link_starts[term + 1]):
-        other = terms.links[link, 0]
-        is_in = subset.place[other] < subset.order[-1] and other != leaving
-        if terms.links[link, 1] == adding and is_in != adding:
-            return False
-    return True
+@kernel
+def _first_above(cumulative: FloatArray, value: float) -> int:
+    low, high = 0, len(cumulative)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if cumulative[middle] > value else (middle + 1, high)
+    return low
 
 
 @inner_kernel
-def _sweep(subset: Subset, columns: IntArray) -> None:
-    for column in columns:
-        sweep_column(subset.precision, column)
-        if len(subset.prior.b):
-            sweep_column(subset.prior, column)
-        if len(subset.gram.b):
-            sweep_column(subset.gram, column)
+def _draw_from(rng: Generator, cumulative: FloatArray) -> int:
+    return _first_above(cumulative[:-1], rng.random() * cumulative[-1])
 
 
 @inner_kernel
-def _with_columns(terms: Terms, term: int, changed: IntArray, count: int) -> int:
-    """Add a term's columns to the first `count` of those changed, and return the new count."""
-    for column in range(terms.spans[term, 0], terms.spans[term, 1]):
-        changed[count], count = column, count + 1
+def _neighbourhood(rng: Generator, flips: Flips, subset: Subset, turns: IntArray) -> int:
+    """List, in a random order, each term that is in, and each other one with its chance. Return the count."""
+    count = 0
+    for term in flips.sure:
+        turns[count], count = term, count + 1
+    for term in subset.terms[: subset.terms[-1]]:
+        if flips.chances[term] < 1:
+            turns[count], count = term, count + 1
+    term = _first_above(flips.hazards, rng.standard_exponential())
+    while term < len(flips.hazards):  # a Poisson process, which skips the many that are not chosen
+        if not subset.is_in[term]:
+            turns[count], count = term, count + 1
+        term = _first_above(flips.hazards, flips.hazards[term] + rng.standard_exponential())
+    for i in range(1, count):
+        j = draw_index(rng, i + 1)
+        turns[i], turns[j] = turns[j], turns[i]
     return count
 
 
 @inner_kernel
-def _rebuild(terms: Terms, gaussian: Gaussian, weight: float, subset: Subset) -> None:
-    """Sweep the included terms in afresh, so that no rounding error builds up."""
-    subset.precision.weight[0] = weight
-    reset(subset.precision)
-    reset(subset.prior)
-    reset(subset.gram)
-    for column in range(len(subset.precision.b)):
-        subset.precision.b[column] = weight * gaussian.scaled_b[column] + gaussian.fixed_b[column]
-    _sweep(subset, terms.always)
-    for term in subset.order[: subset.order[-1]]:
-        _sweep(subset, subset.changed[: _with_columns(terms, term, subset.changed, 0)])
+def _propose_several(
+    rng: Generator, flips: Flips, subset: Subset, joint: int, turns: IntArray
+) -> tuple[int, float]:
+    """List a set's terms, or two to swap. Return their number, and the reverse proposal over this one."""
+    if rng.random() * (flips.swaps + joint) < joint:
+        chosen = _draw_from(rng, flips.set_rates)
+        start, count = flips.set_starts[chosen], flips.set_starts[chosen + 1] - flips.set_starts[chosen]
+        for i in range(count):
+            turns[i] = flips.set_terms[start + i]
+        return count, 1.0
+    into = _draw_from(rng, flips.cumulative_chances)
+    if subset.is_in[into] or not subset.terms[-1]:
+        return 0, 1.0
+    out = subset.terms[draw_index(rng, subset.terms[-1])]
+    turns[0], turns[1] = out, into
+    return 2, flips.chances[out] / flips.chances[into]
 
 
-@inner_kernel
-def load(terms: Terms, gaussian: Gaussian, weight: float, beta: FloatArray, subset: Subset) -> None:
-    """Start from the terms whose coefficients are not 0."""
-    subset.order[-1] = 0
-    for term in range(len(subset.place)):
-        subset.order[term] = subset.place[term] = term
-    for term in range(len(subset.place)):
-        if beta[terms.spans[term, 0]] != 0:
-            _mark(subset, term, True)
-    _rebuild(terms, gaussian, weight, subset)
-
-
-@inner_kernel
-def _collinearity(subset: Subset) -> float:
-    """Return the largest variance inflation factor of the included columns, if any can be large."""
-    return max(inflation(subset.prior), inflation(subset.gram))
-
-
-@inner_kernel
-def _is_ill_conditioned(subset: Subset) -> bool:
-    return max(inflation(subset.precision), _collinearity(subset)) > REBUILD_VIF
-
-
-@inner_kernel
-def _exchange(subset: Subset, out: int, into: int) -> None:
-    if out >= 0:
-        _mark(subset, out, False)
-    if into >= 0:
-        _mark(subset, into, True)
-
-
-@inner_kernel
-def residual_squares(gaussian: Gaussian, subset: Subset) -> float:
-    """Return the sum of squares that the included columns leave, if sigma is summed out."""
-    left = gaussian.squares
-    for column in subset.precision.columns[: subset.precision.columns[-1]]:
-        left -= gaussian.scaled_b[column] * subset.precision.b[column]
-    return max(left, ROUNDING * gaussian.squares)
-
-
-@inner_kernel
-def _log_evidence_ratio(gaussian: Gaussian, residual: float, subset: Subset, changed: IntArray) -> float:
-    """Return the log Bayes factor, under the surrogate, for flipping some columns."""
-    squares, log_determinant = sweep_increment(subset.precision, changed)
-    if gaussian.collapsed_df:
-        squares = -gaussian.collapsed_df * math.log(
-            max(residual - squares, ROUNDING * gaussian.squares) / residual
-        )
-    log_prior_constants = 0.0
-    for column in changed:
-        sign = -1.0 if subset.precision.swept[column] else 1.0
-        log_prior_constants += sign * subset.constants[column]
-    if len(subset.prior.b):
-        log_prior_constants += 0.5 * sweep_increment(subset.prior, changed)[1]
-    if len(subset.gram.b) and math.isnan(sweep_increment(subset.gram, changed)[1]):
-        return -math.inf
-    return 0.5 * (squares - log_determinant) + log_prior_constants
-
-
-@inner_kernel
+@kernel
 def add_delete_swap(
-    rng: Generator, terms: Terms, gaussian: Gaussian, weight: float, subset: Subset, tries: int
+    rng: Generator,
+    terms: Terms,
+    gaussian: Gaussian,
+    flips: Flips,
+    eagerness: float,
+    subset: Subset,
+    turns: IntArray,
+    inclusion: FloatArray,
 ) -> None:
-    """Add, delete and swap moves (Brown, Vannucci and Fearn 1998) under the surrogate. Overwrites `subset`.
+    """Scan a random neighbourhood (Liang, Livingstone and Griffin 2022), and try swaps and joint flips.
 
-    Each term in turn is added or deleted, and now and then two are swapped. Each proposal is symmetric. The
-    turn starts anywhere and runs either way, so that the tries as a whole are reversible.
+    Either may come first, so that the whole is reversible. `eagerness` multiplies each acceptance
+    probability. Unless it is empty, `inclusion` gains a Rao-Blackwellised estimate for each term.
     """
-    count, residual = len(subset.place), residual_squares(gaussian, subset)
-    term, step, is_ill_conditioned = (
-        draw_index(rng, count),
-        2 * draw_index(rng, 2) - 1,
-        _is_ill_conditioned(subset),
-    )
-    for _ in range(tries):
-        size = subset.order[-1]
-        if rng.random() >= _SWAP_RATE:
-            term += step if 0 <= term + step < count else step * (1 - count)
-            out, into = (term, -1) if subset.place[term] < size else (-1, term)
-        elif 0 < size < count:
-            out = subset.order[draw_index(rng, size)]
-            into = subset.order[size + draw_index(rng, count - size)]
-        else:
-            continue
-        if (out >= 0 and not _may(terms, subset, out, False, -1)) or (
-            into >= 0 and not _may(terms, subset, into, True, out)
-        ):
-            continue
-        leaving = _with_columns(terms, out, subset.changed, 0) if out >= 0 else 0
-        total = _with_columns(terms, into, subset.changed, leaving) if into >= 0 else leaving
-        if subset.precision.columns[-1] + total - 2 * leaving > terms.most:
-            continue
-        log_prior_ratio = terms.log_prior[size + (into >= 0) - (out >= 0)] - terms.log_prior[size]
-        changed = subset.changed[:total]
-        if accepts(rng, _log_evidence_ratio(gaussian, residual, subset, changed) + log_prior_ratio):
-            _sweep(subset, changed)
-            _exchange(subset, out, into)
-            was_ill_conditioned, is_ill_conditioned = is_ill_conditioned, _is_ill_conditioned(subset)
-            if was_ill_conditioned or is_ill_conditioned:
-                _rebuild(terms, gaussian, weight, subset)
-                if into >= 0 and _collinearity(subset) > MOST_INFLATION:  # the prior excludes it
-                    _exchange(subset, into, out)
-                    _rebuild(terms, gaussian, weight, subset)
-                is_ill_conditioned = _is_ill_conditioned(subset)
-            residual = residual_squares(gaussian, subset)
+    joint = math.ceil(flips.set_rates[-1]) if len(flips.set_rates) else 0
+    scan_phase = draw_index(rng, 2)
+    for phase in range(2):
+        is_scan = phase == scan_phase
+        for turn in range(_neighbourhood(rng, flips, subset, turns) if is_scan else flips.swaps + joint):
+            if is_scan:
+                flipped, chance = turns[turn : turn + 1], flips.chances[turns[turn]]
+                reverse = chance if subset.is_in[turns[turn]] else 1 / chance
+            else:
+                count, reverse = _propose_several(rng, flips, subset, joint, turns)
+                if not count:
+                    continue
+                flipped = turns[:count]
+            odds = math.exp(log_odds(rng, terms, gaussian, subset, flipped))
+            if is_scan and len(inclusion):
+                # A term that is out is seen only with its chance, which the weight makes up for.
+                share = 1 / (1 + odds) if subset.is_in[flipped[0]] else reverse / (1 + 1 / odds)
+                inclusion[flipped[0]] += _GRAIN * math.floor(share / _GRAIN + 0.5)
+            threshold = rng.random()
+            if threshold < eagerness and threshold < eagerness * odds * reverse:
+                flip(terms, gaussian, subset, flipped)

@@ -10,10 +10,11 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inner_kernel
 from rjmcmc.models.priors.transforms import constrain
 from rjmcmc.models.target import Target, Workspace, log_likelihood
-from rjmcmc.numerics.linear import copy, dot
+from rjmcmc.numerics.linear import copy
 from rjmcmc.numerics.random import accepts
 from rjmcmc.samplers.kernels.buffers import KernelBuffers
 from rjmcmc.samplers.kernels.noise_hmc import update_noise
+from rjmcmc.samplers.subsets.positions import Coefficients, dot_dense
 
 _STEP_JITTER = 0.7  # the sd of the log of a step size, since a log sd's posterior has a long tail
 
@@ -36,7 +37,7 @@ def load_groups(others: np.ndarray, tail: FloatArray, buffers: GroupBuffers) -> 
 
 @inner_kernel
 def carry_others(
-    others: np.ndarray, shear: FloatArray, old: FloatArray, new: FloatArray, buffers: GroupBuffers
+    others: np.ndarray, shear: FloatArray, old: Coefficients, new: Coefficients, buffers: GroupBuffers
 ) -> float:
     """Move z as the coefficients go from `old` to `new`, and return the change in its log prior.
 
@@ -45,7 +46,7 @@ def carry_others(
     copy(buffers.z, buffers.earlier_z)
     before = constrain(others, buffers.z, buffers.work.theta)
     for j in range(len(shear)):
-        buffers.z[len(new) + j] += dot(new, shear[j]) - dot(old, shear[j])
+        buffers.z[shear.shape[1] + j] += dot_dense(new, shear[j]) - dot_dense(old, shear[j])
     return constrain(others, buffers.z, buffers.work.theta) - before
 
 

@@ -11,27 +11,19 @@ import numpy as np
 from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray, IntArray
-from rjmcmc.jit.decorators import allocating_kernel, inline_kernel, inner_kernel, kernel
+from rjmcmc.jit.decorators import allocating_kernel, inline_kernel, inner_kernel, kernel, view_kernel
 from rjmcmc.jit.function_pointers import call
 from rjmcmc.models.priors.transforms import FLAT, NORMAL, constrain, transform
 from rjmcmc.models.subsets.prior import MixtureOfG
 from rjmcmc.models.target import Target
 from rjmcmc.models.target import log_likelihood as target_log_likelihood
-from rjmcmc.numerics.cholesky import factorise, solve_back
+from rjmcmc.numerics.gram import Gram, entry, quadratic_form
+from rjmcmc.numerics.inverse_root import coloured, uncoloured
 from rjmcmc.numerics.linear import add_scaled, clear, copy, dot
 from rjmcmc.numerics.random import accepts
 from rjmcmc.numerics.special import HALF_LOG_2PI
-from rjmcmc.numerics.tableau import original
 from rjmcmc.samplers.sampler import MODEL
-from rjmcmc.samplers.subsets.add_delete_swap import (
-    ROUNDING,
-    Gaussian,
-    Subset,
-    Terms,
-    add_delete_swap,
-    load,
-    residual_squares,
-)
+from rjmcmc.samplers.subsets.add_delete_swap import Flips, add_delete_swap
 from rjmcmc.samplers.subsets.groups import (
     GroupBuffers,
     carry_others,
@@ -39,14 +31,23 @@ from rjmcmc.samplers.subsets.groups import (
     restore_others,
     update_groups,
 )
+from rjmcmc.samplers.subsets.positions import (
+    LOG_LIKELIHOOD,
+    OTHERS,
+    TAIL,
+    Coefficients,
+    dot_dense,
+    read_coefficients,
+    write_coefficients,
+)
+from rjmcmc.samplers.subsets.subset import RESIDUAL, ROUNDING, WEIGHT, Gaussian, Subset, Terms, draw_g, load
 
-# A position is the model, the log-likelihood, z for up to two other parameters, and the coefficients.
-# With a whole likelihood, all the other parameters' z follow the coefficients instead, and then any noise.
-LOG_LIKELIHOOD, OTHERS, BETA = 1, 2, 4
 WIDENING = 1.5  # of the normal that is the surrogate for a heavy-tailed prior
 _STEP_JITTER = 0.5  # the sd of the log of a random walk's step size
 _CHEAP_REPEATS = 4  # of the other parameters' random walks, where they touch no row
-_FULL_LENGTH_RATE = 0.7  # the share of sweeps that make all their tries under an inexact surrogate
+_EAGERNESS = 0.9  # below 1, or else terms at even odds would all flip in every sweep
+_EAGER_RATE = 0.7  # the share of sweeps that are so eager under an inexact surrogate
+WALK_RATE = 0.25  # the share of sweeps with a random walk of the coefficients
 
 
 class Likelihood(NamedTuple):
@@ -55,7 +56,7 @@ class Likelihood(NamedTuple):
     offsets: FloatArray  # of the mean, then any trials
     columns: FloatArray
     has_sigma: bool
-    curvature: FloatArray  # the surrogate is exp(slope'x - x' curvature x / 2), over sigma**2 if normal
+    curvature: Gram  # the surrogate is exp(slope'x - x' curvature x / 2), over sigma**2 if normal
     slope: FloatArray
     squares: float  # of the response, for the normal family
     whole: Target  # see models/subsets/whole.py; either this or the rows above are empty
@@ -74,8 +75,9 @@ class Priors(NamedTuple):
 
 class SubsetsMoves(NamedTuple):
     steps: FloatArray  # for each other parameter, then the coefficients
-    tries: int
+    flips: Flips
     skip_correction: bool  # in early warm-up, take the surrogate as true
+    rao_blackwell: bool  # whether terms are tallied by their conditional probabilities under the surrogate
     group_steps: FloatArray  # for each of `Priors.of_whole`, then the noise
 
 
@@ -88,17 +90,21 @@ class TrackedSubsets(NamedTuple):
 
 
 class SubsetsBuffers(NamedTuple):
-    beta: FloatArray
-    noise: FloatArray
+    columns: IntArray  # of the present coefficients; its last element is their number
+    values: FloatArray
+    proposed: FloatArray  # for the subset's columns
+    white: FloatArray
+    turns: IntArray  # room for every term
     theta: FloatArray
     shared: FloatArray
     linear: FloatArray
     taken: FloatArray  # for each step size
-    sizes: FloatArray  # of each block of the mixture: how many of its columns are included
-    squares: FloatArray  # and their coefficients' quadratic form in its precision
-    inverse_g: FloatArray
-    lower: FloatArray  # the Cholesky factor of the included columns' precision, then their whitened mean
     groups: GroupBuffers
+
+
+@view_kernel
+def _present(buffers: SubsetsBuffers) -> Coefficients:
+    return Coefficients(buffers.columns[: buffers.columns[-1]], buffers.values[: buffers.columns[-1]])
 
 
 @inline_kernel
@@ -120,11 +126,10 @@ def set_others(
 
 
 @kernel
-def set_linear(likelihood: Likelihood, beta: FloatArray, buffers: SubsetsBuffers) -> None:
-    copy(likelihood.offsets, buffers.linear)
-    for column in range(len(beta)):
-        if beta[column] != 0:
-            add_scaled(beta[column], likelihood.columns[column], buffers.linear[: len(likelihood.y)])
+def set_linear(likelihood: Likelihood, beta: Coefficients, linear: FloatArray) -> None:
+    copy(likelihood.offsets, linear)
+    for i in range(len(beta.columns)):
+        add_scaled(beta.values[i], likelihood.columns[beta.columns[i]], linear[: len(likelihood.y)])
 
 
 @kernel
@@ -135,67 +140,62 @@ def log_likelihood(
 
 
 @inner_kernel
-def _quadratic(matrix: FloatArray, beta: FloatArray) -> float:
-    total = 0.0
-    for column in range(len(beta)):
-        if beta[column] != 0:
-            total += beta[column] * dot(beta, matrix[column])
-    return total
+def _scatter(beta: Coefficients, dense: FloatArray) -> None:
+    clear(dense)
+    for i in range(len(beta.columns)):
+        dense[beta.columns[i]] = beta.values[i]
+
+
+@kernel
+def _in_block(mixture: MixtureOfG, beta: Coefficients, block: int) -> tuple[float, float]:
+    """Return how many of a block's columns are in, and their quadratic form in its precision."""
+    size, squares = 0.0, 0.0
+    for i in range(len(beta.columns)):
+        if mixture.blocks[beta.columns[i]] == block:
+            size += 1
+            for j in range(i + 1):
+                if mixture.blocks[beta.columns[j]] == block:
+                    product = entry(mixture.precision, beta.columns[i], beta.columns[j])
+                    squares += (1 + (j < i)) * beta.values[i] * beta.values[j] * product
+    return size, squares
 
 
 @inner_kernel
-def _sum_by_block(mixture: MixtureOfG, beta: FloatArray, buffers: SubsetsBuffers) -> None:
-    """Overwrite `buffers.sizes` and `buffers.squares`."""
-    clear(buffers.sizes)
-    clear(buffers.squares)
-    for column in range(len(beta)):
-        block = mixture.blocks[column]
-        if block >= 0 and beta[column] != 0:
-            buffers.sizes[block] += 1
-            buffers.squares[block] += beta[column] * dot(beta, mixture.precision[column])
-
-
-@inner_kernel
-def _draw_g(
-    rng: Generator, mixture: MixtureOfG, log_sigma: float, beta: FloatArray, buffers: SubsetsBuffers
+def _draw_included_g(
+    rng: Generator, mixture: MixtureOfG, log_sigma: float, beta: Coefficients, subset: Subset
 ) -> None:
-    """Overwrite `buffers.inverse_g` from each block's full conditional. It lasts for one sweep only."""
+    """Begin a sweep, for which alone each g lasts."""
     scale = math.exp(-2 * log_sigma) if mixture.conjugate else 1.0
-    _sum_by_block(mixture, beta, buffers)
-    for block in range(len(buffers.inverse_g)):
-        chi_squared = 2 * rng.standard_gamma(0.5 * (mixture.nu + buffers.sizes[block]))
-        buffers.inverse_g[block] = chi_squared / (mixture.nu + scale * buffers.squares[block])
-
-
-@inner_kernel
-def _weigh_prior(mixture: MixtureOfG, weight: float, inverse_g: FloatArray, subset: Subset) -> None:
-    """Overwrite the weight and the normalising constant of the prior of each column in the mixture."""
-    scale, last, constant = weight if mixture.conjugate else 1.0, -1, 0.0
-    for column in range(len(mixture.blocks)):
+    subset.g_sweeps[-1] += 1
+    for column in beta.columns:
         block = mixture.blocks[column]
-        if block >= 0:
-            if block != last:  # which spares most logarithms
-                last, constant = block, 0.5 * math.log(scale * inverse_g[block])
-            subset.precision.row_weights[column] = scale * inverse_g[block]
-            subset.constants[column] = constant
+        if mixture.nu and block >= 0 and subset.g_sweeps[block] != subset.g_sweeps[-1]:
+            size, squares = _in_block(mixture, beta, block)
+            draw_g(rng, mixture.nu, subset, block, size, scale * squares)
 
 
-@inner_kernel
-def _log_prior_excess(priors: Priors, beta: FloatArray) -> float:
+@kernel
+def _log_prior_excess(priors: Priors, beta: Coefficients) -> float:
     """Return the log of the true prior over its normal surrogate."""
-    total, intercept = 0.0, priors.centre + beta[0]
-    for column in range(len(priors.coefficients) - 1, -1, -1):
-        element, raw = priors.coefficients[column], beta[column] / priors.sds[column] if column else intercept
-        intercept -= beta[column] * priors.shifts[column]
-        if beta[column] != 0 and element["kind"] != NORMAL and element["kind"] != FLAT:
+    total, intercept = 0.0, priors.centre - dot_dense(beta, priors.shifts)
+    for i in range(len(beta.columns) if len(priors.coefficients) else 0):
+        column = beta.columns[i]
+        element, raw = priors.coefficients[column], beta.values[i] / priors.sds[column]
+        if element["kind"] != NORMAL and element["kind"] != FLAT:
             a, b, c = element["arguments"][0], element["arguments"][1], element["arguments"][2]
-            z = (raw - a) / b
+            z = (raw - a) / b if column else (intercept + raw - a) / b
             total += transform(element, z, a, b, c)[1] + element["constant"]
             total += 0.5 * (z / WIDENING) ** 2 + math.log(WIDENING) + HALF_LOG_2PI
     return total
 
 
 @inner_kernel
+def _log_surrogate(likelihood: Likelihood, beta: Coefficients) -> float:
+    fitted = quadratic_form(likelihood.curvature, beta.columns, beta.values)
+    return dot_dense(beta, likelihood.slope) - 0.5 * fitted
+
+
+@kernel
 def _try_coefficients(
     rng: Generator,
     likelihood: Likelihood,
@@ -203,80 +203,52 @@ def _try_coefficients(
     log_proposal: float,
     position: FloatArray,
     buffers: SubsetsBuffers,
-    subset: Subset,
+    columns: IntArray,
 ) -> bool:
-    """Delayed acceptance (Christen and Fox 2005): test `buffers.beta` by the posterior over the surrogate.
+    """Delayed acceptance (Christen and Fox 2005): test a proposal by the posterior over the surrogate.
 
-    A `log_proposal` of +inf skips the test. Overwrites the coefficients and log-likelihood in `position` if
-    they are accepted, and returns whether they were.
+    A `log_proposal` of +inf skips the test. Overwrites the present coefficients, and the log-likelihood in
+    `position`, if they are accepted, and returns whether they were.
     """
-    old, new, fit = position[BETA:], buffers.beta, 0.0
+    old, new, fit = _present(buffers), Coefficients(columns, buffers.proposed[: len(columns)]), 0.0
     log_ratio = log_proposal + _log_prior_excess(priors, new) - _log_prior_excess(priors, old)
     if likelihood.address:
         if likelihood.whole.address:
+            work = buffers.groups.work
             if len(priors.shear):
                 log_ratio += carry_others(priors.of_whole, priors.shear, old, new, buffers.groups)
-            copy(new, buffers.groups.work.theta)
-            fit = target_log_likelihood(
-                likelihood.whole, buffers.groups.work.theta, new[:0], buffers.groups.work
-            )
+            _scatter(new, work.theta[: len(likelihood.slope)])
+            fit = target_log_likelihood(likelihood.whole, work.theta, position[:0], work)
         else:
-            set_linear(likelihood, new, buffers)
-            fit = log_likelihood(likelihood, subset.order, new[:0], buffers)
-        log_ratio += fit - dot(new, likelihood.slope) + 0.5 * _quadratic(likelihood.curvature, new)
-        log_ratio -= (
-            position[LOG_LIKELIHOOD]
-            - dot(old, likelihood.slope)
-            + 0.5 * _quadratic(likelihood.curvature, old)
-        )
-    is_usable = fit > -math.inf and dot(new, new) < math.inf
+            set_linear(likelihood, new, buffers.linear)
+            fit = log_likelihood(likelihood, columns, position[:0], buffers)
+        log_ratio += fit - _log_surrogate(likelihood, new)
+        log_ratio -= position[LOG_LIKELIHOOD] - _log_surrogate(likelihood, old)
+    is_usable = fit > -math.inf and dot(new.values, new.values) < math.inf
     taken = is_usable and (log_proposal == math.inf or accepts(rng, log_ratio))
     if taken:
-        copy(new, old)
-        position[LOG_LIKELIHOOD] = fit
+        for i in range(len(columns)):
+            buffers.columns[i], buffers.values[i] = columns[i], new.values[i]
+        buffers.columns[-1], position[LOG_LIKELIHOOD] = len(columns), fit
     elif len(priors.shear):
         restore_others(priors.of_whole, buffers.groups)
     return taken
 
 
 @inner_kernel
-def _factorise(gaussian: Gaussian, weight: float, subset: Subset, lower: FloatArray) -> int:
-    """Factorise the included columns' precision, and return their number."""
-    columns, k = subset.precision.columns, subset.precision.columns[-1]
-    for i in range(k):
-        own = columns[i]
-        lower[k, i] = weight * gaussian.scaled_b[own] + gaussian.fixed_b[own]
-        for j in range(i + 1):
-            lower[i, j] = original(subset.precision, own, columns[j])
-    factorise(lower, k)
-    return k
-
-
-@inline_kernel
-def _scatter(subset: Subset, k: int, buffers: SubsetsBuffers) -> None:
-    """Turn k whitened values in `buffers.noise` into all the coefficients."""
-    solve_back(buffers.lower, k, buffers.noise)
-    clear(buffers.beta)
-    for i in range(k):
-        buffers.beta[subset.precision.columns[i]] = buffers.noise[i]
-
-
-@inner_kernel
-def _walk(
-    rng: Generator, step: float, beta: FloatArray, subset: Subset, k: int, buffers: SubsetsBuffers
-) -> float:
+def _walk(rng: Generator, step: float, subset: Subset, buffers: SubsetsBuffers) -> float:
     """Make a random-walk step (Metropolis et al. 1953), to leave tails that fresh draws rarely reach.
 
-    Overwrites `buffers.beta`; returns the log of the surrogate's density there over that at `beta`.
+    Overwrites `buffers.proposed`; returns the log of the surrogate's density there over the present one.
     """
-    lower, change, size = buffers.lower, 0.0, step * math.exp(_STEP_JITTER * rng.standard_normal())
-    for j in range(k):
-        white = 0.0
-        for i in range(j, k):
-            white += lower[i, j] * beta[subset.precision.columns[i]]
-        buffers.noise[j] = white + size / math.sqrt(k) * rng.standard_normal()
-        change += 0.5 * ((white - lower[k, j]) ** 2 - (buffers.noise[j] - lower[k, j]) ** 2)
-    _scatter(subset, k, buffers)
+    white, mean, change = buffers.white[: buffers.columns[-1]], subset.precision.white, 0.0
+    size = step * math.exp(_STEP_JITTER * rng.standard_normal()) / math.sqrt(len(white))
+    uncoloured(subset.precision, _present(buffers).values, white)
+    for j in range(len(white)):
+        moved = white[j] + size * rng.standard_normal()
+        change += 0.5 * ((white[j] - mean[j]) ** 2 - (moved - mean[j]) ** 2)
+        white[j] = moved
+    coloured(subset.precision, white, buffers.proposed)
     return change
 
 
@@ -292,18 +264,18 @@ def _update_others(
     subset: Subset,
 ) -> None:
     """Random-walk Metropolis within Gibbs (Tierney 1994) for sigma, nu or a shape. Overwrites `position`."""
-    z, beta, count, squares = position[OTHERS:BETA], position[BETA:], 0.0, 0.0
+    z, beta, count, squares = position[OTHERS:TAIL], _present(buffers), 0.0, 0.0
     if likelihood.address:
-        set_linear(likelihood, beta, buffers)
+        set_linear(likelihood, beta, buffers.linear)
     else:
-        count, fitted = float(len(likelihood.y)), _quadratic(likelihood.curvature, beta)
+        count = float(len(likelihood.y))
         squares = max(
-            likelihood.squares - 2 * dot(beta, likelihood.slope) + fitted, ROUNDING * likelihood.squares
+            likelihood.squares - 2 * _log_surrogate(likelihood, beta), ROUNDING * likelihood.squares
         )
         if mixture.conjugate:
-            _sum_by_block(mixture, beta, buffers)
-            count += buffers.sizes[0]
-            squares += buffers.inverse_g[0] * buffers.squares[0]
+            size, in_prior = _in_block(mixture, beta, 0)
+            count += size
+            squares += subset.inverse_g[0] * in_prior if size else 0.0
     log_prior, log_sigma = set_others(likelihood, priors, z, buffers)
     current = (
         log_prior + position[LOG_LIKELIHOOD] - count * log_sigma - 0.5 * squares * math.exp(-2 * log_sigma)
@@ -314,7 +286,7 @@ def _update_others(
         before = z[j]
         z[j] += steps[j] * rng.standard_normal()
         log_prior, log_sigma = set_others(likelihood, priors, z, buffers)
-        fit = log_likelihood(likelihood, subset.order, z[:0], buffers) if likelihood.address else 0.0
+        fit = log_likelihood(likelihood, beta.columns, z[:0], buffers) if likelihood.address else 0.0
         proposed = log_prior + fit - count * log_sigma - 0.5 * squares * math.exp(-2 * log_sigma)
         if accepts(rng, proposed - current):
             current, position[LOG_LIKELIHOOD] = proposed, fit
@@ -323,12 +295,18 @@ def _update_others(
             z[j] = before
 
 
-@inline_kernel
-def _rank(tracked: TrackedSubsets, subset: Subset) -> int:
-    """Return the index of the subset among those tracked, or their number if it is not one."""
-    key = 0
-    for term in subset.order[: subset.order[-1]]:
-        key += tracked.term_keys[term]
+@inner_kernel
+def _tally(
+    terms: Terms, tracked: TrackedSubsets, columns: IntArray, is_counted: bool, tallies: FloatArray
+) -> int:
+    """Count a sweep. Return the index of its subset among those tracked, or their number if it is not one."""
+    key, size = 0, 0
+    for column in columns:
+        term = terms.owners[column]
+        if term >= 0:
+            key, size = key + tracked.term_keys[term], size + 1
+            tallies[term] += is_counted
+    tallies[len(terms.spans) + size] += 1
     place = 0
     for listed in tracked.keys:
         place += listed < key
@@ -349,25 +327,35 @@ def sweep(
     subset: Subset,
     buffers: SubsetsBuffers,
     path: FloatArray,
+    batches: IntArray,
+    tallies: FloatArray,
 ) -> None:
-    """Sweep once for each row of `path`. Overwrites `position`, and records it in each row."""
-    own, tail = position[: BETA + len(buffers.beta)], position[BETA + len(buffers.beta) :]
-    load_groups(priors.of_whole, tail, buffers.groups)
+    """Sweep from `position` once for each row of `path`, and add to the tallies of that row's batch."""
+    end = TAIL + len(priors.of_whole) + len(buffers.groups.work.noise)
+    tail, groups = position[TAIL:end], buffers.groups
+    read_coefficients(position[end:], buffers.columns, buffers.values)
+    load_groups(priors.of_whole, tail, groups)
     for t in range(len(path)):
-        _sweep_once(rng, terms, gaussian, likelihood, priors, moves, tracked, own, subset, buffers, t == 0)
+        own = tallies[batches[t]]
+        inclusion = own if moves.rao_blackwell else own[:0]
+        _sweep_once(rng, terms, gaussian, likelihood, priors, moves, position, subset, buffers, inclusion)
+        beta = _present(buffers)
         if len(tail):
-            copy(own[BETA:], buffers.groups.work.theta)
-            copy(buffers.groups.z[len(buffers.beta) :], tail[: len(priors.of_whole)])
-            own[LOG_LIKELIHOOD] = update_groups(
+            _scatter(beta, groups.work.theta[: len(likelihood.slope)])
+            copy(groups.z[len(likelihood.slope) :], tail[: len(priors.of_whole)])
+            position[LOG_LIKELIHOOD] = update_groups(
                 rng,
                 likelihood.whole,
                 priors.of_whole,
                 moves.group_steps,
-                own[LOG_LIKELIHOOD],
+                position[LOG_LIKELIHOOD],
                 tail,
-                buffers.groups,
+                groups,
             )
-        copy(position, path[t])
+        position[MODEL] = _tally(terms, tracked, beta.columns, not moves.rao_blackwell, own)
+        copy(position[:end], path[t])
+        write_coefficients(beta, path[t, end:])
+    copy(path[-1], position)
 
 
 @inner_kernel
@@ -378,39 +366,32 @@ def _sweep_once(
     likelihood: Likelihood,
     priors: Priors,
     moves: SubsetsMoves,
-    tracked: TrackedSubsets,
     position: FloatArray,
     subset: Subset,
     buffers: SubsetsBuffers,
-    is_first: bool,
+    inclusion: FloatArray,
 ) -> None:
-    log_sigma, tries = set_others(likelihood, priors, position[OTHERS:BETA], buffers)[1], moves.tries
-    weight = 1.0 if likelihood.address or gaussian.collapsed_df else math.exp(-2 * log_sigma)
-    if gaussian.mixture.nu:
-        _draw_g(rng, gaussian.mixture, log_sigma, position[BETA:], buffers)
-    _weigh_prior(gaussian.mixture, weight, buffers.inverse_g, subset)
-    load(terms, gaussian, weight, position[BETA:], subset)
-    if is_first:  # a start has no index yet, and after that only an accepted subset changes it
-        position[MODEL] = _rank(tracked, subset)
+    log_sigma, eagerness = set_others(likelihood, priors, position[OTHERS:TAIL], buffers)[1], _EAGERNESS
+    subset.facts[WEIGHT] = 1.0 if likelihood.address or gaussian.collapsed_df else math.exp(-2 * log_sigma)
+    beta = _present(buffers)
+    _draw_included_g(rng, gaussian.mixture, log_sigma, beta, subset)
+    load(terms, gaussian, beta.columns, subset)
     if (likelihood.address or len(priors.coefficients)) and not moves.skip_correction:
-        k = _factorise(gaussian, weight, subset, buffers.lower)
-        change = _walk(rng, moves.steps[-1], position[BETA:], subset, k, buffers)
-        buffers.taken[-1] += _try_coefficients(rng, likelihood, priors, change, position, buffers, subset)
-        if rng.random() >= _FULL_LENGTH_RATE:  # fewer flips now and then, in case the surrogate is poor
-            tries = int(tries * rng.random() ** 3)
-    add_delete_swap(rng, terms, gaussian, weight, subset, tries)
-    k = _factorise(gaussian, weight, subset, buffers.lower)
-    spread = 1.0
+        if rng.random() < WALK_RATE:
+            change = _walk(rng, moves.steps[-1], subset, buffers)
+            taken = _try_coefficients(rng, likelihood, priors, change, position, buffers, beta.columns)
+            buffers.taken[-1] += taken / WALK_RATE
+        if rng.random() >= _EAGER_RATE:  # fewer flips now and then, in case the surrogate is poor
+            eagerness *= rng.random() ** 3
+    add_delete_swap(rng, terms, gaussian, moves.flips, eagerness, subset, buffers.turns, inclusion)
+    columns, spread = subset.columns[: subset.columns[-1]], 1.0
     if gaussian.collapsed_df:
-        spread = math.sqrt(
-            residual_squares(gaussian, subset) / (2 * rng.standard_gamma(0.5 * gaussian.collapsed_df))
-        )
+        spread = math.sqrt(subset.facts[RESIDUAL] / (2 * rng.standard_gamma(0.5 * gaussian.collapsed_df)))
         position[OTHERS] = math.log(spread)
-    for i in range(k):
-        buffers.noise[i] = buffers.lower[k, i] + spread * rng.standard_normal()
-    _scatter(subset, k, buffers)
+    for i in range(len(columns)):
+        buffers.white[i] = subset.precision.white[i] + spread * rng.standard_normal()
+    coloured(subset.precision, buffers.white[: len(columns)], buffers.proposed)
     log_proposal = math.inf if moves.skip_correction else 0.0
-    if _try_coefficients(rng, likelihood, priors, log_proposal, position, buffers, subset):
-        position[MODEL] = _rank(tracked, subset)
+    _try_coefficients(rng, likelihood, priors, log_proposal, position, buffers, columns)
     if not gaussian.collapsed_df and len(priors.others):
         _update_others(rng, likelihood, priors, gaussian.mixture, moves.steps, position, buffers, subset)
