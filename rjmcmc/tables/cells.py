@@ -195,15 +195,22 @@ def _number(index: int, cell: str, mark: str) -> float:
     raise NotANumber(index, "is not a finite number. Write a plain number, or list it in --missing")
 
 
+def plain_numbers(cells: np.ndarray) -> FloatArray | None:
+    """Convert text in which every cell is a number with no mark but a point, as NumPy does quickly."""
+    if cells.dtype.kind != "T":
+        return None
+    try:
+        with np.errstate(over="ignore"):
+            numbers = cells.astype(np.float64)
+    except ValueError:
+        return None
+    return None if (np.strings.find(cells, "_") >= 0).any() else numbers  # NumPy takes "1_2" for 12
+
+
 def parse_numbers(cells: TextArray, spelling: Spelling) -> FloatArray:
     mark = decimal_of(cells, spelling)
-    # NumPy converts a clean column many times faster, but it would take "1_2" for 12.
-    if mark == "point" and not (np.strings.find(cells, "_") >= 0).any():
-        try:
-            with np.errstate(over="ignore"):
-                return cells.astype(np.float64)
-        except ValueError:
-            pass
+    if mark == "point" and (numbers := plain_numbers(cells)) is not None:
+        return numbers
     if all(cell.lower() in TRUTH or cell.lower() in NO_VALUE for cell in cells):
         return np.array([TRUTH.get(cell.lower(), np.nan) for cell in cells])
     return np.fromiter((_number(index, cell, mark) for index, cell in enumerate(cells)), np.float64)

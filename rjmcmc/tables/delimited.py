@@ -20,6 +20,7 @@ from rjmcmc.words import quote
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 ONE_COLUMN = "\x1f"  # a separator that splits nothing, so that quotes are still undone
 _SNIFFED_CHARACTERS = 100_000  # of each line, in choosing the separator
+_SNIFFED_IN_ALL, _FEWEST_SNIFFED = 1_000_000, 50  # characters; lines, however long
 _MOST_BREAKS = 50  # in the cells of one row
 
 
@@ -52,6 +53,7 @@ def _read_lines(lines: Iterator[str], spelling: Spelling) -> Table:
     if declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0] if head else "", re.I):
         head[0] = "\n"
     sample = [line.rstrip("\n") for line in head if line.strip() and not line.startswith(("#", "```"))]
+    del sample[max(_FEWEST_SNIFFED, _SNIFFED_IN_ALL // max(map(len, sample), default=1)) :]
     comments = list(takewhile(lambda line: line.startswith("#"), head))
     if comments and sample and is_value(sample[0]):  # NumPy's savetxt writes the header as a comment
         sample.insert(0, comments[-1].lstrip("# "))

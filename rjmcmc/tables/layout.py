@@ -34,7 +34,7 @@ def build_table(rows: Iterator[Row], spelling: Spelling, *, row_names: bool = Fa
     """`row_names` allows rows one cell longer than the header, as R's write.table leaves them."""
     empty: list[Row] = []
     rows = _filled(rows, empty)
-    head = [(number, [cell.strip() for cell in cells]) for number, cells in islice(rows, HEAD_ROWS)]
+    head = [(number, list(map(str.strip, cells))) for number, cells in islice(rows, HEAD_ROWS)]
     header, start = _find_header(head)
     notes = []
     if above := [number for number, cells in head[: max(start - 1, 0)] if not _COMMENT.match(cells[0])]:
@@ -74,7 +74,7 @@ def build_table(rows: Iterator[Row], spelling: Spelling, *, row_names: bool = Fa
 def _filled(rows: Iterator[Row], empty: list[Row]) -> Iterator[Row]:
     """Yield the rows with anything in them, and add the others to `empty`."""
     for number, cells in rows:
-        if "".join(cells).strip():
+        if any(map(str.strip, cells)):
             yield number, cells
         else:
             empty.append((number, cells[:2]))
@@ -114,7 +114,7 @@ def _is_units_row(body: list[Row], spelling: Spelling) -> bool:
 
 
 def _extent(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1]), 0)
 
 
 def _names_in(cells: list[str]) -> int:
@@ -126,7 +126,7 @@ def _find_header(head: list[Row]) -> tuple[list[str], int]:
     plain = [index for index, (_, cells) in enumerate(head) if not _COMMENT.match(cells[0])]
     if not plain:
         raise InputError("It is empty. Check that the table was saved whole.")
-    filled = {index: sum(map(bool, head[index][1])) for index in plain}
+    filled = {index: len(head[index][1]) - head[index][1].count("") for index in plain}
     width = Counter(filled[index] for index in reversed(plain)).most_common(1)[0][0]
     single = 2 * sum(_extent(head[index][1]) > 1 for index in plain) < len(plain) and width == 1
 

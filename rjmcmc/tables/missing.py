@@ -8,7 +8,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.tables.cells import as_number
 
 _NINES = [float("9" * digits + decimals) for digits in range(2, 9) for decimals in ("", ".9", ".99")]
-_USUAL_CODES = np.array([*_NINES, -9.0, -999.25, *(-nines for nines in _NINES)])
+_USUAL_CODES = np.sort([*_NINES, -9.0, -999.25, *(-nines for nines in _NINES)])
 _FAR = 2  # times the range of the other values
 _LEAST_NEGATIVE_CODE = -99  # in a column with no other negative value; -9 may well be real
 
@@ -24,7 +24,7 @@ def suspected_codes(values: FloatArray, fitted: FloatArray | None = None) -> lis
 
     New rows are judged by the `fitted` values. They may well ask about 999, so only negative codes count.
     """
-    is_code = np.isin(values, _USUAL_CODES)
+    is_code = _USUAL_CODES.take(np.searchsorted(_USUAL_CODES, values), mode="clip") == values
     if not is_code.any():
         return []
     codes = np.unique(values[is_code]).tolist()

@@ -35,6 +35,9 @@ class Table:
     _in_memory: bool = False
     _texts: dict[str, TextArray] = field(default_factory=dict, init=False)  # of columns of objects, once read
     _kinds: dict[str, str] = field(default_factory=dict, init=False)
+    _plain: dict[str, FloatArray] = field(
+        default_factory=dict, init=False
+    )  # found with a kind, until asked for
 
     def __repr__(self) -> str:
         return f"<Table of {len(self.row_numbers)} rows: {quote_all(self.names)}>"
@@ -94,7 +97,8 @@ class Table:
         """
         values, kind, missing = self._values(name), self._kind_of_cells(name), self._spelling.missing
         with self._naming_the_cell(name):
-            numbers = cells.parse(self._without_missing(values), kind, self._spelling)
+            if (numbers := self._plain.pop(name, None)) is None:
+                numbers = cells.parse(self._without_missing(values), kind, self._spelling)
             if kind == "number" and missing:
                 numbers[np.isin(numbers, listed_as_missing(missing, values.dtype))] = np.nan
             if np.isinf(numbers).any():
@@ -164,6 +168,10 @@ class Table:
             raise InputError(f"{place}: {quote(self._values(name)[index])} {problem}.") from None
 
     @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for own in (*self.names, *self.constants):
@@ -185,7 +193,7 @@ class Table:
                 f"{quote(own)} has {size}, but the table has {len(self.row_numbers)} rows. "
                 "Give it one value per row."
             )
-        return self._columns[self.names.index(own)]
+        return self._columns[self._places[own]]
 
     def _values(self, name: str) -> np.ndarray:
         """Return the column as NumPy numbers or dates where it is stored so, and otherwise as text."""
@@ -208,5 +216,9 @@ class Table:
 
     def _kind_of_cells(self, name: str) -> str:
         if name not in self._kinds:
-            self._kinds[name] = cells.kind_of_column(self._without_missing(self._values(name)))
+            values, spelling = self._without_missing(self._values(name)), self._spelling
+            numbers = cells.plain_numbers(values)
+            self._kinds[name] = cells.kind_of_column(values) if numbers is None else "number"
+            if numbers is not None and spelling.decimal != "comma" and not spelling.point_may_group:
+                self._plain[name] = numbers
         return self._kinds[name]

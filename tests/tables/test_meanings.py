@@ -162,12 +162,12 @@ def test_a_spreadsheet_error_is_no_level(read, error):
     assert read(text_of("a", error, "b"), missing=error).labels("g")[:3] == ["a", None, "b"]
 
 
-@pytest.mark.parametrize("candidates", [Regression("y ~ ."), Subsets("y ~ .")])
-def test_too_many_terms_are_refused_before_their_cells_are_read(candidates, monkeypatch):
-    table = read_table({name: ["1", "2", "3"] for name in ["y", *(f"x{j}" for j in range(2001))]})
+@pytest.mark.parametrize("candidates, most", [(Regression("y ~ ."), 2000), (Subsets("y ~ ."), 20_000)])
+def test_too_many_terms_are_refused_before_their_cells_are_read(candidates, most, monkeypatch):
+    table = read_table({name: ["1", "2", "3"] for name in ["y", *(f"x{j}" for j in range(most + 1))]})
     touched, values = set(), Table._values
     monkeypatch.setattr(Table, "_values", lambda self, name: touched.add(name) or values(self, name))
-    with pytest.raises(InputError, match="2,002 terms"):
+    with pytest.raises(InputError, match=f"{most + 2:,} terms"):
         candidates.bind(table)
     assert touched == {"y"}
 

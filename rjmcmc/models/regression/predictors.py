@@ -19,10 +19,12 @@ from rjmcmc.models.families.ordinal import Ordinal, with_thresholds
 from rjmcmc.models.regression.specification import Specification
 from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.space import NO_LIKELIHOOD_CRITERIA, NotApplicable
+from rjmcmc.numerics.linear import add_scaled
 from rjmcmc.numerics.orthogonal import orthonormal
 from rjmcmc.records import Dataset
 
 MAX_CORRELATED = 10  # effects in one covariance
+_SPARSE = 25  # coefficients to each that is not 0, from which it pays to skip the zeros
 
 
 @kernel
@@ -34,6 +36,24 @@ def _add_effects(
         for i in range(len(level)):
             if level[i] >= 0:
                 total[s, i] += value[i] * coefficients[s, start + level[i]]
+
+
+@kernel
+def _add_nonzero_terms(total: FloatArray, coefficients: FloatArray, columns: FloatArray) -> None:
+    for s in range(len(total)):
+        for j in range(len(columns)):
+            if coefficients[s, j] != 0:
+                add_scaled(coefficients[s, j], columns[j], total[s])
+
+
+def _product(coefficients: FloatArray, place: slice, columns: FloatArray) -> FloatArray:
+    """Return (draw, row) sums. In subsets of many terms, nearly all the coefficients are 0."""
+    own = coefficients[:, place]
+    if place.start or _SPARSE * max(1, np.count_nonzero(own[:1])) >= len(columns):
+        return own @ columns
+    total = np.zeros((len(own), columns.shape[1]))
+    _add_nonzero_terms(total, np.ascontiguousarray(coefficients), columns)
+    return total
 
 
 @dataclass(frozen=True)
@@ -51,7 +71,7 @@ class Predictor:
         return slice(self.terms[0].place.start, self.terms[-1].place.stop) if self.terms else slice(0, 0)
 
     def values(self, coefficients: FloatArray, data: Dataset) -> FloatArray:
-        total = coefficients[:, self.place] @ self.design.matrix(data).T
+        total = _product(coefficients, self.place, self.design.matrix(data).T)
         if self.design.formula.offsets:
             total += self.design.offset(data)
         for term, (level, value) in enumerate(self.design.group_values(data)):

@@ -21,16 +21,13 @@ TRACKED = 128  # subsets whose visits are counted; if there are no more than thi
 _PILOTS, _STAGES, _STAGE_SWEEPS, _FULL_SWEEPS = 4, 12, 60, 2  # the last try every term
 _UNCORRECTED_STAGES = 6  # the first ones, which take the surrogate as true
 _FIRST_WARM_STAGE = 4  # where adaptation begins if it has a start
-_SEARCHES = 2, 5, 8  # the stages after which sets of terms are sought
+_FIRST_SEARCH, _SEARCH_SPACING = 3, 2  # stages; sets of terms are sought until none is new
 _ACCEPTANCE, _NOISE_ACCEPTANCE, _GAIN = 0.35, 0.7, 3  # wanted of the steps; how fast their logs follow it
 _LARGEST_GROUP_STEP = 3.0
 _MEMORY = 0.7  # of the inclusion probabilities, from stage to stage
-_CHANCE_OVER_INCLUSION, _BLIND_TRIES = (
-    10,
-    32,
-)  # a term's chance of a try is that multiple, plus a share of these
+_CHANCE_OVER_INCLUSION, _BLIND_TRIES = 10, 16  # a term's chance is that multiple, plus its share of these
 _COMMON = 0.01  # an inclusion probability from which a term's cross-products are stored, and it gets swaps
-_LEAST_RATE, _MOST_SETS = 0.003, 20  # of a swap's tries in a sweep; sets that matter only together
+_LEAST_RATE, _MOST_SETS = 0.003, 20  # of a swap's tries in a sweep; sets from one search
 _DIFFERENCE_STEP = 0.01  # in widths of a row's likelihood
 
 
@@ -55,10 +52,13 @@ class Pilots:
 
     def run(self) -> Tuning:
         sampler = self.sampler
+        next_search = _FIRST_SEARCH
         for stage in range(_FIRST_WARM_STAGE if self.is_warm else 0, _STAGES):
             skip_correction = stage < _UNCORRECTED_STAGES
+            if stage == next_search and self._finds_sets():
+                next_search += _SEARCH_SPACING
             if not self.is_warm:
-                self._inform(skip_correction, stage - 1 in _SEARCHES)
+                self._inform(skip_correction)
             paths = self._advance(min(_STAGE_SWEEPS, sampler.warm_up // 2), skip_correction)
             if self.tuning["surrogate"]:
                 self._refit_surrogate(
@@ -95,7 +95,15 @@ class Pilots:
         self.tuning["group_steps"] = np.minimum(group_steps * np.exp(of_whole), _LARGEST_GROUP_STEP)
         return paths
 
-    def _inform(self, skip_correction: bool, searches: bool) -> None:
+    def _finds_sets(self) -> bool:
+        """Seek terms that matter only together, beside those that a pilot has. Say whether any are new."""
+        given, before = self.sampler.included(self.positions[0]), len(self.found)
+        sets = self.squares.sets(np.array(self.sampler.space.columns_of(given)))
+        new = (tuple(term for term in self._terms_of(own) if term not in given) for own in sets)
+        self.found |= dict.fromkeys([*dict.fromkeys(terms for terms in new if len(terms) > 1)][:_MOST_SETS])
+        return len(self.found) > before
+
+    def _inform(self, skip_correction: bool) -> None:
         """Set the chances from Rao-Blackwellised inclusions (Griffin, Łatuszyński and Steel 2021)."""
         sampler, tuning, count = self.sampler, self.tuning, len(self.inclusion)
         every = Flips.of(np.ones(count), tuning["sets"], tuning["set_rates"])._replace(
@@ -105,12 +113,7 @@ class Pilots:
         self.inclusion += (1 - _MEMORY) * (self._sweep(_FULL_SWEEPS, moves)[1][:count] - self.inclusion)
         tuning["chances"] = np.minimum(_CHANCE_OVER_INCLUSION * self.inclusion + _BLIND_TRIES / count, 1.0)
         common = np.flatnonzero(self.inclusion > _COMMON)
-        if searches:
-            given = sampler.included(self.positions[0])
-            sets = self.squares.sets(np.array(sampler.space.columns_of(given)))
-            new = (tuple(term for term in self._terms_of(own) if term not in given) for own in sets)
-            self.found |= dict.fromkeys(terms for terms in new if len(terms) > 1)
-        rates = dict(self._stand_ins(common)) | dict.fromkeys(list(self.found)[:_MOST_SETS], 1.0)
+        rates = dict(self._stand_ins(common)) | dict.fromkeys(self.found, 1.0)
         tuning["sets"], tuning["set_rates"] = [list(terms) for terms in rates], np.array([*rates.values()])
         if not np.isin(wanted := sampler.space.columns_of(common), tuning["stored"]).all():
             tuning["stored"] = np.array(wanted[: sampler.most_stored])

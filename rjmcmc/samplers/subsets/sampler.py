@@ -8,6 +8,7 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import InputError, ModelError, require
 from rjmcmc.models.density import Density
+from rjmcmc.models.families.links import from_link
 from rjmcmc.models.index import MOST_INCLUDED
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.regression import default_priors
@@ -251,11 +252,11 @@ class SubsetsSampler(Sampler):
         terms = np.unique(self.terms.owners[beta.columns])
         terms = space.listed(terms[terms >= 0].tolist())
         columns = np.array(space.columns_of(terms))
-        dense = np.zeros((len(flat), len(columns)))
+        dense = np.zeros((len(flat), len(columns)), order="F")  # so that each variable is contiguous
         dense[rows, np.searchsorted(columns, beta.columns)] = beta.values
         if whole := self._whole:
             others, noise = np.split(flat[:, TAIL : self.listing_start], [len(whole.others)], axis=1)
-            found = whole.variables(whole.theta(dense, others), noise, with_effects)
+            found = whole.variables(whole.theta(np.ascontiguousarray(dense), others), noise, with_effects)
         else:
             z, is_flat = (
                 flat[:, OTHERS : OTHERS + prior.others.count],
@@ -264,9 +265,11 @@ class SubsetsSampler(Sampler):
             logs = np.where(
                 is_flat, z, prior.factors * np.log(np.where(is_flat, 1.0, prior.others.constrained(z)))
             )
-            coefficients = np.vstack([prior.raw(dense, columns).T, logs.T]).T  # each variable is contiguous
+            coefficients, structure = prior.raw(dense, columns), space.narrowed(terms)
             coefficients[:, 0] += prior.scales.centre
-            found = space.narrowed(terms).named(coefficients)
+            found = structure.named(coefficients)
+            for block, own in zip(list(structure.blocks.values())[len(found) :], logs.T, strict=True):
+                found[block.name] = from_link(block.link, own)
         variables = {name: own.reshape(*positions.shape[:2], *own.shape[1:]) for name, own in found.items()}
         return Draws(positions[..., MODEL].astype(np.int64), variables)
 

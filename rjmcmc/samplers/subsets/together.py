@@ -40,7 +40,7 @@ class LeastSquares:
         return np.flatnonzero(estimates**2 > _SIGNIFICANT**2 * variance * np.diag(inverse))
 
     def sets(self, given: IntArray) -> list[IntArray]:
-        """Return small sets of correlated columns that would add much to those given."""
+        """Return small sets of correlated columns that would add much to those given, the best first."""
         own, rows = self.columns[given], len(self.weights)
         lower = np.linalg.cholesky((own * self.weights) @ own.T + self.ridge * np.eye(len(own)))
         basis = np.linalg.solve(lower, own)
@@ -60,8 +60,8 @@ class LeastSquares:
         for best in np.argsort(-shares)[:_MOST_PRUNED]:
             kept, log_odds = _pruned(grams[best], slopes[best], rows - len(given), penalty)
             if len(kept) > 1 and log_odds > _LEAST_LOG_ODDS:
-                found.append(self.neighbourhoods[best, kept])
-        return found
+                found.append((log_odds, self.neighbourhoods[best, kept]))
+        return [columns for _, columns in sorted(found, key=lambda pair: -pair[0])]
 
 
 def _neighbourhoods(columns: FloatArray) -> tuple[IntArray, FloatArray]:
