@@ -40,6 +40,7 @@ OTHERS = (
     "priors",
     "refits",
     "scale",
+    "selection",
     "stress",
 )
 

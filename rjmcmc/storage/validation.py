@@ -49,7 +49,9 @@ def _settings(run: Run) -> Iterator[bool]:
 def _counts(run: Run, widths: Widths) -> Iterator[bool]:
     models, chains = widths.models, run.settings.chains
     yield len(run.names) == models and all(isinstance(name, str) for name in run.names)
-    counted = [(visits.counts, models) for visits in (run.visits, run.balanced) if visits]
+    counted: list[tuple[np.ndarray, int]] = [
+        (visits.counts, models) for visits in (run.visits, run.balanced) if visits
+    ]
     priors = [(visits.log_prior, models) for visits in (run.visits, run.balanced) if visits]
     priors.append((run.state["log_prior"], widths.prior))
     yield (run.tallies is not None) == bool(widths.tallies and run.has_draws)

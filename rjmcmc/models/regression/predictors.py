@@ -49,7 +49,7 @@ def _add_nonzero_terms(total: FloatArray, coefficients: FloatArray, columns: Flo
 def _product(coefficients: FloatArray, place: slice, columns: FloatArray) -> FloatArray:
     """Return (draw, row) sums. In subsets of many terms, nearly all the coefficients are 0."""
     own = coefficients[:, place]
-    if place.start or _SPARSE * max(1, np.count_nonzero(own[:1])) >= len(columns):
+    if place.start or _SPARSE * (1 + np.count_nonzero(own[:1])) >= len(columns):
         return own @ columns
     total = np.zeros((len(own), columns.shape[1]))
     _add_nonzero_terms(total, np.ascontiguousarray(coefficients), columns)

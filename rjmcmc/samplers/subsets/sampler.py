@@ -249,8 +249,8 @@ class SubsetsSampler(Sampler):
     def _draws(self, positions: FloatArray, with_effects: bool) -> Draws:
         space, prior, flat = self.space, self.space.prior, positions.reshape(-1, positions.shape[2])
         rows, beta = unlisted(flat[:, self.listing_start :])
-        terms = np.unique(self.terms.owners[beta.columns])
-        terms = space.listed(terms[terms >= 0].tolist())
+        owners = np.unique(self.terms.owners[beta.columns])
+        terms = space.listed(owners[owners >= 0].tolist())
         columns = np.array(space.columns_of(terms))
         dense = np.zeros((len(flat), len(columns)), order="F")  # so that each variable is contiguous
         dense[rows, np.searchsorted(columns, beta.columns)] = beta.values
@@ -334,8 +334,10 @@ class SubsetsSampler(Sampler):
             np.zeros(len(self.moves.group_steps)),
         )
         return SubsetsBuffers(
-            np.zeros(self._most + 1, dtype=np.int64),
-            *np.zeros((3, self._most)),
+            columns=np.zeros(self._most + 1, dtype=np.int64),
+            values=np.zeros(self._most),
+            proposed=np.zeros(self._most),
+            white=np.zeros(self._most),
             turns=np.zeros(len(self.space.free) + 1, dtype=np.int64),
             theta=np.zeros(2),
             shared=np.zeros(3),

@@ -45,7 +45,7 @@ class LeastSquares:
         lower = np.linalg.cholesky((own * self.weights) @ own.T + self.ridge * np.eye(len(own)))
         basis = np.linalg.solve(lower, own)
         residual = self.working - ((basis * self.weights) @ self.working) @ basis
-        squares = max(self.weights @ residual**2, _LEAST_LEFT * (self.weights @ self.working**2), 1e-300)
+        squares = float(self.weights @ (residual**2 + _LEAST_LEFT * self.working**2)) or 1.0
         slopes = (self.columns @ (self.weights * residual))[self.neighbourhoods] / math.sqrt(squares)
         explained = self.columns @ (basis * self.weights).T
         grams = self._grams + self.ridge * np.eye(slopes.shape[1])
@@ -85,7 +85,7 @@ def _pruned(gram: FloatArray, slope: FloatArray, df: int, penalty: float) -> tup
     while len(kept) > 1:
         inverse = np.linalg.inv(gram[kept[:, None], kept])
         estimates = inverse @ slope[kept]
-        left = max(1 - estimates @ slope[kept], _LEAST_LEFT)
+        left = max(float(1 - estimates @ slope[kept]), _LEAST_LEFT)
         if (log_odds := -0.5 * (df - len(kept)) * math.log(left) - penalty * len(kept)) > best[1]:
             best = kept, log_odds
         kept = np.delete(kept, np.argmin(estimates**2 / np.abs(np.diag(inverse))))
