@@ -1,4 +1,4 @@
-"""Choosing among many predictors, from the table to the verdict and the archive, against BMS and stepwise BIC.
+"""Choosing among many predictors, from the table to the archive, against BMS and stepwise BIC.
 
 Each side is a whole process on one thread. BMS is not on conda-forge, so the `Rscript` on the PATH must have
 it, as with Debian's r-cran-bms.

@@ -18,7 +18,7 @@ from rjmcmc.tables.frames import entries_of, length_of
 from rjmcmc.tables.table import Table
 from rjmcmc.words import quote
 
-MAX_BYTES = 200_000_000
+MAX_BYTES = 500_000_000
 MAX_WORKBOOK_BYTES = 50_000_000  # workbooks are compressed
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP_START = b"\x1f\x8b"

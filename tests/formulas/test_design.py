@@ -169,7 +169,7 @@ def test_unusable_fitted_data(text, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("C(a)", "2,500 levels"), ("C(b)*C(c)", "10,000 columns"), ("(C(b) | c)", "200 sds")],
+    [("C(a)", "2,500 levels"), ("C(b)*C(c)", "25,000 columns"), ("(C(b) | c)", "200 sds")],
 )
 def test_limits(text, message):
     rows = np.arange(3000)

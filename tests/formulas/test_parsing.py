@@ -134,7 +134,7 @@ def test_refusals_give_the_way_out(text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x + " * 60_000 + "x", "longer than"),
+        ("x + " * 160_000 + "x", "longer than"),
         ("(" * 2000 + "x" + ")" * 2000, "nests"),
         ("I(" + "-" * 2000 + "x)", "nests"),
         (":".join("abcdefghijk"), "expands"),

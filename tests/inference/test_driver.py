@@ -47,9 +47,10 @@ def pieces(values):
 
 def test_batch_counts_equal_counts_of_the_whole_trace():
     models = np.random.default_rng(1).integers(0, 3, 10_001)
-    counts = BatchCounts(np.zeros((1, 3), dtype=np.int64))
+    counts = BatchCounts(np.zeros((1, 3)))
     for piece in pieces(models):
-        counts.add(piece[:, None].astype(float), np.zeros(0, dtype=np.int64))
+        batches = counts.batches(len(piece))
+        counts.add(piece, batches, np.zeros((batches[-1] + 1, 0)))
     batches = np.split(models, np.arange(counts.length, len(models), counts.length))
     assert 128 <= len(batches) <= 256
     assert_array_equal(counts.counts, [np.bincount(batch, minlength=3) for batch in batches])

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import rjmcmc
 from rjmcmc.errors import ArchiveError, RjmcmcError
 from rjmcmc.storage.atomic import replacing
+from rjmcmc.storage.writing import save
 from tests.support import CARS, CARS_CSV, assert_same
 
 LINE = rjmcmc.Polynomial("speed", "dist", max_degree=1)
@@ -129,3 +131,14 @@ def test_other_files_are_refused(tmp_path):
     for path, message in cases.items():
         with pytest.raises(ArchiveError, match=message):
             rjmcmc.load(path)
+
+
+def test_the_states_arrays_keep_their_types(tmp_path, cars_run):
+    position = cars_run.state["chain_groups"]["posterior"][0]["position"].astype(np.float32) / 3
+    chain = cars_run.state["chain_groups"]["posterior"][0] | {"position": position}
+    save(
+        replace(cars_run, state=cars_run.state | {"chain_groups": {"posterior": [chain]}}),
+        tmp_path / "run.h5",
+    )
+    found = rjmcmc.load(tmp_path / "run.h5").state["chain_groups"]["posterior"][0]["position"]
+    assert found.dtype == np.float32 and np.array_equal(found, position)
