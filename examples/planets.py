@@ -12,23 +12,26 @@ from rjmcmc.priors import Angle, HalfNormal, LogUniform, Normal, TruncatedNormal
 
 
 def true_anomaly(mean_anomaly, e):
-    """Solve Kepler's equation by Newton's method."""
-    anomaly = mean_anomaly + 0.85 * math.copysign(e, math.sin(mean_anomaly))
+    """Return its cosine and sine, having solved Kepler's equation by Newton's method."""
+    anomaly = mean_anomaly
     for _ in range(30):
-        step = (anomaly - e * math.sin(anomaly) - mean_anomaly) / (1 - e * math.cos(anomaly))
-        anomaly -= step
-        if abs(step) < 1e-4:
+        cos, sin = math.cos(anomaly), math.sin(anomaly)
+        step = (anomaly - e * sin - mean_anomaly) / (1 - e * cos)
+        anomaly -= max(-1.0, min(step, 1.0))
+        if abs(step) < 1e-3:
             break
-    return 2 * math.atan(math.sqrt((1 + e) / (1 - e)) * math.tan(anomaly / 2))
+    cos, sin = cos + step * sin, sin - step * cos
+    return (cos - e) / (1 - e * cos), math.sqrt(1 - e * e) * sin / (1 - e * cos)
 
 
 def radial_velocity(theta, components, day, error):
     offset, jitter = theta
     velocity = np.full(len(day), offset)
     for period, amplitude, e, periastron, phase in components:
+        along, across = amplitude * math.cos(periastron), amplitude * math.sin(periastron)
         for i in range(len(day)):
-            angle = true_anomaly(2 * math.pi * day[i] / period + phase, e) + periastron
-            velocity[i] += amplitude * (math.cos(angle) + e * math.cos(periastron))
+            cos, sin = true_anomaly(2 * math.pi * day[i] / period + phase, e)
+            velocity[i] += along * (cos + e) - across * sin
     return velocity, np.sqrt(error**2 + jitter**2)
 
 
@@ -47,4 +50,5 @@ candidates = Components(
     },
     counts=range(4),
     order_by="period",
+    cost="moderate",  # a call takes about 10 µs; as "cheap", the search would make six times as many
 )

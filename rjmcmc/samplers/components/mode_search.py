@@ -34,6 +34,7 @@ _MOST_BORN, _MOST_CHANGED = 4, 8  # starts from a new component's modes; from re
 _NUDGE = 0.02  # the sd, in z, by which a doubled component leaves its twin
 _MOST_BACKFITTED, _SEARCHED_ALREADY = 5, 30.0  # components; sds from the mode that a search was given
 _RUNNERS_UP = 8  # of a cell, which share as many calls as the search given its best mode took
+_LEAST_RISE = 1 / 3  # of a runner-up above the cell below, as a share of the best fit's
 _MOST_PASSES, _CLEAR_GAIN = 5, 2.0  # the latter is in log evidence
 # The Kullback-Leibler divergence from which births need a learnt density, and how it is estimated.
 _FAR_FROM_PRIOR, _DRAWS, _MOST_LOG_RATIO = 1.5, 200, 20.0
@@ -195,12 +196,15 @@ class ModeSearch:
             return starts
         if modes.is_forest:
             self._forests.add(a)
-        if lower in self._runners_up and self._is_below_best(cell):
+        if len(self._runners_up.get(lower, ())) and self._is_below_best(cell):
             calls = (calls_made() - first_reading) / _RUNNERS_UP
             starts = np.vstack([starts, *self._born_to_runners_up(rng, a, lower, calls)])
         if modes.is_forest and not modes.density.traits.is_frugal:
-            rivals = self._joined(a, lower, others, runners_up(found.findings, _RUNNERS_UP))
-            self._runners_up[cell] = np.vstack([starts, rivals])
+            fits = np.vstack(
+                [starts, self._joined(a, lower, others, runners_up(found.findings, _RUNNERS_UP))]
+            )
+            rises = self.density(cell).at(fits) - self.modes[lower].found[0].log_density
+            self._runners_up[cell] = fits[np.argsort(-rises)][: np.sum(rises > _LEAST_RISE * rises.max())]
         points = found.proposal.draw(rng, _DRAWS)
         log_ratios = found.proposal.log_density(points) - transforms.log_prior_each(
             modes.density.target.elements, points
@@ -214,9 +218,9 @@ class ModeSearch:
 
     def _born_to_runners_up(self, rng: Generator, a: int, lower: int, calls: float) -> Iterator[FloatArray]:
         """A beam search: with a signal left unfitted, an alias may fit better than any true one."""
-        modes, points = self.modes[lower], self._runners_up[lower]
-        points, tried = modes.ordered(points[np.argsort(-modes.density.at(points))]), [modes.found[0].centre]
-        for others in points:
+        modes = self.modes[lower]
+        tried = [modes.found[0].centre]
+        for others in modes.ordered(self._runners_up[lower]):
             # The best mode's widths stand in for the others'.
             gaps = modes.found[0].distances(modes.found[0].centre + (others - np.array(tried)))
             if gaps.min() > _SEARCHED_ALREADY and len(tried) <= _RUNNERS_UP:
