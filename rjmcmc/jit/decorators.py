@@ -8,13 +8,11 @@ import numba
 
 from rjmcmc.errors import InputError
 from rjmcmc.jit.cache import code_digest, digest, file_digest
-from rjmcmc.jit.numba_private import Deferred, Interleaved, Kernel
+from rjmcmc.jit.numba_private import SAFE_FAST_MATH, Deferred, Inlined, Interleaved, Kernel, MostlyInlined
 
 if numba.config.DISABLE_JIT:  # likelihoods are called by address, and Python's functions have none
     raise InputError("rjmcmc cannot run without compiling. Unset NUMBA_DISABLE_JIT.")
 
-# `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
-_SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _USUAL = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _generated: dict[str, Kernel] = {}
 
@@ -24,27 +22,27 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     It cannot allocate. In return it counts no references, which would cost more than a small move does.
     """
-    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False)
+    return _cached(function, fastmath=SAFE_FAST_MATH, _nrt=False)
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a kernel into its callers, since passing a record of arrays costs more than a small move."""
-    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=False, forceinline=True)
+    """Compile a kernel into its callers, unless it is both long and called from several places."""
+    return _cached(function, library=MostlyInlined, fastmath=SAFE_FAST_MATH, _nrt=False)
 
 
 def interleaved_kernel(function: Callable[..., Any]) -> Any:
     """Compile a kernel that loops over many rows and does much to each."""
-    return _cached(function, library=Interleaved, fastmath=_SAFE_FAST_MATH, _nrt=False)
+    return _cached(function, library=Interleaved, fastmath=SAFE_FAST_MATH, _nrt=False)
 
 
 def allocating_kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that makes arrays, or one that Python calls with a random generator."""
-    return _cached(function, fastmath=_SAFE_FAST_MATH, _nrt=True)
+    return _cached(function, fastmath=SAFE_FAST_MATH, _nrt=True)
 
 
 def inline_kernel(function: Callable[..., Any]) -> Any:
     """Compile a scalar function into its callers' loops, with its arithmetic in the order written."""
-    return _cached(function, fastmath={"contract"}, _nrt=False, forceinline=True)
+    return _cached(function, library=Inlined, fastmath={"contract"}, _nrt=False)
 
 
 def view_kernel(function: Callable[..., Any]) -> Any:

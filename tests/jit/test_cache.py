@@ -88,14 +88,14 @@ def test_running_without_the_compiler_is_refused_in_a_line():
     assert done.returncode == 2 and done.stderr.count("\n") == 1 and "NUMBA_DISABLE_JIT" in done.stderr
 
 
-def test_one_file_imports_numbas_private_modules():
+def test_one_folder_imports_numbas_private_modules():
     def private_imports(path):
         nodes = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)]
         names = {f"{node.module}.{alias.name}" for node in nodes for alias in node.names}
         return {name for name in names if name.startswith(("numba.core", "numba.np"))} - {"numba.core.event"}
 
-    users = [path.name for path in Path(rjmcmc.__file__).parent.rglob("*.py") if private_imports(path)]
-    assert users == ["numba_private.py"]
+    paths = Path(rjmcmc.__file__).parent.rglob("*.py")
+    assert {path.parent.name for path in paths if private_imports(path)} == {"numba_private"}
 
 
 @kernel
