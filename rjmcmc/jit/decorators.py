@@ -52,7 +52,7 @@ def view_kernel(function: Callable[..., Any]) -> Any:
 
 def python_kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that calls back into Python, and so takes the GIL."""
-    return _cached(function, nogil=False, _nrt=True)
+    return _cached(function, has_users_code=True, nogil=False, _nrt=True)
 
 
 def specialised(template: Any, label: str, decorator: Callable[..., Any] = kernel, **names: Any) -> Any:
@@ -85,10 +85,12 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     return _generated.setdefault(key, Kernel(outer, _USUAL, lambda: key, has_users_code=True))
 
 
-def _cached(function: Callable[..., Any], library: type = Deferred, **options: Any) -> Any:
+def _cached(
+    function: Callable[..., Any], library: type = Deferred, has_users_code: bool = False, **options: Any
+) -> Any:
     def key() -> str:
         return digest(code_digest([compiled]), file_digest(__file__))
 
     file_digest(function.__code__.co_filename)  # read now: the file may be upgraded before the first call
-    compiled = Kernel(function, _USUAL | options, key, library)
+    compiled = Kernel(function, _USUAL | options, key, library, has_users_code)
     return compiled

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inline_kernel, kernel
@@ -22,7 +22,7 @@ def _mills_series() -> FloatArray:
 
     def smooth(t: Any) -> Any:
         x = _KNEE * (1 + t) / (1 - t)
-        return (x + _KNEE) * math.sqrt(math.pi / 2) * special.erfcx(x / math.sqrt(2))
+        return (x + _KNEE) * math.sqrt(math.pi / 2) * scipy.special.erfcx(x / math.sqrt(2))
 
     chebyshev = np.polynomial.chebyshev
     return chebyshev.cheb2poly(chebyshev.chebinterpolate(smooth, _DEGREE))[::-1].copy()

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from rjmcmc.models.priors import transforms
 
@@ -18,23 +18,29 @@ def tail_probability(element: np.void, theta: Any) -> Any:
     with np.errstate(all="ignore"):
         match kind:
             case transforms.NORMAL:
-                tail = 2 * special.ndtr(-np.abs(theta - a) / b)
+                tail = 2 * scipy.special.ndtr(-np.abs(theta - a) / b)
             case transforms.STUDENT:
-                tail = 2 * special.stdtr(c, -np.abs(theta - a) / b)
+                tail = 2 * scipy.special.stdtr(c, -np.abs(theta - a) / b)
             case transforms.LAPLACE:
                 tail = np.exp(-np.abs(theta - a) / b)
             case transforms.LOG_NORMAL:
-                tail = 2 * special.ndtr(-np.abs(np.log(theta) - a) / b)
+                tail = 2 * scipy.special.ndtr(-np.abs(np.log(theta) - a) / b)
             case transforms.HALF_NORMAL:
-                tail = np.where(theta >= 0, 2 * special.ndtr(-theta / a), 0.0)
+                tail = np.where(theta >= 0, 2 * scipy.special.ndtr(-theta / a), 0.0)
             case transforms.HALF_CAUCHY:
                 tail = np.where(theta >= 0, 2 / np.pi * np.arctan2(a, theta), 0.0)
             case transforms.GAMMA:
-                tail = _ends(special.gammainc(a, b * theta), a > 1, special.gammaincc(a, b * theta), True)
+                tail = _ends(
+                    scipy.special.gammainc(a, b * theta), a > 1, scipy.special.gammaincc(a, b * theta), True
+                )
             case transforms.INVERSE_GAMMA:
-                tail = _ends(special.gammaincc(a, b / theta), True, special.gammainc(a, b / theta), True)
+                tail = _ends(
+                    scipy.special.gammaincc(a, b / theta), True, scipy.special.gammainc(a, b / theta), True
+                )
             case transforms.BETA:
-                tail = _ends(special.betainc(a, b, theta), a > 1, special.betaincc(a, b, theta), b > 1)
+                tail = _ends(
+                    scipy.special.betainc(a, b, theta), a > 1, scipy.special.betaincc(a, b, theta), b > 1
+                )
             case transforms.UNIFORM | transforms.LOG_UNIFORM:
                 tail = np.where((a <= theta) & (theta <= b), 1.0, 0.0)
             case transforms.TRUNCATED_NORMAL:
@@ -50,7 +56,7 @@ def tail_probability(element: np.void, theta: Any) -> Any:
 def _truncated_tail(x: Any, low: float, high: float) -> Any:
     if low + high < 0:  # the upper tail keeps its digits
         x, low, high = -x, -high, -low
-    at_low, at_x, at_high = (special.log_ndtr(-value) for value in (low, x, high))
+    at_low, at_x, at_high = (scipy.special.log_ndtr(-value) for value in (low, x, high))
     above = (np.exp(at_x - at_low) - np.exp(at_high - at_low)) / -np.expm1(at_high - at_low)
     return np.where((low <= x) & (x <= high), _ends(1 - above, low < 0, above, True), 0.0)
 

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.jit.decorators import inline_kernel
@@ -124,7 +124,7 @@ class Normal(Family):
         return mean, sigma**2
 
     def cdf(self, y: FloatArray, mean: Any, sigma: Any) -> Any:
-        return special.ndtr((y - mean) / sigma)
+        return scipy.special.ndtr((y - mean) / sigma)
 
     def draw(self, rng: Generator, mean: Any, sigma: Any) -> Any:
         return rng.normal(mean, sigma)
@@ -153,7 +153,7 @@ class Student(Family):
         return np.where(nu > 1, mean, np.nan), sigma**2 * np.where(nu > 2, nu / np.abs(nu - 2), np.inf)
 
     def cdf(self, y: FloatArray, mean: Any, sigma: Any, nu: Any) -> Any:
-        return special.stdtr(nu, (y - mean) / sigma)
+        return scipy.special.stdtr(nu, (y - mean) / sigma)
 
     def draw(self, rng: Generator, mean: Any, sigma: Any, nu: Any) -> Any:
         return mean + sigma * rng.standard_t(nu)
@@ -237,7 +237,7 @@ class Gamma(_Positive):
         return mean, mean**2 / shape
 
     def cdf(self, y: FloatArray, mean: Any, shape: Any) -> Any:
-        return special.gammainc(shape, np.maximum(y, 0) * shape / mean)
+        return scipy.special.gammainc(shape, np.maximum(y, 0) * shape / mean)
 
     def draw(self, rng: Generator, mean: Any, shape: Any) -> Any:
         return rng.gamma(shape, mean / shape)
@@ -268,7 +268,7 @@ class GammaWithSd(_Positive):
         return mean, sigma**2
 
     def cdf(self, y: FloatArray, mean: Any, sigma: Any) -> Any:
-        return special.gammainc((mean / sigma) ** 2, np.maximum(y, 0) * mean / sigma**2)
+        return scipy.special.gammainc((mean / sigma) ** 2, np.maximum(y, 0) * mean / sigma**2)
 
     def draw(self, rng: Generator, mean: Any, sigma: Any) -> Any:
         return rng.gamma((mean / sigma) ** 2, sigma**2 / mean)
@@ -302,7 +302,7 @@ class Weibull(_Positive):
         return above if upper else below, (-shape * by_z, z * by_z)
 
     def moments(self, scale: Any, shape: Any) -> Any:
-        first, second = special.gammaln(1 + 1 / shape), special.gammaln(1 + 2 / shape)
+        first, second = scipy.special.gammaln(1 + 1 / shape), scipy.special.gammaln(1 + 2 / shape)
         mean = scale * np.exp(first)
         return mean, mean**2 * np.expm1(second - 2 * first)
 

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError
@@ -63,7 +63,7 @@ class CountFamily(DiscreteFamily):
         return (y >= 0) & (y == np.floor(y))
 
     def prepare(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return y, -special.gammaln(y + 1)
+        return y, -scipy.special.gammaln(y + 1)
 
     def working_response(self, y: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
         return np.log(y + _HALF_COUNT), 1 / (1 / (y + _HALF_COUNT) + self.typical_dispersion)
@@ -164,7 +164,9 @@ class Binomial(Trials):
     def cdf(self, y: FloatArray, p: Any, trials: Any) -> Any:
         count = np.floor(y)
         return np.where(
-            count >= trials, 1.0, np.where(y < 0, 0.0, special.betainc(trials - count, count + 1, 1 - p))
+            count >= trials,
+            1.0,
+            np.where(y < 0, 0.0, scipy.special.betainc(trials - count, count + 1, 1 - p)),
         )
 
     def draw(self, rng: Generator, p: Any, trials: Any) -> Any:
@@ -186,14 +188,14 @@ class Poisson(CountFamily):
         return mean, mean
 
     def cdf(self, y: FloatArray, mean: Any) -> Any:
-        return np.where(y < 0, 0.0, special.gammaincc(np.floor(y) + 1, mean))
+        return np.where(y < 0, 0.0, scipy.special.gammaincc(np.floor(y) + 1, mean))
 
     def draw(self, rng: Generator, mean: Any) -> Any:
         return rng.poisson(mean).astype(float)
 
     def above(self, y: Any, mean: Any) -> Any:
         """Return 1 - `cdf`, with all its digits, at a y from 0 up."""
-        return special.gammainc(np.floor(y) + 1, mean)
+        return scipy.special.gammainc(np.floor(y) + 1, mean)
 
     def draw_positive(self, rng: Generator, mean: Any) -> Any:
         """Draw the time of a process's first event, given that it has one, and then count the rest."""
@@ -225,13 +227,13 @@ class NegativeBinomial(CountFamily):
         return mean, mean + mean**2 / shape
 
     def cdf(self, y: FloatArray, mean: Any, shape: Any) -> Any:
-        return np.where(y < 0, 0.0, special.betainc(shape, np.floor(y) + 1, shape / (shape + mean)))
+        return np.where(y < 0, 0.0, scipy.special.betainc(shape, np.floor(y) + 1, shape / (shape + mean)))
 
     def draw(self, rng: Generator, mean: Any, shape: Any) -> Any:
         return rng.negative_binomial(shape, shape / (shape + mean)).astype(float)
 
     def above(self, y: Any, mean: Any, shape: Any) -> Any:
-        return special.betainc(np.floor(y) + 1, shape, mean / (shape + mean))
+        return scipy.special.betainc(np.floor(y) + 1, shape, mean / (shape + mean))
 
     def draw_positive(self, rng: Generator, mean: Any, shape: Any) -> Any:
         """Do as for the Poisson. Its rate is gamma, and the first event adds 1 to the shape of that."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inline_kernel
@@ -17,20 +17,20 @@ _FORWARD: dict[int, Any] = {
     IDENTITY: lambda x: x,
     LOG: np.log,
     LOGIT: lambda p: np.log(p / (1 - p)),
-    PROBIT: special.ndtri,
+    PROBIT: lambda p: scipy.special.ndtri(p),  # looked up late: its import is a tenth of a small fit
     CLOGLOG: lambda p: np.log(-np.log1p(-p)),
 }
 _INVERSE: dict[int, Any] = {
     IDENTITY: lambda x: x,
     LOG: np.exp,
     LOGIT: lambda x: 1 / (1 + np.exp(-x)),
-    PROBIT: special.ndtr,
+    PROBIT: lambda x: scipy.special.ndtr(x),
     CLOGLOG: lambda x: -np.expm1(-np.exp(x)),
 }
 _INVERSE_SLOPE: dict[int, Any] = {
     IDENTITY: np.ones_like,
     LOG: np.exp,
-    LOGIT: lambda x: special.expit(x) * special.expit(-x),
+    LOGIT: lambda x: scipy.special.expit(x) * scipy.special.expit(-x),
     PROBIT: lambda x: np.exp(-0.5 * x**2) / np.sqrt(2 * np.pi),
     CLOGLOG: lambda x: np.exp(x - np.exp(x)),
 }

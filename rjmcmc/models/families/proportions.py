@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import special
 
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.jit.decorators import inline_kernel, kernel
@@ -80,13 +80,13 @@ class Beta(Family):
         return (y > 0) & (y < 1)
 
     def prepare(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return special.logit(y), -np.log(y) - np.log1p(-y)
+        return scipy.special.logit(y), -np.log(y) - np.log1p(-y)
 
     def moments(self, mean: Any, phi: Any) -> Any:
         return mean, mean * (1 - mean) / (1 + phi)
 
     def cdf(self, y: FloatArray, mean: Any, phi: Any) -> Any:
-        return special.betainc(phi * mean, phi * (1 - mean), np.clip(y, 0, 1))
+        return scipy.special.betainc(phi * mean, phi * (1 - mean), np.clip(y, 0, 1))
 
     def draw(self, rng: Generator, mean: Any, phi: Any) -> Any:
         # Small shapes give values that would round to 0 or 1.
@@ -169,6 +169,6 @@ def _integrated_cdf(count: FloatArray, trials: FloatArray, a: FloatArray, b: Flo
     for node, weight in zip(_NODES, _WEIGHTS, strict=True):
         shift = node * np.sqrt(1 / c + 1 / d)
         weight = weight * np.exp(node**2 / 2 + c * shift - (c + d) * np.log1p(c / (c + d) * np.expm1(shift)))
-        below += weight * special.betainc(a, b, special.expit(np.log(c / d) + shift))
+        below += weight * scipy.special.betainc(a, b, scipy.special.expit(np.log(c / d) + shift))
         total += weight
     return np.where(is_swapped, 1 - below / total, below / total)

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import special
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.families.counts import CountFamily, NegativeBinomial, Poisson
@@ -84,7 +84,7 @@ def _truncated_poisson(linear: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the mean of the positive counts, and their variance, which is the Fisher information too."""
     rate = np.exp(np.clip(linear, -LARGEST_LINEAR, LARGEST_LINEAR))
     positive = -np.expm1(-rate)
-    return rate / positive, rate * special.gammainc(2, rate) / positive**2
+    return rate / positive, rate * scipy.special.gammainc(2, rate) / positive**2
 
 
 class _ZeroInflated(_ExtraZeros):

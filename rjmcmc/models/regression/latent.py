@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from rjmcmc.arrays import FloatArray
 
@@ -44,7 +44,9 @@ def _truncated_moments(lower: FloatArray, upper: FloatArray) -> tuple[FloatArray
     """Return the mean and variance of a standard normal variable between each pair of limits."""
     signs = np.where(lower > 0, -1.0, 1.0)  # a lower tail keeps its digits
     a, b = np.sort([signs * lower, signs * upper], axis=0)
-    log_mass = special.log_ndtr(b) + np.log1p(-np.exp(special.log_ndtr(a) - special.log_ndtr(b)))
+    log_mass = scipy.special.log_ndtr(b) + np.log1p(
+        -np.exp(scipy.special.log_ndtr(a) - scipy.special.log_ndtr(b))
+    )
     at_a, at_b = (np.exp(-0.5 * x**2 - log_mass) / np.sqrt(2 * np.pi) for x in (a, b))
     mean = at_a - at_b
     variance = 1 + np.nan_to_num(a * at_a) - np.nan_to_num(b * at_b) - mean**2
