@@ -190,4 +190,5 @@ def test_a_close_doublet_in_precise_data_is_not_taken_for_one_peak():
     data = {"energy": x, "intensity": y + 0.001 * np.random.default_rng(1).normal(size=30)}
     peaks = candidates_in(EXAMPLES / "peaks.py")
     run = rjmcmc.sample(peaks, data, seed=1, sweeps=8000, model_prior=[0, 1, 1, *[0] * 6])
-    assert_within_mcse(rjmcmc.score(run).rows[2:3], "probability", 36.8 / 37.8, 0.09, exact_error=0.004)
+    rows = rjmcmc.score(run, refits=0).rows
+    assert_within_mcse(rows[2:3], "probability", 36.8 / 37.8, 0.09, exact_error=0.004)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rjmcmc
+from rjmcmc.models.candidates import candidates_in
 from testbed.answers import COAL_PROBABILITY
 from tests.support import EXAMPLES, assert_within_mcse, column, command, strict_json
 
@@ -48,6 +49,15 @@ def test_the_spectrum_has_its_three_peaks(spectrum):
     np.testing.assert_allclose([means[f"centre[{j}]"] for j in (1, 2, 3)], [2, 6, 7.2], atol=0.06)
     predicted = rjmcmc.predict(spectrum[0], {"energy": [4.0, 6.0]}, models=EXAMPLES / "peaks.py")
     np.testing.assert_allclose(column(predicted.rows, "mean"), [0, 3], atol=0.15)
+
+
+def test_the_velocities_have_their_two_planets():
+    planets = candidates_in(EXAMPLES / "planets.py")
+    run = rjmcmc.sample(planets, EXAMPLES / "velocities.csv", seed=1, max_calls=400_000)
+    gains = np.diff(run.ladder.log)
+    assert min(gains[:2]) > 10 and -4 < gains[2] < 0
+    means = {row["parameter"]: row["mean"] for row in rjmcmc.summary(run, model=2).rows}
+    np.testing.assert_allclose([means["period[1]"], means["period[2]"]], [12.3, 47], rtol=0.03)
 
 
 def test_a_process_that_never_saw_the_code_gives_the_same_scores(dose):

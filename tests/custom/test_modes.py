@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import rjmcmc
-from calibration.evidence import FIXED, outcome, sinusoids
+from calibration.evidence import FIXED, TWO, outcome, sinusoids
 from rjmcmc.errors import InputError
 from rjmcmc.models.parameters import Parameters
 from rjmcmc.models.priors.distributions import prior_from_json
@@ -15,6 +15,7 @@ from rjmcmc.models.priors.transforms import log_prior_each, positives
 from rjmcmc.priors import Angle, HalfNormal, LogUniform, StudentT, TruncatedNormal, Uniform
 from rjmcmc.samplers.adaptation import mode_search
 from rjmcmc.samplers.adaptation.coverage import Findings
+from rjmcmc.samplers.components.mode_search import ModeSearch
 from rjmcmc.samplers.proposal.laplace import laplace_mixture
 from tests.support import assert_within_mcse, notes
 
@@ -57,6 +58,17 @@ def test_mass_that_cannot_be_taken_in_is_not_converged(monkeypatch):
 def test_a_short_period_is_found_in_a_forest_of_peaks(as_components):
     found = outcome(sinusoids({1.7: 1.8}, 40, 400.0, as_components), seed=1)
     assert found.converged and not found.is_wrong
+
+
+def test_two_signals_are_found_though_an_alias_fits_better_than_either(monkeypatch):
+    """Backfitting and tempering the whole cell find them only by luck, so those are left out."""
+    monkeypatch.setattr(ModeSearch, "_backfit", lambda *_: None)
+    monkeypatch.setattr("rjmcmc.samplers.components.mode_search._MOST_TEMPERED", 0)
+    monkeypatch.setattr(mode_search, "_MOST_IF_RUGGED", 400_000)
+    monkeypatch.setattr("testbed.evidence.sinusoid_evidences", lambda *_: None)  # slow
+    problem = sinusoids(*TWO, as_components=True)
+    run = rjmcmc.sample(problem.candidates, problem.data, seed=1, sweeps=200)
+    assert run.ladder.log == pytest.approx([-113.41, -79.66, -62.31], abs=0.3)
 
 
 def on_a_torus(theta):
