@@ -81,6 +81,19 @@ def inflation(factor: InverseRoot, size: int) -> float:
 
 
 @kernel
+def inflation_with_first(factor: InverseRoot, size: int) -> float:
+    """Return what that would be with the first column that may enter."""
+    own = factor.vectors[0, :size]
+    _whiten(factor.root, factor.entries[0], own)
+    pivot = factor.entries[0, size] - dot(own, own)
+    largest = factor.entries[0, size] / pivot if pivot > 0 else math.inf
+    for i in range(size):
+        row = factor.root[i, :size]
+        largest = max(largest, factor.diagonal[i] * (dot(row, row) + dot(row, own) ** 2 / pivot))
+    return largest
+
+
+@kernel
 def increment(factor: InverseRoot, size: int, leaving: IntArray, entering: int) -> tuple[float, float, float]:
     """Return what a change of S would add to b' inverse(A) b and to log det(A), and a bound.
 

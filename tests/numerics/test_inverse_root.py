@@ -3,7 +3,14 @@
 import numpy as np
 
 from rjmcmc.numerics.gram import Gram, quadratic_form
-from rjmcmc.numerics.inverse_root import InverseRoot, append, increment, inflation, remove
+from rjmcmc.numerics.inverse_root import (
+    InverseRoot,
+    append,
+    increment,
+    inflation,
+    inflation_with_first,
+    remove,
+)
 from rjmcmc.numerics.orthogonal import least_squares_residuals
 
 
@@ -30,8 +37,10 @@ def test_increments_and_updates_follow_a_random_walk_over_sets():
             columns.pop()
         for column in entering:
             offer(factor, matrix, b, columns, [column])
+            foreseen = inflation_with_first(factor, len(columns))
             append(factor, len(columns))
             columns.append(column)
+            assert np.isclose(inflation(factor, len(columns)), foreseen)
         own, kept = matrix[np.ix_(columns, columns)], factor.root[: len(columns), : len(columns)]
         np.testing.assert_allclose(kept @ kept.T, np.linalg.inv(own), atol=1e-9)
         exact = b[columns] @ np.linalg.solve(own, b[columns]), np.linalg.slogdet(own)[1]

@@ -27,7 +27,8 @@ _LARGEST_GROUP_STEP = 3.0
 _MEMORY = 0.7  # of the inclusion probabilities, from stage to stage
 _CHANCE_OVER_INCLUSION, _BLIND_TRIES = 10, 16  # a term's chance is that multiple, plus its share of these
 _COMMON = 0.01  # an inclusion probability from which a term's cross-products are stored, and it gets swaps
-_LEAST_RATE, _MOST_SETS = 0.003, 20  # of a swap's tries in a sweep; sets from one search
+_SET_RATE, _LEAST_RATE = 0.2, 0.001  # tries of a set in a sweep, which fall with a pair's correlation
+_MOST_SETS = 20  # from one search
 _DIFFERENCE_STEP = 0.01  # in widths of a row's likelihood
 
 
@@ -113,7 +114,7 @@ class Pilots:
         self.inclusion += (1 - _MEMORY) * (self._sweep(_FULL_SWEEPS, moves)[1][:count] - self.inclusion)
         tuning["chances"] = np.minimum(_CHANCE_OVER_INCLUSION * self.inclusion + _BLIND_TRIES / count, 1.0)
         common = np.flatnonzero(self.inclusion > _COMMON)
-        rates = dict(self._stand_ins(common)) | dict.fromkeys(self.found, 1.0)
+        rates = dict(self._stand_ins(common)) | dict.fromkeys(self.found, _SET_RATE)
         tuning["sets"], tuning["set_rates"] = [list(terms) for terms in rates], np.array([*rates.values()])
         if not np.isin(wanted := sampler.space.columns_of(common), tuning["stored"]).all():
             tuning["stored"] = np.array(wanted[: sampler.most_stored])
@@ -123,7 +124,7 @@ class Pilots:
         """Yield pairs of correlated terms, with how often to flip both."""
         columns = self.sampler.terms.spans[terms, 0]
         others = self.term_of[self.squares.neighbourhoods[columns]]
-        rates = self.inclusion[terms, None] * self.squares.correlations[columns] ** 4
+        rates = _SET_RATE * self.inclusion[terms, None] * self.squares.correlations[columns] ** 4
         for i, j in np.argwhere((rates > _LEAST_RATE) & (others >= 0) & (others != terms[:, None])):
             yield tuple(sorted((int(terms[i]), int(others[i, j])))), rates[i, j]
 

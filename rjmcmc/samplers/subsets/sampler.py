@@ -31,7 +31,7 @@ from rjmcmc.samplers.subsets.sweep import Likelihood, Priors, SubsetsBuffers, Su
 _SIGMA_STEP, _SHAPE_STEP, _BETA_STEP, _GROUP_STEP, _NOISE_STEP = 2, 0.5, 2.0, 0.2, 0.8  # before adaptation
 _START_SWEEPS = 50
 _SWEEP_COST, _TERM_COST, _ROW_COST = 1000, 200, 30  # nanoseconds
-_USUAL_TRIES = 100  # in a sweep, however many terms there are
+_USUAL_TRIES, _MOST_TRIES = 100, 1000  # in a sweep, however many terms there are; the second sets the cap
 _FIRST_ROUND, _CAP = SweepBudget(5e7, 1000, 10_000), SweepBudget(4e10, 10_000, 20_000_000)
 _MOST_EXTRA_TERMS, _ROWS_AN_EXTRA_TERM = 10, 5  # in a start, beyond those that least squares needs
 _SHAPE_GUESS, _START_SPREAD = 8.0, 0.3  # a start's shape or degrees of freedom, and the sd of its log
@@ -65,7 +65,8 @@ class SubsetsSampler(Sampler):
         of_terms = _TERM_COST * min(count, _USUAL_TRIES)
         cost: float = _SWEEP_COST + of_terms + (0 if prior.exact else _ROW_COST * n)
         self.warm_up = 300
-        self.first_round, self.max_sweeps = _FIRST_ROUND.sweeps(cost), _CAP.sweeps(cost)
+        self.first_round = _FIRST_ROUND.sweeps(cost)
+        self.max_sweeps = _CAP.sweeps(cost - of_terms + _TERM_COST * min(count, _MOST_TRIES))
         if self._whole:
             cost = _SWEEP_COST + density.traits.cost * (len(of_whole) + _MORE_EVALUATIONS)
             cost += 0 if structure.is_mixed else of_terms

@@ -11,7 +11,14 @@ from rjmcmc.jit.decorators import inner_kernel, kernel
 from rjmcmc.models.regression.identifiability import MOST_INFLATION
 from rjmcmc.models.subsets.prior import MixtureOfG
 from rjmcmc.numerics.gram import Gram, entry
-from rjmcmc.numerics.inverse_root import InverseRoot, append, increment, inflation, remove
+from rjmcmc.numerics.inverse_root import (
+    InverseRoot,
+    append,
+    increment,
+    inflation,
+    inflation_with_first,
+    remove,
+)
 from rjmcmc.numerics.linear import dot
 
 ROUNDING = 1e-15  # the least share of a sum of squares that a subtraction can leave
@@ -222,6 +229,9 @@ def log_odds(rng: Generator, terms: Terms, gaussian: Gaussian, subset: Subset, f
     if spoilt == math.inf or growth == math.inf:
         return -math.inf
     is_doubtful = entering > 0 and growth * subset.facts[INFLATION] > _DOUBTFUL_INFLATION
+    if is_doubtful and entering == 1:  # a closer bound, for spectra would else be checked at every try
+        checked = subset.gram if len(subset.gram.white) else subset.prior
+        is_doubtful = inflation_with_first(checked, size) > MOST_INFLATION / 2
     if is_doubtful and _is_collinear(terms, gaussian, subset, flipped):
         return -math.inf
     log_prior_ratio = terms.log_prior[count] - terms.log_prior[subset.terms[-1]]

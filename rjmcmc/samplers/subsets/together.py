@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.numerics.orthogonal import MOST_FITTED_WHOLE
 
 _SIGNIFICANT = 3.0  # standard errors
@@ -13,7 +13,8 @@ _RIDGE = 1e-10  # as a share of the sum of the weights
 _NEIGHBOURS, _ROWS_A_NEIGHBOUR = 12, 4
 _MOST_ROWS, _VALUES_AT_ONCE = 1000, 4_000_000  # in finding the neighbours
 _MOST_PRUNED = 100  # neighbourhoods
-_LEAST_LOG_ODDS = -8.0  # by BIC, of a set that is worth a move of its own
+# By BIC, the log odds of a set that is worth a move of its own; those of a column that seldom enters alone.
+_LEAST_LOG_ODDS, _BARRIER = -8.0, -3.0
 _LEAST_LEFT = 1e-12  # of a sum of squares
 
 
@@ -56,12 +57,10 @@ class LeastSquares:
         shares = np.sum(slopes * np.linalg.solve(grams, slopes[..., None])[..., 0], axis=1)
         # What a column costs by BIC, and under a beta-binomial prior.
         penalty = 0.5 * math.log(rows) + math.log(max(len(self.columns) / len(given), 1))
-        found = []
-        for best in np.argsort(-shares)[:_MOST_PRUNED]:
-            kept, log_odds = _pruned(grams[best], slopes[best], rows - len(given), penalty)
-            if len(kept) > 1 and log_odds > _LEAST_LOG_ODDS:
-                found.append((log_odds, self.neighbourhoods[best, kept]))
-        return [columns for _, columns in sorted(found, key=lambda pair: -pair[0])]
+        best = np.argsort(-shares)[:_MOST_PRUNED]
+        kept, log_odds, alone = _pruned(grams[best], slopes[best], rows - len(given), penalty)
+        is_wanted = (log_odds > _LEAST_LOG_ODDS) & (alone < _BARRIER)
+        return [self.neighbourhoods[best[j], kept[j]] for j in np.argsort(-log_odds) if is_wanted[j]]
 
 
 def _neighbourhoods(columns: FloatArray) -> tuple[IntArray, FloatArray]:
@@ -79,14 +78,25 @@ def _neighbourhoods(columns: FloatArray) -> tuple[IntArray, FloatArray]:
     return members, sizes
 
 
-def _pruned(gram: FloatArray, slope: FloatArray, df: int, penalty: float) -> tuple[IntArray, float]:
-    """Eliminate backwards. Return the best set of two or more on the way, with its rough log odds."""
-    kept, best = np.arange(len(slope)), (np.zeros(0, dtype=np.int64), -math.inf)
-    while len(kept) > 1:
-        inverse = np.linalg.inv(gram[kept[:, None], kept])
-        estimates = inverse @ slope[kept]
-        left = max(float(1 - estimates @ slope[kept]), _LEAST_LEFT)
-        if (log_odds := -0.5 * (df - len(kept)) * math.log(left) - penalty * len(kept)) > best[1]:
-            best = kept, log_odds
-        kept = np.delete(kept, np.argmin(estimates**2 / np.abs(np.diag(inverse))))
-    return best
+def _pruned(
+    grams: FloatArray, slopes: FloatArray, df: int, penalty: float
+) -> tuple[BoolArray, FloatArray, FloatArray]:
+    """Eliminate backwards in each neighbourhood, and mark the best set of two or more on the way.
+
+    Return too its log odds by BIC, and the highest that any of its columns has alone.
+    """
+
+    def log_odds(shares: FloatArray, size: int) -> FloatArray:
+        return -0.5 * (df - size) * np.log(np.maximum(1 - shares, _LEAST_LEFT)) - penalty * size
+
+    kept, every = np.ones(slopes.shape, dtype=bool), np.arange(len(slopes))
+    best, highest = kept.copy(), np.full(len(slopes), -np.inf)
+    for size in range(slopes.shape[1], 1, -1):
+        inverse = np.linalg.inv(np.where(kept[:, None] & kept[..., None], grams, np.eye(slopes.shape[1])))
+        estimates = (inverse @ (slopes * kept)[..., None])[..., 0]
+        own = log_odds(np.sum(estimates * slopes, axis=1), size)
+        best[own > highest], highest = kept[own > highest], np.maximum(own, highest)
+        losses = estimates**2 / np.abs(inverse.diagonal(axis1=1, axis2=2))
+        kept[every, np.where(kept, losses, np.inf).argmin(axis=1)] = False
+    alone = log_odds(slopes**2 / grams.diagonal(axis1=1, axis2=2), 1)
+    return best, highest, np.where(best, alone, -np.inf).max(axis=1)
