@@ -9,10 +9,9 @@ from rjmcmc.api.open_run import RunOrPath, open_run
 from rjmcmc.checks import positive_number
 from rjmcmc.comparison.partition import cluster_columns, unknown_clusters
 from rjmcmc.comparison.predictions import (
+    as_columns,
     density_estimates,
-    distinct_rows,
-    economical,
-    joined_columns,
+    estimates,
     mean_estimates,
     new_data_notes,
     observation_estimates,
@@ -23,7 +22,7 @@ from rjmcmc.comparison.reduced_spaces import population_space, without_absent_er
 from rjmcmc.errors import InputError
 from rjmcmc.inference.executors import workers
 from rjmcmc.models.abilities import as_mixture, from_formulas
-from rjmcmc.models.space import NotApplicable, blocks
+from rjmcmc.models.space import NotApplicable
 from rjmcmc.records import Note
 from rjmcmc.results.prediction import Prediction
 from rjmcmc.rows import as_rows
@@ -75,15 +74,14 @@ def predict(
     places = np.isin(numbers, new.rows)
     of_rows = mean_estimates if lacking else observation_estimates
     estimate = density_estimates if space.gives_densities else of_rows
-    pieces = blocks(new, max(draws.model.size for draws in average.draws), distinct_rows(new))
     try:
         with workers(jobs) as pool:
-            average = economical(space, average.at(space, new), new)
-            parts = list(pool.threads.map(lambda rows: estimate(space, average, rows, level), pieces))
+            average = average.at(space, new)
+            found = estimates(estimate, space, average, new, level, pool.threads)
     except NotApplicable as reason:
         raise InputError(str(reason)) from None
 
-    columns = joined_columns(parts, places)
+    columns = as_columns(found, places)
     reasons = list(reasons_for_blanks(columns, numbers, places, level))
     if lacking:
         columns |= {

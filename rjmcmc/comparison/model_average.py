@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.models.abilities import code_of
 from rjmcmc.models.space import ModelSpace, Predictive
 from rjmcmc.records import Dataset, Draws
@@ -27,6 +27,12 @@ class Batches(NamedTuple):
     def plus(self, other: "Batches") -> "Batches":
         return Batches(self.mean + other.mean, self.means + other.means)
 
+    def minus(self, other: "Batches") -> "Batches":
+        return Batches(self.mean - other.mean, self.means - other.means)
+
+    def take(self, rows: IntArray) -> "Batches":
+        return Batches(self.mean[rows], self.means[rows])
+
     def loadings(self) -> FloatArray:
         """Return (row, batch) parts of the mean's error, which add in squares."""
         count = self.means.shape[1]
@@ -44,8 +50,14 @@ def batched(values: np.ndarray) -> Batches:
     length, spare = divmod(draws, count)
     cut = spare * (length + 1)  # the first batches have one draw more
     pieces = values[:, :cut].reshape(rows, spare, length + 1), values[:, cut:].reshape(rows, -1, length)
-    sums = np.concatenate([np.einsum("ibs->ib", piece, dtype=float) for piece in pieces], axis=1)
+    sums = np.concatenate([_sums(piece) for piece in pieces], axis=1)
     return Batches(sums.sum(axis=1) / draws, sums / (length + (np.arange(count) < spare)))
+
+
+def _sums(piece: np.ndarray) -> FloatArray:
+    if piece.dtype == bool and piece.shape[2] <= np.iinfo(np.uint8).max:  # bytes add many at a time
+        return np.einsum("ibs->ib", piece.view(np.uint8)).astype(float)
+    return np.einsum("ibs->ib", piece, dtype=float)
 
 
 @dataclass(frozen=True)
@@ -77,17 +89,21 @@ class ModelAverage:
         return self._sketches[count]
 
     @np.errstate(all="ignore")
-    def thinned(self, values: Sequence[FloatArray]) -> "ModelAverage":
-        """Keep fewer draws of sets that add little to the error of these values' mean and sd, at any row."""
-        centre, shares = self.average(values), self.weights / self.weights.max()
+    def shares(self, values: Sequence[FloatArray]) -> FloatArray:
+        """Return the (set, row) share of the draws that is needed for the values' mean and sd, at most 1."""
+        centre, shares = self.average(values), self.weights[:, None] / self.weights.max()
         for power in (1, 2):
             errors = self.weights[:, None] * [
                 ((own - centre[:, None]) ** power).std(axis=1) for own in values
             ]
             ratios = errors / np.where(errors.any(axis=0), errors.max(axis=0), 1.0)
-            shares = np.maximum(shares, _MARGIN * np.nan_to_num(ratios, nan=1.0).max(axis=1))
+            shares = np.maximum(shares, _MARGIN * np.nan_to_num(ratios, nan=1.0))
+        return np.minimum(shares, 1)
+
+    def thinned(self, values: Sequence[FloatArray]) -> "ModelAverage":
+        """Keep fewer draws of sets that add little to the error of these values' mean and sd, at any row."""
         most = max(draws.model.size for draws in self.draws)
-        counts = np.maximum(_FEWEST_DRAWS, np.ceil(most * shares)).astype(int)
+        counts = np.maximum(_FEWEST_DRAWS, np.ceil(most * self.shares(values).max(axis=1))).astype(int)
         return replace(self, draws=[own.spaced(count) for own, count in zip(self.draws, counts, strict=True)])
 
     def average(self, values: Sequence[FloatArray]) -> FloatArray:

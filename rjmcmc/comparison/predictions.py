@@ -1,19 +1,23 @@
 """The columns of a prediction at new rows, and the notes on them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
-from rjmcmc.comparison.model_average import Estimate, ModelAverage
-from rjmcmc.comparison.predictive_quantiles import moments_of, predictive_quantiles
+from rjmcmc.comparison.model_average import Batches, Estimate, ModelAverage, batched
+from rjmcmc.comparison.predictive_quantiles import Moments, joined_moments, moments_of, predictive_quantiles
 from rjmcmc.models.data import every_row
-from rjmcmc.models.space import NO_MOMENTS, ModelSpace, chance_of
+from rjmcmc.models.space import NO_MOMENTS, ModelSpace, blocks
+from rjmcmc.numerics.distributions import in_bulk
 from rjmcmc.records import Dataset, Note
 from rjmcmc.words import named_rows
 
-_MANY_VALUES, _PILOT_ROWS = 4_000_000, 50  # the first of rows times draws
+_ROWS_IN_A_TASK, _SKETCHED_DRAWS = 1500, 40
+_MANY_VALUES, _PILOT_ROWS = 4_000_000, 12  # the first of rows times draws
 
 
 def rows_to_predict(space: ModelSpace, data: Any) -> tuple[IntArray, dict[str, Any], Dataset]:
@@ -41,11 +45,43 @@ def distinct_rows(data: Dataset) -> IntArray:
     return np.unique(data.rows, return_index=True)[1]
 
 
-def economical(space: ModelSpace, average: ModelAverage, new: Dataset) -> ModelAverage:
-    """For many rows, thin the draws of models that matter little even where a column is at its extremes."""
-    values = len(new) * sum(draws.model.size for draws in average.draws)
-    if values < _MANY_VALUES or len(average.draws) == 1 or space.gives_densities:
-        return average
+def estimates(
+    estimate: Callable[..., dict[str, Estimate]],
+    space: ModelSpace,
+    average: ModelAverage,
+    new: Dataset,
+    level: float,
+    threads: Executor,
+) -> dict[str, Estimate]:
+    """Apply one of the `_estimates` functions to each distinct row."""
+    new = new.take(distinct_rows(new))
+    is_bulk = len(new) * sum(draws.model.size for draws in average.draws) >= _MANY_VALUES
+    is_thinned = is_bulk and len(average.draws) > 1 and not space.gives_densities
+    # A model of little weight may matter at a few rows, as a high degree does at the ends. They go together.
+    order = (
+        np.argsort(_draws_needed(space, average, new), kind="stable") if is_thinned else np.arange(len(new))
+    )
+
+    def of_piece(places: IntArray) -> dict[str, Estimate]:
+        rows = new.take(places)
+        with in_bulk(is_bulk):
+            return estimate(space, _economical(space, average, rows) if is_thinned else average, rows, level)
+
+    found = _joined(list(threads.map(of_piece, np.array_split(order, 1 + len(new) // _ROWS_IN_A_TASK))))
+    back = np.argsort(order)
+    return {key: (values[back], errors[back]) for key, (values, errors) in found.items()}
+
+
+@np.errstate(all="ignore")
+def _draws_needed(space: ModelSpace, average: ModelAverage, new: Dataset) -> FloatArray:
+    """Return roughly how many whole sets of draws each row needs."""
+    few = replace(average, draws=[draws.spaced(_SKETCHED_DRAWS) for draws in average.draws])
+    means = ([part.mean for part in few.predictive(space, block)] for block in _blocks(few, new))
+    return np.concatenate([few.shares(each).sum(axis=0) for each in means])
+
+
+def _economical(space: ModelSpace, average: ModelAverage, new: Dataset) -> ModelAverage:
+    """Thin the draws of models that matter little even where a column is at its extremes."""
     columns = [own for name, own in new.columns.items() if name in space.covariates and own.ndim == 1]
     ends = [end for own in columns for end in (own.argmin(), own.argmax())]
     rows = np.unique(np.linspace(0, len(new) - 1, _PILOT_ROWS).astype(int).tolist() + ends)
@@ -79,27 +115,52 @@ def observation_estimates(
     space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
     with np.errstate(all="ignore"):  # far outside the data a curve may overflow, and is then left blank
-        parts = average.predictive(space, rows)
-        moments = moments_of(average, parts)
+        pieces = [_from_every_draw(space, average, block, level) for block in _blocks(average, rows)]
+        moments, chances = joined_moments([own for own, _ in pieces]), _joined([own for _, own in pieces])
         found = {
             "mean": average.joined([each.mean for each in moments]),
             "sd": average.spread([each.squares for each in moments]),
         }
-        found = _of_the_mean(found | average.interval([part.mean for part in parts], level))
+        found = _of_the_mean(found | {key: chances.pop(key) for key in ("lower", "upper")})
         found["sd"] = average.spread([each.squares.plus(each.variance) for each in moments])
         tails = (1 - level) / 2, (1 + level) / 2
-        found["lower"], found["upper"] = predictive_quantiles(space, average, rows, parts, tails, moments)
-        for label, score in space.ordinal_levels.items():
-            chances = [chance_of(part, np.full(len(rows), score)) for part in parts]
-            found[f"probability[{label}]"] = average.estimate(chances)
-        return found
+        found["lower"], found["upper"] = predictive_quantiles(space, average, rows, moments, tails)
+        return found | chances
+
+
+def _from_every_draw(
+    space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
+) -> tuple[list[Moments], dict[str, Estimate]]:
+    """Return the moments; and the mean's interval, with the probability of any ordinal level."""
+    parts, every = average.predictive(space, rows), np.arange(len(rows))
+    found, less = average.interval([part.mean for part in parts], level), None
+    for label, score in space.ordinal_levels.items():
+        at_most = [batched(part.cdf(np.full(len(rows), score), every)) for part in parts]
+        chances = at_most if less is None else list(map(Batches.minus, at_most, less))
+        found[f"probability[{label}]"], less = average.joined(chances), at_most
+    return moments_of(average, parts), found
 
 
 def mean_estimates(
     space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
     with np.errstate(all="ignore"):
-        return _of_the_mean(average.summary([part.mean for part in average.predictive(space, rows)], level))
+        means = ([part.mean for part in average.predictive(space, block)] for block in _blocks(average, rows))
+        return _of_the_mean(_joined([average.summary(each, level) for each in means]))
+
+
+def _blocks(average: ModelAverage, rows: Dataset) -> Iterator[Dataset]:
+    return blocks(rows, max(draws.model.size for draws in average.draws))
+
+
+def _joined(parts: list[dict[str, Estimate]]) -> dict[str, Estimate]:
+    return {
+        key: (
+            np.concatenate([part[key][0] for part in parts]),
+            np.concatenate([part[key][1] for part in parts]),
+        )
+        for key in parts[0]
+    }
 
 
 def _of_the_mean(summary: dict[str, Estimate]) -> dict[str, Estimate]:
@@ -109,8 +170,8 @@ def _of_the_mean(summary: dict[str, Estimate]) -> dict[str, Estimate]:
 def density_estimates(
     space: ModelSpace, average: ModelAverage, rows: Dataset, level: float
 ) -> dict[str, Estimate]:
-    densities = [space.density(draws, rows) for draws in average.draws]
-    return {"density": average.estimate(densities)} | average.interval(densities, level)
+    densities = ([space.density(draws, block) for draws in average.draws] for block in _blocks(average, rows))
+    return _joined([{"density": average.estimate(own)} | average.interval(own, level) for own in densities])
 
 
 def new_data_notes(space: ModelSpace, new: Dataset) -> list[Note]:
@@ -136,11 +197,11 @@ def new_data_notes(space: ModelSpace, new: Dataset) -> list[Note]:
     return notes
 
 
-def joined_columns(parts: list[dict[str, Estimate]], places: BoolArray) -> dict[str, FloatArray]:
-    """Put blocks of estimates in their places among all the rows, with NaN in the others."""
+def as_columns(found: dict[str, Estimate], places: BoolArray) -> dict[str, FloatArray]:
+    """Put estimates in their places among all the rows, with NaN in the others."""
     columns = {}
-    for key in parts[0]:
-        for j, suffix in enumerate(("", "_mcse")):
+    for key, estimate in found.items():
+        for suffix, values in zip(("", "_mcse"), estimate, strict=True):
             columns[key + suffix] = np.full(len(places), np.nan)
-            columns[key + suffix][places] = np.concatenate([part[key][j] for part in parts])
+            columns[key + suffix][places] = values
     return columns

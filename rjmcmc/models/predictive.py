@@ -66,8 +66,13 @@ class FamilySpace(ModelSpace):
         for family, members, outputs, _ in self.groups(draws, data):
             if family is None:
                 raise NotApplicable(NO_PREDICTIVE)
-            parts.append((family, members, [values.T for values in family.natural(outputs)]))
+            parts.append((family, members, [_by_row(values) for values in family.natural(outputs)]))
         return _Predictive((len(data), draws.model.size), parts)
+
+
+def _by_row(values: FloatArray) -> FloatArray:
+    """Transpose (draw, row) values. Whatever follows works along the draws, so those are put side by side."""
+    return np.ascontiguousarray(values.T) if values.strides[0] else values.T
 
 
 @dataclass(frozen=True)
@@ -100,10 +105,14 @@ class _Predictive:
 
     def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
         out = np.empty((len(rows), self.shape[1]))
+        at = slice(None) if np.array_equal(rows, np.arange(self.shape[0])) else rows  # a slice copies nothing
+        values = values[:1] if np.all(values == values[:1]) else values  # as for an ordinal level's chance
         with np.errstate(all="ignore"):
             for family, draws, parameters in self.parts:
-                at_rows = (p[rows] if len(p) > 1 else p for p in parameters)
-                out[:, draws] = family.cdf(values[:, None], *at_rows)
+                below = family.cdf(values[:, None], *(p[at] if len(p) > 1 else p for p in parameters))
+                if below.shape == out.shape:
+                    return below
+                out[:, draws] = below
         return out
 
 
@@ -117,6 +126,20 @@ def mean_or_centre(predictive: Predictive) -> FloatArray:
         own = mean[:, draws]
         is_median = np.isclose(family.cdf(parameters[0], *parameters), 0.5)
         mean[:, draws] = np.where(np.isnan(own) & is_median, parameters[0], own)
+    return mean
+
+
+def mean_or_location(predictive: Predictive) -> FloatArray:
+    """Return the mean, or under heavy tails the location, which always exists."""
+    mean = predictive.mean
+    if not isinstance(predictive, _Predictive) or not any(own.heavy_tailed for own, _, _ in predictive.parts):
+        return mean
+    if len(predictive.parts) == 1:
+        return predictive.parts[0][2][0]
+    mean = mean.copy()
+    for family, draws, parameters in predictive.parts:
+        if family.heavy_tailed:
+            mean[:, draws] = parameters[0]
     return mean
 
 

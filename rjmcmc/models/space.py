@@ -16,6 +16,7 @@ from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table, read_table
 
 _VALUES_IN_A_BLOCK, _FEWEST_ROWS = 2**19, 16
+_SPARE_BYTES = 30_000_000
 NO_PREDICTIVE = "A log-likelihood alone gives no predictions or predictive loss; a predictor and a family do."
 NO_MOMENTS = (
     "under some draws there is no finite variance, "
@@ -234,6 +235,8 @@ class ModelSpace(ABC):
 
 def blocks(data: Dataset, draws: int, rows: IntArray | None = None) -> Iterator[Dataset]:
     """Cut the rows, or some of them, into pieces, so that draws times rows is never held at once."""
+    # Once it has freed an array this large, glibc reuses each piece's memory instead of mapping it afresh.
+    np.empty(_SPARE_BYTES, dtype=np.uint8)
     for own in row_blocks(data, draws, rows):
         is_run = np.all(np.diff(own) == 1)  # a slice copies nothing
         yield data.take(slice(own[0], own[-1] + 1) if is_run else own)

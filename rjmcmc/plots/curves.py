@@ -10,7 +10,7 @@ from rjmcmc.arrays import FloatArray
 from rjmcmc.checks import positive_number
 from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.comparison.model_weights import posterior_average
-from rjmcmc.comparison.predictive_quantiles import predictive_quantiles
+from rjmcmc.comparison.predictive_quantiles import moments_of, predictive_quantiles
 from rjmcmc.errors import InputError
 from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.space import ModelSpace, NotApplicable, blocks
@@ -104,7 +104,7 @@ def _centre(space: ModelSpace, average: ModelAverage, rows: Dataset) -> tuple[Fl
     mean = average.average([part.mean for part in parts])
     if np.isfinite(mean).all():
         return mean, True
-    return predictive_quantiles(space, average, rows, parts, [0.5])[0][0], False
+    return predictive_quantiles(space, average, rows, moments_of(average, parts), [0.5])[0][0], False
 
 
 def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: str) -> None:
@@ -127,7 +127,9 @@ def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: s
         low, high = (values for values, _ in main.interval([part.mean for part in parts], level).values())
         entries.append((_band(ax, x, low, high, 0.3), f"{100 * level:g}% for the curve"))
     if not trials and not (space.discrete and y.max() <= 1):  # one trial's band would be 0 to 1
-        low, high = (values for values, _ in predictive_quantiles(space, main, rows, parts, tails))
+        low, high = (
+            values for values, _ in predictive_quantiles(space, main, rows, moments_of(main, parts), tails)
+        )
         entries.append((_band(ax, x, low, high, 0.12), f"{100 * level:g}% for a new value"))
         if len(y) >= _CROWD:  # whose edges would otherwise be lost among the points
             ax.plot(x, low, x, high, color=style.BLUE, lw=0.7)
@@ -188,7 +190,9 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAv
         what, rows = f"median, of {len(chosen):,} rows", rows.take(chosen)
         pieces = map(space.data.take, np.array_split(chosen, 1 + len(chosen) // _POINTS))
         medians = (
-            predictive_quantiles(space, average, piece, average.predictive(space, piece), [0.5])[0]
+            predictive_quantiles(
+                space, average, piece, moments_of(average, average.predictive(space, piece)), [0.5]
+            )[0]
             for piece in pieces
         )
         centre = np.concatenate([values for values, _ in medians])

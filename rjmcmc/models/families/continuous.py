@@ -12,6 +12,7 @@ from rjmcmc.jit.decorators import inline_kernel
 from rjmcmc.models.families.family import Family, FamilyParameter, ResponseScale, Row
 from rjmcmc.models.families.links import IDENTITY, LOG, LOGIT
 from rjmcmc.models.priors import distributions as priors
+from rjmcmc.numerics import distributions
 from rjmcmc.numerics.special import HALF_LOG_2PI, logistic, stirling_remainder
 from rjmcmc.numerics.tails import extreme_value_tails, log_beta_tail, log_gamma_tail, normal_tails
 from rjmcmc.numerics.tuples import Floats
@@ -124,7 +125,7 @@ class Normal(Family):
         return mean, sigma**2
 
     def cdf(self, y: FloatArray, mean: Any, sigma: Any) -> Any:
-        return scipy.special.ndtr((y - mean) / sigma)
+        return distributions.ndtr((y - mean) / sigma)
 
     def draw(self, rng: Generator, mean: Any, sigma: Any) -> Any:
         return rng.normal(mean, sigma)
@@ -153,7 +154,7 @@ class Student(Family):
         return np.where(nu > 1, mean, np.nan), sigma**2 * np.where(nu > 2, nu / np.abs(nu - 2), np.inf)
 
     def cdf(self, y: FloatArray, mean: Any, sigma: Any, nu: Any) -> Any:
-        return scipy.special.stdtr(nu, (y - mean) / sigma)
+        return distributions.stdtr(nu, (y - mean) / sigma)
 
     def draw(self, rng: Generator, mean: Any, sigma: Any, nu: Any) -> Any:
         return mean + sigma * rng.standard_t(nu)
@@ -237,7 +238,7 @@ class Gamma(_Positive):
         return mean, mean**2 / shape
 
     def cdf(self, y: FloatArray, mean: Any, shape: Any) -> Any:
-        return scipy.special.gammainc(shape, np.maximum(y, 0) * shape / mean)
+        return distributions.gammainc(shape, np.maximum(y, 0) * shape / mean)
 
     def draw(self, rng: Generator, mean: Any, shape: Any) -> Any:
         return rng.gamma(shape, mean / shape)
@@ -268,7 +269,7 @@ class GammaWithSd(_Positive):
         return mean, sigma**2
 
     def cdf(self, y: FloatArray, mean: Any, sigma: Any) -> Any:
-        return scipy.special.gammainc((mean / sigma) ** 2, np.maximum(y, 0) * mean / sigma**2)
+        return distributions.gammainc((mean / sigma) ** 2, np.maximum(y, 0) * mean / sigma**2)
 
     def draw(self, rng: Generator, mean: Any, sigma: Any) -> Any:
         return rng.gamma((mean / sigma) ** 2, sigma**2 / mean)

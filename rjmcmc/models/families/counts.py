@@ -15,6 +15,7 @@ from rjmcmc.models.families.family import Auxiliary, Family, FamilyParameter, Ro
 from rjmcmc.models.families.links import IDENTITY, LOG, LOGIT, OF_PROBABILITIES, from_link
 from rjmcmc.models.families.overdispersion import LARGEST_LINEAR, overdispersion
 from rjmcmc.models.priors.distributions import LogNormal
+from rjmcmc.numerics import distributions
 from rjmcmc.numerics.special import log_factorial, logistic, stirling_remainder
 from rjmcmc.numerics.tuples import Floats
 from rjmcmc.numerics.vector import exp, log1p
@@ -166,7 +167,7 @@ class Binomial(Trials):
         return np.where(
             count >= trials,
             1.0,
-            np.where(y < 0, 0.0, scipy.special.betainc(trials - count, count + 1, 1 - p)),
+            np.where(y < 0, 0.0, distributions.betainc(trials - count, count + 1, 1 - p)),
         )
 
     def draw(self, rng: Generator, p: Any, trials: Any) -> Any:
@@ -188,14 +189,17 @@ class Poisson(CountFamily):
         return mean, mean
 
     def cdf(self, y: FloatArray, mean: Any) -> Any:
-        return np.where(y < 0, 0.0, scipy.special.gammaincc(np.floor(y) + 1, mean))
+        return np.where(y < 0, 0.0, distributions.gammaincc(np.floor(y) + 1, mean))
 
     def draw(self, rng: Generator, mean: Any) -> Any:
         return rng.poisson(mean).astype(float)
 
     def above(self, y: Any, mean: Any) -> Any:
         """Return 1 - `cdf`, with all its digits, at a y from 0 up."""
-        return scipy.special.gammainc(np.floor(y) + 1, mean)
+        return distributions.gammainc(np.floor(y) + 1, mean)
+
+    def above_zero(self, mean: Any) -> Any:
+        return -np.expm1(-mean)
 
     def draw_positive(self, rng: Generator, mean: Any) -> Any:
         """Draw the time of a process's first event, given that it has one, and then count the rest."""
@@ -227,13 +231,16 @@ class NegativeBinomial(CountFamily):
         return mean, mean + mean**2 / shape
 
     def cdf(self, y: FloatArray, mean: Any, shape: Any) -> Any:
-        return np.where(y < 0, 0.0, scipy.special.betainc(shape, np.floor(y) + 1, shape / (shape + mean)))
+        return np.where(y < 0, 0.0, distributions.betainc(shape, np.floor(y) + 1, shape / (shape + mean)))
 
     def draw(self, rng: Generator, mean: Any, shape: Any) -> Any:
         return rng.negative_binomial(shape, shape / (shape + mean)).astype(float)
 
     def above(self, y: Any, mean: Any, shape: Any) -> Any:
-        return scipy.special.betainc(np.floor(y) + 1, shape, mean / (shape + mean))
+        return distributions.betainc(np.floor(y) + 1, shape, mean / (shape + mean))
+
+    def above_zero(self, mean: Any, shape: Any) -> Any:
+        return -np.expm1(-shape * np.log1p(mean / shape))
 
     def draw_positive(self, rng: Generator, mean: Any, shape: Any) -> Any:
         """Do as for the Poisson. Its rate is gamma, and the first event adds 1 to the shape of that."""

@@ -13,6 +13,15 @@ IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG = range(5)
 LINK_NAMES = ("identity", "log", "logit", "probit", "cloglog")
 OF_PROBABILITIES = LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY
 
+
+def _logistic(x: Any) -> Any:
+    """Work in one array, since fresh ones cost more than the arithmetic."""
+    found = np.negative(x, out=np.empty_like(x, dtype=float))
+    np.exp(found, out=found)
+    found += 1
+    return np.reciprocal(found, out=found)[()]
+
+
 _FORWARD: dict[int, Any] = {
     IDENTITY: lambda x: x,
     LOG: np.log,
@@ -23,7 +32,7 @@ _FORWARD: dict[int, Any] = {
 _INVERSE: dict[int, Any] = {
     IDENTITY: lambda x: x,
     LOG: np.exp,
-    LOGIT: lambda x: 1 / (1 + np.exp(-x)),
+    LOGIT: _logistic,
     PROBIT: lambda x: scipy.special.ndtr(x),
     CLOGLOG: lambda x: -np.expm1(-np.exp(x)),
 }

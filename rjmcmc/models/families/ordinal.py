@@ -123,26 +123,27 @@ class Ordinal(DiscreteFamily):
             found.append(found[-1] + gap)
         return found
 
-    def probabilities(self, *parameters: Any) -> list[FloatArray]:
-        """Return the probability of each level."""
-        at_most: list[Any] = [
-            0.0,
-            *(from_link(self.link, each) for each in self.thresholds(*parameters)),
-            1.0,
-        ]
-        return [upper - lower for lower, upper in pairwise(at_most)]
-
-    def moments(self, *parameters: Any) -> Any:
-        pairs = list(zip(self.scores, self.probabilities(*parameters), strict=True))
-        mean = sum(score * p for score, p in pairs)
-        return mean, sum((score - mean) ** 2 * p for score, p in pairs)
+    def moments(self, location: Any, *gaps: Any) -> Any:
+        # Each threshold that is passed adds its step to the score, and to the score's square.
+        scores = self.scores - self.scores[-1]
+        mean, square = np.zeros((2, *np.broadcast_shapes(np.shape(location), *map(np.shape, gaps))))
+        for passed, step, to_square in zip(
+            self.thresholds(0.0, *gaps), *np.diff([scores, scores**2]), strict=True
+        ):
+            part = from_link(self.link, passed - location)
+            part *= step
+            mean -= part
+            part *= to_square / step
+            square -= part
+        square -= mean**2
+        return self.scores[-1] + mean, np.maximum(square, 0)
 
     def cdf(self, y: FloatArray, location: Any, *gaps: Any) -> Any:
-        passed = sum(
-            np.where(y >= score, gap, 0.0) for score, gap in zip(self.scores[1:], gaps, strict=False)
-        )
-        inside = from_link(self.link, passed - location)
-        return np.where(y < self.scores[0], 0.0, np.where(y >= self.scores[-1], 1.0, inside))
+        # Infinite thresholds stand below the first level and above the last.
+        passed = np.where(y < self.scores[0], -np.inf, np.where(y >= self.scores[-1], np.inf, 0.0))
+        for score, gap in zip(self.scores[1:], gaps, strict=False):
+            passed = passed + np.where(y >= score, gap, 0.0)
+        return from_link(self.link, passed - location)
 
     def draw(self, rng: Generator, *parameters: Any) -> Any:
         latent = to_link(self.link, rng.random(np.shape(parameters[0])))

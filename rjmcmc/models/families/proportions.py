@@ -14,6 +14,7 @@ from rjmcmc.models.families.counts import Trials
 from rjmcmc.models.families.family import Family, FamilyParameter, ResponseScale, Row
 from rjmcmc.models.families.links import LOG, LOGIT, OF_PROBABILITIES, inverse_slope
 from rjmcmc.models.priors import distributions as priors
+from rjmcmc.numerics import distributions
 from rjmcmc.numerics.special import HALF_LOG_2PI, log_factorial, logistic, stirling_remainder
 from rjmcmc.numerics.tails import log_beta_tail
 from rjmcmc.numerics.tuples import Floats
@@ -21,7 +22,8 @@ from rjmcmc.numerics.vector import exp, log, log1p
 
 _MOST_SUMMED = 500  # terms of a beta-binomial's distribution function; past that it is integrated
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
-_HUGE = 1e100  # at which a running sum is scaled down
+_HUGE, _LOG_HUGE = 1e100, math.log(1e100)  # at which a running sum is scaled down
+_LANES = 64
 
 
 def _phi_prior(scale: ResponseScale) -> priors.Prior:
@@ -86,7 +88,7 @@ class Beta(Family):
         return mean, mean * (1 - mean) / (1 + phi)
 
     def cdf(self, y: FloatArray, mean: Any, phi: Any) -> Any:
-        return scipy.special.betainc(phi * mean, phi * (1 - mean), np.clip(y, 0, 1))
+        return distributions.betainc(phi * mean, phi * (1 - mean), np.clip(y, 0, 1))
 
     def draw(self, rng: Generator, mean: Any, phi: Any) -> Any:
         # Small shapes give values that would round to 0 or 1.
@@ -127,11 +129,15 @@ class BetaBinomial(Trials):
     def cdf(self, y: FloatArray, p: Any, phi: Any, trials: Any) -> Any:
         shapes = (np.maximum(phi * share, np.finfo(float).tiny) for share in (p, 1 - p))
         count, trials, a, b = np.broadcast_arrays(np.floor(y), trials, *shapes)
-        found, shorter = np.array(count >= trials, dtype=float), np.minimum(count + 1, trials - count)
-        is_summed, is_integrated = (shorter > 0) & (shorter <= _MOST_SUMMED), shorter > _MOST_SUMMED
-        summed = np.empty(is_summed.sum())
-        _summed_cdf(*(each[is_summed].astype(float) for each in (count, trials, a, b)), summed)
-        found[is_summed] = summed
+        found = np.empty(count.shape)
+        _summed_cdf(
+            *(np.array(each, float, order="C").ravel() for each in (count, trials, a, b)),
+            found.ravel(),
+            np.empty((5, _LANES)),
+        )
+        is_integrated = np.minimum(count + 1, trials - count) > _MOST_SUMMED
+        if not is_integrated.any():
+            return found
         found[is_integrated] = _integrated_cdf(*(each[is_integrated] for each in (count, trials, a, b)))
         return found
 
@@ -141,20 +147,43 @@ class BetaBinomial(Trials):
 
 @kernel
 def _summed_cdf(
-    count: FloatArray, trials: FloatArray, first: FloatArray, second: FloatArray, out: FloatArray
+    counts: FloatArray,
+    trials: FloatArray,
+    first: FloatArray,
+    second: FloatArray,
+    out: FloatArray,
+    work: FloatArray,
 ) -> None:
-    """Sum the probabilities on the side that has fewer, each from the one before."""
-    for i in range(len(out)):
-        n, is_above = trials[i], 2 * count[i] >= trials[i]
-        a, b, last = (second[i], first[i], n - count[i] - 1) if is_above else (first[i], second[i], count[i])
-        log_scale, term, total = _log_rising(b, n)[0] - _log_rising(a + b, n)[0], 1.0, 1.0
-        for k in range(int(last)):
-            term *= (n - k) * (a + k) / ((k + 1) * (b + n - k - 1))
-            total += term
-            if total > _HUGE:
-                log_scale, term, total = log_scale + math.log(total), term / total, 1.0
-        tail = min(math.exp(log_scale + math.log(total)), 1.0)
-        out[i] = 1 - tail if is_above else tail
+    """Sum the probabilities on the side that has fewer, each from the one before, for many values abreast."""
+    for start in range(0, len(out), _LANES):
+        lanes, most = min(_LANES, len(out) - start), 0
+        count, ns, firsts, seconds, own = (
+            counts[start:],
+            trials[start:],
+            first[start:],
+            second[start:],
+            out[start:],
+        )
+        for i in range(lanes):
+            is_above = 2 * count[i] >= ns[i]
+            a, b = (seconds[i], firsts[i]) if is_above else (firsts[i], seconds[i])
+            last = ns[i] - count[i] - 1 if is_above else count[i]
+            last = last if last < _MOST_SUMMED else -1.0
+            work[0, i], work[1, i], work[2, i] = a, b, last
+            # The sum is exp(work[4]) times own[i], since its first term may underflow.
+            work[3, i], work[4, i] = 1.0, _log_rising(b, ns[i])[0] - _log_rising(a + b, ns[i])[0]
+            own[i], most = 1.0 if last >= 0 else 0.0, max(most, int(last))
+        for k in range(most):
+            for i in range(lanes):
+                a, b, n = work[0, i], work[1, i], ns[i]
+                term = work[3, i] * (n - k) * (a + k) / ((k + 1) * (b + n - k - 1)) if k < work[2, i] else 0.0
+                is_huge = own[i] + term > _HUGE
+                shrink = 1 / _HUGE if is_huge else 1.0
+                own[i], work[3, i] = (own[i] + term) * shrink, term * shrink
+                work[4, i] += _LOG_HUGE if is_huge else 0.0
+        for i in range(lanes):
+            tail = min(exp(work[4, i] + log(own[i])), 1.0)
+            own[i] = 1 - tail if 2 * count[i] >= ns[i] else tail
 
 
 def _integrated_cdf(count: FloatArray, trials: FloatArray, a: FloatArray, b: FloatArray) -> FloatArray:
@@ -169,6 +198,6 @@ def _integrated_cdf(count: FloatArray, trials: FloatArray, a: FloatArray, b: Flo
     for node, weight in zip(_NODES, _WEIGHTS, strict=True):
         shift = node * np.sqrt(1 / c + 1 / d)
         weight = weight * np.exp(node**2 / 2 + c * shift - (c + d) * np.log1p(c / (c + d) * np.expm1(shift)))
-        below += weight * scipy.special.betainc(a, b, scipy.special.expit(np.log(c / d) + shift))
+        below += weight * distributions.betainc(a, b, scipy.special.expit(np.log(c / d) + shift))
         total += weight
     return np.where(is_swapped, 1 - below / total, below / total)

@@ -112,12 +112,12 @@ class _Hurdle(_ExtraZeros):
 
     def moments(self, *parameters: Any) -> Any:
         *own, zi = parameters
-        (mean, variance), factor = self.count.moments(*own), (1 - zi) / self.count.above(0.0, *own)
+        (mean, variance), factor = self.count.moments(*own), (1 - zi) / self.count.above_zero(*own)
         return factor * mean, factor * (variance + mean**2) - (factor * mean) ** 2
 
     def cdf(self, y: FloatArray, *parameters: Any) -> Any:
         *own, zi = parameters
-        beyond = self.count.above(np.maximum(y, 0), *own) / self.count.above(0.0, *own)
+        beyond = self.count.above(np.maximum(y, 0), *own) / self.count.above_zero(*own)
         return np.where(y < 0, 0.0, 1 - (1 - zi) * beyond)
 
     def draw(self, rng: Generator, *parameters: Any) -> Any:

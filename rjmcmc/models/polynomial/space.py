@@ -27,6 +27,7 @@ from rjmcmc.models.polynomial.degree_range import (
 )
 from rjmcmc.models.response import given_formulas, has_two_outcomes
 from rjmcmc.models.space import FitOptions, ModelSpace, NotApplicable
+from rjmcmc.numerics.distributions import is_bulk, ndtr
 from rjmcmc.numerics.normal import normal_cdf
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -281,7 +282,8 @@ class PolynomialSpace(ModelSpace):
         return predictive.mean, predictive.variance
 
     def predictive(self, draws: Draws, data: Dataset) -> "_Normal":
-        mean = self._curve(draws, data) + self.level
+        mean = self._curve(draws, data)
+        mean += self.level
         sigma = draws.pooled("sigma")
         variance = sigma**2 if len(self.data) > 3 else np.inf  # finite in each draw, but not over them
         return _Normal(mean, np.broadcast_to(variance, mean.shape), sigma)
@@ -331,4 +333,4 @@ class _Normal:
     discrete = False
 
     def cdf(self, values: FloatArray, rows: IntArray) -> FloatArray:
-        return normal_cdf((values[:, None] - self.mean[rows]) / self.sigma)
+        return (ndtr if is_bulk() else normal_cdf)((values[:, None] - self.mean[rows]) / self.sigma)
