@@ -69,8 +69,9 @@ def test_bad_standard_errors_are_refused(formula, options, words):
 
 
 def test_se_is_never_ignored():
-    with pytest.raises(ModelError, match="cannot take se"):
-        rjmcmc.sample(rjmcmc.Subsets("y | se(se) ~ study"), STUDIES)
+    subsets = rjmcmc.sample(rjmcmc.Subsets("y | se(se) ~ study"), STUDIES, **QUICK)
+    rows = rjmcmc.predict(subsets, {"study": [3, 3], "se": [0.1, 5.0]}).rows
+    assert column(rows, "sd") == pytest.approx(np.hypot(column(rows, "mean_sd"), [0.1, 5.0]))
     with pytest.raises(ModelError, match="cannot take se"):
         rjmcmc.power(STUDIES, null="y | se(se) ~ 1", alternative="y | se(se) ~ study", truth={})
     assert parse(parse("y|se(s)~x").text).response.standard_errors == "s"
