@@ -46,7 +46,10 @@ class Changes(Case):
             limit = np.arcsin(np.tanh(6))
             rho, scale = np.sin(rng.uniform(-limit, limit)), np.exp(rng.uniform(np.log(1e-6), np.log(3)))
         draw = _counts if self.family == "poisson" else _measurements
-        parts = [draw(rng, X[start:end], rho, scale) for start, end in pairwise(bounds)]
+        parts = []
+        for start, end in pairwise(bounds):
+            before = (X[start - 1], parts[-1][1][-1]) if start else None
+            parts.append(draw(rng, X[start:end], rho, scale, before))
         segments = np.column_stack([bounds[1:], [own for own, _ in parts]])
         hidden = {"position": [count, rho, scale, *segments.flat]}
         return Truth(count, {}, {"y": np.concatenate([y for _, y in parts]).astype(float)}, hidden)
@@ -87,19 +90,25 @@ class Changes(Case):
         }
 
 
-def _counts(rng, x, rho, scale):
+def _counts(rng, x, rho, scale, before):
     rate, rise, rows = rng.exponential(MEAN_RATE), 1.5 * rng.standard_normal() * (rng.random() < 0.1), len(x)
     growth = np.exp(rise * (np.arange(rows) - (rows - 1) / 2) / rows)
     rates = rate * growth / growth.mean()
     return (np.log(rate / growth.mean()), np.log(rates[-1] / rates[0]), 0.0), rng.poisson(rates)
 
 
-def _measurements(rng, x, rho, scale):
+def _measurements(rng, x, rho, scale, before):
     df = min(6 / (1 - max(rho, 0)) ** 2, 1e7)
     sigma = scale * np.sqrt(df / rng.chisquare(df))
-    level, rise = sigma / scale * rng.standard_normal(2) * [1, 2 * (rng.random() < 0.25)]
+    is_joined = before is not None and rng.random() < 0.75 * rho
+    level, rise = (
+        sigma / scale * rng.standard_normal(2) * [1, 2 * (rng.random() < (0.75 if is_joined else 0.25))]
+    )
     noise = sigma * rng.standard_normal(len(x))
-    noise[0] /= np.sqrt(1 - rho**2)
+    if is_joined:
+        level = before[1] + rise * ((x[0] - before[0]) / np.ptp(x) + 0.5)
+    else:
+        noise[0] /= np.sqrt(1 - rho**2)
     for t in range(1, len(x)):
         noise[t] += rho * noise[t - 1]
     return (level, rise, sigma), level + rise * ((x - x[0]) / np.ptp(x) - 0.5) + noise

@@ -14,7 +14,7 @@ from rjmcmc.rows import Row, plain
 
 LEVEL = 0.9  # the probability between `lower` and `upper`, given that the change is there
 _LIKELY = 0.5  # the probability from which a change is listed
-_WIDEST = 0.25  # share of the series that the likeliest half of a change may cover
+_WIDEST, _NEVER_TOO_WIDE = 0.1, 10  # that the likeliest half of a change may cover: a share, and values of x
 _WIDTHS, _LEAST_REACH = 3, 4  # how far a change may be from that half: in its widths, and then in values of x
 _FOR_STRAGGLERS = 10  # further values of x
 
@@ -74,7 +74,7 @@ def _groups(pooled: Pooled, draws: int) -> list[IntArray]:
     while len(places := pooled.place[is_free]) >= needed:
         widths = places[needed - 1 :] - places[: len(places) - needed + 1]
         first = int(widths.argmin())
-        if widths[first] > _WIDEST * len(pooled.x):
+        if widths[first] > max(_WIDEST * len(pooled.x), _NEVER_TOO_WIDE):
             break
         centre, reach = int(places[first + needed // 2]), int(_WIDTHS * widths[first] + _LEAST_REACH)
         if len(group := take(centre, reach, np.zeros(0, dtype=np.int64))) >= needed:

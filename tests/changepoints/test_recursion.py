@@ -39,24 +39,35 @@ def forward(log_segment, most):
     return (evidences.T - totals(dict.fromkeys(pairs, 0.0))).T
 
 
-def log_measurements(x, y, rho, scale, power):
-    """A multivariate t, by dense algebra, for each pair of rho and scale."""
-    n, u = len(y), (x - x[0]) / np.ptp(x) - 0.5
-    df = np.minimum(6 / (1 - np.maximum(rho, 0)) ** 2, 1e7)
-    r, s = rho[:, None, None], scale[:, None, None]
-    noise = r ** np.abs(np.subtract.outer(np.arange(n), np.arange(n))) / (1 - r**2) / power
-    shapes = []
-    for share, rise in ((0.75, 0), (0.25, 2)):
-        covariance = noise + (1 + rise**2 * np.outer(u, u)) / s**2
-        squares = (
-            df * scale**2 + np.linalg.solve(covariance, np.tile(y[:, None], (len(rho), 1, 1)))[..., 0] @ y
+def log_t(y, u, noise, sloped, level, df, scale, power):
+    """A multivariate t, by dense algebra, less the noise's determinant."""
+    n, shapes = len(y), []
+    for share, rise in ((1 - sloped, 0), (sloped, 2)):
+        covariance = noise / power + (level + rise**2 * np.outer(u, u)) / scale[:, None, None] ** 2
+        solved = np.linalg.solve(covariance, np.tile(y[:, None], (len(df), 1, 1)))[..., 0]
+        narrowing = np.linalg.slogdet(noise / power)[1] - np.linalg.slogdet(covariance)[1]
+        shapes.append(
+            np.log(share) + narrowing / 2 - (df + power * n) / 2 * np.log(df * scale**2 + solved @ y)
         )
-        narrowing = np.linalg.slogdet(noise)[1] - np.linalg.slogdet(covariance)[1]
-        shapes.append(np.log(share) + narrowing / 2 - (df + power * n) / 2 * np.log(squares))
     constant = (
         special.gammaln((df + power * n) / 2) - special.gammaln(df / 2) + df / 2 * np.log(df * scale**2)
     )
-    return np.logaddexp(*shapes) + constant + power / 2 * (np.log(1 - rho**2) - n * np.log(np.pi))
+    return np.logaddexp(*shapes) + constant - power * n / 2 * np.log(np.pi)
+
+
+def log_measurements(x, y, rows, rho, scale, power):
+    """Return a segment's log evidence for each pair of rho and scale."""
+    own, steps, r = x[rows], np.arange(len(x[rows])), rho[:, None, None]
+    shared = np.minimum(6 / (1 - np.maximum(rho, 0)) ** 2, 1e7), scale, power
+    noise = r ** np.abs(np.subtract.outer(steps, steps)) / (1 - r**2)
+    afresh = log_t(y[rows], (own - own[0]) / np.ptp(own) - 0.5, noise, 0.25, 1, *shared)
+    afresh += power / 2 * np.log(1 - rho**2)
+    if rows.start == 0:
+        return afresh
+    from_zero, before = noise * (1 - r ** (2 * np.minimum.outer(steps, steps) + 2)), rows.start - 1
+    joined = log_t(y[rows] - y[before], (own - x[before]) / np.ptp(own), from_zero, 0.75, 0, *shared)
+    share = 0.75 * np.maximum(rho, 0)
+    return special.logsumexp([afresh, joined], b=[1 - share, share], axis=0)
 
 
 def log_counts(y, power):
@@ -83,7 +94,7 @@ def scored(y, family, inflation):
 def test_measurements_match_the_recursion(inflation):
     grid = np.meshgrid(np.linspace(-5.85, 5.85, 40), np.log(3) - (np.arange(36) + 0.5) / 10)
     rho, scale, y = np.tanh(grid[0].ravel()), np.exp(grid[1].ravel()), (Y - Y.mean()) / Y.std()
-    logs = forward(lambda rows: log_measurements(X[rows], y[rows], rho, scale, 1 / inflation), 3)
+    logs = forward(lambda rows: log_measurements(X, y, rows, rho, scale, 1 / inflation), 3)
     exact = special.softmax(special.logsumexp(logs + np.log(1 - rho**2) / 2, axis=1))
     assert_within_mcse(scored(Y, "normal", inflation).rows, "probability", exact, largest_error=0.006)
 
@@ -100,5 +111,5 @@ def test_a_short_segment_at_the_end_of_a_long_series_keeps_its_digits():
     x = np.linspace(0, 1, len(y))
     series = space.series._replace(table=sums.table_of(x, y, np.arange(len(y))), typical=0.0, power=1.0)
     found = normal.log_evidences(series, len(y) - 3, len(y), normal.noise_of(0.5, 1.0, 1.0))
-    exact = log_measurements(x[-3:], y[-3:], np.array([0.5]), np.array([1.0]), 1.0)
+    exact = log_measurements(x, y, slice(len(y) - 3, None), np.array([0.5]), np.array([1.0]), 1.0)
     assert np.logaddexp(*found) == pytest.approx(exact.item(), abs=1e-4)

@@ -88,6 +88,11 @@ def test_what_is_a_change(y, within):
     assert places(fitted(y)) == [pytest.approx(151, abs=within)]
 
 
+def test_a_series_that_wanders_turns_with_no_jump():
+    steps = NOISE[:80] + 1.5 * (T[:80] < 50)
+    assert places(fitted(np.cumsum(steps))) == [pytest.approx(51, abs=5)]
+
+
 def test_huge_counts_keep_their_digits():
     y = np.random.default_rng(0).poisson(1e9 + 1e5 * STEP)
     assert places(fitted(y, family="poisson")) == [151]

@@ -8,6 +8,9 @@ With the series standardised, and given the `scale` and the correlation `rho` th
 
 The noise starts afresh in each segment, from its stationary distribution. So all three can be summed out.
 
+A series that wanders seldom jumps when it turns, and to pay for a new level would hide the turn. So a later
+segment may instead be joined: its line starts from the row before it, where its noise is then 0.
+
 df = NOISE_DF / (1 - rho)**2 for a positive rho. The steps of a series that wanders, such as a price, are
 calm and wild by turns, which says little of the series. So there the segments' variances are held alike.
 """
@@ -22,10 +25,12 @@ from rjmcmc.models.changepoints import sums
 from rjmcmc.models.changepoints.sums import Series, between
 
 NOISE_DF, RISE, SLOPED = 6.0, 2.0, 0.25  # the last is the prior probability of a slope
+JOINED, SLOPED_IF_JOINED = 0.75, 0.75  # the first times a positive rho is the probability of a join
 LEAST_SCALE, MOST_SCALE = 1e-6, 3.0  # between which the log of the scale is uniform
 MOST_ARCTANH = 6.0  # of rho, whose prior is otherwise the arcsine distribution
 _MOST_DF = 1e7  # past which differences of log gamma lose their digits
 _LEAST_SQUARES = 1e-14  # for each row, under which a sum of squares is rounding error
+Three = tuple[float, float, float]
 
 
 class Noise(NamedTuple):
@@ -35,13 +40,16 @@ class Noise(NamedTuple):
     scale: float
     df: float
     log_constant: float  # of a segment's evidence
+    log_afresh: float  # the further constant of one that is not joined
+    joined: float  # the prior probability that one is
 
 
 @kernel
 def noise_of(rho: float, scale: float, power: float) -> Noise:
     df = min(NOISE_DF / (1 - max(rho, 0.0)) ** 2, _MOST_DF)
-    of_priors = df / 2 * math.log(df * scale**2) - math.lgamma(df / 2) + math.log(scale)
-    return Noise(rho, scale, df, of_priors + power / 2 * math.log(1 - rho**2))
+    of_priors = df / 2 * math.log(df * scale**2) - math.lgamma(df / 2)
+    log_afresh = math.log(scale) + power / 2 * math.log(1 - rho**2)
+    return Noise(rho, scale, df, of_priors, log_afresh, JOINED * max(rho, 0.0))
 
 
 class Products(NamedTuple):
@@ -59,7 +67,6 @@ class Products(NamedTuple):
 class Posterior(NamedTuple):
     """Given sigma and the rise, the level has mean `level - tilt * rise`."""
 
-    df: float
     level: float
     tilt: float
     level_precision: float
@@ -67,7 +74,7 @@ class Posterior(NamedTuple):
     rise_precision: float
     flat_squares: float
     sloped_squares: float
-    log_flat: float  # the evidence of each shape, times its prior probability
+    log_flat: float  # the evidence of each shape, times its prior probability, less what all share
     log_sloped: float
 
 
@@ -100,40 +107,89 @@ def products(series: Series, start: int, end: int, rho: float) -> Products:
 
 
 @inner_kernel
-def _posterior(series: Series, start: int, end: int, noise: Noise) -> Posterior:
-    of, power, scale = products(series, start, end, noise.rho), series.power, noise.scale
-    level_precision = power * of.ones + scale**2
-    level, tilt = power * of.y / level_precision, power * of.u / level_precision
-    rise_precision = power * (of.uu - tilt * of.u) + (scale / RISE) ** 2
-    rise = power * (of.uy - level * of.u) / rise_precision
-    misfit = max(power * (of.yy - level * of.y), 0.0)
-    flat = noise.df * scale**2 + misfit
-    sloped = noise.df * scale**2 + max(misfit - rise_precision * rise**2, 0.0)
-    df = noise.df + power * of.rows
-    shared = noise.log_constant + math.lgamma(df / 2) - power * of.rows / 2 * math.log(math.pi)
-    shared -= math.log(level_precision) / 2
-    log_flat = shared + math.log(1 - SLOPED) - df / 2 * math.log(flat)
-    log_narrowing = math.log((scale / RISE) ** 2 / rise_precision) / 2
-    log_sloped = shared + math.log(SLOPED) + log_narrowing - df / 2 * math.log(sloped)
-    return Posterior(
-        df, level, tilt, level_precision, rise, rise_precision, flat, sloped, log_flat, log_sloped
+def _afresh(series: Series, of: Products, noise: Noise, share: float) -> Posterior:
+    power = series.power
+    precision = power * of.ones + noise.scale**2
+    level, tilt = power * of.y / precision, power * of.u / precision
+    log_weight = noise.log_afresh + math.log(share**2 / precision) / 2
+    left = of.uu - tilt * of.u, of.uy - level * of.u, of.yy - level * of.y
+    return _with_rise(series, of.rows, noise, (level, tilt, precision), left, log_weight, SLOPED)
+
+
+@inner_kernel
+def _joined(series: Series, start: int, end: int, of: Products, noise: Noise) -> Posterior:
+    """Measure u and y from the row before. The first row's noise is then one innovation."""
+    edge = series.table[start]
+    du = (edge[sums.X_AFTER] - edge[sums.X_BEFORE]) / (series.table[end, sums.X_BEFORE] - edge[sums.X_AFTER])
+    dy = edge[sums.Y_AFTER] - edge[sums.Y_BEFORE]
+    u, y, more = -0.5 - du, edge[sums.Y_BEFORE], noise.rho**2
+    left = (
+        of.uu - u * (2 * of.u - u * of.ones) + more * du * du,
+        of.uy - u * of.y - y * (of.u - u * of.ones) + more * du * dy,
+        of.yy - y * (2 * of.y - y * of.ones) + more * dy * dy,
     )
+    return _with_rise(
+        series, of.rows, noise, (y, u, math.inf), left, math.log(noise.joined), SLOPED_IF_JOINED
+    )
+
+
+@inner_kernel
+def _with_rise(
+    series: Series, rows: float, noise: Noise, level: Three, left: Three, log_weight: float, sloped: float
+) -> Posterior:
+    """`left` holds the products uu, uy and yy once the level is taken out."""
+    (uu, uy, yy), power, of_prior = left, series.power, (noise.scale / RISE) ** 2
+    precision, misfit = power * uu + of_prior, max(power * yy, 0.0)
+    rise, df = power * uy / precision, noise.df + power * rows
+    flat_squares = noise.df * noise.scale**2 + misfit
+    sloped_squares = noise.df * noise.scale**2 + max(misfit - precision * rise**2, 0.0)
+    log_flat = log_weight + math.log(1 - sloped) - df / 2 * math.log(flat_squares)
+    log_sloped = (
+        log_weight + math.log(sloped**2 * of_prior / precision) / 2 - df / 2 * math.log(sloped_squares)
+    )
+    return Posterior(*level, rise, precision, flat_squares, sloped_squares, log_flat, log_sloped)
+
+
+@inner_kernel
+def _both(
+    series: Series, start: int, end: int, of: Products, noise: Noise
+) -> tuple[Posterior, Posterior, bool]:
+    """Return the posteriors of a fresh start and of a join, and whether there can be one."""
+    may_join = start > 0 and noise.joined > 0
+    afresh = _afresh(series, of, noise, 1 - noise.joined * may_join)
+    return afresh, _joined(series, start, end, of, noise) if may_join else afresh, may_join
+
+
+@inner_kernel
+def _log_sum(a: float, b: float) -> float:
+    return max(a, b) + math.log1p(math.exp(-abs(a - b)))
 
 
 @kernel
 def log_evidences(series: Series, start: int, end: int, noise: Noise) -> tuple[float, float]:
     """Return the log joint densities of the segment's rows with no slope, and with one."""
-    found = _posterior(series, start, end, noise)
-    return found.log_flat, found.log_sloped
+    of = products(series, start, end, noise.rho)
+    afresh, joined, may_join = _both(series, start, end, of, noise)
+    rows = series.power * of.rows
+    shared = noise.log_constant + math.lgamma((noise.df + rows) / 2) - rows / 2 * math.log(math.pi)
+    if not may_join:
+        return shared + afresh.log_flat, shared + afresh.log_sloped
+    return shared + _log_sum(afresh.log_flat, joined.log_flat), shared + _log_sum(
+        afresh.log_sloped, joined.log_sloped
+    )
 
 
 @kernel
 def draw(rng: Generator, series: Series, start: int, end: int, noise: Noise) -> tuple[float, float, float]:
     """Draw the level, the rise and sigma from their posterior."""
-    found = _posterior(series, start, end, noise)
+    of = products(series, start, end, noise.rho)
+    found, joined, may_join = _both(series, start, end, of, noise)
+    if may_join:
+        log_odds = _log_sum(found.log_flat, found.log_sloped) - _log_sum(joined.log_flat, joined.log_sloped)
+        found = joined if rng.random() * (1 + math.exp(log_odds)) < 1 else found
     is_sloped = rng.random() * (1 + math.exp(found.log_flat - found.log_sloped)) < 1
-    squares = found.sloped_squares if is_sloped else found.flat_squares
-    sigma, rise = math.sqrt(squares / (2 * rng.standard_gamma(found.df / 2))), 0.0
+    squares, df = found.sloped_squares if is_sloped else found.flat_squares, noise.df + series.power * of.rows
+    sigma, rise = math.sqrt(squares / (2 * rng.standard_gamma(df / 2))), 0.0
     if is_sloped:
         rise = found.rise + sigma * rng.standard_normal() / math.sqrt(found.rise_precision)
     level = found.level - found.tilt * rise + sigma * rng.standard_normal() / math.sqrt(found.level_precision)

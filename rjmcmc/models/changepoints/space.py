@@ -277,6 +277,8 @@ class ChangePointsSpace(ModelSpace):
             f"a segment's middle ~ normal({own.centre:g}, {own.unit:g} sigma/scale)",
             f"its rise ~ normal(0, {normal.RISE * own.unit:g} sigma/scale) "
             f"with probability {normal.SLOPED:g}, else 0",
+            f"or, with probability {normal.JOINED:g} max(rho, 0), it goes on from the row before, "
+            f"and has a rise with probability {normal.SLOPED_IF_JOINED:g}",
             f"sigma^2 ~ inverse_gamma(df/2, df scale^2/2), df = {normal.NOISE_DF:g}/(1 - max(rho, 0))^2",
             f"scale ~ log_uniform({normal.LEAST_SCALE * own.unit:g}, {normal.MOST_SCALE * own.unit:g})",
             "rho ~ arcsine(-1, 1)",
