@@ -41,6 +41,8 @@ def summary(
     chosen = list(run.all_draws()) if model is None else [sampled_model(run, space, model)]
     if len(run.names) == 1:  # whose average is itself
         chosen = chosen[:1]
+    elif model is None and space.only_averaged and diagnosis.probabilities:
+        chosen = [each for each in chosen if each in (diagnosis.probabilities.best, None)]
     printed, notes = {}, list(run_notes(run, space, diagnosis))
     priors: dict[str | None, list[str]] = {None: space.priors(None)}
     unprinted, deferred = set() if groups else group_effect_labels(space), {}
@@ -66,6 +68,10 @@ def summary(
         deferred[CLUSTERS], ratios[CLUSTERS] = {}, set()
     if exp and not any(ratios.values()):
         raise InputError(NO_RATIOS)
-    drawless = [run.names[m] for m in space.index.reported if m not in run.within] if model is None else []
+    drawless = (
+        [run.names[m] for m in space.index.reported if m not in run.within]
+        if model is None and not space.only_averaged
+        else []
+    )
     labels = labels_of(run, space) | {AVERAGED: AVERAGED, CLUSTERS: CLUSTERS}
     return Summary(notes, printed, deferred, drawless, priors, labels, level, ratios)

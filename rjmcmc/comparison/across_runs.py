@@ -168,6 +168,7 @@ def _gathered(sources: list[Source], parts: list[ScoredRun]) -> list[Note]:
     for source, part in zip(sources, parts, strict=False):
         # Where the jumps choose among many sizes or subsets, their average is a rival in its own right.
         rivals = part.fits if part.run.evidence else [*part.fits, part.average]
+        rivals = [part.average] if part.space.only_averaged else rivals
         part.average.row["family"] = part.space.family_name(0)
         source.fits.extend(fit for fit in rivals if fit.draws)
     names, notes = [fit.name for source in sources for fit in source.fits], []

@@ -97,7 +97,7 @@ def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -
                 "No log_evidence: too little of the prior at this count is possible, or could be bridged to."
             )
             yield Note(name, text, ["log_evidence"], code="no_evidence")
-        if model not in run.within:
+        if model not in run.within and not space.only_averaged:
             yield Note(
                 name,
                 "Too rarely visited for criteria, which need 1% of the sweeps and every chain.",

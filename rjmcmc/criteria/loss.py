@@ -74,10 +74,12 @@ class LossTally:
             require_draws(mean.shape[1], self._chains)
             self._influence = np.zeros((2, mean.shape[1]))
         require_same_draws(mean.shape[1], self._influence.shape[1])
-        step = max(1, _BATCH_VALUES // mean.shape[1])
+        is_shared = mean.strides[0] == variance.strides[0] == 0  # by every row, as a mixture's moments are
+        of_batch = _shared_loss if is_shared else _batch_loss
+        step = max(1, len(observed) if is_shared else _BATCH_VALUES // mean.shape[1])
         for start in range(0, len(observed), step):
             rows = slice(start, start + step)
-            g, influence = _batch_loss(observed[rows], mean[rows], variance[rows])
+            g, influence = of_batch(observed[rows], mean[rows], variance[rows])
             self._g += g
             self._influence += influence
         self._observations += len(observed)
@@ -120,3 +122,10 @@ def _batch_loss(observed: FloatArray, mean: FloatArray, variance: FloatArray) ->
         raise InputError(f"A replicate has variance {variance.min()}. A variance cannot be negative.")
     on_p = noise + np.einsum("is,is->s", deviation, deviation) * (draws / (draws - 1))
     return float(np.square(residual).sum()), np.stack([on_g, on_p])
+
+
+def _shared_loss(observed: FloatArray, mean: FloatArray, variance: FloatArray) -> tuple[float, FloatArray]:
+    """Do the same for rows that have the same moments. Only G sees how they lie about their own mean."""
+    centre = observed.mean(keepdims=True, dtype=np.float64)
+    g, influence = _batch_loss(centre, mean[:1], variance[:1])
+    return len(observed) * g + float(np.square(observed - centre).sum()), len(observed) * influence

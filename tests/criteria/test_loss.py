@@ -21,6 +21,13 @@ def test_matches_the_definition_across_blocks():
     assert (found.residual_sd**2, found.predictive_sd**2) == pytest.approx((g / 300, p / 300))
 
 
+def test_moments_that_rows_share_give_the_same_as_if_written_out():
+    y, *own = moments()
+    shared = [np.broadcast_to(each[0], each.shape) for each in own]
+    written = predictive_loss([(y, *map(np.array, shared))], chains=4)
+    assert asdict(predictive_loss([(y, *shared)], chains=4)) == pytest.approx(asdict(written))
+
+
 def test_errors_match_the_misses_from_closed_forms():
     y, runs = Y + 0.1, []  # off centre, so that G has a first-order error
     for seed in range(120):

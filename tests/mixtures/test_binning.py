@@ -6,6 +6,7 @@ from scipy.stats import binom
 
 from rjmcmc import Mixture, read_table, sample, score, summary
 from rjmcmc.jit.decorators import allocating_kernel
+from rjmcmc.registry import sampler_for
 from rjmcmc.samplers.mixture.one_variable.gibbs import _draw_binomial
 from tests.support import assert_mean, assert_within_mcse, column, notes
 
@@ -57,3 +58,14 @@ def test_binomial_draws_have_their_distribution(trials, chance):
     draws, cuts = np.zeros(50_000), binom.ppf([0.02, 0.2, 0.5, 0.8, 0.98], trials, chance)
     fill(np.random.default_rng(1), trials, chance, draws)
     assert_mean(draws[:, None] <= cuts, binom.cdf(cuts, trials, chance))
+
+
+def test_ties_that_are_pooled_give_the_posterior_of_their_exact_values(monkeypatch):
+    data = {"y": np.round(2 * TWO[::2])}
+    pooled = sample(Mixture("y", 2), data, sweeps=1000, seed=1)
+    assert sampler_for(pooled.space).exact_share < 0.2
+    monkeypatch.setattr("rjmcmc.samplers.mixture.one_variable.sampler._ROWS_A_TIE", len(TWO))
+    exact = sample(Mixture("y", 2), data, sweeps=1000, seed=2)
+    ours, theirs = (summary(run, model=2).rows for run in (pooled, exact))
+    for key in ("mean", "sd"):
+        assert_within_mcse(ours, key, column(theirs, key), 0.5, column(theirs, f"{key}_mcse"))

@@ -28,6 +28,7 @@ def test_a_peak_is_found_and_beats_polynomials_through_every_command(tmp_path):
     both = strict_json(command("score", spline, polynomial, "--refits", 0, "--json").stdout)["models"]
     differences = {row["name"]: row["elpd_diff"] for row in both}
     assert differences["spline: averaged"] > -3 and differences["degree 3"] < -50
+    assert None not in differences.values()
     command("report", spline, "--refits", 0, "-o", tmp_path / "spline.html")
     assert "free knots" in (tmp_path / "spline.html").read_text()
 
@@ -58,10 +59,10 @@ def test_counts_with_a_stretch_of_zeros_converge():
     )
 
 
-def test_with_many_rows_only_the_average_has_criteria():
-    x = np.linspace(0, 1, 10_001)
+def test_only_the_average_has_criteria():
+    x = np.linspace(0, 1, 400)
     scored = rjmcmc.score(fitted(x + np.random.default_rng(1).normal(size=len(x)), x))
-    assert scored.rows[0]["elpd_loo"] is None and "only the averaged curve" in notes(scored)
+    assert scored.rows[0]["elpd_loo"] is None and "Only the averaged curve" in notes(scored)
     assert scored.averaged["p_loo"] == pytest.approx(3, abs=0.5)
 
 

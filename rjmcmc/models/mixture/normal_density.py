@@ -14,6 +14,7 @@ WEIGHT, MEAN, SD = 0, 1, 2
 UNDERFLOW = 1e-200  # a density below this may have lost terms, and is worked out again in logs
 _ROOT_2PI, _ROOT_HALF = math.sqrt(2 * math.pi), math.sqrt(0.5)
 _NARROW = 0.02  # an interval's half-width in sds, below which a series gives its probability
+_TOUCHING = 1e-13  # of its width, by which an interval may miss the one before through rounding error
 _FAR_TAIL = 30  # sds, past which the asymptotic series of Mills' ratio replaces erfc
 _POINT, _UNRESOLVED = 1e-4, 1e-12  # half-widths, relative to 1 / z and to z, that count as none
 
@@ -27,9 +28,13 @@ def normal_densities(values: FloatArray, width: float, mean: float, sd: float, o
             out[i] = peak * exp(rate * (values[i] - mean) ** 2)
         return
     if half > _NARROW:
+        above = 0.0  # twice the nearer tail at an interval's upper end, which is often the next one's lower
         for i in range(len(values)):
-            z = abs(values[i] - mean) / sd
-            out[i] = (math.erfc((z - half) * _ROOT_HALF) - math.erfc((z + half) * _ROOT_HALF)) / (2 * width)
+            z = (values[i] - mean) / sd
+            is_next = i > 0 and abs(values[i] - values[i - 1] - width) < _TOUCHING * width
+            below = above if is_next else math.erfc(abs(z - half) * _ROOT_HALF)
+            above = math.erfc(abs(z + half) * _ROOT_HALF)
+            out[i] = (2 - below - above if abs(z) < half else abs(below - above)) / (2 * width)
         return
     # On a narrow interval that difference loses digits, and the mean of Taylor's series does not.
     h = half * half

@@ -113,6 +113,7 @@ class SplineSpace(FamilySpace):
     kind = "spline"
     proper = False
     plotted_points = _PLOTTED
+    only_averaged = "Only the averaged curve has criteria, since it is the one to use."
 
     def __init__(self, candidates: Spline, data: Dataset, intervals: int) -> None:
         self.candidates, self.data, self.intervals = candidates, data, intervals
@@ -133,10 +134,7 @@ class SplineSpace(FamilySpace):
             unit=Unit("knots", "knot"),
             limit=Limit("--max-knots", MAX_KNOTS) if most < _most_knots(data, candidates.x) else None,
         )
-        self.default_draws = _DRAWS
-        if len(data) > _MANY_ROWS:
-            self.default_draws = _FEWER_DRAWS
-            self.only_averaged = f"With over {_MANY_ROWS:,} rows, only the averaged curve has criteria."
+        self.default_draws = _FEWER_DRAWS if len(data) > _MANY_ROWS else _DRAWS
         mean = self.observed.sum() / self._sizes().sum()
         self.level = float(to_link(self.family.location.link, mean))
         self.most_g = MOST_G_OF_COUNTS if self.discrete else MOST_G

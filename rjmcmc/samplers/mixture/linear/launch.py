@@ -23,7 +23,8 @@ from rjmcmc.samplers.mixture.linear.conjugate import (
 from rjmcmc.samplers.mixture.linear.state import Algebra, Data, Launch
 
 FIRST, SECOND, BOTH = 0, 1, 2  # of `launch.halves`
-_MOST_CENTRINGS, _MOST_SCANS = 4, 8
+_MOST_CENTRINGS, _MOST_SCANS = 4, 20
+_DEEPEST_CUT = 0.3  # of the way from the centre to an anchor
 
 
 @kernel
@@ -52,6 +53,41 @@ def _by_nearest_centre(
                 total += column[i]
             second[b] = dot(sides, column) / count
             first[b] = (total - count * second[b]) / (n - count)
+
+
+@kernel
+def _by_peeling(
+    rng: Generator,
+    launch: Launch,
+    n: int,
+    anchors: tuple[int, int],
+    kappa: float,
+    nu: float,
+    algebra: Algebra,
+) -> None:
+    """Set `launch.sides` by cutting off the tail in which the outer anchor lies.
+
+    Two-means gives even halves, but the cluster that is in doubt is more often a small one at an edge.
+    """
+    halves, whitener, direction = launch.halves, launch.whitener, launch.centres[0]
+    factorise_posterior(halves.products[BOTH], kappa, nu, halves.typical, algebra.factor)
+    central_whitener(algebra.factor, nu + halves.counts[BOTH], whitener)
+    score = launch.scratch[0, :n]
+    log_densities(launch.columns, 0, whitener, 0.0, launch.scratch[2], score)
+    outer = SECOND if score[anchors[SECOND]] < score[anchors[FIRST]] else FIRST
+    clear(direction)
+    for a in range(len(whitener)):
+        residual = 0.0
+        for b in range(len(direction)):
+            residual += whitener[a, b] * launch.columns[b, anchors[outer]]
+        add_scaled(residual, whitener[a], direction)
+    clear(score)
+    for b in range(len(direction)):
+        add_scaled(direction[b], launch.columns[b], score)
+    cut = score[anchors[outer]] * (_DEEPEST_CUT + (1 - _DEEPEST_CUT) * rng.random())
+    for i in range(n):
+        launch.sides[i] = outer if score[i] > cut else 1 - outer
+    launch.sides[anchors[0]], launch.sides[anchors[1]] = 0.0, 1.0
 
 
 @kernel
@@ -120,8 +156,12 @@ def fit(
     If it `pools`, the halves' own covariance takes the place of C. The numbers of steps are random, since
     few suit a vague split and many a clear one.
     """
-    metric, halves = data.metrics[draw_index(rng, len(data.metrics))], launch.halves
-    _by_nearest_centre(launch, n, metric, anchors, 1 + draw_index(rng, _MOST_CENTRINGS))
+    halves = launch.halves
+    if rng.random() < 0.5:
+        _by_peeling(rng, launch, n, anchors, kappa, nu, algebra)
+    else:
+        metric = data.metrics[draw_index(rng, len(data.metrics))]
+        _by_nearest_centre(launch, n, metric, anchors, 1 + draw_index(rng, _MOST_CENTRINGS))
     for scan in range(1 + draw_index(rng, _MOST_SCANS)):
         if scan > 0:
             draw_sides(rng, launch, n, anchors)

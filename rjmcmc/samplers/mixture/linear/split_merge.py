@@ -1,6 +1,6 @@
 """Splits and merges of clusters, with the components and their number summed out (Jain and Neal 2004).
 
-Clusters that are much alike hold C close to their own covariance, which a split narrows. So half the tries
+Clusters that are much alike hold C close to their own covariance, which a split narrows. So some tries
 also carry C along, by the linear map that takes the old pooled covariance to the new.
 """
 
@@ -34,6 +34,8 @@ from rjmcmc.samplers.mixture.linear.state import (
     copy_cluster,
     copy_lower,
 )
+
+_CARRIED = 0.25  # share of the tries
 
 
 @kernel
@@ -126,7 +128,7 @@ def split_or_merge(
     Overwrites `state.clusters` if it is taken, after which `allocation` is out of date.
     """
     now, new, halves = state.clusters, state.proposed, launch.halves
-    is_split, carries = rng.random() < 0.5, rng.random() < 0.5
+    is_split, carries = rng.random() < 0.5, rng.random() < _CARRIED
     after = filled + 1 if is_split else filled - 1
     if not 1 <= after < len(by_filled) or by_filled[after] == -math.inf:
         return filled

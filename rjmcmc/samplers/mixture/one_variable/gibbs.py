@@ -7,7 +7,13 @@ from numpy.random import Generator
 from rjmcmc.jit.decorators import inner_kernel, kernel
 from rjmcmc.models.mixture.normal_density import MEAN, UNDERFLOW, WEIGHT
 from rjmcmc.numerics.linear import clear, copy
-from rjmcmc.samplers.mixture.one_variable.normal_gibbs import allocate, draw_beta, draw_empty, update_filled
+from rjmcmc.samplers.mixture.one_variable.normal_gibbs import (
+    allocate,
+    draw_beta,
+    draw_empty,
+    update_filled,
+    update_weights,
+)
 from rjmcmc.samplers.mixture.one_variable.poisson_gibbs import (
     draw_empty_poissons,
     update_filled_poissons,
@@ -79,20 +85,25 @@ def _draw_binomial(rng: Generator, trials: int, chance: float) -> int:
 
 
 @inner_kernel
-def allocate_and_update(rng: Generator, data: Data, state: MixtureState, k: int) -> tuple[int, float]:
+def allocate_and_update(
+    rng: Generator, data: Data, state: MixtureState, k: int, is_pooled: bool
+) -> tuple[int, float]:
     """Draw the observations' components, and then those that are filled. Returns their number, and beta.
 
+    If rounded rows are pooled, they have no exact values, so only the weights can be drawn.
     Overwrites `state.components`, with those first, and spoils `state.densities`.
     """
     accumulate_shares(data, state, k)
     for j in range(k):
         clear(state.sums[j])
-    if data.is_poisson or data.is_binned:
+    if data.is_poisson or data.is_binned or is_pooled:
         allocate_together(rng, data, state, k)
     else:
         allocate(rng, data, state, k)
     if data.is_poisson:
         return update_filled_poissons(rng, data, state, k)
+    if is_pooled:
+        return update_weights(rng, state, k)
     return update_filled(rng, state, k, draw_beta(rng, state, k))
 
 

@@ -10,7 +10,7 @@ from rjmcmc.models.mixture.normal import ALPHA, BETA_RATE, BETA_SHAPE
 from rjmcmc.models.mixture.normal_density import MEAN, SD, WEIGHT
 from rjmcmc.numerics.linear import clear
 from rjmcmc.numerics.random import draw_truncated_normal
-from rjmcmc.samplers.mixture.one_variable.state import COUNT, SQUARES, SUM, Data, MixtureState
+from rjmcmc.samplers.mixture.one_variable.state import COUNT, SQUARES, SUM, Data, MixtureState, copy_component
 
 
 @inner_kernel
@@ -87,6 +87,18 @@ def update_filled(rng: Generator, state: MixtureState, k: int, beta: float) -> t
         components[filled, MEAN], components[filled, SD] = mean + shift, 1 / math.sqrt(precision)
         components[filled, WEIGHT] = rng.standard_gamma(1 + n)
         filled += 1
+    return filled, draw_beta(rng, state, filled)
+
+
+@inner_kernel
+def update_weights(rng: Generator, state: MixtureState, k: int) -> tuple[int, float]:
+    """Do as `update_filled` does, but keep the means and sds."""
+    filled = 0
+    for j in range(k):
+        if state.sums[j, COUNT] > 0:
+            copy_component(state.components, j, state.components, filled)
+            state.components[filled, WEIGHT] = rng.standard_gamma(1 + state.sums[j, COUNT])
+            filled += 1
     return filled, draw_beta(rng, state, filled)
 
 

@@ -27,6 +27,7 @@ _HEAVY_TIES = 5
 _FIRST_ROUND, _CAP = SweepBudget(2e6, 2000, 20_000), SweepBudget(3e9, 10_000, 10_000_000)  # rows swept
 _SURVEY = SweepBudget(1e6, 200, 400)
 _ROWS_A_COUNT = 4  # that cost a sweep as much as one bin or distinct count does
+_ROWS_A_TIE = 10  # that draw their exact values in an average sweep, for each distinct value
 _SHRINKAGE = 0.02  # of an approximation's correlations, which few draws can leave singular
 
 
@@ -34,7 +35,7 @@ class OneVariableSampler(MixtureSampler):
     space: NormalMixtureSpace | PoissonMixtureSpace
     head, block, own_parameters = COMPONENTS, 3, 2
     warm_up, largest_start = 2000, 10
-    splits, births = 10, True
+    splits, births, exact_share = 10, True, 1.0
 
     def _prepare(self, data: Data, cost: int) -> None:
         self.data, self.width = data, self.length(len(self.space.sizes))
@@ -53,7 +54,7 @@ class OneVariableSampler(MixtureSampler):
     ) -> None:
         by_size = log_size_terms(self.data, log_prior), log_size_terms(self.data, gaps_filled(log_prior))
         sizes = size_given_filled(log_prior, self.rows)
-        moves = MixtureMoves(*by_size, sizes, self.splits, self.births, self.has_ties())
+        moves = MixtureMoves(*by_size, sizes, self.splits, self.births, self.has_ties(), self.exact_share)
         state = MixtureState.empty(len(log_prior), len(self.data.values))
         sweep(rng, self.data, moves, state, position, path, filled)
 
@@ -121,7 +122,9 @@ class NormalSampler(OneVariableSampler):
                 Data(means, totals, 0.0, is_binned=True, within_bins=within), _ROWS_A_COUNT * len(means)
             )
         else:
-            self._prepare(Data(values, counts.astype(float), resolution), len(space.data))
+            cost = min(len(space.data), _ROWS_A_TIE * len(space.values))
+            self._prepare(Data(values, counts.astype(float), resolution), cost)
+            self.exact_share = cost / len(space.data)
 
     def scattered(self, rng: Generator, k: int) -> FloatArray:
         values = np.repeat(self.data.values, self.data.counts.astype(int))

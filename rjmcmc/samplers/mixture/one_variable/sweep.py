@@ -16,6 +16,7 @@ from rjmcmc.samplers.mixture.telescoping import draw_component_count
 from rjmcmc.samplers.sampler import MODEL
 
 BETA, COMPONENTS = 1, 2  # a position is k - 1, beta, then each component's weight, mean and sd
+_NUDGES = 2  # of each component, in a sweep that draws no exact values
 
 
 class MixtureMoves(NamedTuple):
@@ -25,6 +26,7 @@ class MixtureMoves(NamedTuple):
     splits: int  # tries of a split or merge in a sweep
     births: bool  # and deaths, by the telescoping step
     ties: bool  # whether to make the moves of tied_data.py
+    exact_share: float  # of the sweeps, in which each rounded row draws its exact value
 
 
 @inner_kernel
@@ -71,10 +73,12 @@ def _sweep_once(
     if not accepts(rng, (true[k - 1] - filled_in[k - 1]) - (true[start - 1] - filled_in[start - 1])):
         k = load(position, state)
         current = refresh(data, state, filled_in, k)
+    is_pooled = moves.exact_share < 1 and rng.random() > moves.exact_share
     if moves.ties:
-        k = move_for_ties(rng, data, state, true, k, current + true[k - 1] - filled_in[k - 1])
+        current += true[k - 1] - filled_in[k - 1]
+        k = move_for_ties(rng, data, state, true, k, current, _NUDGES if is_pooled else 0)
 
-    filled, beta = allocate_and_update(rng, data, state, k)
+    filled, beta = allocate_and_update(rng, data, state, k, is_pooled)
     if moves.births:
         k = draw_component_count(rng, moves.sizes, filled)
     complete(rng, data, state, filled, k, beta)

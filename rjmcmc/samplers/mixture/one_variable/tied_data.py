@@ -27,6 +27,7 @@ _LIGHTNESS = 15  # a newborn's weight is Beta(1, _LIGHTNESS)
 _BIRTHS_AND_DEATHS = 4
 _WIDEST_RESCALING = 4  # the sd of a log factor
 _SHIFT = 0.3  # the sd of a step in a log sd, and in a mean in widths of the interval
+_NUDGE = 1.5  # standard errors
 
 
 @inner_kernel
@@ -55,6 +56,18 @@ def propose_shift(rng: Generator, data: Data, state: MixtureState, k: int) -> fl
     state.proposed[j, SD] *= math.exp(log_factor)
     state.origins[j] = NEW
     return 2 * log_factor
+
+
+@inner_kernel
+def propose_nudge(rng: Generator, state: MixtureState, j: int, rows: float) -> float:
+    """Do as `propose_shift` does, by a step as long as the component's share of the rows allows."""
+    own = state.proposed[j]
+    step = _NUDGE / math.sqrt(1 + rows * own[WEIGHT])
+    log_ratio = step * rng.standard_normal()  # of the new sd to the old
+    own[MEAN] += step * own[SD] * math.exp(log_ratio / 2) * rng.standard_normal()  # the same sd both ways
+    own[SD] *= math.exp(log_ratio)
+    state.origins[j] = NEW
+    return 2 * log_ratio
 
 
 @inner_kernel
@@ -118,9 +131,19 @@ def propose_death(rng: Generator, state: MixtureState, k: int) -> float:
 
 @inner_kernel
 def move_for_ties(
-    rng: Generator, data: Data, state: MixtureState, by_size: FloatArray, k: int, current: float
+    rng: Generator, data: Data, state: MixtureState, by_size: FloatArray, k: int, current: float, nudges: int
 ) -> int:
-    """Try one rescaling, k shifts, and some births and deaths. Overwrites `state`; returns the new k."""
+    """Try some nudges of each component, one rescaling, k shifts, and some births and deaths.
+
+    Overwrites `state`; returns the new k.
+    """
+    rows = 0.0
+    for count in data.counts:
+        rows += count
+    for _ in range(nudges * k):
+        begin_proposal(state, k)
+        log_ratio = propose_nudge(rng, state, draw_index(rng, k), rows)
+        current = accept_or_reject(rng, data, state, by_size, k, current, log_ratio)[1]
     for attempt in range(1 + k):
         begin_proposal(state, k)
         log_ratio = propose_shift(rng, data, state, k) if attempt else propose_rescale(rng, state, k)
