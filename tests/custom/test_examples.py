@@ -28,7 +28,7 @@ def dose(archives):
 @pytest.fixture(scope="module")
 def spectrum(archives):
     # Too short to converge, which takes half a minute, but long enough to find the peaks.
-    return fit(archives, "spectrum", EXAMPLES / "peaks.py", "--sweeps", 600, status=3)
+    return fit(archives, "spectrum", EXAMPLES / "peaks.py", "--max-calls", 1_000_000, status=3)
 
 
 def test_puromycin_changes_the_top_rate(dose):
