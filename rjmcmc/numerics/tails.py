@@ -1,10 +1,8 @@
 """Logs of the tails of distributions, for compiled code. They keep their digits however far out."""
 
 import math
-from typing import Any
 
 import numpy as np
-import scipy
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inline_kernel, kernel
@@ -20,9 +18,14 @@ _CONVERGED, _MOST_TERMS, _TINY = 1e-15, 100_000, 1e-300  # of a series or a cont
 def _mills_series() -> FloatArray:
     """Fit (x + knee) times Mills's ratio by a polynomial in (x - knee) / (x + knee), highest power first."""
 
-    def smooth(t: Any) -> Any:
-        x = _KNEE * (1 + t) / (1 - t)
-        return (x + _KNEE) * math.sqrt(math.pi / 2) * scipy.special.erfcx(x / math.sqrt(2))
+    @np.vectorize
+    def smooth(t: float) -> float:  # without SciPy, whose import is a tenth of a small fit
+        x = fraction = _KNEE * (1 + t) / (1 - t)
+        if x < 2:
+            return (x + _KNEE) * math.sqrt(math.pi / 2) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2)
+        for term in range(200, 0, -1):  # Laplace's continued fraction
+            fraction = x + term / fraction
+        return (x + _KNEE) / fraction
 
     chebyshev = np.polynomial.chebyshev
     return chebyshev.cheb2poly(chebyshev.chebinterpolate(smooth, _DEGREE))[::-1].copy()
