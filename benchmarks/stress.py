@@ -225,7 +225,7 @@ def damaged_cache(folder, count, rng):
     unwritten, expected = fit(largest_file=1000), fit().stdout
     tally = Counter({"failed writes": 1, "crashed": unwritten.stdout != expected})
     for _ in range(count):
-        files = sorted(path for path in (folder / "cache").rglob("*") if path.is_file())
+        files = sorted((folder / "cache").rglob("*.code"))
         for path in rng.choice(files, len(files) // 5, replace=False):
             content = bytearray(path.read_bytes())
             place = rng.integers(len(content))
