@@ -10,6 +10,7 @@ from rjmcmc.inference.budget import limited
 from rjmcmc.inference.checkpoints import new_archive
 from rjmcmc.inference.executors import workers
 from rjmcmc.inference.progress import progress_bar
+from rjmcmc.inference.rehearsals import rehearse
 from rjmcmc.inference.rounds import run_rounds, unstarted
 from rjmcmc.inference.settings import checked_settings, checked_spacing
 from rjmcmc.models.abilities import code_of, is_users
@@ -94,6 +95,7 @@ def sample(
     ):
         with limited(settings.max_calls):
             space, calls = on_own_meter(calls_left(), candidates.bind, _table(candidates, data))
+        rehearse(space.kind, jobs)
         if settings.max_calls:
             space = code_of(space).within_calls(settings.max_calls)
         if draws is None:

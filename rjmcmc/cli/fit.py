@@ -53,6 +53,9 @@ def subcommand(command: Command) -> click.Command:
     """Make the subcommand that an entry of the registry describes."""
 
     def run(**settings: Any) -> None:
+        from rjmcmc.inference.rehearsals import rehearse
+
+        rehearse(command.name, settings["jobs"])  # before the slow imports, where the command tells the kind
         own = {option.name: settings.pop(option.name) for option in command.options}
         files = [own[option.name] for option in command.options if option.takes is Value.FILE]
         _fit(resolve_name(command.candidates)(**own), inputs=list(filter(None, files)), **settings)

@@ -1,6 +1,5 @@
 """The threads, and perhaps the cluster, that sampling and scoring run on."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.inference.cluster import DaskCluster, connected
 from rjmcmc.inference.metering import Metered
 from rjmcmc.inference.progress import compile_notice
+from rjmcmc.jit.ahead import cores
 
 _MOST_JOBS = 4096
 
@@ -44,8 +44,7 @@ class Workers(NamedTuple):
 @contextmanager
 def workers(jobs: int | None, executor: Any = None) -> Iterator[Workers]:
     """Yield `jobs` threads, by default one for each core, with any executor, Dask client or address."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    jobs = cores if jobs is None else whole_number("jobs", jobs, 1, _MOST_JOBS)
+    jobs = cores() if jobs is None else whole_number("jobs", jobs, 1, _MOST_JOBS)
     pool = ThreadPoolExecutor(jobs)
     # BLAS's own threads would compete with ours, and make its sums depend on their number.
     with threadpool_limits(1, "blas"), compile_notice(), ExitStack() as stack:

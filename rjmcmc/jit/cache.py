@@ -6,7 +6,7 @@ import os
 import secrets
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from platformdirs import user_cache_path
 
 _LIBRARIES = {"llvmlite", "numba", "numpy", "scipy", *sys.stdlib_module_names}
 _SCALARS = int | float | complex | str | bytes | np.generic | np.dtype | slice | Enum | None
+_LONGEST_WAIT = 30  # seconds
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -47,6 +48,25 @@ def write_entry(path: Path, content: bytes) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Wait a while for any other process that is making this entry. Two writers would only waste time."""
+    if os.path.exists(path):  # noqa: PTH110, since that would raise in a folder that cannot be read
+        yield
+        return
+    from filelock import FileLock
+
+    lock = FileLock(path.with_suffix(".lock"), timeout=_LONGEST_WAIT, fallback_to_soft=False)
+    with suppress(OSError):  # of which a timeout is one
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            path.with_suffix(".lock").unlink()
 
 
 def digest(*facts: Any) -> str:

@@ -26,7 +26,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a kernel into its callers, unless it is both long and called from several places."""
+    """Compile a kernel into its callers unless it is long, since a call costs more than a small move."""
     return _cached(function, library=MostlyInlined, fastmath=SAFE_FAST_MATH, _nrt=False)
 
 
@@ -80,7 +80,7 @@ def generated(source: str, fingerprint: str, names: dict[str, Any]) -> Any:
     *inner, outer = [value for name, value in namespace.items() if name not in names and callable(value)]
     for function in (*inner, outer):
         function.__qualname__ += f"_{key}"
-    pasted = numba.njit(error_model="numpy", forceinline=True)
+    pasted = numba.jit(**_USUAL, no_cpython_wrapper=True, forceinline=True)
     namespace |= {function.__name__: pasted(function) for function in inner}
     return _generated.setdefault(key, Kernel(outer, _USUAL, lambda: key, has_users_code=True))
 

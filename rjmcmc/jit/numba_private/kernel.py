@@ -1,7 +1,9 @@
 """A compiled function: how it is compiled, kept on disk and called."""
 
 import gc
+import itertools
 import pickle
+import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -14,6 +16,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import cgutils, serialize, sigutils, types, typing
+from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import NullCache
 from numba.core.compiler import Compiler, CompileResult, Flags, compile_result
 from numba.core.registry import CPUDispatcher
@@ -21,13 +24,15 @@ from numba.core.runtime import rtsys
 from numba.core.targetconfig import ConfigStack
 from numba.np.ufunc.dufunc import DUFunc
 
-from rjmcmc.jit.cache import cache_folder, digest, file_digest, read_entry, write_entry
+from rjmcmc.jit.cache import cache_folder, digest, file_digest, read_entry, sole_writer, write_entry
 from rjmcmc.jit.numba_private.libraries import Deferred, SelfContained
 from rjmcmc.jit.numba_private.records import by_address, layout
 
 # `fastmath=True` would also assume that no value is infinite or NaN, and the samplers rely on both.
 SAFE_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _SOURCES = [file_digest(str(path)) for path in sorted(Path(__file__).parent.glob("*.py"))]
+# Only a count tells apart the names of some of Numba's own functions, and we link code from many processes.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 
 @dataclass
@@ -43,7 +48,7 @@ class _DiskCache(NullCache):
     has_users_code: bool
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        content = read_entry(self._path(signature, context.codegen()))
+        content = read_entry(self.path(signature, context.codegen()))
         if content is None:
             return None
         if self.has_users_code:  # which may need symbols that only the whole compiler defines
@@ -59,9 +64,9 @@ class _DiskCache(NullCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         holds_addresses = result.library.has_dynamic_globals or not all(f.can_cache for f in result.lifted)
         if not holds_addresses:
-            write_entry(self._path(signature, result.codegen), serialize.dumps(_reduced(result)))
+            write_entry(self.path(signature, result.codegen), serialize.dumps(_reduced(result)))
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def path(self, signature: Any, codegen: Any) -> Path:
         versions = sys.implementation.cache_tag, np.__version__, numba.__version__, llvmlite.__version__
         machine = digest(codegen.magic_tuple(), versions)  # the system, the processor and its features
         arguments, returned = sigutils.normalize_signature(signature)
@@ -187,6 +192,16 @@ class _Compiled(CPUDispatcher):
         self._cache = on_disk
 
 
+class _Entry(_Compiled):
+    """A kernel's machine code, which is worth waiting for if another process is making it."""
+
+    def compile(self, signature: Any) -> Any:
+        if tuple(sigutils.normalize_signature(signature)[0]) in self.overloads:
+            return super().compile(signature)
+        with sole_writer(self._cache.path(signature, self.targetctx.codegen())):
+            return super().compile(signature)
+
+
 class Kernel(_Compiled):
     """What other kernels link. Its `entry`, the machine code that Python calls, is made only if needed."""
 
@@ -203,7 +218,7 @@ class Kernel(_Compiled):
 
     @cached_property
     def entry(self) -> Any:
-        return _Compiled(*self._entry)
+        return _Entry(*self._entry)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.entry(*arguments, **named)

@@ -55,7 +55,7 @@ class Inlined(Deferred):
 
 
 class MostlyInlined(Deferred):
-    """The same, copied into its callers unless it is both long and called from several places."""
+    """The same, copied into its callers unless it is long."""
 
     attribute = "inlinehint"
 
@@ -118,10 +118,6 @@ def _tidy(codegen: Any, module: Any) -> None:
 
 def _link_and_optimise(library: Any) -> None:
     module = _link(library._final_module, _parts(library._linking_libraries).values())
-    for function in _defined(module, Linkage.linkonce_odr):
-        # LLVM inlines a function of any length that has one caller, if no other module can call it.
-        if function.is_function and any(b"inlinehint" in words for words in function.attributes):
-            function.linkage = Linkage.internal
     passes, builder = library._codegen._module_pass_manager()
     passes.run(module, builder)
     for function in _defined(module, Linkage.linkonce_odr):
