@@ -151,6 +151,9 @@ class Segmented(Protocol):
     def changes(self, draws: Draws, /) -> tuple[IntArray, FloatArray]:
         """Return, for every change in every draw, the draw's number and the first x of the new segment."""
 
+    def fitted(self, draws: Draws, x: FloatArray, /) -> FloatArray:
+        """Return the mean over the draws of the segments' lines, each put through the middle of its rows."""
+
     def outlying(self) -> IntArray:
         """Return the places, among the data's rows, of those that were not fitted as they stand."""
 

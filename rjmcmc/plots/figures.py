@@ -192,7 +192,14 @@ def _overview(subject: Subject) -> Figure:
             effects = effect_curves.leading(subject, _EFFECTS_IN_OVERVIEW)
     # A likelihood alone may have nothing else to draw.
     is_lone = len(subject.run.names) == 1 and not subject.space.gives_densities
-    kinds = (kind for kind in _OVERVIEW if not (is_lone and kind in _OF_RIVALS))
+
+    def compares_nothing(kind: str) -> bool:
+        if is_lone or kind != "criteria":
+            return is_lone and kind in _OF_RIVALS
+        scored = [row for row in subject.score.rows if row["elpd_loo"] is not None or row["dic"] is not None]
+        return len(scored) == 1 < len(subject.run.names)
+
+    kinds = (kind for kind in _OVERVIEW if not compares_nothing(kind))
     next_kind = partial(_first, subject=subject, kinds=kinds)
     others = _PANELS_IN_OVERVIEW - len(effects) % 2  # so that no row is left half empty
     return _in_pairs([*(partial(_height_of, draw) for draw in effects), *[next_kind] * others])

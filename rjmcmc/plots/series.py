@@ -23,7 +23,7 @@ def changes(run: Drawable, ax: Axes | None = None) -> Axes:
     values, y, outlying = space.data.columns[series.x], space.observed, series.outlying()
     rows = np.unique(values, return_index=True)[1][:: -(-len(x) // _MOST_POINTS)]
     pieces = blocks(space.data, draws.model.size, rows)
-    mean = np.concatenate([space.predictive(draws, piece).mean.mean(axis=1) for piece in pieces])
+    mean = np.concatenate([series.fitted(draws, piece.columns[series.x]) for piece in pieces])
     entries = [
         (style.dots(ax, values, y, "#999999"), "data"),
         (ax.plot(values[rows], mean, color=style.BLUE, lw=1.6, zorder=3)[0], "averaged fit"),

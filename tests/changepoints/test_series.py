@@ -90,7 +90,10 @@ def test_what_is_a_change(y, within):
 
 def test_a_series_that_wanders_turns_with_no_jump():
     steps = NOISE[:80] + 1.5 * (T[:80] < 50)
-    assert places(fitted(np.cumsum(steps))) == [pytest.approx(51, abs=5)]
+    run = fitted(y := np.cumsum(steps))
+    assert places(run) == [pytest.approx(51, abs=5)]
+    drawn = next(line for line in figure(run, "changes").axes[0].lines if line.get_linestyle() == "-")
+    assert np.mean(drawn.get_ydata() - y) == pytest.approx(0, abs=0.05)
 
 
 def test_huge_counts_keep_their_digits():

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from rjmcmc import Regression, plots, sample
+from rjmcmc import Polynomial, Regression, plots, sample
 from rjmcmc.plots.figures import PANELS, single
 from rjmcmc.plots.files import rendered
 from tests.support import EXAMPLES, command
@@ -85,6 +85,13 @@ def test_the_overview_of_a_lone_candidate_compares_nothing(table):
     figure = plots.figure(sample(Regression("y ~ a + b"), table, seed=1, draws=100))
     assert [ax.get_title() for ax in figure.axes[2:]] == ["The fit", "Calibration"]
     assert_legible(figure)
+
+
+def test_nor_does_one_in_which_a_single_model_has_criteria():
+    x = np.linspace(0, 1, 200)
+    data = {"x": x, "y": 9 * x + np.random.default_rng(0).normal(size=len(x))}
+    run = sample(Polynomial("x", "y", 2), data, model_prior=[0, 1, 0], seed=1)
+    assert "Criteria compared" not in [ax.get_title() for ax in plots.figure(run).axes]
 
 
 def test_names_stay_text_and_a_poor_run_is_marked(marked_up):

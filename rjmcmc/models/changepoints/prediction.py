@@ -40,6 +40,24 @@ def lines(prepared: Prepared, draws: Draws, x: FloatArray) -> FloatArray:
     return level + slope * (prepared.clock(x)[:, None] - starts)
 
 
+def through_the_rows(prepared: Prepared, draws: Draws, x: FloatArray) -> FloatArray:
+    """Average the lines, each with its segment's mean noise: one that wanders may never meet its line."""
+    if prepared.is_counts:
+        return np.exp(lines(prepared, draws, x)).mean(axis=1)
+    starts, places = draws.pooled("start"), _segments(draws, x)
+    is_there = np.arange(starts.shape[1]) <= draws.model.reshape(-1, 1)
+    firsts = np.searchsorted(prepared.x, np.where(is_there, starts, np.inf))
+    bounds = np.column_stack([firsts, np.full(len(firsts), len(prepared.x))])
+    middle_x, middle_y = (
+        np.diff(np.append(0, np.cumsum(values))[bounds]) / np.maximum(np.diff(bounds), 1)
+        for values in (prepared.x - prepared.x[0], prepared.y - prepared.centre)
+    )
+    slope = draws.pooled("slope")
+    at_first_x = prepared.centre + middle_y - slope * middle_x
+    rise = slope.ravel()[places].mean(axis=1) * (x - prepared.x[0])
+    return prepared.restored(x, at_first_x.ravel()[places].mean(axis=1) + rise)
+
+
 def of_measurements(prepared: Prepared, draws: Draws, x: FloatArray) -> "Measurements":
     """Past the last row, the noise carries on from where it was, and no further change is allowed for."""
     centre, rho = lines(prepared, draws, x), draws.pooled("rho")

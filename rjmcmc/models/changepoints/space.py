@@ -248,6 +248,9 @@ class ChangePointsSpace(ModelSpace):
         draw, place = np.nonzero(np.arange(starts.shape[1]) < draws.model.reshape(-1, 1))
         return draw, starts[draw, place]
 
+    def fitted(self, draws: Draws, x: FloatArray) -> FloatArray:
+        return prediction.through_the_rows(self.prepared, draws, x)
+
     def describe(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self.candidates), "found": self.found._asdict()}
 
