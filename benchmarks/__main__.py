@@ -34,6 +34,7 @@ OTHERS = (
     "curve",
     "everything",
     "evidence",
+    "many_rows",
     "planets",
     "power",
     "priors",

@@ -18,6 +18,7 @@ from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.errors import InputError
 
 MIN_DRAWS_FOR_RHAT = 4
+_SCORE_DEGREE = 24  # of a series for normal scores, which is then within rounding error
 MIN_DRAWS_FOR_ESS = 12  # in shorter chains Geyer's sum stops before its first term
 _VALUES_AT_ONCE = 2**15  # keeps the temporary arrays in cache
 _TAILS = (0.05, 0.95)  # the quantiles that the tail ESS is of
@@ -155,7 +156,11 @@ def _normal_scores(series: FloatArray) -> FloatArray:
 def _score_table(count: int) -> FloatArray:
     """Return Blom's normal scores for the ranks 1, 1.5, 2, ..., count."""
     levels = (np.arange(2, count + 2) / 2 - 3 / 8) / (count + 1 / 4)
-    lower = np.array(list(map(NormalDist().inv_cdf, levels.tolist())))  # SciPy's is slow to import
+    # SciPy's quantiles are slow to import, and Python's to call. They are very smooth in log(-log(level)).
+    at = np.log(-np.log(levels))
+    exact = np.vectorize(lambda each: NormalDist().inv_cdf(np.exp(-np.exp(each))))
+    lower = np.polynomial.Chebyshev.interpolate(exact, _SCORE_DEGREE, (at[-1], at[0] + 0.1))(at)
+    lower[-1] = 0.0
     return np.concatenate([lower, -lower[-2::-1]])
 
 

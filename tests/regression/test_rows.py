@@ -8,7 +8,7 @@ import pytest
 import rjmcmc
 from rjmcmc.models.density import Density
 from rjmcmc.models.regression.likelihood import packed
-from rjmcmc.models.regression.sufficient_statistics import qr_reduced, rows_of
+from rjmcmc.models.regression.sufficient_statistics import merged, padded, qr_reduced, rows_of
 
 RNG = np.random.default_rng(0)
 DATA = {
@@ -40,6 +40,19 @@ def test_condensing_keeps_the_density_and_its_gradient(formula, options, most_ro
     assert len(qr_reduced(rows).y) <= most_rows
     np.testing.assert_allclose(few.at(z), whole.at(z), rtol=1e-11)
     np.testing.assert_allclose(few.gradients(z), whole.gradients(z), rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("formula", ["dose ~ site + z + offset(x / 9)", "dose ~ site"])
+def test_padding_keeps_the_density_and_its_gradient(formula):
+    (member,) = rjmcmc.Regression(formula, family="poisson").bind(rjmcmc.read_table(DATA)).members
+    prior, rows = member.prior, rows_of(member.structure)
+    layout = prior.parameters.elements, prior.links, prior.base, prior.mapping
+    even = padded(merged(rows))
+    assert len(merged(rows).y) < len(even.y) and len(even.y) % 32 == 0
+    plain, quick = (Density(*packed(member.structure, each, *layout)) for each in (rows, even))
+    z = 0.3 * np.random.default_rng(1).normal(size=(5, plain.dimension))
+    np.testing.assert_allclose(quick.at(z), plain.at(z), rtol=1e-11)
+    np.testing.assert_allclose(quick.gradients(z), plain.gradients(z), rtol=1e-8, atol=1e-8)
 
 
 def test_rows_that_cannot_be_condensed_take_little_memory():

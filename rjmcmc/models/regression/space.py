@@ -36,7 +36,7 @@ from rjmcmc.models.regression.specification import (
     specification,
     with_families,
 )
-from rjmcmc.models.regression.sufficient_statistics import merged, qr_reduced, rows_of
+from rjmcmc.models.regression.sufficient_statistics import merged, padded, qr_reduced, rows_of
 from rjmcmc.models.regression.user_priors import refuse_unused
 from rjmcmc.models.response import given_formulas
 from rjmcmc.models.space import FitOptions, NotApplicable, row_blocks
@@ -192,7 +192,7 @@ class BoundRegression(BoundModel):
             density = self.mixed.density
             return density.target, density.traits._replace(start=self.mixed.start, is_unimodal=is_unimodal)
         rows, own = rows_of(self.structure, self.row_weights), self.prior
-        rows = qr_reduced(rows) if family.is_normal else merged(rows)
+        rows = qr_reduced(rows) if family.is_normal else padded(merged(rows))
         target, traits = packed(
             self.structure, rows, own.parameters.elements, own.links, own.base, own.mapping
         )

@@ -14,6 +14,7 @@ from rjmcmc.numerics.special import HALF_LOG_2PI
 _MEAN, _SIGMA = 0, 1
 _WORTH_REDUCING = 4  # rows in a group, for each that would stand for them
 _WORTH_MERGING = 1.5  # rows for each that is distinct
+_ABREAST, _WORTH_PADDING = 32, 6  # rows in the widest vectorised loop; rows left over
 _LARGEST_LABEL = 2**60  # safely within an int64
 
 
@@ -78,6 +79,26 @@ def merged(rows: Rows) -> Rows:
     if _WORTH_MERGING * len(firsts) > len(rows.y):
         return rows
     return rows.take(np.sort(firsts))._replace(counts=counts[np.argsort(firsts)].astype(float))
+
+
+def padded(rows: Rows) -> Rows:
+    """Share the last row's count among copies of it, so that the compiled loop leaves no rows over.
+
+    It takes many rows abreast, and each one that is left over costs several times as much.
+    """
+    n, extra = len(rows.y), -len(rows.y) % _ABREAST
+    if n % _ABREAST < _WORTH_PADDING:
+        return rows
+    places, copies = np.minimum(np.arange(n + extra), n - 1), np.arange(n, n + extra)
+    counts = (np.ones(n) if rows.counts is None else rows.counts)[places]
+    counts[n - 1 :] /= 1 + extra
+    columns = [
+        own._replace(rows=np.append(own.rows, copies), values=np.append(own.values, own.values[[-1] * extra]))
+        if n - 1 in own.rows[-1:]
+        else own
+        for own in rows.columns
+    ]
+    return rows._replace(y=rows.y[places], offsets=rows.offsets[:, places], columns=columns, counts=counts)
 
 
 def qr_reduced(rows: Rows) -> Rows:
