@@ -1,4 +1,4 @@
-"""Whole commands on large simulated tables: fitting beside R's glm and lm, and predicting with each family."""
+"""Whole commands on large tables: fitting beside R's glm and lm, and predicting with each family."""
 
 import argparse
 import re
