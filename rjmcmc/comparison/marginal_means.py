@@ -15,6 +15,7 @@ from rjmcmc.models.predictive import mean_or_centre
 from rjmcmc.models.space import ModelSpace, NotApplicable, chance_of, rows_in_a_block
 from rjmcmc.records import Draws
 
+_COLUMNS_A_DRAW = 16  # that a block may copy, to each draw that it could hold
 _FIRST_ROWS, _FIRST_DRAWS, _GROWTH = (
     200,
     24,
@@ -73,7 +74,8 @@ class Cells:
 
     def _blocks(self, draws: Draws, rows: IntArray) -> Iterator[tuple[IntArray, IntArray, FloatArray]]:
         """Yield pairs of a cell and a place among `rows`, cell by cell, with their (pair, draw) means."""
-        space, pairs, step = self.space, len(self) * len(rows), rows_in_a_block(draws.model.size)
+        space, pairs = self.space, len(self) * len(rows)
+        step = rows_in_a_block(max(draws.model.size, len(space.data.columns) // _COLUMNS_A_DRAW))
         for start in range(0, pairs, step):
             cell, place = np.divmod(np.arange(start, min(start + step, pairs)), len(rows))
             data = space.data.take(rows[place])

@@ -16,6 +16,7 @@ from rjmcmc.numerics.distributions import in_bulk
 from rjmcmc.records import Dataset, Note
 from rjmcmc.words import named_rows
 
+_MOST_NAMED = 5  # columns that are extrapolated
 _ROWS_IN_A_TASK, _SKETCHED_DRAWS = 1500, 40
 _MANY_VALUES, _PILOT_ROWS = 4_000_000, 12  # the first of rows times draws
 
@@ -82,7 +83,8 @@ def _draws_needed(space: ModelSpace, average: ModelAverage, new: Dataset) -> Flo
 
 def _economical(space: ModelSpace, average: ModelAverage, new: Dataset) -> ModelAverage:
     """Thin the draws of models that matter little even where a column is at its extremes."""
-    columns = [own for name, own in new.columns.items() if name in space.covariates and own.ndim == 1]
+    covariates = set(space.covariates)
+    columns = [own for name, own in new.columns.items() if name in covariates and own.ndim == 1]
     ends = [end for own in columns for end in (own.argmin(), own.argmax())]
     rows = np.unique(np.linspace(0, len(new) - 1, _PILOT_ROWS).astype(int).tolist() + ends)
     return average.thinned([part.mean for part in average.predictive(space, new.take(rows))])
@@ -180,21 +182,18 @@ def new_data_notes(space: ModelSpace, new: Dataset) -> list[Note]:
     notes = [Note(None, text, code="data") for text in new.notes]
     if space.gives_densities:
         return notes
-    for name in space.covariates:
+    texts = []
+    for name in dict.fromkeys(space.covariates):
         if name in new.levels or name == space.trials or new.columns[name].ndim > 1:
             continue
         fitted, values = space.data.columns[name], new.columns[name]
-        outside = new.rows[(values < fitted.min()) | (values > fitted.max())]
-        if len(outside):
-            where = named_rows(outside)
-            notes.append(
-                Note(
-                    None,
-                    f"{name} is outside its fitted range at {where}: that is extrapolation.",
-                    code="extrapolation",
-                )
+        if len(outside := new.rows[(values < fitted.min()) | (values > fitted.max())]):
+            texts.append(
+                f"{name} is outside its fitted range at {named_rows(outside)}: that is extrapolation."
             )
-    return notes
+    if len(texts) > _MOST_NAMED + 1:
+        texts[_MOST_NAMED:] = [f"{len(texts) - _MOST_NAMED:,} more columns are outside their fitted ranges."]
+    return notes + [Note(None, text, code="extrapolation") for text in texts]
 
 
 def as_columns(found: dict[str, Estimate], places: BoolArray) -> dict[str, FloatArray]:

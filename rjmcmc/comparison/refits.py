@@ -131,6 +131,8 @@ def held_out(
 
 def affordable_refits(run: Run, space: ModelSpace, model: Key) -> int:
     """Return how many refits are cheap. That never depends on the clock, so a seed fixes the results."""
+    if run.state["tuning"] is None:  # as in format 1, so that each would need whole pilots
+        return 0
     sampler = sampler_for(space).tuned(run.state["tuning"], _log_prior(run, model))
     sweeps = sampler.warm_up + _first_length(sampler.chain_groups(jumps=True)[POSTERIOR], model)
     return int(_SPARE_WORK / (_CHAINS * sweeps * sampler.sweep_cost))

@@ -136,9 +136,9 @@ def test_subsets_with_groups_have_the_probabilities_of_the_list(family, groups):
     whole, listed = scored(Regression(formulas, family=family), data)
     run, rows = scored(Subsets(formulas[-1], family), data, model_prior="uniform", precision=0.01)
     rows = [next(row for row in rows if row["name"] == name) for name in terms]
-    assert_within_mcse(
-        rows, "probability", column(listed, "probability"), 0.012, column(listed, "probability_mcse")
-    )
+    # Subsets without z need a wider sd, and are reached too seldom for batches to show their whole error.
+    slack = np.hypot(column(listed, "probability_mcse"), [0.003, 0.003, 0, 0])
+    assert_within_mcse(rows, "probability", column(listed, "probability"), 0.012, slack)
     best = int(np.argmax(column(listed, "probability")))
     own, other = summarised(run, run.names.index(terms[best])), summarised(whole, best)
     assert own.keys() == other.keys()

@@ -197,7 +197,14 @@ def test_a_wide_run_keeps_only_the_terms_that_it_drew_and_opens_whole(tmp_path):
         column(rjmcmc.predict(loaded).rows, "mean"), fitted, atol=0.02 * np.std(table["y"])
     )
     assert rjmcmc.score(loaded, refits=0).to_dict()["median_model"] == ["x0", "x1", "x2"]
+    beyond = rjmcmc.predict(loaded, 3 * table[:2]).to_dict()["notes"]
+    assert sum(note["code"] == "extrapolation" for note in beyond) == 6
     assert rjmcmc.resume(tmp_path / "wide.h5", sweeps=700).sweeps == 2800
+
+
+def test_a_response_computed_from_a_few_of_many_columns_is_refused():
+    with pytest.raises(InputError, match="seven digits"):
+        rjmcmc.sample(Subsets("y ~ ."), sparse_signal(50, 70).eval("y = x3 - 2 * x9"), seed=1)
 
 
 def test_three_real_predictors_are_found_among_more_than_there_are_rows():

@@ -63,6 +63,17 @@ def test_it_is_as_close_as_it_says_and_exact_far_away(formula, family):
     assert set(model.surrogate.kept) >= set(np.flatnonzero(table()["rare"])) or "rare" not in formula
 
 
+def test_it_is_close_in_the_long_tail_of_a_level_with_no_events():
+    data = table() | {"exposure": np.where(table()["rare"], 0.03, 1.0)}
+    data["count"] = np.random.default_rng(0).poisson(np.exp(data["x"] / 2)) * ~data["rare"]
+    priors = {"rare": "cauchy(0, 0.5)"}
+    candidates = rjmcmc.Regression(
+        "count ~ x + rare + offset(log(exposure))", family="poisson", priors=priors
+    )
+    model, _ = tuned(candidates.bind(rjmcmc.read_table(data)))
+    assert set(model.surrogate.kept) >= set(np.flatnonzero(data["rare"]))
+
+
 def test_a_refit_has_one_of_its_own():
     space = rjmcmc.Regression("won ~ x + rare").bind(rjmcmc.read_table(table()))
     fewer = space.with_weights(np.arange(ROWS) % 7 > 0, 0)

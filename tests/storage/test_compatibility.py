@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import rjmcmc
+from rjmcmc.api.open_run import open_run
+from rjmcmc.comparison.refits import affordable_refits
 from rjmcmc.storage import format1
 from rjmcmc.storage.schema import FORMAT_VERSION
 from rjmcmc.storage.writing import save
@@ -106,3 +108,8 @@ def test_a_key_that_the_schema_lacks_is_never_written(tmp_path):
     run.state["tuning"]["models"][0]["renamed"] = run.state["tuning"]["models"][0].pop("steps")
     with pytest.raises(ValueError, match="renamed"):
         save(run, tmp_path / "run.h5")
+
+
+def test_subsets_with_no_tuning_have_no_spare_refits():
+    run, space = open_run(FOLDER / "version_1" / "subsets.h5")
+    assert affordable_refits(run, space, None) == 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rjmcmc.arrays import FloatArray
-from rjmcmc.numerics.orthogonal import orthonormal
+from rjmcmc.numerics.orthogonal import MOST_FITTED_WHOLE, orthonormal
 
 LARGEST_LINEAR = 100.0  # so that squares of means stay finite
 _ITERATIONS = 15
@@ -24,7 +24,7 @@ def overdispersion(
     `moments` gives the mean and variance under the canonical link.
     """
     matrix = np.ones((len(y), 1))
-    if terms.shape[1] <= len(y) / 2:  # more would fit the noise
+    if terms.shape[1] <= min(len(y) / 2, MOST_FITTED_WHOLE):  # more would fit the noise, or take too long
         matrix = np.column_stack([matrix, terms])
     basis, variance = orthonormal(matrix)[0], 0.0
     spare = max(len(y) - basis.shape[1], 1) / len(y)

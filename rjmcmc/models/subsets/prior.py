@@ -20,6 +20,8 @@ from rjmcmc.models.regression.predictors import LinearPredictors
 from rjmcmc.models.regression.prior import RegressionPrior
 from rjmcmc.models.regression.user_priors import UserPriors, refuse_unused
 from rjmcmc.numerics.gram import NO_GRAM, Gram
+from rjmcmc.numerics.orthogonal import least_squares_residuals
+from rjmcmc.words import quote
 
 _LEAST_UNEXPLAINED = 3e-7  # of the response's sd: sums of squares cannot resolve a smaller sigma
 _CONSTANT = 1e-12  # a column's sd as a share of its mean, below which it is rounding
@@ -133,13 +135,25 @@ class SubsetPrior:
             self.descriptions.append(
                 f"included terms ~ normal(0, {self.scales.spread:.6g}) on orthonormal columns"
             )
-        if nu and self.scales.unexplained < _LEAST_UNEXPLAINED:
-            raise ModelError(
-                f"{self.structure.specification.formula!r} fits every row to seven digits, which leaves no "
-                "noise to model. Leave out the term that the response was computed from, or fix g with --g."
-            )
+        self._refuse_exact_fit(self.scales.unexplained)
         blocks[1:] = 0
         return MixtureOfG(Gram.of(self.columns, np.full(rows, 1 / variance)), blocks, nu, self.conjugate)
+
+    def _refuse_exact_fit(self, unexplained: float) -> None:
+        if self.conjugate and not self.g_prior.fixed and unexplained < _LEAST_UNEXPLAINED:
+            raise ModelError(
+                f"{quote(self.structure.specification.formula)} fits every row to seven digits, which leaves "
+                "no noise to model. Leave out the term that the response was computed from, or fix g "
+                "with --g."
+            )
+
+    def require_noise(self, columns: list[int]) -> None:
+        """Check a leading subset, since a formula with more columns than rows cannot be checked whole."""
+        if self.conjugate and 2 * len(columns) <= len(self.structure.data):
+            residuals = least_squares_residuals(
+                self.columns[columns].T, self.scales.working - self.scales.centre
+            )[0]
+            self._refuse_exact_fit(residuals.std() / self.scales.spread)
 
     def _by_information(self, has_default: list[bool]) -> MixtureOfG:
         """Lay out `block_prior`, which replaces each interaction's columns by what its main effects leave."""

@@ -29,6 +29,7 @@ _STEP = 0.02  # sds, for differences
 _FITTED, _FITTED_A_PARAMETER = 20, 4  # points
 _TESTS, _WIDENING = 64, 1.1  # points, and their spread in sds
 _EDGE_TESTS, _EDGE_TOLERANCE = 8, 2.0  # points at the end of the reach; in log-likelihood
+_TAIL_TOLERANCE = 4 * TOLERANCE  # there, if the likelihood has hardly fallen
 
 
 class _Frame(NamedTuple):
@@ -93,7 +94,10 @@ def fitted_surrogate(
         return None
     fitted = rng.standard_normal((_FITTED + _FITTED_A_PARAMETER * d, d))
     tests = _WIDENING * rng.standard_normal((_TESTS + _EDGE_TESTS, d))
+    # A weakly informed parameter under a heavy-tailed prior has mass far along its own axis.
+    tests = np.vstack([tests, frame.axes, -frame.axes])
     tests[_TESTS:] *= 0.999 * (math.sqrt(d) + REACH) / np.linalg.norm(tests[_TESTS:], axis=1, keepdims=True)
+    tests = np.vstack([tests, tests[-2 * d :] / 2])
 
     of_all = None
     for rows in _rows_to_keep(rng, space, model, frame):
@@ -153,9 +157,12 @@ def _cubic(frame: _Frame, density: Density, fitted: FloatArray) -> FloatArray:
 
 
 def _miss(exact: FloatArray, approximate: FloatArray) -> tuple[float, float]:
-    """Return the mean and sd of the error at the tests. The sd is infinite if it is large at the edge."""
+    """Return the mean and sd of the error at the tests. The sd is infinite if it matters further out."""
     misses = exact - approximate
     level, error = float(misses[:_TESTS].mean()), float(misses[:_TESTS].std())
-    # Under an identity link, a kept row may rule out a point at the edge.
-    at_edge = misses[_TESTS:][np.isfinite(exact[_TESTS:]) | np.isfinite(approximate[_TESTS:])]
-    return level, error if np.all(np.abs(at_edge - level) < _EDGE_TOLERANCE) else math.inf
+    # Under an identity link, a kept row may rule out a point far out.
+    is_far = (np.arange(len(exact)) >= _TESTS) & (np.isfinite(exact) | np.isfinite(approximate))
+    sizes, heights = np.abs(misses[is_far] - level), np.maximum(exact, approximate + level)[is_far]
+    ratios = np.exp(np.minimum(heights - np.median(exact[:_TESTS]), 0))  # of the likelihood to a typical one
+    is_close = np.all(sizes[:_EDGE_TESTS] < _EDGE_TOLERANCE) and np.all(sizes * ratios < _TAIL_TOLERANCE)
+    return level, error if is_close else math.inf

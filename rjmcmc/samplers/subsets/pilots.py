@@ -71,6 +71,7 @@ class Pilots:
             paths = self._advance(sampler.first_round // 3, skip_correction=False)
         if leading is None:
             leading = self._leading(paths.reshape(-1, sampler.width))
+            sampler.space.prior.require_noise(sampler.space.columns_of(leading[0]))
         return self.tuning | {"leading": [list(subset) for subset in leading]}
 
     def _sweep(self, sweeps: int, moves: sweep.SubsetsMoves) -> tuple[FloatArray, FloatArray, FloatArray]:
