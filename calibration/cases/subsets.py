@@ -147,6 +147,7 @@ class Terms(Case):
         unit = np.exp(others[:, :1]) if self.flat else 1.0
         return {
             "size": np.count_nonzero(beta[:, 1:], axis=1)[:, None] == np.arange(5),
+            "interaction without a main effect": (beta[:, 4] != 0) & np.any(beta[:, 1:3] == 0, axis=1),
             "coefficient": (beta if self.flat else prior.raw(beta)) / unit,
             "others": np.log(unit / prior.scales.spread) if self.flat else others - 1.5,
             "misfit": np.mean((residuals / unit) ** 2, axis=1),
