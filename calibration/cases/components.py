@@ -220,7 +220,7 @@ CASES = {
     "components-part-moves": Counts(pairs=20_000, changes=(), part_moves=4, walks=0, is_crude=True),
     "components-walk": Counts(pairs=5000, changes=()),
     "components-gap": Counts(pairs=5000, model_prior=(1, 3, 0, 4, 2)),
-    "components-two-kinds": TwoKinds(pairs=10_000, mode_jumps=2, part_moves=2, is_crude=True),
+    "components-two-kinds": TwoKinds(pairs=25_000, mode_jumps=2, part_moves=2, is_crude=True),
     "components-baseline": Baseline(pairs=5000, changes=(BIRTH,), part_moves=2, walks=0, is_crude=True),
     "components-exchanges": Exchanges(pairs=2000, changes=(BIRTH, SPLIT), walks=0, sweeps=10, is_crude=True),
 }
