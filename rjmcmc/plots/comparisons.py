@@ -33,7 +33,9 @@ def criteria(run: Scorable, ax: Axes | None = None) -> Axes:
     """
     scored = score_of(run)
     key = "elpd_loo" if any(row["elpd_loo"] is not None for row in scored.rows) else "dic"
-    rows, partial = rows_with(scored, key, NO_POINTWISE)
+    rows, partial = rows_with(
+        scored, key, "No candidate has criteria of its own to compare. `score` says why."
+    )
     series = {name: (_column(rows, key), _column(rows, f"{key}_se")) for key, name in _PAIRED.items()}
     for key in _DEVIANCES:
         best = np.fmin.reduce(_column(scored.rows, key))

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,8 +31,25 @@ def rendered(figure: Figure, form: str) -> bytes:
     with rc_context(STYLE), warnings.catch_warnings():
         if form == "svg":  # whose text is set by the viewer, in any font that has the letters
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(out, format=form, dpi=_DPI, metadata=_UNDATED[form], facecolor="white")
+        with _laid_out(figure):
+            figure.savefig(out, format=form, dpi=_DPI, metadata=_UNDATED[form], facecolor="white")
     return out.getvalue()
+
+
+@contextmanager
+def _laid_out(figure: Figure) -> Iterator[None]:
+    """Fix the layout now. `savefig` would draw the whole figure once more to do so."""
+    engine, dpi = figure.get_layout_engine(), figure.dpi
+    if engine is not None:
+        figure.set_dpi(_DPI)  # on which the widths of letters depend a little
+        engine.execute(figure)
+        figure.set_dpi(dpi)
+    with rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+    try:
+        yield
+    finally:
+        figure.set_layout_engine(engine)
 
 
 def save(figure: Figure, output: str | PathLike[str], overwrite: bool) -> None:

@@ -14,6 +14,7 @@ from rjmcmc.comparison.run_notes import run_warning
 from rjmcmc.errors import InputError
 from rjmcmc.inference.stopping import Diagnosis, diagnose
 from rjmcmc.models.space import NotApplicable
+from rjmcmc.records import AVERAGED
 from rjmcmc.results.check import Check
 from rjmcmc.results.score import Score
 from rjmcmc.rows import Row
@@ -108,6 +109,8 @@ def score_of(run: Scorable) -> Score:
 def rows_with(scored: Score, key: str, lacking: str) -> tuple[list[Row], str]:
     """Return as many rows with a value as a figure holds, in their order, and a line on any left out."""
     rows = [row for row in scored.rows if row[key] is not None]
+    if not rows and scored.averaged and scored.averaged.get(key) is not None:  # as of a spline
+        return [scored.averaged | {"name": AVERAGED, "label": AVERAGED, "probability": None}], ""
     if not rows:
         raise NothingToDraw(lacking)
     most = MOST_LEADING if scored.inclusion else MOST_ROWS

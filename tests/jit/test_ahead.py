@@ -13,10 +13,11 @@ from tests.support import CARS_CSV
 
 
 def test_rehearsals_compile_for_the_types_of_a_real_fit():
+    rjmcmc.score(rjmcmc.sample(rjmcmc.Regression("dist ~ speed"), CARS_CSV, sweeps=200, seed=1), refits=0)
+    used = sweep.entry.signatures, leave_out.entry.signatures
     rehearsals.criteria()
     rehearsals.model_list()
-    rjmcmc.score(rjmcmc.sample(rjmcmc.Regression("dist ~ speed"), CARS_CSV, sweeps=200, seed=1), refits=0)
-    assert len(sweep.entry.signatures) == len(leave_out.entry.signatures) == 1
+    assert all(used) and (sweep.entry.signatures, leave_out.entry.signatures) == used
 
 
 def test_one_process_is_started_in_the_life_of_a_cache(tmp_path, monkeypatch):
