@@ -1,4 +1,4 @@
-"""Every example in README.md and docs/*.md runs, page by page, in a folder that holds `examples`.
+"""Every example in README.md and docs/ runs, page by page, in a folder that holds `examples`.
 
 - `python` blocks share a namespace within a page.
 - `sh` blocks hold commands, which must succeed.
@@ -21,7 +21,7 @@ import pytest
 from tests.support import EXAMPLES, command
 
 ROOT = EXAMPLES.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -87,11 +87,20 @@ def test_the_architecture_names_real_files():
     ] == []
 
 
-def test_links_lead_to_files_and_the_readme_lists_every_page():
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+
+def test_links_lead_to_headings_and_every_page_is_listed():
     linked = {
-        (page, (page.parent / target).resolve())
+        (page, (page.parent / (target or page.name)).resolve(), anchor)
         for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+        for target, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+        )
     }
-    assert [target for _, target in linked if not target.exists()] == []
-    assert {target for page, target in linked if page == PAGES[0]} >= set(PAGES[1:])
+    assert [target for _, target, _ in linked if not target.exists()] == []
+    assert [link for link in linked if link[2] and link[2] not in anchors(link[1])] == []
+    indexes = ROOT / "README.md", ROOT / "docs/methods.md"
+    assert {target for page, target, _ in linked if page in indexes} >= set(PAGES[1:])

@@ -1,6 +1,6 @@
 """Reversible jump over the degree of a polynomial (Green 1995), at a cost that ignores the number of rows.
 
-The mathematics is in docs/methods.md.
+The mathematics is in docs/methods/polynomials.md.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The likelihood of a mixed model given all but its group effects b. The mathematics is in docs/methods.md.
+"""The likelihood of a mixed model given all but its group effects b. See docs/methods/mixed.md.
 
 Each row has a Gaussian site in its linear predictor. With the effects' prior, the sites give a Gaussian
 N(m, inverse(A)) for b, with A = LL'. Where the sites are the rows' own likelihoods, b is integrated out.

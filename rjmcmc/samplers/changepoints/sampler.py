@@ -1,4 +1,4 @@
-"""Reversible jump over the changes in a series. See docs/methods.md."""
+"""Reversible jump over the changes in a series. See docs/methods/locations.md."""
 
 import math
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""A sweep over a user's components. The mathematics is in docs/methods.md.
+"""A sweep over a user's components. The mathematics is in docs/methods/components.md.
 
 A jump chain has one state, which moves between cells. A ladder has one in each cell, with replica exchange
 between neighbours (Geyer 1991).

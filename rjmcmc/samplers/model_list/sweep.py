@@ -1,4 +1,4 @@
-"""A sweep over a list of models: a jump, then perhaps local moves. The mathematics is in docs/methods.md."""
+"""A sweep over a list of models: a jump, then perhaps local moves. See docs/methods/lists.md."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Reversible jump over the knots of a spline. See docs/methods.md."""
+"""Reversible jump over the knots of a spline. See docs/methods/locations.md."""
 
 import copy
 import math

@@ -1,4 +1,4 @@
-"""Informed moves among subsets, under the surrogate. The mathematics is in docs/methods.md."""
+"""Informed moves among subsets, under the surrogate. The mathematics is in docs/methods/subsets.md."""
 
 import math
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """A sweep over subsets, by surrogate transitions (Liu 2001).
 
 Many cheap moves under a normal surrogate are followed by one test against the true posterior. For the normal
-family the surrogate is exact. The mathematics is in docs/methods.md.
+family the surrogate is exact. The mathematics is in docs/methods/subsets.md.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A sweep over a mixture of linear models: its moves, in order. See docs/mixture-methods.md."""
+"""A sweep over a mixture of linear models: its moves, in order. See docs/methods/mixtures.md."""
 
 from typing import NamedTuple
 

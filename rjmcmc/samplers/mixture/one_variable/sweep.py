@@ -1,4 +1,4 @@
-"""A sweep over a mixture: its moves, in order. The mathematics is in docs/mixture-methods.md."""
+"""A sweep over a mixture: its moves, in order. The mathematics is in docs/methods/mixtures.md."""
 
 from typing import NamedTuple
 
