@@ -52,7 +52,8 @@ def test_the_curve_and_its_band_are_the_predictions(cars, ax):
     x, y = ax.lines[0].get_xydata()[::40].T
     rows = rjmcmc.predict(cars.run, {"speed": x}, level=0.8).rows
     assert_allclose(y, column(rows, "mean"))
-    assert_allclose(edges(ax.collections[1], x), [column(rows, "lower"), column(rows, "upper")], atol=0.1)
+    for drawn, key in zip(edges(ax.collections[1], x), ("lower", "upper"), strict=True):
+        assert np.all(np.abs(drawn - column(rows, key)) < 3 * np.array(column(rows, f"{key}_mcse")))
     assert_allclose(np.ptp(edges(ax.collections[0], x), axis=0), 2.56 * column(rows, "mean_sd"), rtol=0.15)
     assert_allclose(
         ax.lines[1].get_ydata()[::40], column(rjmcmc.predict(cars.run, {"speed": x}, model=1).rows, "mean")

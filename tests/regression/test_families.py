@@ -80,7 +80,8 @@ def test_like_rows_are_counted_without_changing_the_likelihood():
     z, structure = _RNG.normal(size=(1, model.parameters.count)), model.structure
     outputs = model.outputs(model.prior.coefficients(model.parameters.constrained(z)), structure.data)
     by_row = model.family.log_density(structure.data.columns["Sat"], outputs)
-    assert model.target.ints[0] == len(HOUSING) and by_row.size == HOUSING["Freq"].sum()
+    assert len(HOUSING) <= model.target.ints[0] < len(HOUSING) + 32  # with padding
+    assert by_row.size == HOUSING["Freq"].sum()
     assert Density(model.target, model.traits).without_prior().at(z)[0] == pytest.approx(by_row.sum())
 
 

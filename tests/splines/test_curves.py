@@ -64,7 +64,7 @@ def test_only_the_average_has_criteria():
     x = np.linspace(0, 1, 400)
     scored = rjmcmc.score(fitted(x + np.random.default_rng(1).normal(size=len(x)), x))
     assert scored.rows[0]["elpd_loo"] is None and "Only the averaged curve" in notes(scored)
-    assert plots.pareto_k(scored).collections
+    assert len(x) in [len(line.get_xdata()) for line in plots.pareto_k(scored).lines]
     assert 2.5 < scored.averaged["p_loo"] < 5  # a line and its sd, and now and then a knot
 
 
