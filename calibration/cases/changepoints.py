@@ -23,6 +23,7 @@ class Changes(Case):
     model_prior: tuple[float, ...] = (1, 3, 2, 4)
     family: str = "poisson"
     shares: tuple[float, ...] = USUAL_SHARES
+    modes: tuple[tuple[int, ...], ...] = ((),)  # their changes; with several, no other move alters those
     sweeps: int = 10
 
     @property
@@ -67,7 +68,8 @@ class Changes(Case):
             self.shares,
         )
         sampler.y = data["y"]
-        tuning = {"bounds": np.array([0, ROWS]), "rho": 0.0, "scale": 1.0, "guide": GUIDE}
+        sampler.jumps *= len(self.modes) == 1
+        tuning = {"modes": [np.array([0, *changes, ROWS]) for changes in self.modes], "guide": GUIDE}
         return sampler.tuned(tuning, self.log_prior)
 
     def position(self, sampler, truth):
@@ -121,5 +123,6 @@ CASES = {
     "changes-births": Changes(pairs=6000, shares=(1, 0, 0, 0, 0)),
     "changes-pairs": Changes(pairs=8000, shares=(0, 1, 0, 0, 0), model_prior=(1, 6, 1, 4), sweeps=30),
     "changes-splits": Changes(pairs=6000, shares=(0, 0, 1, 0, 0)),
+    "changes-modes": Changes(pairs=6000, family="normal", modes=((), (8,), (5, 10), (4, 8, 12)), sweeps=30),
     "changes-shifts": Changes(pairs=9000, shares=(0, 0, 0, 1, 1)),
 }

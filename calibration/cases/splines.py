@@ -10,7 +10,7 @@ from calibration.cases.case import Case, Truth, padded
 from rjmcmc.models.splines.space import SplineSpace
 from rjmcmc.records import Dataset
 from rjmcmc.samplers.splines.sampler import SplineSampler
-from rjmcmc.samplers.splines.stand_in import first_guess
+from rjmcmc.samplers.splines.surrogate import first_guess
 from rjmcmc.samplers.splines.sweep import CONTROL, FIELDS, POINTS, SIGMA, SITE, G
 from testbed.exact_splines import basis
 
@@ -51,9 +51,12 @@ class Knots(Case):
                 return Truth(count, {}, data, {"bounds": bounds, "control": control, "g": g})
 
     def sampler(self, data):
-        """The guide is uneven and the stand-in crude, so that a dropped term shows."""
+        """The guide is uneven and the surrogate crude, so that a dropped term shows."""
         space = SplineSpace(self.candidates, Dataset(data, np.arange(len(X))), INTERVALS)
-        tuning = {"bounds": np.array([0, INTERVALS]), "g": 0.1, "guide": np.arange(INTERVALS + 1) ** 2}
+        tuning = {
+            "modes": [{"bounds": np.array([0, INTERVALS]), "g": 0.1}],
+            "guide": np.arange(INTERVALS + 1) ** 2,
+        }
         if space.discrete:
             space.level = 0.0
             tuning |= first_guess(space.pooled(), space.family.logistic)._asdict()

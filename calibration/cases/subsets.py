@@ -98,7 +98,7 @@ class Terms(Case):
         return [set(row["terms"]) for row in rows].index(set(np.array(TERMS)[truth.model]))
 
     def sampler(self, data):
-        """It is left untuned, since a poor stand-in gives the correction more to do."""
+        """It is left untuned, since a poor surrogate gives the correction more to do."""
         with (
             patch("rjmcmc.models.subsets.prior.row_information", return_value=INFORMATION),
             patch("rjmcmc.models.regression.data_scale.overall_level", return_value=0.0),

@@ -32,7 +32,7 @@ def sample(
     seed: int | None = None,
     chains: int = 4,
     draws: int | None = None,
-    precision: float = 0.005,
+    precision: float | None = None,
     sweeps: int | None = None,
     max_sweeps: int | None = None,
     max_calls: int | None = None,
@@ -62,7 +62,8 @@ def sample(
         are over 250 group effects.
     precision, max_sweeps
         Run until the chains agree and every probability has a Monte Carlo error under `precision`, but
-        for no more than `max_sweeps` in a chain. The default cap depends on the cost of a sweep.
+        for no more than `max_sweeps` in a chain. The default is 0.005, or 0.01 for a spline, and a cap
+        that depends on the cost of a sweep.
     sweeps
         Make this many sweeps in each jump chain, after warm-up, instead.
     max_calls
@@ -83,7 +84,7 @@ def sample(
         seed,
         chains,
         ModelSpace.default_draws if draws is None else draws,
-        precision,
+        ModelSpace.default_precision if precision is None else precision,
         sweeps,
         max_sweeps,
         max_calls,
@@ -100,6 +101,8 @@ def sample(
             space = code_of(space).within_calls(settings.max_calls)
         if draws is None:
             settings = replace(settings, draws=space.default_draws)
+        if precision is None:
+            settings = replace(settings, precision=space.default_precision)
         code_of(space).check_size(settings.chains * settings.draws)
         log_prior = space.index.log_prior(model_prior)
         sampler = sampler_for(space)

@@ -19,7 +19,11 @@ _fitting = options.together(
     click.option(
         "--draws", type=int, help="Draws kept from each chain.  [default: 1000, or fewer of many groups]"
     ),
-    click.option("--precision", default=0.005, help="Run until every probability's error is under this."),
+    click.option(
+        "--precision",
+        type=float,
+        help="Run until every probability's error is under this.  [default: 0.005; splines, 0.01]",
+    ),
     options.max_sweeps,
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),
     click.option(

@@ -19,7 +19,7 @@ from rjmcmc.inference.executors import Workers
 from rjmcmc.inference.interrupts import HeldSignals
 from rjmcmc.inference.processes import with_processes
 from rjmcmc.inference.settings import FEWEST_SWEEPS
-from rjmcmc.inference.stopping import USUAL_PRECISION, diagnose
+from rjmcmc.inference.stopping import diagnose
 from rjmcmc.models.abilities import code_of, maximum_likelihood
 from rjmcmc.models.calls import OutOfCalls, calls_left, count_calls, on_own_meter
 from rjmcmc.models.space import ModelSpace, NotApplicable
@@ -177,7 +177,7 @@ def _wanted_lengths(driver: Driver) -> dict[ChainGroup, int]:
 def _next_lengths(run: Run, driver: Driver) -> dict[ChainGroup, int]:
     """Return the new length of each group that falls short and still has room to grow."""
     cap, lengths = run.settings.max_sweeps, driver.lengths()
-    keenness = max(1.0, (USUAL_PRECISION / run.settings.precision) ** 2)
+    keenness = max(1.0, (ModelSpace.default_precision / run.settings.precision) ** 2)
     spare = min(cap, keenness * (driver.sampler.spare_sweeps or cap))
     wanted: dict[ChainGroup, int] = {}
     if min(lengths.values()) < cap:

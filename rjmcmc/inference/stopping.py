@@ -22,7 +22,6 @@ from rjmcmc.numerics.convergence import Mixing, mcse_mean
 from rjmcmc.numerics.convergence import diagnose as rhat_and_ess
 from rjmcmc.records import BALANCED, LADDER, POSTERIOR, ChainGroup, Draws, Run
 
-USUAL_PRECISION = 0.005
 MIN_ESS = 400
 MAX_RHAT = 1.01
 LOG_FACTOR_MCSE = 0.02  # asked of a close contest

@@ -94,6 +94,7 @@ class ModelSpace(ABC):
     resolution: float | None = None  # of a mixture's values; 0 if they are exact
 
     default_draws = 1000  # that are kept from each chain
+    default_precision = 0.005  # the largest Monte Carlo error of a probability
     plotted_points = 120  # along a curve
     is_run_for_evidence = False  # whether even a lone candidate's is worth more sweeps
     proper = True  # whether no prior has an arbitrary constant, even one that its models share

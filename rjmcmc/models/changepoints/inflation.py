@@ -12,7 +12,7 @@ import numpy as np
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.changepoints import normal, poisson, sums
 from rjmcmc.models.changepoints.prepared import Prepared
-from rjmcmc.models.changepoints.search import Fit, best_fit, unbroken
+from rjmcmc.models.changepoints.search import Fit, best_fit, modes, unbroken
 from rjmcmc.models.changepoints.sums import Series
 
 _SHORTEST_HALF, _HALVINGS = 8, 3  # of the pieces that are tested for a change at their middle
@@ -23,16 +23,16 @@ _MOST_FOR_TAILS = 2.0  # or a jump that was missed would raise the kurtosis enou
 _LEAST_RATE = 1e-6
 
 
-def settled_inflation(prepared: Prepared, most: int) -> tuple[float, Fit]:
-    """Return an inflation that allows for the misfit of the segments that it gives, and those segments."""
+def settled_inflation(prepared: Prepared, most: int) -> tuple[float, list[Fit]]:
+    """Return an inflation that allows for the misfit of the best segments under it, and the modes there."""
     series, inflation = prepared.series, _first_guess(prepared, most)
-    fit = best_fit(series._replace(power=1 / inflation), most)
+    fits = modes(series._replace(power=1 / inflation), most)
     for _ in range(_MOST_ROUNDS):
-        found = _misfit(prepared, fit)
+        found = _misfit(prepared, fits[0])
         if max(found / inflation, inflation / found) < _SETTLED:
             break
-        inflation, fit = found, best_fit(series._replace(power=1 / found), most)
-    return inflation, fit
+        inflation, fits = found, modes(series._replace(power=1 / found), most)
+    return inflation, fits
 
 
 def _first_guess(prepared: Prepared, most: int) -> float:

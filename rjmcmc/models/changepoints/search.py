@@ -10,7 +10,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.jit.decorators import kernel
-from rjmcmc.models.changepoints import normal
+from rjmcmc.models.changepoints import normal, sums
 from rjmcmc.models.changepoints.normal import Noise, noise_of
 from rjmcmc.models.changepoints.segments import (
     ODDS_OF_ANOTHER,
@@ -30,6 +30,9 @@ _STEPS_IN_A_WINDOW = 4
 _ROUNDS = 4  # of places given the noise, and noise given the places
 _GRID, _ZOOMS = 5, 6  # of the search for the noise
 _SHORT = 16  # sites in a segment of the start that takes nothing for noise
+_CLEAR_RHO = 0.2  # of that start, past which its segments may straddle changes
+_MEDIAN_STEP = 0.954  # between neighbours in independent normal noise, in sds
+_NEGLIGIBLE = 15.0  # in log posterior, under the best mode
 
 
 class Fit(NamedTuple):
@@ -43,18 +46,32 @@ class Fit(NamedTuple):
 
 
 def unbroken(series: Series) -> Fit:
-    return _with_noise(series, np.array([0, len(series.table) - 1]))
+    return with_noise(series, np.array([0, len(series.table) - 1]))
 
 
 def best_fit(series: Series, most: int) -> Fit:
-    """Climb from two readings of the series: that its persistence is all changes, or all noise."""
+    return modes(series, most)[0]
+
+
+def modes(series: Series, most: int) -> list[Fit]:
+    """Climb from readings of the series' persistence as all noise or all changes. The best comes first."""
     sites = len(series.table) - 1
     whole = unbroken(series)
     cuts = np.linspace(0, sites, max(2, min(sites // _SHORT, _FEWEST_CANDIDATES))).astype(int)
-    starts = [whole] if series.is_counts else [whole, _with_noise(series, cuts)]
+    starts = [whole] if series.is_counts else [whole, with_noise(series, cuts)]
+    if starts[-1].noise.rho > _CLEAR_RHO:
+        starts.append(starts[-1]._replace(noise=_independent_noise(series)))
     candidates = np.unique(np.concatenate([_candidates(series, start, most) for start in starts]))
     fits = [whole, *(_climbed(series, candidates, start, most) for start in starts)]
-    return max(fits, key=lambda fit: fit.log_posterior)
+    ranked = sorted({fit.bounds.tobytes(): fit for fit in fits}.values(), key=lambda fit: -fit.log_posterior)
+    return [fit for fit in ranked if fit.log_posterior > ranked[0].log_posterior - _NEGLIGIBLE]
+
+
+def _independent_noise(series: Series) -> Noise:
+    """Take the scale from the median step, which changes hardly move."""
+    steps = series.table[1:-1, sums.Y_AFTER] - series.table[1:-1, sums.Y_BEFORE]
+    scale = math.sqrt((np.median(np.abs(steps)) / _MEDIAN_STEP) ** 2 + series.typical)
+    return noise_of(0.0, max(scale, normal.LEAST_SCALE), series.power)
 
 
 def _local_gains(series: Series, fit: Fit) -> list[tuple[IntArray, FloatArray]]:
@@ -109,7 +126,7 @@ def _climbed(series: Series, candidates: IntArray, fit: Fit, most: int) -> Fit:
             break
         last = bounds.copy()
         _refine(series, bounds, fit.noise)
-        fit, candidates = _with_noise(series, bounds), np.union1d(candidates, bounds)
+        fit, candidates = with_noise(series, bounds), np.union1d(candidates, bounds)
     return fit
 
 
@@ -154,7 +171,7 @@ def _refine(series: Series, bounds: IntArray, noise: Noise) -> None:
                         best, bounds[j] = total, site
 
 
-def _with_noise(series: Series, bounds: IntArray) -> Fit:
+def with_noise(series: Series, bounds: IntArray) -> Fit:
     """Maximise over the correlation and the scale, on ever finer grids."""
     count, terms = len(bounds) - 2, np.empty(len(bounds) - 1)
     log_prior = count * _LOG_ODDS_OF_ANOTHER - log_placements(int(bounds[-1]), count)[-1]

@@ -50,3 +50,9 @@ def log_weights(series: Series, starts: IntArray, ends: IntArray, noise: Noise) 
     out = np.empty(len(starts))
     fill_log_weights(series, np.ascontiguousarray(starts), np.ascontiguousarray(ends), noise, out)
     return out
+
+
+def log_weights_of_splits(series: Series, start: int, sites: IntArray, end: int, noise: Noise) -> FloatArray:
+    """Return the log weight of the two segments that a change at each site would make."""
+    before = log_weights(series, np.full(len(sites), start), sites, noise)
+    return before + log_weights(series, sites, np.full(len(sites), end), noise)

@@ -13,7 +13,7 @@ from rjmcmc.errors import InputError, require
 from rjmcmc.models.changepoints import defaults, normal, poisson, prediction
 from rjmcmc.models.changepoints.inflation import dispersion, settled_inflation
 from rjmcmc.models.changepoints.prepared import Prepared
-from rjmcmc.models.changepoints.search import Fit, best_fit
+from rjmcmc.models.changepoints.search import Fit, modes
 from rjmcmc.models.changepoints.segments import ODDS_OF_ANOTHER, SHORTEST, most_changes
 from rjmcmc.models.changepoints.sums import Series
 from rjmcmc.models.data import complete_rows, require_variation
@@ -92,14 +92,15 @@ class ChangePoints:
             )
             own = replace(own, transform="log" if is_log else "none")
         prepared = _prepared(own, x, y)
-        inflation, fit = settled_inflation(prepared, most)
+        inflation, fits = settled_inflation(prepared, most)
+        fit = fits[0]
         most = min(most, own.max_changes or defaults.max_changes(fit.changes))
         own = replace(own, max_changes=most, period=len(prepared.cycle.effects) if prepared.cycle else 1)
         found = Found(
             min(fit.changes, most), inflation, dispersion(prepared, fit) if prepared.is_counts else 1.0
         )
         space = ChangePointsSpace(own, data, found)
-        space.prepared, space.best_fit = prepared, fit  # which would otherwise be worked out again
+        space.prepared, space.modes = prepared, fits  # which would otherwise be worked out again
         return space
 
     def _selected(self, table: Table) -> Dataset:
@@ -183,8 +184,8 @@ class ChangePointsSpace(ModelSpace):
         return self.prepared.series._replace(power=1 / self.found.inflation)
 
     @cached_property
-    def best_fit(self) -> Fit:
-        return best_fit(self.series, min(MAX_CHANGES, most_changes(len(self.prepared.firsts))))
+    def modes(self) -> list[Fit]:
+        return modes(self.series, min(MAX_CHANGES, most_changes(len(self.prepared.firsts))))
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:  # type: ignore[override]

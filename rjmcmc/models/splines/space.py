@@ -111,6 +111,7 @@ class SplineSpace(FamilySpace):
     """The splines on a table. A draw holds the knots and control points of the two ends as well."""
 
     kind = "spline"
+    default_precision = 0.01  # the curve is the result, and needs far fewer sweeps than the counts do
     proper = False
     plotted_points = _PLOTTED
     only_averaged = "Only the averaged curve has criteria, since it is the one to use."

@@ -9,12 +9,13 @@ from numpy.random import Generator
 from rjmcmc.arrays import FloatArray
 from rjmcmc.errors import require
 from rjmcmc.models.changepoints import normal
-from rjmcmc.models.changepoints.search import Fit
-from rjmcmc.models.changepoints.segments import SHORTEST, log_placements, log_weights
+from rjmcmc.models.changepoints.search import Fit, with_noise
+from rjmcmc.models.changepoints.segments import SHORTEST, log_placements, log_weights_of_splits
 from rjmcmc.models.changepoints.space import ChangePointsSpace
 from rjmcmc.models.changepoints.sums import Series
 from rjmcmc.records import Draws
 from rjmcmc.samplers import locations
+from rjmcmc.samplers.changepoints.mode_jumps import mode_proposal
 from rjmcmc.samplers.changepoints.sweep import (
     END,
     FIELDS,
@@ -31,6 +32,7 @@ from rjmcmc.samplers.sampler import MODEL, Executors, Sampler, Streams, SweepBud
 
 _FEWEST_JUMPS, _JUMPS_FOR_A_CHANGE = 8, 4  # in a sweep
 _CAP = SweepBudget(2e7, 10_000, 2_000_000)  # jumps
+_MOST_MODES = 10
 _MORE_AT_THE_START = 3  # changes, beyond those that the search found
 _FLATTENING = 0.5  # the power of a place's probability in the guide, which then suits other states too
 
@@ -46,31 +48,36 @@ class ChangePointsSampler(Sampler):
         self.width = SEGMENTS + FIELDS * (self.most + 1)
         self.log_placements = log_placements(self.last, self.most)
         self.jumps = _FEWEST_JUMPS + _JUMPS_FOR_A_CHANGE * space.found.changes
-        self.max_sweeps, self.largest_start = (
-            _CAP.sweeps(self.jumps),
-            space.found.changes + 1 + _MORE_AT_THE_START,
-        )
+        self.max_sweeps = _CAP.sweeps(self.jumps)
 
     def adapt(
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
     ) -> Tuning:
-        fit = self.space.best_fit
-        guide = _guide(self.series, fit)
-        return {"bounds": fit.bounds, "rho": fit.noise.rho, "scale": fit.noise.scale, "guide": guide}
+        modes = self.space.modes
+        return {
+            "modes": [mode.bounds for mode in modes],
+            "guide": sum(_guide(self.series, mode) for mode in modes),
+        }
 
     def _load(self, tuning: Tuning) -> None:
-        guide, self.known = tuning["guide"].astype(float), tuning["bounds"]
+        guide, known = tuning["guide"].astype(float), tuning["modes"]
         require(guide.shape == (self.last + 1,) and bool(np.all((guide >= 0) & (guide < np.inf))))
-        require(locations.are_valid(self.known, self.last, SHORTEST))
-        self.noise = float(tuning["rho"]), float(tuning["scale"])
+        require(
+            0 < len(known) <= _MOST_MODES
+            and all(locations.are_valid(own, self.last, SHORTEST) for own in known)
+        )
         self.moves = locations.moves_of(guide, SHORTEST, self.most, self.shares)
+        self.fits = [with_noise(self.series, bounds.astype(np.int64)) for bounds in known]
+        self.largest_start = max(mode.changes for mode in self.fits) + 1 + _MORE_AT_THE_START
+        # Counts share no noise, so their changes come and go one by one.
+        rivals = [mode for mode in self.fits if mode.changes <= self.most and not self.series.is_counts]
+        self.mode_proposal = mode_proposal(self.series, rivals if len(rivals) > 1 else [])
 
     def start(self, rng: Generator, model: int) -> FloatArray:
-        position = np.zeros(self.width)
-        position[MODEL], (position[RHO], position[SCALE]) = model, self.noise
-        position[SEGMENTS + END :: FIELDS][: model + 1] = locations.with_count(
-            rng, self.known, model, SHORTEST
-        )[1:]
+        mode, position = min(self.fits, key=lambda mode: abs(mode.changes - model)), np.zeros(self.width)
+        position[MODEL], position[RHO], position[SCALE] = model, mode.noise.rho, mode.noise.scale
+        bounds = locations.with_count(rng, mode.bounds, model, SHORTEST)
+        position[SEGMENTS + END :: FIELDS][: model + 1] = bounds[1:]
         return position
 
     def is_valid_position(self, position: FloatArray) -> bool:
@@ -80,7 +87,7 @@ class ChangePointsSampler(Sampler):
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         plan = Plan(log_prior - self.log_placements, gaps_filled(log_prior) - self.log_placements, self.jumps)
-        sweep(rng, self.series, self.moves, plan, position, path)
+        sweep(rng, self.series, self.moves, self.mode_proposal, plan, position, path)
 
     def draws(self, positions: FloatArray) -> Draws:
         model = positions[..., MODEL].astype(np.int64)
@@ -98,8 +105,7 @@ def _guide(series: Series, fit: Fit) -> FloatArray:
     for start, end in [*pairwise(bounds), *zip(bounds, bounds[2:], strict=False)]:
         sites = np.arange(start + SHORTEST, end - SHORTEST + 1)
         if len(sites):
-            logs = log_weights(series, np.full(len(sites), start), sites, fit.noise)
-            logs += log_weights(series, sites, np.full(len(sites), end), fit.noise)
+            logs = log_weights_of_splits(series, start, sites, end, fit.noise)
             weights = np.exp(_FLATTENING * (logs - logs.max()))
             guide[sites] += weights / weights.sum()
     return guide

@@ -10,9 +10,11 @@ from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.jit.decorators import allocating_kernel, kernel
 from rjmcmc.models.changepoints import normal, poisson, sums
 from rjmcmc.models.changepoints.normal import Noise, noise_of
-from rjmcmc.models.changepoints.segments import log_weight
+from rjmcmc.models.changepoints.segments import SHORTEST, log_weight
 from rjmcmc.models.changepoints.sums import Series
 from rjmcmc.numerics.random import accepts
+from rjmcmc.samplers.changepoints import mode_jumps
+from rjmcmc.samplers.changepoints.mode_jumps import ModeProposal
 from rjmcmc.samplers.locations import NO_MOVE, Moves, keeps_count, propose
 from rjmcmc.samplers.sampler import MODEL
 
@@ -34,7 +36,13 @@ class Segments(NamedTuple):
 
 @allocating_kernel
 def sweep(
-    rng: Generator, series: Series, moves: Moves, plan: Plan, position: FloatArray, path: FloatArray
+    rng: Generator,
+    series: Series,
+    moves: Moves,
+    modes: ModeProposal,
+    plan: Plan,
+    position: FloatArray,
+    path: FloatArray,
 ) -> None:
     bounds, log_weights = np.zeros((3, moves.most + 4), np.int64), np.zeros((3, moves.most + 4))
     now, spare = Segments(bounds[0], log_weights[0]), Segments(bounds[1], log_weights[1])
@@ -52,6 +60,8 @@ def sweep(
             _copy(before, count, now)
         if not series.is_counts:
             noise = _move_noise(rng, series, noise, now, count, spare.log_weights)
+        if len(modes.counts):
+            count, noise = _jump_between_modes(rng, series, modes, plan, noise, now, count, spare)
         _record(rng, series, noise, now.bounds, count, path[t])
     for j in range(len(position)):
         position[j] = path[-1, j]
@@ -97,25 +107,66 @@ def _move_noise(
     shortest = min(1.0, 2 / math.sqrt(series.power * series.table[-1, sums.ROWS]))
     for turn in range(2):
         step = shortest * (_LONGEST_STEP / shortest) ** (rng.random() ** 2) * rng.standard_normal()
-        rho, scale = noise.rho, noise.scale
-        if turn == 0:
-            arctanh = math.atanh(rho) + step
-            rho, is_allowed = math.tanh(arctanh), abs(arctanh) < normal.MOST_ARCTANH
-        else:
-            scale *= math.exp(step)
-            is_allowed = normal.LEAST_SCALE < scale < normal.MOST_SCALE
-        if not is_allowed:
+        arctanh, log_scale = math.atanh(noise.rho), math.log(noise.scale)
+        arctanh, log_scale = (arctanh + step, log_scale) if turn == 0 else (arctanh, log_scale + step)
+        if not _is_allowed(arctanh, log_scale):
             continue
-        proposed, gain = noise_of(rho, scale, series.power), 0.0
+        proposed, gain = noise_of(math.tanh(arctanh), math.exp(log_scale), series.power), 0.0
         _weigh(series, now.bounds, count, proposed, spare)
         for j in range(count + 1):
             gain += spare[j] - now.log_weights[j]
-        log_prior = math.log((1 - rho**2) / (1 - noise.rho**2)) / 2  # the arcsine density, times the Jacobian
-        if accepts(rng, gain + log_prior):
+        if accepts(rng, gain + _log_prior(proposed) - _log_prior(noise)):
             noise = proposed
             for j in range(count + 1):
                 now.log_weights[j] = spare[j]
     return noise
+
+
+@kernel
+def _jump_between_modes(
+    rng: Generator,
+    series: Series,
+    modes: ModeProposal,
+    plan: Plan,
+    noise: Noise,
+    now: Segments,
+    count: int,
+    spare: Segments,
+) -> tuple[int, Noise]:
+    backward = mode_jumps.density(modes, now.bounds, count, math.atanh(noise.rho), math.log(noise.scale))
+    if backward == 0:
+        return count, noise
+    new, arctanh, log_scale = mode_jumps.draw(rng, modes, now.bounds[count + 1], spare.bounds)
+    forward = mode_jumps.density(modes, spare.bounds, new, arctanh, log_scale)
+    is_allowed = forward > 0 and _is_allowed(arctanh, log_scale)
+    for j in range(new + 1):
+        is_allowed &= spare.bounds[j + 1] - spare.bounds[j] >= SHORTEST
+    if not is_allowed:
+        return count, noise
+    proposed = noise_of(math.tanh(arctanh), math.exp(log_scale), series.power)
+    _weigh(series, spare.bounds, new, proposed, spare.log_weights)
+    log_ratio = math.log(backward) - math.log(forward) + plan.log_prior[new] - plan.log_prior[count]
+    log_ratio += _log_prior(proposed) - _log_prior(noise)
+    for j in range(new + 1):
+        log_ratio += spare.log_weights[j]
+    for j in range(count + 1):
+        log_ratio -= now.log_weights[j]
+    if not accepts(rng, log_ratio):
+        return count, noise
+    _copy(spare, new, now)
+    return new, proposed
+
+
+@kernel
+def _is_allowed(arctanh: float, log_scale: float) -> bool:
+    is_in_range = math.log(normal.LEAST_SCALE) < log_scale < math.log(normal.MOST_SCALE)
+    return is_in_range and abs(arctanh) < normal.MOST_ARCTANH
+
+
+@kernel
+def _log_prior(noise: Noise) -> float:
+    """Of the arctanh of rho: the arcsine density, times the Jacobian."""
+    return math.log(1 - noise.rho**2) / 2
 
 
 @kernel

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import FloatArray, IntArray
 from rjmcmc.errors import require
 from rjmcmc.models.splines.basis import curves
 from rjmcmc.models.splines.evidence import LEVEL_SD, LeastSquares
@@ -15,13 +15,15 @@ from rjmcmc.models.splines.space import SplineSpace
 from rjmcmc.records import Draws
 from rjmcmc.samplers import locations
 from rjmcmc.samplers.sampler import MODEL, Executors, Sampler, Streams, SweepBudget, Tuning, gaps_filled
-from rjmcmc.samplers.splines.stand_in import StandIn, first_guess, linearised
+from rjmcmc.samplers.splines import pilots
+from rjmcmc.samplers.splines.surrogate import Surrogate, first_guess, linearised
 from rjmcmc.samplers.splines.sweep import CONTROL, FIELDS, POINTS, SIGMA, SITE, Counts, G, Plan, sweep
 
-_PILOT_SWEEPS, _PILOT_JUMPS, _PILOT_DRAWS = 300, 20, 50
+_PILOT_JUMPS, _PILOT_DRAWS = 20, 50
 _ROUNDS_FOR_COUNTS, _DAMPING = 10, 0.5
-_ROUGH_ROUNDS = 5  # of those, before the stand-in is good enough to be corrected
+_ROUGH_ROUNDS = 5  # of those, before the surrogate is good enough to be corrected
 _FEWEST_JUMPS, _JUMPS_FOR_A_KNOT = 6, 2  # in a sweep
+_MORE_AT_THE_START, _FEWER_AT_THE_START = 5, 5  # knots, than the pilots ended with
 _CAP = SweepBudget(2e9, 20_000, 500_000)  # values of x at which counts are weighed
 _SMOOTHING = 0.02  # share of the sites, over which the guide is spread
 
@@ -42,59 +44,71 @@ class SplineSampler(Sampler):
     def adapt(
         self, streams: Streams, log_prior: FloatArray, executors: Executors, start: Tuning | None = None
     ) -> Tuning:
-        """Find where knots gather and, for counts, fit the stand-in to the curves that are found."""
+        """Find where knots gather and, for counts, fit the surrogate to the curves that are found."""
         if start is not None and not self.space.discrete:
             return start
-        pilot, rng, stand_in = copy.copy(self), streams(0), self._first_stand_in()
+        pilot, rng, surrogate = copy.copy(self), streams(0), self._first_surrogate()
         pilot.moves, pilot.jumps = self._moves(np.zeros(self.last + 1)), _PILOT_JUMPS
-        pilot.known, pilot.g = np.array([0, self.last]), 1.0
-        position, path = None, np.empty(0)
-        for turn in range(_ROUNDS_FOR_COUNTS if self.space.discrete else 1):
-            pilot._use(stand_in, corrects=turn >= _ROUGH_ROUNDS)
-            if position is None:
-                position = pilot.start(rng, int(np.argmax(log_prior > -np.inf)))
-            path = np.zeros((_PILOT_SWEEPS, self.width))
+        pilot._use(surrogate, corrects=False)
+
+        def walk(log_prior: FloatArray, position: FloatArray, sweeps: int) -> FloatArray:
+            path = np.zeros((sweeps, self.width))
             pilot.advance(rng, log_prior, position, path)
-            path = path[_PILOT_SWEEPS // 3 :]
+            return path
+
+        allowed = np.flatnonzero(log_prior > -np.inf)
+        even = (np.linspace(0, self.last, count + 2).round().astype(np.int64) for count in allowed[[0, -1]])
+        modes = pilots.rival_modes(walk, log_prior, *(self._position(bounds, 1.0) for bounds in even))
+        for turn in range(_ROUNDS_FOR_COUNTS if self.space.discrete else 1):
+            if turn:
+                pilot._use(surrogate, corrects=turn >= _ROUGH_ROUNDS)
+            path = walk(log_prior, modes[0], pilots.SWEEPS)[pilots.SWEEPS // 3 :]
             if self.space.discrete:
                 fitted = linearised(
                     self.pooled, self.is_binomial, self._curves(path[:: len(path) // _PILOT_DRAWS])
                 )
-                stand_in = stand_in.blended(fitted, _DAMPING)
+                surrogate = surrogate.blended(fitted, _DAMPING)
         sites = path[:, POINTS + SITE :: FIELDS].astype(np.int64)
         visits = np.bincount(sites[(sites > 0) & (sites < self.last)], minlength=self.last + 1)
         guide = np.convolve(visits, np.ones(math.ceil(_SMOOTHING * self.last)), "same")
-        tuning = {"bounds": sites[-1, : int(path[-1, MODEL]) + 2], "g": float(path[-1, G]), "guide": guide}
-        return tuning | (stand_in._asdict() if self.space.discrete else {})
+        starts = [{"bounds": _bounds(mode).astype(np.int64), "g": float(mode[G])} for mode in modes]
+        return {"modes": starts, "guide": guide} | (surrogate._asdict() if self.space.discrete else {})
 
     def _load(self, tuning: Tuning) -> None:
-        guide, self.known, self.g = tuning["guide"], tuning["bounds"], float(tuning["g"])
+        guide, self.known = tuning["guide"], [(mode["bounds"], float(mode["g"])) for mode in tuning["modes"]]
         require(guide.shape == (self.last + 1,) and bool(np.all((guide >= 0) & (guide < np.inf))))
-        require(locations.are_valid(self.known, self.last, 1) and 0 < self.g <= self.space.most_g)
-        stand_in = (
-            StandIn(tuning["weights"], tuning["weighted"]) if self.space.discrete else self._first_stand_in()
+        require(
+            all(
+                locations.are_valid(own, self.last, 1) and 0 < g <= self.space.most_g for own, g in self.known
+            )
         )
-        require(all(values.shape == self.pooled.x.shape for values in stand_in))
-        self._use(stand_in, corrects=bool(self.space.discrete))
-        self.moves, found = self._moves(guide), len(self.known) - 2
-        self.jumps, self.largest_start = _FEWEST_JUMPS + _JUMPS_FOR_A_KNOT * found, 2 * found + 3
+        surrogate = (
+            Surrogate(tuning["weights"], tuning["weighted"])
+            if self.space.discrete
+            else self._first_surrogate()
+        )
+        require(all(values.shape == self.pooled.x.shape for values in surrogate))
+        self._use(surrogate, corrects=bool(self.space.discrete))
+        self.moves, found = self._moves(guide), max(len(bounds) for bounds, _ in self.known) - 2
+        self.jumps = _FEWEST_JUMPS + _JUMPS_FOR_A_KNOT * found
+        self.largest_start = found + 1 + _MORE_AT_THE_START
 
-    def _first_stand_in(self) -> StandIn:
+    def _first_surrogate(self) -> Surrogate:
         if self.space.discrete:
             return first_guess(self.pooled, self.is_binomial)
-        return StandIn(self.pooled.size, self.pooled.total)
+        return Surrogate(self.pooled.size, self.pooled.total)
 
     def _moves(self, guide: FloatArray) -> locations.Moves:
         return locations.moves_of(guide, 1, self.most, self.shares)
 
-    def _use(self, stand_in: StandIn, corrects: bool) -> None:
+    def _use(self, surrogate: Surrogate, corrects: bool) -> None:
         own, sites = self.pooled, self.space.sites
-        moments = moments_between(sites, own.x, *stand_in)
+        moments = moments_between(sites, own.x, *surrogate)
         if self.space.discrete:
             self.data = LeastSquares(sites, moments, self.level_sd**-2, 0.0, 0.0)
         else:
             self.data = LeastSquares(sites, moments, 0.0, float(own.size.sum()) - 1, own.squares)
-        columns = own.x, own.size, own.total - stand_in.weighted, stand_in.weights
+        columns = own.x, own.size, own.total - surrogate.weighted, surrogate.weights
         x, size, excess, weights = (values if corrects else np.zeros(0) for values in columns)
         self.counts = Counts(x, size, excess, weights, own.level, self.is_binomial)
 
@@ -104,20 +118,27 @@ class SplineSampler(Sampler):
             self.pooled.x, knots, path[:, POINTS + CONTROL :: FIELDS], path[:, MODEL].astype(np.int64)
         )
 
-    def start(self, rng: Generator, model: int) -> FloatArray:
-        """For counts, first settle under the stand-in, which could not leave a curve far out in its tails."""
+    def _position(self, bounds: IntArray, g: float) -> FloatArray:
         position = np.zeros(self.width)
-        position[MODEL], position[SIGMA], position[G] = model, 1.0, self.g
-        position[POINTS + SITE :: FIELDS][: model + 2] = locations.with_count(rng, self.known, model, 1)
+        position[MODEL], position[SIGMA], position[G] = len(bounds) - 2, 1.0, g
+        _bounds(position)[:] = bounds
+        return position
+
+    def start(self, rng: Generator, model: int) -> FloatArray:
+        """For counts, first settle under the surrogate, since a curve far out in its tails would stay."""
+        known, g = min(self.known, key=lambda mode: abs(len(mode[0]) - 2 - model))
+        # With far fewer knots a chain could stay for good in a mode that the pilots have ruled out.
+        allowed = np.flatnonzero(self.log_prior > -np.inf)
+        count = allowed[allowed >= max(model, min(len(known) - 2 - _FEWER_AT_THE_START, allowed[-1]))][0]
+        position = self._position(locations.with_count(rng, known, count, 1), g)
         if len(self.counts.x):
             path, uncorrected = np.zeros((self.warm_up, self.width)), self.counts._replace(x=np.zeros(0))
             sweep(rng, self.data, uncorrected, self.moves, self._plan(self.log_prior), position, path)
         return position
 
     def is_valid_position(self, position: FloatArray) -> bool:
-        bounds = position[POINTS + SITE :: FIELDS][: int(position[MODEL]) + 2]
         is_finite = bool(np.isfinite(position).all() and position[SIGMA] > 0 and position[G] > 0)
-        return is_finite and locations.are_valid(bounds, self.last, 1)
+        return is_finite and locations.are_valid(_bounds(position), self.last, 1)
 
     def advance(self, rng: Generator, log_prior: FloatArray, position: FloatArray, path: FloatArray) -> None:
         sweep(rng, self.data, self.counts, self.moves, self._plan(log_prior), position, path)
@@ -135,3 +156,7 @@ class SplineSampler(Sampler):
         return Draws(
             model, self.space.variables(model, sites, control, positions[..., SIGMA], positions[..., G])
         )
+
+
+def _bounds(position: FloatArray) -> FloatArray:
+    return position[POINTS + SITE :: FIELDS][: int(position[MODEL]) + 2]

@@ -1,6 +1,6 @@
 """A sweep of a spline: moves of the knots with the control points summed out, then draws of the rest.
 
-Counts have no closed form. Their moves are made under a normal stand-in for the likelihood, and the end of
+Counts have no closed form. Their moves are made under a normal surrogate for the likelihood, and the end of
 that walk is proposed to the true posterior (the surrogate transitions of Liu 2001).
 """
 
@@ -37,11 +37,11 @@ class Plan(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """The counts at each x, in order; none for a normal response, or to sample the stand-in itself."""
+    """The counts at each x, in order; none for a normal response, or to sample the surrogate itself."""
 
     x: FloatArray
     size: FloatArray  # the trials, or the rows
-    excess: FloatArray  # the count, less the stand-in's weighted response
+    excess: FloatArray  # the count, less the surrogate's weighted response
     weights: FloatArray
     level: float  # that is added to the spline
     is_binomial: bool
@@ -131,7 +131,7 @@ def _jump(
 
 @kernel
 def _log_weight(data: LeastSquares, counts: Counts, spline: Spline, count: int, work: Buffers) -> float:
-    """Return the log of the likelihood over its stand-in, less a constant."""
+    """Return the log of the likelihood over its surrogate, less a constant."""
     if not len(counts.x):
         return 0.0
     for j in range(count + 2):
@@ -159,7 +159,7 @@ def _turn(
     mean: FloatArray,
     work: Buffers,
 ) -> float:
-    """Move the control points a little (Cotter et al. 2013), to reach tails that the stand-in lacks."""
+    """Move the control points a little (Cotter et al. 2013), to reach tails that the surrogate lacks."""
     _copy(now, count, new)
     log_evidence(data, now.bounds, count, g, work.knots, work.system)
     draw_control(rng, work.system, count, 0.0, mean)

@@ -1,4 +1,4 @@
-"""The normal stand-in for a likelihood of counts: a weight and a weighted response at each x."""
+"""The normal surrogate for a likelihood of counts: a weight and a weighted response at each x."""
 
 from typing import NamedTuple
 
@@ -12,15 +12,15 @@ _HALF_COUNT = 0.5  # so that a run of zeros has a log
 _MARGIN = 1.0  # on the log scale, by which a wild curve may pass the largest count
 
 
-class StandIn(NamedTuple):
+class Surrogate(NamedTuple):
     weights: FloatArray
     weighted: FloatArray
 
-    def blended(self, other: "StandIn", share: float) -> "StandIn":
-        return StandIn(*(own + share * (theirs - own) for own, theirs in zip(self, other, strict=True)))
+    def blended(self, other: "Surrogate", share: float) -> "Surrogate":
+        return Surrogate(*(own + share * (theirs - own) for own, theirs in zip(self, other, strict=True)))
 
 
-def first_guess(data: Pooled, is_binomial: bool) -> StandIn:
+def first_guess(data: Pooled, is_binomial: bool) -> Surrogate:
     """Expand about each x's own mean, shrunk towards that of its neighbours."""
     window = np.ones(int(np.sqrt(len(data.x))))
     near = (np.convolve(data.total, window, "same") + _HALF_COUNT) / (
@@ -31,11 +31,11 @@ def first_guess(data: Pooled, is_binomial: bool) -> StandIn:
     return linearised(data, is_binomial, linear[None] - data.level)
 
 
-def linearised(data: Pooled, is_binomial: bool, curves: FloatArray) -> StandIn:
+def linearised(data: Pooled, is_binomial: bool, curves: FloatArray) -> Surrogate:
     """Match the log-likelihood's mean slope and curvature over some (draw, x) curves.
 
     Where they vary widely, as in a run of zeros, the likelihood is flat on one side. A chain would stick in
-    any tail that the stand-in lacks, so there the curvature is lessened.
+    any tail that the surrogate lacks, so there the curvature is lessened.
     """
     if is_binomial:
         mean = (1 + np.tanh((data.level + curves) / 2)) / 2
@@ -45,4 +45,4 @@ def linearised(data: Pooled, is_binomial: bool, curves: FloatArray) -> StandIn:
             np.minimum(data.level + curves, np.log(data.total.max() + _HALF_COUNT) + _MARGIN)
         )
     weights = data.size * variance.mean(axis=0) / (1 + curves.var(axis=0))
-    return StandIn(weights, weights * curves.mean(axis=0) + data.total - data.size * mean.mean(axis=0))
+    return Surrogate(weights, weights * curves.mean(axis=0) + data.total - data.size * mean.mean(axis=0))
