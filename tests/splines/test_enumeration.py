@@ -69,7 +69,7 @@ def count_evidence(design, family):
 
 
 def test_a_normal_response_matches_and_so_does_loo_by_refitting():
-    run = rjmcmc.sample(Coarse("x", "y", max_knots=MOST), {"x": X, "y": Y}, seed=1, jobs=1)
+    run = rjmcmc.sample(Coarse("x", "y", max_knots=MOST), {"x": X, "y": Y}, precision=0.005, seed=1, jobs=1)
     scored, exact = (
         rjmcmc.score(run, exact_loo=True, jobs=1),
         PRIOR * enumerated(lambda b: normal_evidence(b, Y)),
@@ -87,7 +87,7 @@ def test_a_normal_response_matches_and_so_does_loo_by_refitting():
 @pytest.mark.parametrize("family", ["poisson", "binomial"])
 def test_counts_match(family):
     candidates = Coarse("x", "y", family, MOST, "n" if family == "binomial" else None)
-    run = rjmcmc.sample(candidates, {"x": X, "y": COUNTS, "n": TRIALS}, seed=1, jobs=1)
+    run = rjmcmc.sample(candidates, {"x": X, "y": COUNTS, "n": TRIALS}, precision=0.005, seed=1, jobs=1)
     rows, exact = rjmcmc.score(run, refits=0).rows, PRIOR * enumerated(lambda b: count_evidence(b, family))
     assert_within_mcse(rows, "probability", exact / exact.sum(), largest_error=0.006, exact_error=0.001)
     assert column(rows, "probability").max() < 0.9

@@ -54,7 +54,7 @@ class NoStart(Exception):
 class Search(NamedTuple):
     proposal: TMixture
     findings: Findings
-    is_settled: bool = True  # False if even the last run of SMC found mass that the earlier ones had missed
+    is_settled: bool = True  # False if even the last run of SMC found modes that the earlier ones had missed
 
 
 def search(rng: Generator, density: Density) -> Search:
@@ -103,14 +103,16 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
         _loosely_known_redrawn(rng, modes)
         _against_the_prior(rng, modes)
     findings, proposal, new_mass = Findings(modes, [population]), None, 0.0
-    calls, total, further = usual, 0.0, 0
+    calls, total, further, has_new_maximum = usual, 0.0, 0, False
     for _ in range(_MOST_RUNS):
         left = max(0.0, allowed - (calls_made() - first_reading))
         if proposal is not None and left < 2 * usual:
             break
+        known = list(modes.found)
         population = _run(rng, modes, min(calls, left / 2), population.stages, left / 2) or population
         findings.populations.append(population)
         new_mass = 0.0 if proposal is None else findings.missed_by(rng, proposal).share
+        has_new_maximum = any(mode not in known for mode in modes.found)
         total, needed = total + calls, _calls_if_rugged(modes, usual) if modes.is_rugged else usual
         proposal, further = findings.first_proposal(rng), further + (total >= needed)
         if further > (_MOST_FURTHER_RUNS if new_mass > _NEW_MASS else 0):
@@ -120,7 +122,9 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
     is_too_thin = (
         density.traits.is_frugal and modes.is_forest and total < _LEAST_THOROUGH * _calls_to_hit(modes)
     )
-    return Search(proposal, findings, new_mass < _MUCH_NEW_MASS and not is_too_thin)
+    # New mass about known maxima lies along their ridges, which the pilots follow and are then checked on.
+    is_still_finding = has_new_maximum and new_mass > _MUCH_NEW_MASS
+    return Search(proposal, findings, not (is_still_finding or is_too_thin))
 
 
 def temper_once(rng: Generator, modes: Modes, calls: float) -> None:

@@ -16,8 +16,8 @@ Walk = Callable[
 ]  # from a log prior, a position and sweeps to a path
 
 SWEEPS = 300
-_UMBRELLA_SD, _UMBRELLA_SWEEPS = 1.5, 60  # the first in knots
-_DECISIVE = 12.0  # log odds, with room for the umbrellas' error
+_UMBRELLA_SD, _UMBRELLA_SWEEPS = 1.0, 100  # in knots, narrow enough to have one mode even across the barrier
+_DECISIVE, _ERROR_A_KNOT = 7.0, 0.3  # log odds; and room for the umbrellas' error, which adds up
 
 
 def rival_modes(walk: Walk, log_prior: FloatArray, sparse: FloatArray, dense: FloatArray) -> list[FloatArray]:
@@ -27,7 +27,8 @@ def rival_modes(walk: Walk, log_prior: FloatArray, sparse: FloatArray, dense: Fl
         return [sparse]
     log_odds = _log_odds(walk, log_prior, dense.copy(), np.median(many), np.median(few))
     ranked = [dense, sparse] if log_odds > 0 else [sparse, dense]
-    return ranked[:1] if abs(log_odds) > _DECISIVE else ranked
+    is_decisive = abs(log_odds) > _DECISIVE + _ERROR_A_KNOT * (np.median(many) - np.median(few))
+    return ranked[:1] if is_decisive else ranked
 
 
 def _log_odds(walk: Walk, log_prior: FloatArray, position: FloatArray, many: float, few: float) -> float:
