@@ -1,11 +1,11 @@
 """Families for a response that is counted."""
 
+import math
 from abc import abstractmethod
 from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.random import Generator
 
 from rjmcmc.arrays import BoolArray, FloatArray, IntArray
@@ -64,7 +64,8 @@ class CountFamily(DiscreteFamily):
         return (y >= 0) & (y == np.floor(y))
 
     def prepare(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return y, -scipy.special.gammaln(y + 1)
+        counts, places = np.unique(y, return_inverse=True)  # SciPy's gammaln is slow to import
+        return y, -np.array([math.lgamma(count + 1) for count in counts.tolist()])[places]
 
     def working_response(self, y: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
         return np.log(y + _HALF_COUNT), 1 / (1 / (y + _HALF_COUNT) + self.typical_dispersion)
