@@ -38,6 +38,7 @@ class Kind(NamedTuple):
     candidates: Callable[[], Any]  # the same in Python
     of: str | None = "x1"  # the column for `effects`, if the kind has them
     most_rows: int = SIZES["large"]
+    has_checks: bool = True
 
 
 def regression(*formulas: str, family: str = "normal") -> Kind:
@@ -62,9 +63,13 @@ KINDS = {
     "poisson-mixture": Kind(
         "mixture --y visits --family poisson", lambda: Mixture(y="visits", family="poisson"), None
     ),
-    "multivariate-mixture": Kind("mixture --y a --y b", lambda: Mixture(y=["a", "b"]), None),
+    "multivariate-mixture": Kind(
+        "mixture --y a --y b", lambda: Mixture(y=["a", "b"]), None, has_checks=False
+    ),
     "regression-mixture": Kind("mixture -f 'lines ~ x1'", lambda: Mixture(formula="lines ~ x1")),
-    "changepoints": Kind("changepoints --x t --y steps", lambda: ChangePoints(x="t", y="steps"), None),
+    "changepoints": Kind(
+        "changepoints --x t --y steps", lambda: ChangePoints(x="t", y="steps"), None, has_checks=False
+    ),
     "spline": Kind("spline --x x1 --y wave", lambda: Spline(x="x1", y="wave")),
     "model": custom("dose_response.py", "conc"),
     "components": custom("peaks.py", "energy", most_rows=1000),
@@ -165,7 +170,8 @@ def measure(case: Case, options: argparse.Namespace) -> Iterator[Row]:
     """Time each command, and set it against the fit: nothing after a fit should cost many times as much."""
     fit = 0.0
     for name in COMMANDS:
-        if name != "fit" and (name not in options.commands or (name == "effects" and not case.kind.of)):
+        applies = {"effects": case.kind.of, "check": case.kind.has_checks}.get(name, True)
+        if name != "fit" and not (name in options.commands and applies):
             continue
         words, call = case.ways(name)
         seconds = {}

@@ -84,6 +84,6 @@ def only_model(run: Run) -> int:
     """Return the index of a lone candidate, which need not be named."""
     require_draws(run)
     if len(run.names) > 1:
-        example = run.names[next(iter(run.within), 0)]
+        example = run.names[max(run.within, key=lambda model: run.visits.counts[..., model].sum(), default=0)]
         raise InputError(f"There are several candidates. Name one with --model, such as {example!r}.")
     return 0

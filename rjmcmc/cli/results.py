@@ -109,8 +109,10 @@ def effects(run: str, form: str | None, figure: str | None, overwrite: bool, **s
     _note_newer_runs(run)
     drawing.check(figure, overwrite, [run, settings["models"]])
     result = rjmcmc.effects(run, **settings)
-    options.show(result, form)
-    drawing.draw("effects", result, figure, overwrite)
+    try:
+        drawing.draw("effects", result, figure, overwrite)
+    finally:  # last, since a closed pipe ends the command
+        options.show(result, form)
 
 
 @click.command()
@@ -129,8 +131,10 @@ def check(run: str, form: str | None, figure: str | None, overwrite: bool, **set
     _note_newer_runs(run)
     drawing.check(figure, overwrite, [run])
     result = rjmcmc.check(run, **settings)
-    options.show(result, form)
-    drawing.draw("check", result, figure, overwrite)
+    try:
+        drawing.draw("check", result, figure, overwrite)
+    finally:  # last, since a closed pipe ends the command
+        options.show(result, form)
 
 
 def _note_newer_runs(*runs: str) -> None:

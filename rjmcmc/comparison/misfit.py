@@ -16,6 +16,7 @@ FULL = Effort(rows=200_000, draws=1000, values=600_000, fewest_draws=16, columns
 QUICK = Effort(rows=4000, draws=24, values=32_000, fewest_draws=8, columns=8)
 FALSE_ALARMS, QUICK_FALSE_ALARMS = 0.03, 0.01
 _MOST_FAMILIES = 3
+_POSITIVE = "lognormal", "gamma", "gamma-sd", "weibull"
 _OVERDISPERSED = {
     "binomial": "beta-binomial",
     "poisson": "negative-binomial",
@@ -36,6 +37,9 @@ class Misfit(NamedTuple):
     failures: Sequence[Failure]
     families: Sequence[str]  # that may help, and were not among the candidates
     discrete: bool
+    has_terms: bool  # that the user could change
+    has_zeros_part: bool
+    is_spline: bool  # which takes few families, and no formula
 
 
 def winners_misfit(run: Run, space: ModelSpace, found: ModelProbabilities | None) -> Misfit | None:
@@ -63,7 +67,9 @@ def misfit(run: Run, model: int | None, residuals: Residuals, failed: Sequence[F
         tried = {residuals.family, *map(space.family_name, run.within)}
         ideas = (_for_counts if discrete else _for_measurements)(residuals, found)
         families = [name for name in dict.fromkeys(ideas) if name in FAMILIES and name not in tried]
-    return Misfit(run.name_of(model), found, families[:_MOST_FAMILIES], discrete)
+    has_zeros_part = (residuals.family or "").startswith(("zero-inflated", "hurdle"))
+    traits = discrete, not space.gives_densities, has_zeros_part, space.kind == "spline"
+    return Misfit(run.name_of(model), found, families[:_MOST_FAMILIES], *traits)
 
 
 def _sides(found: Sequence[Failure]) -> tuple[set[Aspect], set[Aspect]]:
@@ -89,6 +95,12 @@ def _for_counts(residuals: Residuals, found: Sequence[Failure]) -> Iterator[str]
 
 def _for_measurements(residuals: Residuals, found: Sequence[Failure]) -> Iterator[str]:
     (high, low), y = _sides(found), residuals.space.observed
+    if (residuals.family or "").partition("(")[0] in _POSITIVE:  # a symmetric family would be a step back
+        if Aspect.SKEWNESS in low or Aspect.LOWEST in low:
+            yield from ("weibull", "gamma")
+        if high & {Aspect.SKEWNESS, Aspect.HIGHEST}:
+            yield from ("lognormal", "gamma")
+        return
     if Aspect.SKEWNESS in high | low or Aspect.SPREAD in high:
         if y.min() > 0 and y.max() < 1:
             yield "beta"

@@ -8,6 +8,7 @@ import numpy as np
 from rjmcmc.comparison.exact_evidence import with_exact_evidence
 from rjmcmc.criteria.probability import BOUND, CHAIN, EVIDENCE, ModelProbabilities
 from rjmcmc.inference.stopping import LOG_FACTOR_MCSE, Diagnosis
+from rjmcmc.models.abilities import segmented
 from rjmcmc.models.space import ModelSpace
 from rjmcmc.records import Note, Run
 from rjmcmc.rows import Row, plain
@@ -97,7 +98,7 @@ def model_notes(run: Run, space: ModelSpace, found: ModelProbabilities | None) -
                 "No log_evidence: too little of the prior at this count is possible, or could be bridged to."
             )
             yield Note(name, text, ["log_evidence"], code="no_evidence")
-        if model not in run.within and not space.only_averaged:
+        if model not in run.within and not (space.only_averaged or segmented(space)):
             yield Note(
                 name,
                 "Too rarely visited for criteria, which need 1% of the sweeps and every chain.",

@@ -98,6 +98,8 @@ def residuals_of(space: ModelSpace, model: int | None, draws: Draws, effort: Eff
                 if predictive.discrete:
                     chances.append(predictive.cdf(np.zeros(len(block)), np.arange(len(block))))
     except NotApplicable as reason:
+        if len(space.responses) > 1:
+            raise NotApplicable("Checks need a response of one column. `plot` shows the clusters.") from None
         raise NotApplicable(str(reason) if segmented(space) else NO_RESIDUALS) from None
     if not all(np.isfinite(each).all() for each in values):
         raise NotApplicable("There are no residuals: under some draws the response has no distribution.")

@@ -19,6 +19,7 @@ from rjmcmc.plots.subject import Drawable, NothingToDraw, Subject, subject_of
 from rjmcmc.records import AVERAGED, Dataset
 
 _POINTS, _CROWD = 120, 300
+_MOST_BINS, _ROWS_IN_A_BIN = 10, 20
 _MOST_MEDIANS = 2000  # each is a search for a root
 _Blends = dict[str, ModelAverage]  # by label: the one that has the band, then its rivals
 
@@ -126,7 +127,7 @@ def _curve(ax: Axes, space: ModelSpace, averages: _Blends, level: float, name: s
     if next(iter(centres.values()))[1]:
         low, high = (values for values, _ in main.interval([part.mean for part in parts], level).values())
         entries.append((_band(ax, x, low, high, 0.3), f"{100 * level:g}% for the curve"))
-    if not trials and not (space.discrete and y.max() <= 1):  # one trial's band would be 0 to 1
+    if not trials and not _has_few_values(space):  # whose band would span them all
         low, high = (
             values for values, _ in predictive_quantiles(space, main, rows, moments_of(main, parts), tails)
         )
@@ -197,7 +198,7 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAv
         )
         centre = np.concatenate([values for values, _ in medians])
     y, other_ends = rows.columns[space.response], other_ends_of(rows, space.response)
-    points, censored = _observations(ax, centre, y, other_ends, style.BLUE, 2.0)
+    points, others = _observations(ax, centre, y, other_ends, style.BLUE, 2.0)
     middle = float(np.median(centre))
     if np.ptp(centre) < scale:  # nearly one prediction for all, which a tight axis would hide
         ax.set_xlim(middle - 1.1 * scale, middle + 1.1 * scale)
@@ -207,7 +208,22 @@ def _against_prediction(ax: Axes, subject: Subject, label: str, average: ModelAv
     for axis in (ax.xaxis, ax.yaxis):
         style.show_dates(axis, space.data, space.response)
     _show_levels(ax, space)
-    style.legend(ax, [(points, label), *censored, (diagonal, "perfect prediction")])
+    if _has_few_values(space):  # the dots alone would be even lines
+        others.append((_binned_means(ax, centre, y), "mean of like rows, ± 2 se"))
+    style.legend(ax, [(points, label), *others, (diagonal, "perfect prediction")])
+
+
+def _has_few_values(space: ModelSpace) -> bool:
+    return bool(space.ordinal_levels or (space.discrete and space.observed.max() <= 1))
+
+
+def _binned_means(ax: Axes, x: FloatArray, y: FloatArray) -> Any:
+    edges = np.unique(np.quantile(x, np.linspace(0, 1, 1 + np.clip(len(x) // _ROWS_IN_A_BIN, 1, _MOST_BINS))))
+    bins = np.unique(np.digitize(x, edges[1:-1]), return_inverse=True)[1]
+    rows = np.bincount(bins)
+    at, mean, squares = (np.bincount(bins, values) / rows for values in (x, y, y**2))
+    errors = np.sqrt(np.maximum(squares - mean**2, 0) / rows)
+    return ax.errorbar(at, mean, 2 * errors, fmt="s", ms=4, lw=1, color=style.COLOURS[1], zorder=3)
 
 
 def _observations(

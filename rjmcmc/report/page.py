@@ -95,8 +95,8 @@ def report(
             if len(ours) < len(given):  # another tool's draws have no section to fall back on
                 raise
             apart = str(error)
-    responses = " and ".join(
-        dict.fromkeys(subject.run.response for subject in subjects if subject.run.response)
+    responses = ", ".join(
+        dict.fromkeys(name for subject in subjects for name in subject.space.responses if name)
     )
     environment = Environment(
         loader=PackageLoader("rjmcmc.report", "."),

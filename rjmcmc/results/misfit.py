@@ -27,15 +27,18 @@ def fits_poorly(who: str, misfit: Misfit) -> str:
     symptoms = [
         _WORDS[each.aspect][0 if each.is_high else 1].format(each.column or PREDICTED) for each in told
     ]
-    remedies = [remedy for each in told if (remedy := _remedy(each, misfit))]
+    remedies = [remedy for each in told if misfit.has_terms and (remedy := _remedy(each, misfit))]
     if misfit.families:
         *others, last = misfit.families
         remedies.append(f"the {', '.join(others)} or {last} family" if others else f"the {last} family")
-    advice = f" Try {', or '.join(remedies)}." if remedies else ""
+    start = "In `fit regression`, with ns() for the curve, try" if misfit.is_spline else "Try"
+    advice = f" {start} {', or '.join(remedies)}." if remedies else ""
     return f"{who} fits poorly: {listed(symptoms)}.{advice}"
 
 
 def _remedy(failure: Failure, misfit: Misfit) -> str | None:
+    if failure.aspect is Aspect.PATTERN and failure.column and misfit.has_zeros_part:
+        return f"{failure.column} in the formula for the zeros (--zi), or a more flexible term in it"
     if failure.aspect is Aspect.PATTERN:
         return f"a more flexible term in {failure.column}" if failure.column else "curves or interactions"
     if failure.aspect is Aspect.SPREAD and failure.column and not misfit.discrete:

@@ -6,6 +6,8 @@ from rjmcmc.results.format import BRACKETS, with_error
 from rjmcmc.results.result import Page, Result
 from rjmcmc.rows import Row
 
+_MOST_INPUTS = 50  # that are printed
+
 
 @dataclass(frozen=True, repr=False)
 class Prediction(Result):
@@ -15,9 +17,11 @@ class Prediction(Result):
     legend: str
 
     def page(self) -> Page:
-        keys = [key for key in self.rows[0] if key in self.inputs or not key.endswith("_mcse")]
-        cells = [[_cell(row, key, key in self.inputs) for key in keys] for row in self.rows]
-        return Page([], [keys, *cells], [self.legend, BRACKETS], 0)
+        shown, hidden = set(self.inputs[:_MOST_INPUTS]), set(self.inputs[_MOST_INPUTS:])
+        keys = [key for key in self.rows[0] if key in shown or not (key in hidden or key.endswith("_mcse"))]
+        cells = [[_cell(row, key, key in shown) for key in keys] for row in self.rows]
+        rest = [f"{len(hidden):,} more columns of the new rows are in --csv and --json."] if hidden else []
+        return Page([], [keys, *cells], [self.legend, BRACKETS, *rest], 0)
 
 
 def _cell(row: Row, key: str, is_input: bool) -> str:

@@ -21,6 +21,7 @@ from rjmcmc.words import listed
 
 _NEGLIGIBLE = 0.001  # a row under this probability, with no criteria, is not printed at the table's end
 _MOST_LEADING, _MOST_TERMS = 10, 30  # that are printed, where there are inclusion probabilities
+_MOST_BEFORE = 10  # such rows that are printed at its start
 _LONGEST_LONE_NAME = 24  # that stays in the table
 _COMPARATIVE = ("probability", "log_bayes_factor", "elpd_diff", "kfold_diff")  # idle for a lone candidate
 _IN_THE_VERDICT = ("probability", "elpd_loo")  # whatever the columns
@@ -68,7 +69,8 @@ class Score(Comparison, Result):
             below.append(f"The models not shown have probability {rest:.3f} in all.")
         elif len(shown) < len(self.rows) and not self.inclusion:
             hidden = len(self.rows) - len(shown)
-            below.append(f"{hidden} later rows, each with probability under {_NEGLIGIBLE}, are not shown.")
+            which = "later" if shown[-1] is self.rows[len(shown) - 1] else "other"
+            below.append(f"{hidden} {which} rows, each with probability under {_NEGLIGIBLE}, are not shown.")
         shown = self._printed_rows
         if any(row["reliable"] is False for row in shown):
             below.append("An elpd_loo marked ! is unreliable.")
@@ -132,10 +134,10 @@ class Score(Comparison, Result):
     def _shown(self) -> list[Row]:
         if self.inclusion:
             return [row for row in self.rows[:_MOST_LEADING] if row["probability"] > 0]
-        last = max(
-            (j for j, row in enumerate(self.rows) if row["lppd"] is not None or _counts(row)), default=0
-        )
-        return self.rows[: last + 1] if len(self.rows) - last > 3 else self.rows
+        wanted = [j for j, row in enumerate(self.rows) if row["lppd"] is not None or _counts(row)] or [0]
+        rows = self.rows[: wanted[-1] + 1] if len(self.rows) - wanted[-1] > 3 else self.rows
+        # The smallest model stays, since "is there any at all?" is the first question.
+        return [rows[0], *rows[wanted[0] :]] if wanted[0] > _MOST_BEFORE else rows
 
     def _terms(self) -> list[list[str]]:
         likeliest = sorted(self.inclusion, key=lambda term: -self.inclusion[term][0])

@@ -14,6 +14,7 @@ _OTHERS = {"waic": "WAIC", "dic": "DIC", "loss": "predictive loss"}  # lower is 
 _MORE_LIKELY_THAN_NOT = 0.52  # by a margin that Monte Carlo error at the default precision does not reach
 _DECISIVE = 0.95
 _SWAY = 0.1  # of the model prior on the winner's probability, past which the verdict owns up to it
+_STILL_CLEAR, _ROUGH = 0.8, 0.25  # that probability at equal odds; an error of a log Bayes factor
 _SMALL_LEAD = 4  # in elpd, under which standard errors are too small (Sivula et al. 2025)
 
 
@@ -110,12 +111,15 @@ def _model_prior(rows: list[Row]) -> str:
     if not allowed:
         return ""
     best = max(allowed, key=lambda row: row["probability"])
-    logs = [math.log(row["probability"]) - math.log(row["prior_probability"]) for row in allowed]
+    # A size that was hardly visited may have any Bayes factor. Leaving it out gives a bound.
+    known = [row for row in allowed if row is best or (row["log_bayes_factor_mcse"] or 0) < _ROUGH]
+    logs = [math.log(row["probability"]) - math.log(row["prior_probability"]) for row in known]
     odds = [math.exp(log - max(logs)) for log in logs]
-    even = odds[allowed.index(best)] / sum(odds)
-    if best["probability"] - even < _SWAY:
+    even = odds[known.index(best)] / sum(odds)
+    if best["probability"] - even < _SWAY or even > _STILL_CLEAR:
         return ""
-    return f"That owes much to the model prior: at equal prior odds, {best['label']} has {_rounded(even)}."
+    share = f"{'at most about ' if len(known) < len(allowed) else ''}{_rounded(even)}"
+    return f"That owes much to the model prior: at equal prior odds, {best['label']} has {share}."
 
 
 def _prediction(rows: list[Row]) -> str:

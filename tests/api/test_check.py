@@ -81,3 +81,20 @@ def test_a_log_likelihood_alone_has_no_checks():
     model = rjmcmc.Model("level", response="y", log_likelihood=log_likelihood, priors={"level": Normal(0, 1)})
     with pytest.raises(rjmcmc.InputError, match="a predictor and a family"):
         rjmcmc.check(rjmcmc.sample([model], DATA, **SHORT))
+
+
+def advice(candidates, data):
+    verdict = rjmcmc.score(rjmcmc.sample(candidates, data, seed=1, precision=0.02), refits=0).verdict
+    return verdict.partition("fits poorly")[2]
+
+
+def test_the_advice_is_such_as_the_model_can_take():
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 400)
+    lifetimes = {"x": x, "y": rng.weibull(1.0, len(x))}
+    said = advice(rjmcmc.Regression("y ~ x", family="lognormal"), lifetimes)
+    assert "weibull" in said and "student" not in said
+    assert "In `fit regression`" in advice(rjmcmc.Spline("x", "y"), lifetimes)
+    in_runs = advice(rjmcmc.Mixture("y"), {"y": 6 * (np.sin(40 * x) > 0) + rng.normal(size=len(x))})
+    assert "neighbouring rows" in in_runs and "Try" not in in_runs
+    zeros = {"x": x, "y": (1 + rng.poisson(2, len(x))) * (rng.random(len(x)) < x)}
+    assert "--zi" in advice(rjmcmc.Regression("y ~ x", family="hurdle-poisson"), zeros)

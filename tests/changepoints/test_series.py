@@ -155,3 +155,14 @@ def test_the_default_range_grows_and_a_limit_that_binds_is_named():
 def test_refusals(y, options, message):
     with pytest.raises(InputError, match=message):
         fitted(y, **options)
+
+
+def test_large_seasonal_counts_keep_their_change():
+    rate = 800 * np.exp(0.15 * np.sin(2 * np.pi * T / 12) - 0.3 * STEP + 0.05 * NOISE)
+    run = fitted(np.random.default_rng(0).poisson(rate), family="poisson")
+    assert places(run) == [151] and "far from Poisson" in notes(rjmcmc.score(run))
+
+
+def test_a_random_walk_is_named():
+    assert "random walk" in notes(rjmcmc.score(fitted(np.cumsum(NOISE))))
+    assert "random walk" not in notes(rjmcmc.score(fitted(NOISE + 3 * STEP)))

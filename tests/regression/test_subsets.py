@@ -199,6 +199,7 @@ def test_a_wide_run_keeps_only_the_terms_that_it_drew_and_opens_whole(tmp_path):
     assert rjmcmc.score(loaded, refits=0).to_dict()["median_model"] == ["x0", "x1", "x2"]
     beyond = rjmcmc.predict(loaded, 3 * table[:2]).to_dict()["notes"]
     assert sum(note["code"] == "extrapolation" for note in beyond) == 6
+    assert "2,450 more columns" in str(rjmcmc.predict(loaded, table[:2]))
     assert rjmcmc.resume(tmp_path / "wide.h5", sweeps=700).sweeps == 2800
 
 

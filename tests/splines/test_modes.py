@@ -34,3 +34,10 @@ def test_a_mode_is_dropped_only_if_it_is_far_less_probable(lead, kept):
 
     modes = rival_modes(walk, np.zeros(61), np.zeros(1), np.full(1, 60.0))
     assert [10 * round(mode[MODEL] / 10) for mode in modes] == kept
+
+
+def test_the_table_skips_the_many_counts_that_are_too_few():
+    x = np.linspace(0, 1, 500)
+    data = {"x": x, "y": 5 * np.sin(24 * np.pi * x) + np.random.default_rng(0).normal(size=len(x))}
+    printed = str(rjmcmc.score(rjmcmc.sample(rjmcmc.Spline("x", "y"), data, sweeps=300, seed=1), refits=0))
+    assert "\n0 knots" in printed and "\n5 knots" not in printed and "other rows" in printed

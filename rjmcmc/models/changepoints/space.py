@@ -37,6 +37,10 @@ _MANY_CHANGES, _FEWER_DRAWS = 50, 250
 _LARGEST_TOTAL = 1e12  # of counts, past which their evidence loses its digits
 _MOST_PLOTTED = 600
 
+# Tempering by so much would hide real changes, and counts so large are as good as measurements.
+_FAR_FROM_POISSON, _LARGE_COUNT, _FEW = 4.0, 10, 0.05  # an inflation; the count that all but a few reach
+_WANDERING = 0.9  # rho
+
 
 @dataclass(frozen=True)
 class ChangePoints:
@@ -94,11 +98,12 @@ class ChangePoints:
         prepared = _prepared(own, x, y)
         inflation, fits = settled_inflation(prepared, most)
         fit = fits[0]
+        if prepared.is_counts and inflation > _FAR_FROM_POISSON and np.quantile(y, _FEW) >= _LARGE_COUNT:
+            return replace(self, family="normal").bind(table).in_place_of_counts()
         most = min(most, own.max_changes or defaults.max_changes(fit.changes))
         own = replace(own, max_changes=most, period=len(prepared.cycle.effects) if prepared.cycle else 1)
-        found = Found(
-            min(fit.changes, most), inflation, dispersion(prepared, fit) if prepared.is_counts else 1.0
-        )
+        spread = dispersion(prepared, fit) if prepared.is_counts else 1.0
+        found = Found(min(fit.changes, most), inflation, spread, fit.noise.rho)
         space = ChangePointsSpace(own, data, found)
         space.prepared, space.modes = prepared, fits  # which would otherwise be worked out again
         return space
@@ -135,6 +140,8 @@ class Found(NamedTuple):
     changes: int
     inflation: float
     dispersion: float  # of counts
+    rho: float = 0.0
+    were_counts: bool = False  # that the user took for Poisson
 
 
 def _clock_name(candidates: ChangePoints) -> str:
@@ -163,7 +170,10 @@ class ChangePointsSpace(ModelSpace):
         self.response, self.x = candidates.y, _clock_name(candidates)
         self.covariates, self.discrete = (self.x,), candidates.family == "poisson"
         most, possible = candidates.max_changes or 0, most_changes(len(np.unique(data.columns[self.x])))
-        require(0 <= found.changes <= most <= possible and 1 <= min(found[1:]) <= max(found[1:]) < np.inf)
+        require(
+            0 <= found.changes <= most <= possible
+            and all(1 <= own < np.inf for own in (found.inflation, found.dispersion))
+        )
         self.index = OrderedIndex(
             tuple(counted(count, "change") for count in range(most + 1)),
             np.arange(most + 1),
@@ -174,6 +184,9 @@ class ChangePointsSpace(ModelSpace):
         )
         self.default_draws = _FEWER_DRAWS if most > _MANY_CHANGES else ModelSpace.default_draws
         self.plotted_points = max(ModelSpace.plotted_points, min(len(data), _MOST_PLOTTED))
+
+    def in_place_of_counts(self) -> "ChangePointsSpace":
+        return self._replaced(found=self.found._replace(were_counts=True))
 
     @cached_property
     def prepared(self) -> Prepared:
@@ -192,7 +205,17 @@ class ChangePointsSpace(ModelSpace):
         return tuple(Note(None, text, code="model") for text in self._remarks())
 
     def _remarks(self) -> Iterator[str]:
-        own, (_, inflation, spread) = self.candidates, self.found
+        own, inflation, spread = self.candidates, self.found.inflation, self.found.dispersion
+        if self.found.were_counts:
+            yield (
+                "These counts are large and far from Poisson, so they are fitted by the normal family, "
+                "which allows for overdispersion, a season and serial correlation."
+            )
+        if self.found.rho > _WANDERING:
+            yield (
+                f"The noise is close to a random walk (rho is {self.found.rho:.2f}), so it holds much of the "
+                "series' movement, and the segments' lines may lie far from the data."
+            )
         if own.transform == "log":
             yield f"The segments are those of log({own.y}). --transform none fits {own.y} itself."
         if own.period != 1:
