@@ -195,8 +195,10 @@ def _with_pointwise(draws: Draws, space: ModelSpace) -> Draws:
     limit = _MAX_POINTWISE_BYTES * space.default_draws / ModelSpace.default_draws
     if 8 * draws.model.size * len(space.data) > limit:
         return draws
+    values, start = np.empty((draws.model.size, len(space.data))), 0
     try:
-        parts = [block.T for block in space.pointwise(draws)]
+        for block in space.pointwise(draws):
+            values[:, start : start + len(block)], start = block.T, start + len(block)
     except NotApplicable:
         return draws
-    return replace(draws, log_likelihood=np.concatenate(parts, axis=1).reshape(*draws.model.shape, -1))
+    return replace(draws, log_likelihood=values.reshape(*draws.model.shape, -1))

@@ -14,6 +14,7 @@ import numpy as np
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inline_kernel, kernel
+from rjmcmc.numerics.normal import normal_cdf
 from rjmcmc.numerics.special import HALF_LOG_2PI, stirling_remainder
 from rjmcmc.numerics.vector import exp, log, log1p
 
@@ -40,7 +41,7 @@ def is_bulk() -> bool:
 
 
 def ndtr(z: Any) -> Any:
-    return _applied(_normal, "ndtr", z)
+    return _applied(_normal, "ndtr", z) if is_bulk() else normal_cdf(z)
 
 
 def stdtr(nu: Any, t: Any) -> Any:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import shutil
 import zlib
 from os import PathLike
 from pathlib import Path
@@ -25,7 +26,11 @@ def save_criteria(criteria: dict[str, Any], rows: IntArray, archive: str | PathL
     schema.check_criteria(criteria)
     with claimed(archive, True) as require_lock:
         try:
-            image = io.BytesIO(Path(archive).read_bytes())
+            image = io.BytesIO()
+            with Path(archive).open(
+                "rb"
+            ) as source:  # made from bytes, it would copy them all when written to
+                shutil.copyfileobj(source, image)
             with h5py.File(image, "r+", libver=("v110", "v110")) as file:
                 if schema.MANIFEST not in file.attrs:
                     raise ValueError("there is no manifest")

@@ -171,7 +171,7 @@ class Group:
         apart = {label: self.put(label, own, axes) for label, own in arrays.items() if label not in places}
         if not places:
             return apart
-        path = self.put("others", np.moveaxis(np.stack([arrays[label] for label in places]), 0, -1), axes)
+        path = self.put("others", np.stack([arrays[label] for label in places], axis=-1), axes)
         return {label: apart.get(label) or {STACKED: [path[DATASET], places[label]]} for label in arrays}
 
     def reserve(

@@ -17,6 +17,7 @@ from rjmcmc.words import quote
 Row = tuple[int, list[str]]  # the number by which a user finds it, and its cells
 
 HEAD_ROWS = 500
+_HEAD_CELLS, _FEWEST_HEAD_ROWS = 500_000, 100
 MAX_CELLS = 50_000_000
 _COMMENT = re.compile(r"```|#(?!N/A|NV|NAME\?|[A-Z/0]+!)")  # spreadsheet errors begin with # too
 _UNIT = re.compile(r"|-|\(\D.*\)|\[.*\]")
@@ -34,7 +35,7 @@ def build_table(rows: Iterator[Row], spelling: Spelling, *, row_names: bool = Fa
     """`row_names` allows rows one cell longer than the header, as R's write.table leaves them."""
     empty: list[Row] = []
     rows = _filled(rows, empty)
-    head = [(number, list(map(str.strip, cells))) for number, cells in islice(rows, HEAD_ROWS)]
+    head = list(_head(rows))
     header, start = _find_header(head)
     notes = []
     if above := [number for number, cells in head[: max(start - 1, 0)] if not _COMMENT.match(cells[0])]:
@@ -69,6 +70,16 @@ def build_table(rows: Iterator[Row], spelling: Spelling, *, row_names: bool = Fa
         blank_rows=[number for number in blank if number < numbers[kept - 1]],
         with_footer=whole,
     )
+
+
+def _head(rows: Iterator[Row]) -> Iterator[Row]:
+    """Yield the first rows, stripped. Fewer serve if they are very wide."""
+    total = 0
+    for count, (number, cells) in enumerate(islice(rows, HEAD_ROWS), 1):
+        yield number, list(map(str.strip, cells))
+        total += len(cells)
+        if total > _HEAD_CELLS and count >= _FEWEST_HEAD_ROWS:
+            return
 
 
 def _filled(rows: Iterator[Row], empty: list[Row]) -> Iterator[Row]:
@@ -197,7 +208,7 @@ def _gather(
     footnote: Row | None = None
 
     def pack() -> None:
-        blocks.append(np.strings.strip(np.array(pending, dtype=np.dtypes.StringDType())))
+        blocks.append(np.array(list(map(str.strip, pending)), dtype=np.dtypes.StringDType()))
         pending.clear()
         if len(numbers) * width > MAX_CELLS:
             raise InputError(f"It has over {MAX_CELLS:,} cells. Keep only the columns and rows you need.")

@@ -60,7 +60,8 @@ class SubsetPrior:
         means, self.sds = matrix.mean(axis=0), matrix.std(axis=0)
         constant = self.sds <= _CONSTANT * np.abs(means)
         means[0], self.sds[constant], constant[0] = 0.0, 1.0, False
-        self.columns = np.ascontiguousarray(((matrix - means) / self.sds).T)
+        self.columns = np.ascontiguousarray((matrix - means).T)
+        self.columns /= self.sds[:, None]
         self.columns[constant] = 0.0
         self.shifts = means / self.sds  # what each coefficient takes from the user's intercept
         self._transform: FloatArray | None = None  # to standardised coefficients, if they differ

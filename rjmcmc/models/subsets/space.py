@@ -50,7 +50,7 @@ from rjmcmc.tables import Table
 MAX_COLUMNS = 20_001  # with the intercept
 MAX_WHOLE_COLUMNS = 200  # in a formula that needs its whole likelihood
 _MOST_LISTED = 200  # terms; of more, draws have no variable for one that none of them includes
-_MONITORED_SHARE = 0.02  # of the draws, for a term's coefficient to be judged beside its inclusion
+MONITORED_SHARE = 0.02  # of the draws, for a term's coefficient to be judged beside its inclusion
 
 
 @dataclass(frozen=True)
@@ -333,7 +333,7 @@ class SubsetsSpace(FamilySpace):
         return {
             label: values
             for label, values in found.items()
-            if np.count_nonzero(values) >= _MONITORED_SHARE * values.size
+            if np.count_nonzero(values) >= MONITORED_SHARE * values.size
         }
 
     def _shown(self, model: int | None, draws: Draws) -> LinearPredictors:

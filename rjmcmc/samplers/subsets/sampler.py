@@ -13,7 +13,7 @@ from rjmcmc.models.index import MOST_INCLUDED
 from rjmcmc.models.priors import transforms
 from rjmcmc.models.regression import default_priors
 from rjmcmc.models.regression.likelihood import rows_address
-from rjmcmc.models.subsets.space import SubsetsSpace
+from rjmcmc.models.subsets.space import MONITORED_SHARE, SubsetsSpace
 from rjmcmc.models.subsets.whole import whole_likelihood
 from rjmcmc.models.target import Target, TargetInfo, Workspace
 from rjmcmc.numerics.gram import NO_GRAM, Gram
@@ -250,11 +250,15 @@ class SubsetsSampler(Sampler):
     def _draws(self, positions: FloatArray, with_effects: bool) -> Draws:
         space, prior, flat = self.space, self.space.prior, positions.reshape(-1, positions.shape[2])
         rows, beta = unlisted(flat[:, self.listing_start :])
-        owners = np.unique(self.terms.owners[beta.columns])
+        # Of a wide table's many terms, few are in often enough to be monitored.
+        fewest = 0 if with_effects or self._whole else MONITORED_SHARE * len(flat) / 2
+        owners = np.unique(self.terms.owners[np.flatnonzero(np.bincount(beta.columns) > fewest)])
         terms = space.listed(owners[owners >= 0].tolist())
         columns = np.array(space.columns_of(terms))
         dense = np.zeros((len(flat), len(columns)), order="F")  # so that each variable is contiguous
-        dense[rows, np.searchsorted(columns, beta.columns)] = beta.values
+        is_kept = np.isin(beta.columns, columns)
+        dense[rows[is_kept], np.searchsorted(columns, beta.columns[is_kept])] = beta.values[is_kept]
+        dense[:, 0] -= np.bincount(rows, ~is_kept * beta.values * prior.shifts[beta.columns])
         if whole := self._whole:
             others, noise = np.split(flat[:, TAIL : self.listing_start], [len(whole.others)], axis=1)
             found = whole.variables(whole.theta(np.ascontiguousarray(dense), others), noise, with_effects)

@@ -11,7 +11,7 @@ _SIGNIFICANT = 3.0  # standard errors
 _FEWEST_SPARE_ROWS = 5
 _RIDGE = 1e-10  # as a share of the sum of the weights
 _NEIGHBOURS, _ROWS_A_NEIGHBOUR = 12, 4
-_MOST_ROWS, _VALUES_AT_ONCE = 1000, 4_000_000  # in finding the neighbours
+_MOST_ROWS, _VALUES_AT_ONCE = 1000, 1_500_000  # in finding the neighbours
 _MOST_PRUNED = 100  # neighbourhoods
 # By BIC, the log odds of a set that is worth a move of its own; those of a column that seldom enters alone.
 _LEAST_LOG_ODDS, _BARRIER = -8.0, -3.0
@@ -71,7 +71,8 @@ def _neighbourhoods(columns: FloatArray) -> tuple[IntArray, FloatArray]:
     some /= np.maximum(np.linalg.norm(some, axis=1, keepdims=True), np.float32(_LEAST_LEFT))
     members, sizes = np.empty((count, size), dtype=np.int64), np.empty((count, size))
     for piece in np.array_split(np.arange(count), -(-(count**2) // _VALUES_AT_ONCE)):
-        distances = -np.abs(some[piece] @ some.T)
+        distances = some[piece] @ some.T
+        np.negative(np.abs(distances, out=distances), out=distances)
         distances[np.arange(len(piece)), piece] = -2.0
         members[piece] = np.argpartition(distances, size - 1, axis=1)[:, :size]
         sizes[piece] = np.minimum(-np.take_along_axis(distances, members[piece], axis=1), 1.0)
