@@ -227,3 +227,9 @@ def test_three_real_predictors_are_found_among_more_than_there_are_rows():
 def test_mistakes_are_named(candidates, message):
     with pytest.raises(InputError, match=message):
         rjmcmc.sample(candidates, TABLE)
+
+
+def test_a_contaminated_family_that_can_fit_most_rows_exactly_is_sampled():
+    table = dict(zip("abcdy", np.random.default_rng(46).normal(size=(5, 8)), strict=True))
+    run = rjmcmc.sample(Subsets("y ~ .", "contaminated-normal"), table, seed=1, precision=0.02)
+    assert rjmcmc.score(run, refits=0).diagnostics["converged"]

@@ -19,6 +19,7 @@ from rjmcmc.models.subsets.prior import SubsetPrior
 
 _STEP = 1e-5  # of a finite difference, in rough prior sds
 _WIDE = 4.0  # rough prior sds
+_SPIKE = -15.0  # the z of a sigma that is so far under its prior
 _LEAST_CURVATURE = 1e-9  # as a share of the greatest
 
 
@@ -73,8 +74,7 @@ class PlainSubsets(WholeLikelihood):
         full, own, count = self.full, self.parametrisation, self.columns
         rows = merged(rows_of(self.structure, row_weights))
         posterior = Density(*packed(self.structure, rows, own.elements, own.links, full.base, full.mapping))
-        mode = np.zeros(len(own.elements))
-        maximise(posterior.target, mode, posterior.work(), BfgsState.empty(len(mode), has_gradient=True))
+        mode = self._mode(posterior, np.zeros(len(own.elements)))
         raw = full.coefficients(full.parameters.constrained(mode[None]))[0, :count]
         mode[:count] = np.linalg.lstsq(own.mapping[:count, :count], raw - own.base[:count])[0]
 
@@ -95,12 +95,15 @@ class PlainSubsets(WholeLikelihood):
         )
         smaller = Density(*packed(self.structure, rows, elements, own.links, own.base, own.mapping * is_kept))
         units = np.where(np.arange(len(mode)) < count, sd, 1.0)
-        z = np.where(is_kept, mode / units, 0.0)
-        if (
-            maximise(smaller.target, z, smaller.work(), BfgsState.empty(len(z), has_gradient=True))
-            > -math.inf
-        ):
+        z = self._mode(smaller, np.where(is_kept, mode / units, 0.0))
+        if smaller.at(z[None])[0] > -math.inf:
             self._expand(np.where(is_kept, z * units, 0.0), steps)
+
+    def _mode(self, density: Density, start: FloatArray) -> FloatArray:
+        """Keep the start if the search ends on a spike, as a contaminated family has at an exact fit."""
+        z = start.copy()
+        maximise(density.target, z, density.work(), BfgsState.empty(len(z), has_gradient=True))
+        return start if self.structure.family.mixed and z[self.columns :].min() < _SPIKE else z
 
     def _kept(self, sd: float, penalty: float) -> BoolArray:
         """Eliminate columns backwards under the surrogate, while one's squared z is below the penalty."""
@@ -122,7 +125,8 @@ class PlainSubsets(WholeLikelihood):
         self.shear = -np.linalg.pinv(joint[count:, count:]) @ joint[count:, :count]
         self.start = mode[count:] - self.shear @ mode[:count]
         sizes, axes = np.linalg.eigh(joint[:count, :count] + joint[:count, count:] @ self.shear)
-        self._curvature = (axes * np.maximum(np.abs(sizes), _LEAST_CURVATURE * sizes.max())) @ axes.T
+        sizes = np.abs(sizes)
+        self._curvature = (axes * np.maximum(sizes, _LEAST_CURVATURE * sizes.max())) @ axes.T
         self._slope = gradient[:count] + gradient[count:] @ self.shear + self._curvature @ mode[:count]
 
     def surrogate(self) -> tuple[FloatArray, FloatArray]:
