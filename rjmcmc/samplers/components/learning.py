@@ -17,11 +17,8 @@ _SEARCH_SHARE, _MOST_FROM_SEARCH = 0.2, 24  # of a learnt density: a weight, and
 _MOST_MODES = 3  # of a cell, whose components start its learnt density
 _POINTS_A_COLUMN, _INFLATION = 50, 1.1
 _MOST_POINTS, _CLEARLY_BETTER = 4000, 0.3  # the latter is in mean log density
-_MOST_BASELINES, _PROBE, _CLEARLY_MORE = (
-    10,
-    3.0,
-    1.15,
-)  # that are tried; in sds, given all else; times the births
+_MOST_BASELINES, _PROBE = 10, 3.0  # that are tried; in sds, given all else
+_CLEARLY_MORE, _FAR_MORE = 1.15, 2.0  # times the births; the second is asked where plain births are easy
 _CLEAR_SHIFT = 1.0  # in sds
 
 
@@ -76,7 +73,7 @@ def find_baselines(rng: Generator, search: ModeSearch, count: int) -> FloatArray
                     )
                 helped = np.fmax(plain, density.at(points + shifts[:, None] * step))
                 without, with_it = (np.exp(np.minimum(logs - least, 0)).sum() for logs in (plain, helped))
-                if with_it > _CLEARLY_MORE * without + 1:
+                if with_it > (_CLEARLY_MORE if search.births else _FAR_MORE) * without + 1:
                     found[e] = e, mode.centre[j], step[j]
     return np.reshape(list(found.values()), (-1, 3)).astype(float)
 

@@ -38,6 +38,8 @@ _LEAST_RISE = 1 / 3  # of a runner-up above the cell below, as a share of the be
 _MOST_PASSES, _CLEAR_GAIN = 5, 2.0  # the latter is in log evidence
 # The Kullback-Leibler divergence from which births need a learnt density, and how it is estimated.
 _FAR_FROM_PRIOR, _DRAWS, _MOST_LOG_RATIO = 1.5, 200, 20.0
+# A learnt density costs as much as many cheap calls, so it needs places with a higher log ratio to the prior.
+_EASILY_HIT, _NEARLY_ALL = 7.0, 0.98
 _EXPECTED_SEARCHES = 8  # among which a limit on calls is shared
 
 
@@ -209,7 +211,8 @@ class ModeSearch:
         log_ratios = found.proposal.log_density(points) - transforms.log_prior_each(
             modes.density.target.elements, points
         )
-        if np.minimum(log_ratios, _MOST_LOG_RATIO).mean() > _FAR_FROM_PRIOR:
+        is_easily_hit = modes.density.traits.is_cheap and np.quantile(log_ratios, _NEARLY_ALL) < _EASILY_HIT
+        if np.minimum(log_ratios, _MOST_LOG_RATIO).mean() > _FAR_FROM_PRIOR and not is_easily_hit:
             self.births[cell, a] = found.proposal
         if self._keys[a] is None:
             self._keys[a] = int(np.argmin(np.linalg.norm(modes.found[0].factor, axis=1)))
