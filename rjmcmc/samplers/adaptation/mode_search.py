@@ -102,6 +102,10 @@ def explore(rng: Generator, modes: Modes, effort: float = 1.0) -> Search | None:
     if density.traits.has_gradient:  # which makes maximising cheap
         _loosely_known_redrawn(rng, modes)
         _against_the_prior(rng, modes)
+        # With many rows even the fewest particles make a full run.
+        spent = len(population.z) * population.stages * steps_a_stage(density.dimension)
+        if spent >= usual and not modes.is_rugged:
+            return Search(laplace_mixture(modes.found), Findings(modes, [population]))
     findings, proposal, new_mass = Findings(modes, [population]), None, 0.0
     calls, total, further, has_new_maximum = usual, 0.0, 0, False
     for _ in range(_MOST_RUNS):
