@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rjmcmc import Mixture, sample, score
+from rjmcmc import Mixture, read_table, sample, score
+from rjmcmc.registry import sampler_for
 from testbed import exact_clusters
 from testbed.exact_mixture import size_probabilities
-from tests.support import assert_within_errors, assert_within_mcse, column, notes
+from tests.support import assert_visits, assert_within_errors, assert_within_mcse, column, notes
 
 A, B = np.array([[0.1, 0.5, -0.3, 2.1, 2.9, 2.4], [1.0, 1.7, 1.3, 0.2, 0.9, -0.4]])
 PRIOR = np.array([0.1, 0.2, 0.3, 0.4])
@@ -49,6 +50,16 @@ def test_sizes_and_clusters_match_the_sum_over_partitions(case):
     assert_within_mcse(found.rows, "probability", exact.sum(axis=1), 0.01, QUADRATURE)
     sizes = [row["size"] - 1 for row in found.clusters]
     assert_within_mcse(found.clusters, "probability", exact.sum(axis=0)[sizes], 0.015, QUADRATURE)
+
+
+def test_a_long_chain_that_splits_and_merges_has_the_exact_numbers_of_clusters():
+    """A merge must rebuild its reverse from the C that it proposes. Using the current C costs 0.025 here."""
+    candidates, data, exact = CLOSE["normals"]()
+    sampler, rng = sampler_for(candidates.bind(read_table(data))), np.random.default_rng(1)
+    position, filled = sampler.start(rng, 0), np.zeros((8, 100_000), dtype=np.int64)
+    for own in filled:
+        sampler.sweep(rng, np.log(PRIOR), position, np.zeros((len(own), sampler.width)), own)
+    assert_visits(filled.ravel() - 1, PRIOR @ exact / np.sum(PRIOR @ exact), 0.003)
 
 
 @pytest.mark.parametrize("case", CLOSE)

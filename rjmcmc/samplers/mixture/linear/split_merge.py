@@ -157,6 +157,7 @@ def split_or_merge(
         log_ratio -= _log_merge_over_split(filled, first, second)
         if not threshold < log_ratio:
             return filled
+        copy_lower(new.typical, halves.typical)  # the reverse split would start from the merged state's C
         _take_rows(allocation, i, first, launch, 0)
         _take_rows(allocation, j, second, launch, first)
 
