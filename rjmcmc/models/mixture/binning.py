@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.models.mixture.rounding import spikes
 
 _FEWEST_ROWS = 3000
 _LEAST_SAVING = 4  # rows in a bin, on average
@@ -17,7 +18,7 @@ _SURE = 5.0  # sds, by which a count must pass its neighbours' to be a spike
 def bin_width(values: FloatArray, counts: IntArray, resolution: float) -> float:
     """Return the widest that suits these sorted, distinct values; or 0 if they are few, or too rough."""
     n = int(counts.sum())
-    if n < _FEWEST_ROWS:
+    if n < _FEWEST_ROWS or len(spikes(values, counts, resolution)):
         return 0.0
     low, high = values[np.searchsorted(np.cumsum(counts), [n / 4, 3 * n / 4])]
     for width in (high - low) * _WIDEST * _NARROWING ** np.arange(_TRIES):

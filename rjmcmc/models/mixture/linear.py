@@ -13,12 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rjmcmc.arrays import FloatArray, IntArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.errors import InputError, require
 from rjmcmc.jit.decorators import kernel
 from rjmcmc.models.joined_draws import once_for
-from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
-from rjmcmc.models.mixture.space import MixtureSpace, numbered
+from rjmcmc.models.mixture.rounding import (
+    HEAVY_TIES,
+    default_resolution,
+    distinct_values,
+    recording_resolution,
+    spike_notes,
+    spikes,
+)
+from rjmcmc.models.mixture.space import MixtureSpace, nearest_in_turn, numbered
 from rjmcmc.numerics.special import HALF_LOG_2PI
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.words import listed, quote
@@ -35,11 +42,12 @@ NU_EXCESS, NU_SPREAD = 3.0, 1.5
 _COLLINEAR = 1e-6  # of a column's spread, below which what the earlier ones leave of it is rounding error
 _FINEST = 3e-6  # of a response's residual sd: the least width of a value, so that no covariance is singular
 _WILDEST = 1e4  # times the spread of its middle half, that a response's sd may be
+_OUTSTANDING, _MOST_SPIKES = 2, 8  # the first is a ratio of the two commonest rows' counts
 _SPARE_ROWS = 2  # beyond the number of columns
 _WIDE, _DRAWS_IF_WIDE = 100, 250  # numbers in a component, from which fewer draws are kept
 
 
-class Components(NamedTuple):
+class WhitenedComponents(NamedTuple):
     """Pooled draws, as the likelihood uses them."""
 
     whiteners: FloatArray  # (draw, component, response, column)
@@ -94,7 +102,8 @@ class LinearMixtureSpace(MixtureSpace):
 
     def _resolutions(self, names: Sequence[str], given: float | None) -> FloatArray:
         """Return the step in which each column was recorded, or 0, and say so in a note."""
-        steps = [given or recording_resolution(*distinct_values(self.data.columns[name])) for name in names]
+        distinct = {name: distinct_values(self.data.columns[name]) for name in names}
+        steps = [given or default_resolution(*each) for each in distinct.values()]
         if rounded := [
             f"{step:.6g} in {quote(name)}" for name, step in zip(names, steps, strict=True) if step
         ]:
@@ -103,7 +112,27 @@ class LinearMixtureSpace(MixtureSpace):
                 "(--resolution sets another)."
             )
             self.notes = (Note(None, text, code="rounded"),)
+        self.notes += tuple(note for name, each in distinct.items() for note in spike_notes(name, *each))
         return np.array(steps)
+
+    def spike_rows(self) -> list[BoolArray]:
+        """Mark the rows of each response's spikes, after any that repeat far more than others in them all.
+
+        Rows that share several columns stand out even at a resolution that hides them in each.
+        """
+        columns, found = [self.data.columns[name] for name in self.responses], []
+        for column in columns:
+            values, counts = distinct_values(column)
+            if counts.max() < HEAVY_TIES:
+                continue
+            places = np.searchsorted(values, column, side="right") - 1
+            found += [places == each for each in spikes(values, counts, recording_resolution(values, counts))]
+        # Irrational weights give distinct rows distinct sums.
+        sums = sum(math.log(2 + j) * column / column.std() for j, column in enumerate(columns))
+        _, places, counts = np.unique(sums, return_inverse=True, return_counts=True)
+        if len(columns) > 1 and counts.max() >= max(HEAVY_TIES, _OUTSTANDING * np.sort(counts)[-2]):
+            found.insert(0, places == counts.argmax())
+        return found[:_MOST_SPIKES]
 
     @abstractmethod
     def values(self, data: Dataset) -> FloatArray:
@@ -132,10 +161,10 @@ class LinearMixtureSpace(MixtureSpace):
         roots[is_present] = self.root[q:] @ second_moment_roots(whiteners[is_present])
         return {"weight": weight} | self._named(roots[..., :q] @ self._inverse_root[:q, :q], roots[..., q:])
 
-    def components(self, draws: Draws) -> Components:
+    def components(self, draws: Draws) -> WhitenedComponents:
         return once_for(draws, lambda: self._components(draws))
 
-    def _components(self, draws: Draws) -> Components:
+    def _components(self, draws: Draws) -> WhitenedComponents:
         q, d, weight = self.predictors, self.dimension, draws.variables["weight"]
         (coefficients, factor), is_present = self._unnamed(draws), weight > 0
         require(coefficients.shape == (*weight.shape, d, q) and factor.shape == (*weight.shape, d, d))
@@ -149,7 +178,7 @@ class LinearMixtureSpace(MixtureSpace):
         )
         penalties = 0.5 * np.sum(whiteners @ self.rounding * whiteners, axis=(-2, -1))
         pooled = (each.reshape(-1, *each.shape[2:]) for each in (whiteners, log_peaks, penalties))
-        return Components(*pooled)
+        return WhitenedComponents(*pooled)
 
     def log_terms(self, draws: Draws, data: Dataset) -> FloatArray:
         whiteners, log_peaks, penalties = self.components(draws)
@@ -162,7 +191,7 @@ class LinearMixtureSpace(MixtureSpace):
 
     def _log_terms(self, draws: Draws, data: Dataset, whiteners: FloatArray, peaks: FloatArray) -> FloatArray:
         out = np.empty((*peaks.shape, len(data)))
-        _fill_log_terms(
+        fill_log_terms(
             self.whitened(data), whiteners, peaks, self.draw_sizes(draws), np.empty(len(data)), out
         )
         return out
@@ -218,23 +247,13 @@ def second_moment_roots(whiteners: FloatArray) -> FloatArray:
 
 
 def matched(weights: FloatArray, whiteners: FloatArray) -> IntArray:
-    """Return, for each draw, the order of its components that follows those of the first draw.
-
-    From the heaviest down, each of the first's takes the nearest that is left, by Kullback-Leibler
-    divergence.
-    """
+    """Return the order of each draw's components that follows the first's, by Kullback-Leibler divergence."""
     (count, k, d, m), targets = whiteners.shape, whiteners[0]
     roots = second_moment_roots(whiteners)
     moments = (roots @ roots.swapaxes(-1, -2)).reshape(count, k, m * m)
     squares = moments @ (targets.swapaxes(-1, -2) @ targets).reshape(k, m * m).T
-    divergence = (
-        0.5 * squares + _log_diagonal(whiteners[..., m - d :])[..., None]
-    )  # less the target's own terms
-    order = np.empty((count, k), dtype=np.int64)
-    for target in np.argsort(-weights[0]):
-        order[:, target] = divergence[:, :, target].argmin(axis=1)
-        divergence[np.arange(count), order[:, target]] = np.inf
-    return order
+    # The target's own terms are left out.
+    return nearest_in_turn(weights[0], 0.5 * squares + _log_diagonal(whiteners[..., m - d :])[..., None])
 
 
 def _log_diagonal(matrices: FloatArray) -> FloatArray:
@@ -288,7 +307,7 @@ def _combine(columns: FloatArray, first: int, weights: FloatArray, out: FloatArr
 
 
 @kernel
-def _fill_log_terms(
+def fill_log_terms(
     columns: FloatArray,
     whiteners: FloatArray,
     log_peaks: FloatArray,

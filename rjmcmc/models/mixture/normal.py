@@ -11,8 +11,8 @@ from rjmcmc.errors import InputError
 from rjmcmc.models.index import UNIFORM
 from rjmcmc.models.mixture.binning import bin_width
 from rjmcmc.models.mixture.normal_density import fill_log_terms, pointwise
-from rjmcmc.models.mixture.rounding import distinct_values, recording_resolution
-from rjmcmc.models.mixture.space import MixtureSpace, varying_columns
+from rjmcmc.models.mixture.rounding import default_resolution, distinct_values, spike_notes
+from rjmcmc.models.mixture.space import MixtureSpace, parameters_in_order, varying_columns
 from rjmcmc.numerics.normal import normal_cdf
 from rjmcmc.records import Dataset, Draws, Note
 from rjmcmc.tables import Table
@@ -48,7 +48,7 @@ class NormalMixtureSpace(MixtureSpace):
         if len(self.values) == 1:
             raise InputError(f"Column {self.response!r} is constant but for rounding error. Name another.")
         if resolution is None:
-            self.resolution = recording_resolution(self.values, self.counts)
+            self.resolution = default_resolution(self.values, self.counts)
         else:
             self.resolution = positive_number("resolution", resolution)
         # Around anything finer, components shrink onto repeated values until they underflow.
@@ -63,7 +63,7 @@ class NormalMixtureSpace(MixtureSpace):
                 f"The {len(data):,} values, {len(self.values):,} of them distinct, are taken as rounded: "
                 f"each stands for an interval of width {self.resolution:.6g} (--resolution sets another)."
             )
-            self.notes = (Note(None, text, code="rounded"),)
+            self.notes = (Note(None, text, code="rounded"), *spike_notes(y, self.values, self.counts))
         self.bins = bin_width(self.values, self.counts, self.resolution) if bins is None else bins
         if self.bins:
             text = f"The chains pool the values in bins of width {self.bins:.3g}, too narrow to matter."
@@ -113,17 +113,7 @@ class NormalMixtureSpace(MixtureSpace):
         ]
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        if model is None:
-            mean, variance = _moments(draws)
-            shown = {"overall mean": mean, "overall sd": np.sqrt(variance)}
-        else:
-            shown = {
-                f"{name}[{j + 1}]": draws.variables[name][..., j]
-                for j in range(self.sizes[model])
-                for name in ("weight", "mean", "sd")
-                if (name, model) != ("weight", 0)
-            }
-        return shown | {"beta": draws.variables["beta"]}
+        return parameters_in_order(model, draws, ("weight", "mean", "sd"), _moments)
 
     def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
         values, row = np.unique(data.columns[self.response], return_inverse=True)

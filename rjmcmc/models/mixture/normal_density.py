@@ -66,6 +66,14 @@ def log_component_density(value: float, width: float, component: FloatArray) -> 
 
 
 @kernel
+def log_add(total: float, term: float) -> float:
+    """Add a component's term to a density that underflowed, in logs. Either may be -inf."""
+    if not term > -math.inf:
+        return total
+    return max(total, term) + math.log1p(math.exp(-abs(total - term)))
+
+
+@kernel
 def log_densities(
     values: FloatArray, width: float, components: FloatArray, density: FloatArray, out: FloatArray
 ) -> None:
@@ -78,9 +86,7 @@ def log_densities(
         if not density[i] > UNDERFLOW:
             out[i] = -math.inf
             for j in range(len(components)):
-                term = log_component_density(values[i], width, components[j])
-                if term > -math.inf:
-                    out[i] = max(out[i], term) + math.log1p(math.exp(-abs(out[i] - term)))
+                out[i] = log_add(out[i], log_component_density(values[i], width, components[j]))
 
 
 @kernel

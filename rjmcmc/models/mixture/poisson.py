@@ -9,7 +9,7 @@ import numpy as np
 from rjmcmc.arrays import BoolArray, FloatArray
 from rjmcmc.errors import InputError
 from rjmcmc.models.families import family_named
-from rjmcmc.models.mixture.space import MixtureSpace, varying_columns
+from rjmcmc.models.mixture.space import MixtureSpace, parameters_in_order, varying_columns
 from rjmcmc.models.space import FitOptions
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
@@ -86,17 +86,7 @@ class PoissonMixtureSpace(MixtureSpace):
         ]
 
     def parameters(self, model: int | None, draws: Draws) -> dict[str, FloatArray]:
-        if model is None:
-            mean, variance = _moments(draws)
-            shown = {"overall mean": mean, "overall sd": np.sqrt(variance)}
-        else:
-            shown = {
-                f"{name}[{j + 1}]": draws.variables[name][..., j]
-                for j in range(self.sizes[model])
-                for name in ("weight", "mean")
-                if (name, model) != ("weight", 0)
-            }
-        return shown | {"beta": draws.variables["beta"]}
+        return parameters_in_order(model, draws, ("weight", "mean"), _moments)
 
     def log_terms(self, draws: Draws, data: Dataset) -> FloatArray:
         y, weight, mean = data.columns[self.response], draws.pooled("weight"), draws.pooled("mean")

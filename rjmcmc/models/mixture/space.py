@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.jit.decorators import kernel
 from rjmcmc.models.data import complete_rows, require_variation
 from rjmcmc.models.index import COMPONENTS, GEOMETRIC, Limit, OrderedIndex
-from rjmcmc.models.space import NO_MIXTURE_DIC, ModelSpace, NotApplicable, blocks
+from rjmcmc.models.space import NO_MIXTURE_DIC, ModelSpace, NotApplicable
 from rjmcmc.numerics.vector import exp, log
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
@@ -20,6 +20,8 @@ from rjmcmc.words import counted
 
 MAX_COMPONENTS = 100
 _FEWEST_VALUES = 3
+
+log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 class MixtureSpace(ModelSpace):
@@ -67,18 +69,13 @@ class MixtureSpace(ModelSpace):
         _to_shares(terms, self.draw_sizes(draws), np.empty((2, len(data))))
         return terms
 
-    def mean_shares(self, draws: Draws) -> FloatArray:
-        """Return the fitted rows' (component, row) shares, averaged over draws whose labels agree."""
-        pieces = blocks(self.data, draws.model.size)
-        return np.concatenate([self.shares(draws, rows).mean(axis=0) for rows in pieces], axis=1)
-
     def log_likelihood(self, draws: Draws, data: Dataset) -> FloatArray:
         return self.log_sums(draws, self.log_terms(draws, data))
 
     def log_sums(self, draws: Draws, terms: FloatArray) -> FloatArray:
         """Sum log terms, which it overwrites, over the components. Return a (row, draw) array."""
         out = np.empty(terms.shape[::2])
-        _log_sums(terms, self.draw_sizes(draws), np.empty(terms.shape[2]), out)
+        fill_log_sums(terms, self.draw_sizes(draws), np.empty(terms.shape[2]), out)
         return np.ascontiguousarray(out.T)
 
     def deviance_at_mean(self, model: int | None, draws: Draws) -> float:
@@ -93,6 +90,34 @@ def numbered(described: dict[str, FloatArray]) -> dict[str, FloatArray]:
         for j in range(count)
         for label, values in described.items()
     }
+
+
+def parameters_in_order(
+    model: int | None,
+    draws: Draws,
+    names: Sequence[str],
+    moments: Callable[[Draws], tuple[FloatArray, FloatArray]],
+) -> dict[str, FloatArray]:
+    """Return a size's parameters, or the overall ones, where components are kept in order of their means."""
+    if model is None:
+        mean, variance = moments(draws)
+        shown = {"overall mean": mean, "overall sd": np.sqrt(variance)}
+    else:
+        own = names if model else [name for name in names if name != "weight"]
+        shown = numbered({name + "[{}]": draws.variables[name][..., : model + 1] for name in own})
+    return shown | {"beta": draws.variables["beta"]}
+
+
+def nearest_in_turn(weights: FloatArray, distances: FloatArray) -> IntArray:
+    """Return each draw's component for each target. From the heaviest, a target takes the nearest one left.
+
+    Overwrites `distances`, which is (draw, component, target).
+    """
+    order = np.empty(distances.shape[:2], dtype=np.int64)
+    for target in np.argsort(-weights):
+        order[:, target] = distances[:, :, target].argmin(axis=1)
+        distances[np.arange(len(order)), order[:, target]] = np.inf
+    return order
 
 
 def varying_columns(table: Table, names: Sequence[str]) -> Dataset:
@@ -126,7 +151,7 @@ def exponentiate(terms: FloatArray, k: int, peak: FloatArray, total: FloatArray)
 
 
 @kernel
-def _log_sums(terms: FloatArray, sizes: IntArray, total: FloatArray, out: FloatArray) -> None:
+def fill_log_sums(terms: FloatArray, sizes: IntArray, total: FloatArray, out: FloatArray) -> None:
     for s in range(len(terms)):
         peak = out[s]
         exponentiate(terms[s], sizes[s], peak, total)

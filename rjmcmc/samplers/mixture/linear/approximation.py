@@ -13,13 +13,14 @@ from numpy.random import Generator
 
 from rjmcmc.arrays import FloatArray
 from rjmcmc.models.mixture.linear import LinearMixtureSpace
+from rjmcmc.models.mixture.space import log_gamma
 from rjmcmc.samplers.mixture.linear.layout import (
     Parts,
     draw_whiteners,
-    log_gamma,
     log_whitener_density,
     log_wishart_density,
     posterior_factors,
+    typical_df,
 )
 
 if TYPE_CHECKING:
@@ -41,21 +42,18 @@ class ConjugateApproximation:
     @classmethod
     def fitted(cls, sampler: "LinearSampler", positions: FloatArray, k: int) -> "ConjugateApproximation":
         space, parts = sampler.space, sampler.parts(positions, k)
-        few = positions[None, :: max(1, len(positions) // _ALLOCATIONS)]
-        counts, products = sampler.statistics(space.mean_shares(sampler.draws(few)))
+        few = positions[:: max(1, len(positions) // _ALLOCATIONS)]
+        shares = sum(map(sampler.shares, few), np.zeros(1)) / len(few)
+        counts, products = sampler.counts_and_products(sampler.statistics(shares))
         logs = _unconstrained(space, parts.kappa, parts.nu)
         spread = _WIDENING * np.maximum(logs.std(axis=1), _LEAST_SD)
         return cls(sampler, counts, products, parts.typical.mean(axis=0), logs.mean(axis=1), spread)
-
-    def _typical_df(self, nu: FloatArray) -> FloatArray:
-        """A cluster tells of C as nu rows would or, if it has fewer, as its own do."""
-        return len(self.typical) + 1 + np.sum(nu[:, None] * self.counts / (nu[:, None] + self.counts), axis=1)
 
     def draw(self, rng: Generator, count: int) -> FloatArray:
         d = len(self.typical)
         odds, excess = np.exp(rng.normal(self.centre, self.spread, (count, 2))).T
         kappa, nu = self.sampler.space.largest_kappa * odds / (1 + odds), d + excess
-        df = self._typical_df(nu)
+        df = typical_df(d, nu, self.counts)
         roots = draw_whiteners(rng, np.linalg.cholesky(np.linalg.inv(self.typical)), df, d)
         typical = roots.swapaxes(1, 2) @ roots / df[:, None, None]
         factors = posterior_factors(self.products, kappa, nu, typical)
@@ -69,7 +67,7 @@ class ConjugateApproximation:
         dirichlet = math.lgamma(np.sum(1 + self.counts)) - log_gamma(1 + self.counts).sum()
         return (
             -np.sum(0.5 * z**2 + np.log(self.spread), axis=1)
-            + log_wishart_density(typical, self.typical, self._typical_df(nu))
+            + log_wishart_density(typical, self.typical, typical_df(len(self.typical), nu, self.counts))
             + (dirichlet + np.log(weights) @ self.counts)
             + log_whitener_density(whiteners, factors, nu[:, None] + self.counts).sum(axis=1)
         )

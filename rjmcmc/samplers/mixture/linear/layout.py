@@ -1,16 +1,16 @@
 """Positions of one size as arrays, and their densities under conjugate distributions."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from rjmcmc.arrays import FloatArray
+from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.mixture.linear import inverse_lower
+from rjmcmc.models.mixture.space import log_gamma
 from rjmcmc.samplers.mixture.linear.sweep import KAPPA, NU, TYPICAL
-
-log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 class Parts(NamedTuple):
@@ -25,11 +25,11 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, positions: FloatArray, blocks: FloatArray, d: int, m: int) -> "Parts":
         typical, whiteners = np.zeros((*positions.shape[:-1], d, d)), np.zeros((*blocks.shape[:-1], d, m))
-        rows, columns = np.tril_indices(d)
+        rows, columns, in_whitener = _triangles(d, m)
         typical[..., rows, columns] = typical[..., columns, rows] = positions[
             ..., TYPICAL : TYPICAL + len(rows)
         ]
-        whiteners[..., np.tri(d, m, m - d, dtype=bool)] = blocks[..., 1:]
+        whiteners[..., in_whitener] = blocks[..., 1:]
         return cls(positions[..., KAPPA], positions[..., NU], typical, blocks[..., 0], whiteners)
 
     def positions(self) -> FloatArray:
@@ -37,6 +37,12 @@ class Parts(NamedTuple):
         blocks = np.dstack([self.weights, self.whiteners[..., np.tri(d, m, m - d, dtype=bool)]])
         shared = np.full(count, k - 1), self.kappa, self.nu, self.typical[:, np.tri(d, dtype=bool)]
         return np.column_stack([*shared, blocks.reshape(count, -1)])
+
+
+@cache
+def _triangles(d: int, m: int) -> tuple[IntArray, IntArray, BoolArray]:
+    """Return the rows and columns of C's lower half, and a mask of a whitener's entries."""
+    return *np.tril_indices(d), np.tri(d, m, m - d, dtype=bool)
 
 
 def posterior_factors(
@@ -47,6 +53,11 @@ def posterior_factors(
     prior = np.zeros((len(kappa), m, m))
     prior[:, :q, :q], prior[:, q:, q:] = kappa[:, None, None] * np.eye(q), nu[:, None, None] * typical
     return np.asarray(np.linalg.cholesky(prior[:, None] + products), dtype=float)
+
+
+def typical_df(d: int, nu: FloatArray, counts: FloatArray) -> FloatArray:
+    """A cluster tells of C as nu rows would or, if it has fewer, as its own do."""
+    return d + 1 + np.sum(nu[:, None] * counts / (nu[:, None] + counts), axis=1)
 
 
 def draw_whiteners(rng: Generator, factors: FloatArray, df: FloatArray, d: int) -> FloatArray:

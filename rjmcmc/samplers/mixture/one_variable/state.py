@@ -18,6 +18,7 @@ from rjmcmc.models.mixture.normal_density import (
     SD,
     UNDERFLOW,
     WEIGHT,
+    log_add,
     log_component_density,
     normal_densities,
 )
@@ -40,6 +41,7 @@ class Data(NamedTuple):
     mean_count: float = 0.0  # which sets the scale of their prior
     is_binned: bool = False  # whether the values are the means of bins
     within_bins: float = 0.0  # the mean square of a row about its bin's mean
+    spikes: IntArray = np.zeros(0, dtype=np.int64)  # the places of values that repeat far more than others
 
 
 class MixtureState(NamedTuple):
@@ -144,9 +146,7 @@ def _sum_with_underflows(data: Data, density: FloatArray, components: FloatArray
             continue
         own = -math.inf
         for j in range(k):
-            term = log_term(data, i, components[j])
-            if term > -math.inf:
-                own = max(own, term) + math.log1p(math.exp(-abs(own - term)))
+            own = log_add(own, log_term(data, i, components[j]))
         total += data.counts[i] * own
     return total
 

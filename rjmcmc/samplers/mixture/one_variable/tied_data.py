@@ -24,10 +24,11 @@ from rjmcmc.samplers.mixture.one_variable.state import (
 )
 
 _LIGHTNESS = 15  # a newborn's weight is Beta(1, _LIGHTNESS)
-_BIRTHS_AND_DEATHS = 4
+_BIRTHS_AND_DEATHS, _ON_SPIKES = 4, 2
 _WIDEST_RESCALING = 4  # the sd of a log factor
 _SHIFT = 0.3  # the sd of a step in a log sd, and in a mean in widths of the interval
 _NUDGE = 1.5  # standard errors
+_SPIKE_SD, _SPIKE_SPREAD = 0.25, 0.7  # of a newborn on a spike: in widths, and the sd of its log
 
 
 @inner_kernel
@@ -114,19 +115,68 @@ def propose_birth(rng: Generator, data: Data, state: MixtureState, k: int) -> fl
 
 
 @inner_kernel
-def propose_death(rng: Generator, state: MixtureState, k: int) -> float:
-    """Propose the death of any component: the reverse of `propose_birth`. The last fills its place.
-
-    Overwrites `state.proposed` and `state.origins`; returns minus `log_birth_ratio`.
-    """
-    j, rest = draw_index(rng, k), 0.0
+def propose_without(state: MixtureState, k: int, j: int) -> None:
+    """The last component fills the j-th's place. Overwrites `state.proposed` and `state.origins`."""
     copy_component(state.components, k - 1, state.proposed, j)
-    state.origins[j] = k - 1
+    state.origins[j], rest = k - 1, 0.0
     for i in range(k - 1):
         rest += state.proposed[i, WEIGHT]
     for i in range(k - 1):
         state.proposed[i, WEIGHT] /= rest
+
+
+@inner_kernel
+def propose_death(rng: Generator, state: MixtureState, k: int) -> float:
+    """Propose the death of any component: the reverse of `propose_birth`. Returns minus its ratio."""
+    j = draw_index(rng, k)
+    propose_without(state, k, j)
     return -log_birth_ratio(state.components[j], state.densities[j], state.proposed[: k - 1])
+
+
+@inner_kernel
+def heaviest_on_spike(data: Data, place: int, rows: float) -> float:
+    return min(1.0, 2 * data.counts[place] / rows)
+
+
+@inner_kernel
+def log_spike_birth_ratio(data: Data, born: FloatArray, k: int, rows: float) -> float:
+    """Do as `log_birth_ratio` does, for a birth on a spike among k other components."""
+    typical, of_weight_and_mean = _SPIKE_SD * data.width, 0.0
+    for s in range(len(data.spikes)):
+        place = data.spikes[s]
+        heaviest, z = heaviest_on_spike(data, place, rows), (born[MEAN] - data.values[place]) / typical
+        if born[WEIGHT] < heaviest:
+            of_weight_and_mean += math.exp(-0.5 * z * z) / heaviest
+    log_spike_proposal = (
+        math.log(of_weight_and_mean / (len(data.spikes) * 2 * math.pi * typical * _SPIKE_SPREAD))
+        - 0.5 * (math.log(born[SD] / typical) / _SPIKE_SPREAD) ** 2
+        - math.log(2 * born[SD] ** 2)  # from the log sd to the variance
+    )
+    return math.log1p(-born[WEIGHT]) * (k - 1) - math.log(1 + k) - log_spike_proposal
+
+
+@inner_kernel
+def propose_spike_birth(rng: Generator, data: Data, state: MixtureState, k: int, rows: float) -> float:
+    """Propose a component that fits inside a spike's interval, as one drawn from the prior would never do.
+
+    Overwrites `state.proposed` and `state.origins`; returns `log_spike_birth_ratio`.
+    """
+    born, place = state.proposed[k], data.spikes[draw_index(rng, len(data.spikes))]
+    born[WEIGHT] = heaviest_on_spike(data, place, rows) * rng.random()
+    born[MEAN] = data.values[place] + _SPIKE_SD * data.width * rng.standard_normal()
+    born[SD] = _SPIKE_SD * data.width * math.exp(_SPIKE_SPREAD * rng.standard_normal())
+    for j in range(k):
+        state.proposed[j, WEIGHT] *= 1 - born[WEIGHT]
+    state.origins[k] = NEW
+    return log_spike_birth_ratio(data, born, k, rows)
+
+
+@inner_kernel
+def propose_spike_death(rng: Generator, data: Data, state: MixtureState, k: int, rows: float) -> float:
+    """Propose the reverse of `propose_spike_birth`, and return minus its ratio."""
+    j = draw_index(rng, k)
+    propose_without(state, k, j)
+    return -log_spike_birth_ratio(data, state.components[j], k - 1, rows)
 
 
 @inner_kernel
@@ -148,11 +198,16 @@ def move_for_ties(
         begin_proposal(state, k)
         log_ratio = propose_shift(rng, data, state, k) if attempt else propose_rescale(rng, state, k)
         current = accept_or_reject(rng, data, state, by_size, k, current, log_ratio)[1]
-    for _ in range(_BIRTHS_AND_DEATHS):
+    for attempt in range(_BIRTHS_AND_DEATHS + (_ON_SPIKES if len(data.spikes) else 0)):
         to = k + 2 * draw_index(rng, 2) - 1
         if 1 <= to <= len(by_size):
             begin_proposal(state, k)
-            log_ratio = propose_birth(rng, data, state, k) if to > k else propose_death(rng, state, k)
+            if attempt < _BIRTHS_AND_DEATHS:
+                log_ratio = propose_birth(rng, data, state, k) if to > k else propose_death(rng, state, k)
+            elif to > k:
+                log_ratio = propose_spike_birth(rng, data, state, k, rows)
+            else:
+                log_ratio = propose_spike_death(rng, data, state, k, rows)
             taken, current = accept_or_reject(rng, data, state, by_size, to, current, log_ratio)
             k = to if taken else k
     return k

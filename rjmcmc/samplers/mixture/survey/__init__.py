@@ -1,0 +1,1 @@
+"""Pilot runs that find every size's evidence, so that one that is never visited still has a Bayes factor."""
