@@ -28,6 +28,7 @@ class Sizes(Case):
     births: bool = True
     ties: bool = False  # whether their moves are made even without ties
     exact_share: float = 1.0
+    spikes: bool = False  # whether every value is taken for one
 
     @property
     def candidates(self):
@@ -54,7 +55,8 @@ class Sizes(Case):
     def sampler(self, data):
         """The data are set directly, since the public API refuses values that are all the same."""
         sampler, (values, counts) = NormalSampler(self._space), np.unique(data["y"], return_counts=True)
-        sampler.data = Data(values, counts.astype(float), self.width)
+        spikes = np.arange(len(values) if self.spikes else 0)
+        sampler.data = Data(values, counts.astype(float), self.width, spikes=spikes)
         sampler.splits, sampler.births, sampler.exact_share = self.splits, self.births, self.exact_share
         if self.ties:
             sampler.has_ties = lambda: True
@@ -89,5 +91,8 @@ CASES = {
     "mixture-gap": Sizes(pairs=5000, rows=3, births=False, model_prior=(3, 0, 5, 2)),
     "mixture-births": Sizes(pairs=40_000, rows=2, splits=0),
     "mixture-ties": Sizes(pairs=10_000, rows=3, width=1.0, splits=0, births=False, ties=True, sweeps=40),
+    "mixture-spikes": Sizes(
+        pairs=10_000, rows=3, width=1.0, splits=0, births=False, ties=True, spikes=True, sweeps=40
+    ),
     "mixture-pooled": Sizes(pairs=6000, rows=12, width=0.3, splits=0, ties=True, exact_share=0.0),
 }

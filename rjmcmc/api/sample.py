@@ -62,8 +62,8 @@ def sample(
         are over 250 group effects.
     precision, max_sweeps
         Run until the chains agree and every probability has a Monte Carlo error under `precision`, but
-        for no more than `max_sweeps` in a chain. The default is 0.005, or 0.01 for a spline, and a cap
-        that depends on the cost of a sweep.
+        for no more than `max_sweeps` in a chain. The default is 0.005; 0.01 for a spline; and 0.02 for a
+        mixture of several columns or of regressions. The default cap depends on the cost of a sweep.
     sweeps
         Make this many sweeps in each jump chain, after warm-up, instead.
     max_calls

@@ -22,7 +22,7 @@ _fitting = options.together(
     click.option(
         "--precision",
         type=float,
-        help="Run until every probability's error is under this.  [default: 0.005; splines, 0.01]",
+        help="Run until every probability's error is under this.  [default: 0.005, or by the kind]",
     ),
     options.max_sweeps,
     click.option("--sweeps", type=int, help="Make exactly this many sweeps in each chain instead."),

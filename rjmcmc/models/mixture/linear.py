@@ -59,6 +59,7 @@ class LinearMixtureSpace(MixtureSpace):
     discrete = False
     predictors: int
     dimension: int  # the number of responses
+    default_precision = 0.02  # sizes mix slowly, and their prior sways them by far more
 
     def _prepare(self, labels: Sequence[str], widths: FloatArray) -> None:
         """Whiten the data. `labels` name the predictors and responses, and `widths` are the responses'."""

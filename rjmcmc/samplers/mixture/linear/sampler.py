@@ -33,7 +33,7 @@ from rjmcmc.samplers.sampler import MODEL, SweepBudget
 
 # In rows times the numbers in a component, which is about the nanoseconds of a sweep.
 _WARM_UP, _SURVEY = SweepBudget(5e6, 200, 1000), SweepBudget(4e6, 160, 400)
-_FIRST_ROUND, _CAP = SweepBudget(2e7, 1000, 4000), SweepBudget(1.5e10, 4000, 2_000_000)
+_FIRST_ROUND, _CAP = SweepBudget(2e7, 1000, 4000), SweepBudget(6e9, 4000, 2_000_000)
 _LEAST_BLOCK = 15  # a row's allocation costs as much as a component of so many numbers
 _ROWS_FOR_EVERY_SWEEP, _LEAST_SPLIT_RATE = 400, 0.1  # with more rows, splits are dearer and seldom taken
 _K_MEANS_ROWS, _K_MEANS_ROUNDS = 2000, 5
