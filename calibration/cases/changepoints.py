@@ -123,6 +123,6 @@ CASES = {
     "changes-births": Changes(pairs=6000, shares=(1, 0, 0, 0, 0)),
     "changes-pairs": Changes(pairs=8000, shares=(0, 1, 0, 0, 0), model_prior=(1, 6, 1, 4), sweeps=30),
     "changes-splits": Changes(pairs=6000, shares=(0, 0, 1, 0, 0)),
-    "changes-modes": Changes(pairs=6000, family="normal", modes=((), (8,), (5, 10), (4, 8, 12)), sweeps=30),
+    "changes-modes": Changes(pairs=24_000, family="normal", modes=((), (8,), (5, 10), (4, 8, 12)), sweeps=30),
     "changes-shifts": Changes(pairs=9000, shares=(0, 0, 0, 1, 1)),
 }
