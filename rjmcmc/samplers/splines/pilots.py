@@ -15,13 +15,15 @@ Walk = Callable[
     [FloatArray, FloatArray, int], FloatArray
 ]  # from a log prior, a position and sweeps to a path
 
-SWEEPS = 300
+SWEEPS, _HELD_SWEEPS = 300, 100
 _UMBRELLA_SD, _UMBRELLA_SWEEPS = 1.0, 100  # in knots, narrow enough to have one mode even across the barrier
 _DECISIVE, _ERROR_A_KNOT = 7.0, 0.3  # log odds; and room for the umbrellas' error, which adds up
 
 
 def rival_modes(walk: Walk, log_prior: FloatArray, sparse: FloatArray, dense: FloatArray) -> list[FloatArray]:
     """Return a position in each mode that may matter, the likelier first. The starts are overwritten."""
+    # The knots and g must first suit the curve, or the knots would die before they could show their worth.
+    walk(np.where(np.arange(len(log_prior)) == dense[MODEL], 0.0, -np.inf), dense, _HELD_SWEEPS)
     few, many = (walk(log_prior, start, SWEEPS)[SWEEPS // 2 :, MODEL] for start in (sparse, dense))
     if many.min() <= few.max():
         return [sparse]

@@ -20,6 +20,7 @@ from rjmcmc.samplers.splines.surrogate import Surrogate, first_guess, linearised
 from rjmcmc.samplers.splines.sweep import CONTROL, FIELDS, POINTS, SIGMA, SITE, Counts, G, Plan, sweep
 
 _PILOT_JUMPS, _PILOT_DRAWS = 20, 50
+_FIRST_GS = 1.0, 100.0  # of the pilots with few knots and with many
 _ROUNDS_FOR_COUNTS, _DAMPING = 10, 0.5
 _ROUGH_ROUNDS = 5  # of those, before the surrogate is good enough to be corrected
 _FEWEST_JUMPS, _JUMPS_FOR_A_KNOT = 6, 2  # in a sweep
@@ -58,7 +59,7 @@ class SplineSampler(Sampler):
 
         allowed = np.flatnonzero(log_prior > -np.inf)
         even = (np.linspace(0, self.last, count + 2).round().astype(np.int64) for count in allowed[[0, -1]])
-        modes = pilots.rival_modes(walk, log_prior, *(self._position(bounds, 1.0) for bounds in even))
+        modes = pilots.rival_modes(walk, log_prior, *map(self._position, even, _FIRST_GS))
         for turn in range(_ROUNDS_FOR_COUNTS if self.space.discrete else 1):
             if turn:
                 pilot._use(surrogate, corrects=turn >= _ROUGH_ROUNDS)
