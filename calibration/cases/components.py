@@ -217,7 +217,7 @@ CASES = {
     "components-splits": Counts(pairs=5000, changes=(SPLIT,)),
     "components-fitted-splits": Counts(pairs=5000, changes=(FITTED_SPLIT,)),
     "components-mode-jumps": Counts(pairs=5000, changes=(), mode_jumps=2),
-    "components-part-moves": Counts(pairs=20_000, changes=(), part_moves=4, walks=0, is_crude=True),
+    "components-part-moves": Counts(pairs=45_000, changes=(), part_moves=4, walks=0, is_crude=True),
     "components-walk": Counts(pairs=5000, changes=()),
     "components-gap": Counts(pairs=5000, model_prior=(1, 3, 0, 4, 2)),
     "components-two-kinds": TwoKinds(pairs=25_000, mode_jumps=2, part_moves=2, is_crude=True),
