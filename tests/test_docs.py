@@ -102,5 +102,5 @@ def test_links_lead_to_headings_and_every_page_is_listed():
     }
     assert [target for _, target, _ in linked if not target.exists()] == []
     assert [link for link in linked if link[2] and link[2] not in anchors(link[1])] == []
-    indexes = ROOT / "README.md", ROOT / "docs/methods.md"
+    indexes = ROOT / "README.md", ROOT / "docs/methods.md", ROOT / "docs/performance.md"
     assert {target for page, target, _ in linked if page in indexes} >= set(PAGES[1:])

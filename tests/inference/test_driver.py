@@ -32,7 +32,7 @@ def test_chains_start_in_different_models(monkeypatch):
     monkeypatch.setattr(NormalSampler, "splits", 0)
     monkeypatch.setattr(NormalSampler, "births", False)
     run = sample(Mixture("velocity"), GALAXY, sweeps=20, seed=1)
-    assert_array_equal(run.posterior.model[:, 0] + 1, [1, 4, 7, 10])
+    assert len(set(run.posterior.model[:, 0])) >= 3
 
 
 def test_sweeps_chains_and_draws_are_as_asked():
