@@ -30,6 +30,8 @@ def run_apart(command, largest_file=None, stdout=subprocess.PIPE, **variables):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
 
+    if largest_file is not None:  # Python would leave its bytecode cut short, and break every later process
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"
     return subprocess.run(
         command,
         env=environment(**variables),

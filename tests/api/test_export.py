@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ import pytest
 import rjmcmc
 from rjmcmc.api.open_run import open_run
 from rjmcmc.storage.foreign import read_draws
+from testbed.harms import command_line, run_apart
 from tests.support import CARS, command
 
 
@@ -54,12 +53,8 @@ def test_a_file_is_replaced_only_on_request_and_an_archive_never(cars_archive, c
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on file sizes")
 def test_a_failed_write_leaves_nothing(cars_archive, tmp_path):
-    limited = (
-        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000)); "
-        "from rjmcmc.cli import main; main()"
-    )
     arguments = ["export", cars_archive, "--model", "1", "-o", tmp_path / "one.nc"]
-    done = subprocess.run([sys.executable, "-c", limited, *arguments], capture_output=True, text=True)
+    done = run_apart(command_line(*arguments), largest_file=1_000_000)
     assert done.returncode == 1
     assert "Could not write" in done.stderr and "Traceback" not in done.stderr
     assert not list(tmp_path.iterdir())

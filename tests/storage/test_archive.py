@@ -3,8 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import h5py
@@ -15,6 +13,7 @@ import rjmcmc
 from rjmcmc.errors import ArchiveError, RjmcmcError
 from rjmcmc.storage.atomic import replacing
 from rjmcmc.storage.writing import save
+from testbed.harms import command_line, run_apart
 from tests.support import CARS, CARS_CSV, assert_same
 
 LINE = rjmcmc.Polynomial("speed", "dist", max_degree=1)
@@ -82,12 +81,8 @@ def test_a_file_that_appears_during_the_run_is_kept_and_so_is_the_result(tmp_pat
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on file sizes")
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(copy):
     before = copy.read_bytes()
-    limited = (
-        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000)); "
-        "from rjmcmc.cli import main; main()"
-    )
     arguments = ["fit", "polynomial", CARS_CSV, "--x", "speed", "--y", "dist", "-o", copy, "--overwrite"]
-    done = subprocess.run([sys.executable, "-c", limited, *arguments], capture_output=True, text=True)
+    done = run_apart(command_line(*arguments), largest_file=1_000_000)
     assert done.returncode == 1
     assert "Could not write" in done.stderr and "Traceback" not in done.stderr
     assert copy.read_bytes() == before
