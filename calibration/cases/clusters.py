@@ -8,7 +8,7 @@ from scipy.stats import wishart
 
 import rjmcmc
 from calibration.cases.case import Case, Truth, padded
-from rjmcmc.models.mixture.poisson import log_factorials
+from rjmcmc.numerics.special import log_factorials
 from rjmcmc.samplers.mixture.linear.layout import Parts
 from rjmcmc.samplers.mixture.linear.sampler import LinearSampler
 from rjmcmc.samplers.mixture.one_variable.sampler import PoissonSampler

@@ -109,10 +109,7 @@ def effects(run: str, form: str | None, figure: str | None, overwrite: bool, **s
     _note_newer_runs(run)
     drawing.check(figure, overwrite, [run, settings["models"]])
     result = rjmcmc.effects(run, **settings)
-    try:
-        drawing.draw("effects", result, figure, overwrite)
-    finally:  # last, since a closed pipe ends the command
-        options.show(result, form)
+    _draw_and_show("effects", result, form, figure, overwrite)
 
 
 @click.command()
@@ -131,8 +128,12 @@ def check(run: str, form: str | None, figure: str | None, overwrite: bool, **set
     _note_newer_runs(run)
     drawing.check(figure, overwrite, [run])
     result = rjmcmc.check(run, **settings)
+    _draw_and_show("check", result, form, figure, overwrite)
+
+
+def _draw_and_show(name: str, result: Any, form: str | None, figure: str | None, overwrite: bool) -> None:
     try:
-        drawing.draw("check", result, figure, overwrite)
+        drawing.draw(name, result, figure, overwrite)
     finally:  # last, since a closed pipe ends the command
         options.show(result, form)
 

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from rjmcmc.arrays import FloatArray
 from rjmcmc.jit.decorators import inline_kernel
 from rjmcmc.numerics.vector import exp, log, log1p
 
@@ -69,3 +72,9 @@ def log_normal_mass(low: float, high: float) -> float:
     # Mills's ratio, since erfc would underflow.
     log_tail = -0.5 * low * low - HALF_LOG_2PI - math.log(low + 1 / (low + 2 / low))
     return log_tail + math.log1p(-low / high * math.exp(0.5 * (low - high) * (low + high)))
+
+
+def log_factorials(counts: FloatArray) -> FloatArray:
+    """Return those of an array, from Python. SciPy's gammaln is slow to import."""
+    distinct, places = np.unique(counts, return_inverse=True)
+    return np.array([math.lgamma(count + 1) for count in distinct.tolist()])[places]

@@ -11,6 +11,7 @@ from rjmcmc.checks import positive_number
 from rjmcmc.comparison.model_average import ModelAverage
 from rjmcmc.comparison.model_weights import posterior_average
 from rjmcmc.comparison.predictive_quantiles import moments_of, predictive_quantiles
+from rjmcmc.criteria.residuals import binned
 from rjmcmc.errors import InputError
 from rjmcmc.models.response import other_ends_of
 from rjmcmc.models.space import ModelSpace, NotApplicable, blocks
@@ -218,8 +219,7 @@ def _has_few_values(space: ModelSpace) -> bool:
 
 
 def _binned_means(ax: Axes, x: FloatArray, y: FloatArray) -> Any:
-    edges = np.unique(np.quantile(x, np.linspace(0, 1, 1 + np.clip(len(x) // _ROWS_IN_A_BIN, 1, _MOST_BINS))))
-    bins = np.unique(np.digitize(x, edges[1:-1]), return_inverse=True)[1]
+    bins = binned(x, min(max(len(x) // _ROWS_IN_A_BIN, 1), _MOST_BINS))
     rows = np.bincount(bins)
     at, mean, squares = (np.bincount(bins, values) / rows for values in (x, y, y**2))
     errors = np.sqrt(np.maximum(squares - mean**2, 0) / rows)

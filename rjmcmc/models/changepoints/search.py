@@ -19,6 +19,7 @@ from rjmcmc.models.changepoints.segments import (
     log_placements,
     log_weight,
     log_weights,
+    log_weights_of_splits,
     most_changes,
 )
 from rjmcmc.models.changepoints.sums import Series
@@ -86,10 +87,8 @@ def _local_gains(series: Series, fit: Fit) -> list[tuple[IntArray, FloatArray]]:
 
 
 def split_gains(series: Series, starts: IntArray, middles: IntArray, ends: IntArray, fit: Fit) -> FloatArray:
-    left, right, both = (
-        log_weights(series, *pair, fit.noise) for pair in ((starts, middles), (middles, ends), (starts, ends))
-    )
-    return left + right - both
+    apart = log_weights_of_splits(series, starts, middles, ends, fit.noise)
+    return apart - log_weights(series, starts, ends, fit.noise)
 
 
 def _candidates(series: Series, fit: Fit, most: int) -> IntArray:

@@ -52,7 +52,9 @@ def log_weights(series: Series, starts: IntArray, ends: IntArray, noise: Noise) 
     return out
 
 
-def log_weights_of_splits(series: Series, start: int, sites: IntArray, end: int, noise: Noise) -> FloatArray:
+def log_weights_of_splits(
+    series: Series, start: int | IntArray, sites: IntArray, end: int | IntArray, noise: Noise
+) -> FloatArray:
     """Return the log weight of the two segments that a change at each site would make."""
     before = log_weights(series, np.full(len(sites), start), sites, noise)
     return before + log_weights(series, sites, np.full(len(sites), end), noise)

@@ -1,6 +1,5 @@
 """Families for a response that is counted."""
 
-import math
 from abc import abstractmethod
 from functools import partial
 from typing import Any
@@ -16,7 +15,7 @@ from rjmcmc.models.families.links import IDENTITY, LOG, LOGIT, OF_PROBABILITIES,
 from rjmcmc.models.families.overdispersion import LARGEST_LINEAR, overdispersion
 from rjmcmc.models.priors.distributions import LogNormal
 from rjmcmc.numerics import distributions
-from rjmcmc.numerics.special import log_factorial, logistic, stirling_remainder
+from rjmcmc.numerics.special import log_factorial, log_factorials, logistic, stirling_remainder
 from rjmcmc.numerics.tuples import Floats
 from rjmcmc.numerics.vector import exp, log1p
 
@@ -64,8 +63,7 @@ class CountFamily(DiscreteFamily):
         return (y >= 0) & (y == np.floor(y))
 
     def prepare(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-        counts, places = np.unique(y, return_inverse=True)  # SciPy's gammaln is slow to import
-        return y, -np.array([math.lgamma(count + 1) for count in counts.tolist()])[places]
+        return y, -log_factorials(y)
 
     def working_response(self, y: FloatArray, auxiliary: Auxiliary) -> tuple[FloatArray, FloatArray]:
         return np.log(y + _HALF_COUNT), 1 / (1 / (y + _HALF_COUNT) + self.typical_dispersion)

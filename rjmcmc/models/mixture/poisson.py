@@ -11,6 +11,7 @@ from rjmcmc.errors import InputError
 from rjmcmc.models.families import family_named
 from rjmcmc.models.mixture.space import MixtureSpace, parameters_in_order, varying_columns
 from rjmcmc.models.space import FitOptions
+from rjmcmc.numerics.special import log_factorials
 from rjmcmc.records import Dataset, Draws
 from rjmcmc.tables import Table
 
@@ -19,10 +20,6 @@ from rjmcmc.tables import Table
 RATE_SHAPE = 2.0
 MAX_COUNT = 1e9  # past which a log probability is the difference of numbers too large to keep its digits
 _GRID_POINTS, _GRID_MARGIN = 125, 1 / 8
-
-
-def log_factorials(counts: FloatArray) -> FloatArray:
-    return np.array([math.lgamma(count + 1) for count in counts])
 
 
 class PoissonMixtureSpace(MixtureSpace):

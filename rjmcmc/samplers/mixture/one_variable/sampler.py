@@ -10,9 +10,10 @@ from rjmcmc.arrays import BoolArray, FloatArray, IntArray
 from rjmcmc.models.mixture.binning import binned
 from rjmcmc.models.mixture.normal import ALPHA, NormalMixtureSpace
 from rjmcmc.models.mixture.normal_density import SD, WEIGHT
-from rjmcmc.models.mixture.poisson import PoissonMixtureSpace, log_factorials
+from rjmcmc.models.mixture.poisson import PoissonMixtureSpace
 from rjmcmc.models.mixture.rounding import HEAVY_TIES, spikes
 from rjmcmc.models.mixture.space import log_gamma, nearest_in_turn
+from rjmcmc.numerics.special import log_factorials
 from rjmcmc.records import Draws
 from rjmcmc.samplers.mixture.one_variable.state import (
     Data,
